@@ -20,6 +20,13 @@ class Cache(str, Enum):
     WARM = "warm"
 
 
+class Regime(str, Enum):
+    """`burst` times the sides call by call, and `sustained` in turns long enough to settle."""
+
+    BURST = "burst"
+    SUSTAINED = "sustained"
+
+
 class Profiler(str, Enum):
     """`auto` is ncu where torch has a GPU, and the PyTorch profiler alone elsewhere."""
 
@@ -62,7 +69,11 @@ class Program:
 @final
 @dataclass(frozen=True)
 class Environment:
-    """Where and how a run was measured."""
+    """Where and how a run was measured.
+
+    `regime` is `sustained` if any case was. `gpu_trouble` says, in whole sentences, why a GPU that
+    the machine has was not used, or what ktui cannot do on it.
+    """
 
     device: str
     name: str
@@ -76,6 +87,8 @@ class Environment:
     l2_bytes: int = 0
     timer: Timer | None = None
     cache: Cache | None = None
+    regime: Regime = Regime.BURST
+    gpu_trouble: str | None = None
 
     @property
     def on_gpu(self) -> bool:
