@@ -89,6 +89,8 @@ class Environment:
     cache: Cache | None = None
     regime: Regime = Regime.BURST
     gpu_trouble: str | None = None
+    rocm: str | None = None
+    """The HIP version, when the card is AMD's. torch calls that device `cuda` too."""
 
     @property
     def on_gpu(self) -> bool:

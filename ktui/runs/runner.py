@@ -30,7 +30,7 @@ from ktui.runs.programs.link import ProgramLink
 from ktui.runs.sampling import Sampler
 from ktui.runs.staging import check_unchanged
 from ktui.runs.tally import Tally
-from ktui.runs.telemetry import Card, worst_of
+from ktui.runs.telemetry import Card, card_of, worst_of
 from ktui.runs.turns import Holder, turn
 
 _SENSE_EVERY_S = 0.25
@@ -116,7 +116,7 @@ class Runner:
         if request.candidate.root == request.candidate.origin:
             check_unchanged(request.run.candidate, request.candidate)
         worker.settle(self._folder, request, self._deadline - time.monotonic() - _STACK_LEAD_S)
-        card = Card(environment.uuid, worker.pid) if environment.on_gpu else None
+        card = card_of(environment, [worker.pid])
         self._describe(replace(environment, driver=card.driver if card else None))
         self._cases = cases = self._gate()
         timed = [case for case in cases if case.timed and request.baseline]

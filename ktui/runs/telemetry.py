@@ -1,6 +1,6 @@
 """Every use of NVML. It only reads: no setting is changed and no process is signalled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from types import ModuleType
@@ -9,15 +9,20 @@ from typing import Any
 from ktui.errors import InputError
 from ktui.language import later, tr
 from ktui.model.gpu import Gpu
+from ktui.model.job import Environment
 from ktui.model.run import Reading
 
+_POWER_CAP_BIT = 0x04
 _THROTTLE_BITS = {
-    0x04: later("power cap"),
+    _POWER_CAP_BIT: later("power cap"),
     0x08: later("hardware slowdown"),
     0x20: later("thermal"),
     0x40: later("hardware thermal"),
     0x80: later("power brake"),
 }
+# NVML_FI_DEV_POWER_INSTANT, in milliwatts.
+_INSTANT_POWER_FIELD = 186
+_NOT_OFFERED = ("NotSupported", "FunctionNotFound", "NoPermission", "LibraryMismatchError")
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,19 @@ class Driver:
     version: str
     cuda: tuple[int, int]
     cards: tuple[tuple[str, tuple[int, int]], ...]
+
+
+@dataclass(frozen=True)
+class Draw:
+    """How hard a card is working at this moment. What it does not report is None.
+
+    `capped` is whether the driver is lowering the clock to keep within `limit_w`.
+    """
+
+    clock_mhz: int | None
+    power_w: float | None
+    limit_w: float | None
+    capped: bool | None
 
 
 def ask_driver() -> Driver | str:
@@ -49,13 +67,15 @@ def ask_driver() -> Driver | str:
 class Card:
     """One card, found by UUID, as NVML ignores CUDA_VISIBLE_DEVICES."""
 
-    def __init__(self, uuid: str | None, worker_pid: int, nvml: ModuleType | None = None) -> None:
+    def __init__(
+        self, uuid: str | None, worker_pids: Collection[int], nvml: ModuleType | None = None
+    ) -> None:
         if nvml is None:
             import pynvml
 
             nvml = pynvml
         self._nvml: Any = nvml
-        self._worker_pid = worker_pid
+        self._worker_pids = worker_pids
         self._errors = (self._nvml.NVMLError, self._nvml.NVMLLibraryMismatchError)
         self._failure: str | None = None
         self._handle = None
@@ -73,20 +93,30 @@ class Card:
             return Reading(error=self._failure)
         self._failure = None
         milliwatts = self._query(lambda: nvml.nvmlDeviceGetPowerUsage(card))
-        bits = self._query(
-            lambda: nvml.nvmlDeviceGetCurrentClocksEventReasons(card),
-            lambda: nvml.nvmlDeviceGetCurrentClocksThrottleReasons(card),
-        )
+        bits = self._query(*self._throttle_queries())
         processes = self._query(lambda: nvml.nvmlDeviceGetComputeRunningProcesses(card))
         throttling = tuple(word for bit, word in _THROTTLE_BITS.items() if bit & (bits or 0))
         return Reading(
             clock_mhz=self._query(lambda: nvml.nvmlDeviceGetClockInfo(card, nvml.NVML_CLOCK_SM)),
             temperature_c=self._temperature_c(),
-            power_w=None if milliwatts is None else round(milliwatts / 1000, 1),
+            power_w=_watts(milliwatts),
             throttling=None if bits is None else throttling,
             other_processes=None if processes is None else self._others(processes),
             error=self._failure,
         )
+
+    def draw(self) -> Draw:
+        """The clock and the power now. It may be called while another thread is in `read`."""
+        nvml, card = self._nvml, self._handle
+        if card is None:
+            return Draw(None, None, None, None)
+        clock_mhz, _ = self._try(lambda: nvml.nvmlDeviceGetClockInfo(card, nvml.NVML_CLOCK_SM))
+        # The plain call gives a mean over one second on newer cards.
+        power_mw, _ = self._try(self._instant_power_mw, lambda: nvml.nvmlDeviceGetPowerUsage(card))
+        limit_mw, _ = self._try(lambda: nvml.nvmlDeviceGetEnforcedPowerLimit(card))
+        bits, _ = self._try(*self._throttle_queries())
+        capped = None if bits is None else bool(bits & _POWER_CAP_BIT)
+        return Draw(clock_mhz, _watts(power_mw), _watts(limit_mw), capped)
 
     def load(self, index: int, uuid: str) -> Gpu:
         nvml, card = self._nvml, self._handle
@@ -104,6 +134,20 @@ class Card:
             processes=None if processes is None else len(processes),
         )
 
+    def _instant_power_mw(self) -> Any:
+        (field,) = self._nvml.nvmlDeviceGetFieldValues(self._handle, [_INSTANT_POWER_FIELD])
+        # The call succeeds even when the field does not.
+        if field.nvmlReturn != self._nvml.NVML_SUCCESS:
+            raise self._nvml.NVMLError(field.nvmlReturn)
+        return field.value.uiVal
+
+    def _throttle_queries(self) -> tuple[Callable[[], Any], ...]:
+        nvml, card = self._nvml, self._handle
+        return (
+            lambda: nvml.nvmlDeviceGetCurrentClocksEventReasons(card),
+            lambda: nvml.nvmlDeviceGetCurrentClocksThrottleReasons(card),
+        )
+
     def _temperature_c(self) -> Any:
         nvml, card = self._nvml, self._handle
         return self._query(
@@ -112,30 +156,40 @@ class Card:
         )
 
     def _query(self, *new_then_old: Callable[[], Any]) -> Any:
-        """The first answer, or None. A field that the card does not offer is no failure."""
+        """The first answer, or None. A failure is kept for the reading."""
+        answer, failure = self._try(*new_then_old)
+        self._failure = self._failure or failure
+        return answer
+
+    def _try(self, *new_then_old: Callable[[], Any]) -> tuple[Any, str | None]:
+        """The first answer, or None and the failure. A field that is not offered is no failure."""
         failure = None
         for query in new_then_old:
             try:
-                return query()
+                return query(), None
             except AttributeError:
                 continue
             except self._errors as error:
-                absent = (
-                    "NotSupported",
-                    "FunctionNotFound",
-                    "NoPermission",
-                    "LibraryMismatchError",
-                )
-                failure = None if type(error).__name__.endswith(absent) else str(error)
-        self._failure = self._failure or failure
-        return None
+                failure = None if type(error).__name__.endswith(_NOT_OFFERED) else str(error)
+        return None, failure
 
     def _others(self, processes: Sequence[Any]) -> int:
         pids = [process.pid for process in processes]
-        if self._worker_pid in pids:
-            return len(set(pids)) - 1
-        # In a container the ids are the host's, and one of them is the worker.
-        return max(0, len(pids) - 1)
+        if any(pid in self._worker_pids for pid in pids):
+            return len(set(pids).difference(self._worker_pids))
+        # In a container the ids are the host's, and each worker has one of them.
+        return max(0, len(pids) - len(self._worker_pids))
+
+
+def _watts(milliwatts: int | None) -> float | None:
+    return None if milliwatts is None else round(milliwatts / 1000, 1)
+
+
+def card_of(environment: Environment, worker_pids: Collection[int]) -> Card | None:
+    """The card of a run, or None where NVML has nothing to say: on the CPU, and on ROCm."""
+    if not environment.on_gpu or environment.rocm:
+        return None
+    return Card(environment.uuid, worker_pids)
 
 
 def list_cards() -> list[Gpu]:
@@ -152,7 +206,7 @@ def list_cards() -> list[Gpu]:
     for index in range(count):
         with suppress(*errors):
             uuid = pynvml.nvmlDeviceGetUUID(pynvml.nvmlDeviceGetHandleByIndex(index))
-            cards.append(Card(uuid, worker_pid=0).load(index, uuid))
+            cards.append(Card(uuid, worker_pids=()).load(index, uuid))
     return cards
 
 

@@ -61,6 +61,7 @@ def describe() -> Environment:
         host=platform.node(),
         triton=_triton_version(),
         cuda=torch.version.cuda if card else None,
+        rocm=torch.version.hip if card else None,
         uuid=f"GPU-{uuid}" if uuid else None,
         l2_bytes=card.L2_cache_size if card else 0,
     )
