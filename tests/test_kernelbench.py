@@ -11,9 +11,9 @@ from ktui.loop import documents, measure
 from ktui.loop.evidence import usable_evidence
 from ktui.loop.setup import discover
 from ktui.model.gate import Fault
+from ktui.project.imports import parse_python
 from ktui.project.kernelbench import resized
 from ktui.project.overrides import Overrides
-from ktui.project.sources import parse_python
 from ktui.runs.following import Follower
 
 PROBLEM = """\

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from ktui.project.sources import parse_python
+from ktui.project.imports import parse_python
 
 _SHOWN_LINES = 30
 _Documented = ast.FunctionDef | ast.ClassDef

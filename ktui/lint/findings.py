@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ktui.language import later, tr
+from ktui.model.run import LintFinding
 
 
 class Target(StrEnum):
@@ -59,3 +60,11 @@ class Finding:
     rule: Rule
     line: int
     message: str
+
+
+@dataclass(frozen=True)
+class Report:
+    functions: int
+    """How many Triton functions the file has."""
+    findings: tuple[LintFinding, ...]
+    silenced: int

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from ktui.errors import InputError
 from ktui.language import tr
-from ktui.lint.findings import Finding, Rule, Target
+from ktui.lint.findings import Finding, Report, Rule, Target
 from ktui.lint.module import Module
 from ktui.lint.rules import ascend, blocks, bounds, numerics, offsets
 from ktui.lint.tracing import trace_of
@@ -19,14 +19,6 @@ from ktui.model.run import LintFinding
 
 _SIZE_LIMIT_MB = 2
 _COMMENT = re.compile(r"#\s*ktui:\s*ignore(?P<file>-file)?(?![\w-])\s*(?:\[(?P<rules>[^\]]*)\]?)?")
-
-
-@dataclass(frozen=True)
-class Report:
-    functions: int
-    """How many Triton functions the file has."""
-    findings: tuple[LintFinding, ...]
-    silenced: int
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,24 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from ktui import files
 from ktui.errors import InputError
 from ktui.language import tr
-from ktui.lint.findings import Target
-from ktui.lint.linting import Report, lint_source
+from ktui.lint.cached import lint_cached
+from ktui.lint.findings import Report, Target
 from ktui.model.run import LintFinding
 from ktui.project import config
 from ktui.project.config import Project
+from ktui.project.repository import Repository
 from ktui.project.sources import WorkingTree, read_source
+from ktui.runs.staging import Snapshot
 
 _FOREIGN_SOURCES = (".cu", ".cuh", ".cpp", ".cc", ".c", ".h", ".hpp")
+# About 0.4 s of linting. Unlike a limit on time, this gives equal source equal findings.
+_RUN_LIMIT_BYTES = 200_000
 
 
 def lint_paths(
@@ -26,7 +31,7 @@ def lint_paths(
         config.adopt_language(project)
     paths = dict.fromkeys(path for name in names for path in _files(folder, name, project))
     return [
-        lint_source(
+        lint_cached(
             os.path.relpath(path, folder) if path.is_relative_to(folder) else str(path),
             files.read_bytes(path),
             target or _configured_target(path, project),
@@ -77,14 +82,51 @@ def _configured_target(path: Path, project: Project | None) -> Target:
 
 
 def lint_candidate(
-    source: Mapping[str, bytes], target: Target
+    candidate: Snapshot, baseline: Snapshot | None, target: Target
 ) -> tuple[tuple[LintFinding, ...], list[str]]:
-    """The findings that a run opens with, and a note for each file that could not be linted."""
+    """The findings that a run opens with, and notes on what was not linted."""
+    paths = _in_order_of_interest(candidate, baseline)
     findings: list[LintFinding] = []
-    unread = []
-    for path in _with_triton(source):
+    notes = []
+    read_bytes = 0
+    for index, path in enumerate(paths):
+        if read_bytes >= _RUN_LIMIT_BYTES:
+            notes.append(_left_out(len(paths) - index, len(paths)))
+            break
+        content = candidate.source[path]
+        read_bytes += len(content)
         try:
-            findings += lint_source(path, source[path], target).findings
+            findings += lint_cached(path, content, target).findings
         except Exception as error:  # Nothing here may stop a run: the gate is the judge.
-            unread.append(tr("{path} was not linted: {cause}", path=path, cause=error))
-    return tuple(findings), unread
+            notes.append(tr("{path} was not linted: {cause}", path=path, cause=error))
+    return tuple(findings), notes
+
+
+def _left_out(count: int, total: int) -> str:
+    return tr(
+        "Triton files not linted, to start sooner: {count} of {total}. "
+        "Edited files come first, and `ktui lint` reads them all.",
+        count=count,
+        total=total,
+    )
+
+
+def _in_order_of_interest(candidate: Snapshot, baseline: Snapshot | None) -> list[str]:
+    """The Triton files: edited ones first, and otherwise the nearest to the entry file first."""
+    paths = _with_triton(candidate.source)
+    if len(paths) < 2:
+        return paths
+    edited = _edited(paths, candidate, baseline)
+    places = {path: place for place, path in enumerate(candidate.nearest_first)}
+    return sorted(paths, key=lambda path: (path not in edited, places.get(path, len(places))))
+
+
+def _edited(paths: list[str], candidate: Snapshot, baseline: Snapshot | None) -> set[str]:
+    """Those of `paths` that the baseline has otherwise, or that are not committed."""
+    old = baseline.version().files if baseline else {}
+    new = candidate.version().files
+    edited = {path for path in paths if path in old and old[path] != new[path]}
+    if not candidate.revision and (candidate.root / ".git").exists():
+        with suppress(InputError):
+            edited.update(Repository(candidate.root).uncommitted(paths))
+    return edited

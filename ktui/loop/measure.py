@@ -285,7 +285,7 @@ def _comparisons_folder() -> Path:
 def _start(plan: _Plan, root: Path) -> RunFolder:
     settings = plan.options.over(plan.settings)
     seed = secrets.randbits(32) if plan.options.seed is None else plan.options.seed
-    findings, unread = lint_candidate(plan.candidate.source, Target(settings.target))
+    findings, unread = lint_candidate(plan.candidate, plan.baseline, Target(settings.target))
     folder = RunFolder.create(plan.runs_folder)
     run = Run(
         id=folder.id,

@@ -18,11 +18,11 @@ from ktui.model.job import Form
 from ktui.model.markdown import escape
 from ktui.project import config, gpumode, kernelbench
 from ktui.project.config import Kernel
+from ktui.project.imports import parse_python
 from ktui.project.overrides import UNCHANGED, Overrides
 from ktui.project.repository import Repository
 from ktui.project.sources import (
     WorkingTree,
-    parse_python,
     read_source,
     require_names,
     top_level_names,

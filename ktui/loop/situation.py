@@ -1,10 +1,10 @@
 """Where a kernel stands in the loop: its memory, its runs, and how its source has changed."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from ktui.errors import InputError
 from ktui.language import tr
@@ -155,16 +155,17 @@ class Situation:
     @cached_property
     def changed_files(self) -> tuple[str, ...]:
         """Files that the kernel loads, on either side, whose content is not the baseline's."""
-        before, tree = self.baseline.revision, WorkingTree(self.kernel.root)
+        before = self.baseline.revision
         assert before
         loaded = self.latest_run.candidate.files if self.latest_run else {}
         old, new = self.baseline.version().files, self.candidate.version().files
-        differing = [
+        unsure = [
             path
             for path in sorted({*old, *new, *loaded})
-            if (path not in old or old[path] != new.get(path))
-            and before.hash_of(path) != tree.hash_of(path)
+            if path not in old or old[path] != new.get(path)
         ]
+        committed = before.hashes_of(unsure)
+        differing = [path for path in unsure if committed[path] != self._hash_today(path)]
         visible = self.repository.visible_files(*differing) if differing else []
         return tuple(path for path in differing if path in visible or before.exists(path))
 
@@ -259,11 +260,16 @@ class Situation:
     def _today(self) -> tuple[Version, Version]:
         return self.candidate.version(), self.spec.version()
 
+    @cached_property
+    def _hash_today(self) -> Callable[[str], str | None]:
+        """Hashes a file of the working tree, once: every run may list the same hundreds."""
+        return cache(WorkingTree(self.kernel.root).hash_of)
+
     def is_of_today(self, run: Run) -> bool:
         """Whether the run's candidate and spec are what the working tree holds."""
         candidate, spec = self._today
         same_spec = run.spec.source_hash == spec.source_hash
-        return same_spec and is_current(run.candidate, candidate, self.kernel.root)
+        return same_spec and is_current(run.candidate, candidate, self._hash_today)
 
     def is_up_to_date(self, run: Run) -> bool:
         """Whether the run's baseline is today's as well."""

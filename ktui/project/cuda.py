@@ -61,12 +61,12 @@ def native_paths(
     def is_inside(other: str) -> bool:
         return not other.startswith(("/", "../")) and exists(other)
 
-    folders, text = includes.include_folders(flags), includes.decoded(content)
     if path.endswith(SOURCE_SUFFIXES):
-        yield from includes.included_by(path, text, folders, is_inside)
+        folders = includes.include_folders(flags)
+        yield from includes.included_by(path, includes.decoded(content), folders, is_inside)
         yield from filter(is_inside, map(os.path.normpath, includes.linked_sources(flags)))
-    elif path.endswith(".py") and "cpp_extension" in text:
-        for name in _QUOTED_NAME.findall(text):
+    elif path.endswith(".py") and b"cpp_extension" in content:
+        for name in _QUOTED_NAME.findall(includes.decoded(content)):
             places = (os.path.normpath(each) for each in (Path(path).parent / name, name))
             if name.endswith(SOURCE_SUFFIXES) and (found := next(filter(is_inside, places), None)):
                 yield found

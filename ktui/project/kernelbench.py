@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator, Mapping
 
+from ktui.project.imports import parse_python
 from ktui.project.overrides import Overrides, Size
-from ktui.project.sources import parse_python
 
 NAMES = frozenset({"Model", "get_inputs", "get_init_inputs"})
 

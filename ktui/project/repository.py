@@ -179,6 +179,12 @@ class Repository:
         """Tracked files that are not as HEAD has them."""
         return self._names("diff", "--name-only", "--no-renames", "-z", "HEAD", "--")
 
+    def uncommitted(self, paths: Collection[str]) -> list[str]:
+        """Those of `paths` that are new, or not as HEAD has them."""
+        options = ("--porcelain", "--no-renames", "--untracked-files=all", "-z")
+        rows = self._names("status", *options, "--", *_literal(paths))
+        return [row[len("XY ") :] for row in rows]
+
     def outside_commits(self) -> list[str]:
         """What no commit holds: ignored files and folders, and submodules."""
         options = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
@@ -199,7 +205,7 @@ class Repository:
 
     def contents(self, blobs: Collection[Blob]) -> list[bytes]:
         request = "".join(f"{blob.id}\n" for blob in blobs).encode()
-        output = self._run("cat-file", "--batch", stdin=request)
+        output = self._run("cat-file", "--batch", "--buffer", stdin=request)
         found, offset = [], 0
         for blob in blobs:
             start = output.index(b"\n", offset) + 1

@@ -5,9 +5,8 @@ Imports are read from the syntax tree, so none of the repository's code runs.
 
 import ast
 import os
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -20,6 +19,7 @@ from ktui.model.build import is_native
 from ktui.model.imports import content_hash, import_folders
 from ktui.model.run import Version
 from ktui.project.cuda import native_paths
+from ktui.project.imports import imports_of
 from ktui.project.repository import Repository
 
 _NEIGHBOUR_LIMIT_BYTES = 1 << 20
@@ -39,6 +39,9 @@ class Tree(ABC):
     def link_target(self, path: str) -> str | None:
         """Where a symbolic link points, as a path in this tree."""
 
+    def read_all(self, paths: Collection[str]) -> dict[str, bytes]:
+        return {path: self.read(path) for path in paths}
+
     def matching(self, patterns: Iterable[str]) -> list[str]:
         """Files that match a pattern, or lie in a folder that does."""
         forms = [form for each in patterns for form in (each, f"{each}/*")]
@@ -50,13 +53,19 @@ class Tree(ABC):
     def hash_of(self, path: str) -> str | None:
         return content_hash(self.read(path)) if self.exists(path) else None
 
+    def hashes_of(self, paths: Collection[str]) -> dict[str, str | None]:
+        """The hash of each file's content, or None where there is no such file."""
+        found = self.read_all([path for path in paths if self.exists(path)])
+        return {path: content_hash(found[path]) if path in found else None for path in paths}
+
 
 @dataclass(frozen=True)
 class WorkingTree(Tree):
     root: Path
 
     def exists(self, path: str) -> bool:
-        return (self.root / path).is_file()
+        # A scan asks this thousands of times, and a Path costs more than the system call.
+        return os.path.isfile(os.path.join(self.root, path))  # noqa: PTH113, PTH118
 
     def read(self, path: str) -> bytes:
         return files.read_bytes(self.root / path)
@@ -87,58 +96,76 @@ class Revision(Tree):
         self.commit = commit
         self._repository = repository
         self._blobs = repository.blobs(commit)
+        self._contents: dict[str, bytes] = {}
 
     def exists(self, path: str) -> bool:
         return path in self._blobs
 
     def read(self, path: str) -> bytes:
+        return self.read_all([path])[path]
+
+    def read_all(self, paths: Collection[str]) -> dict[str, bytes]:
+        self._fetch(paths)
+        followed = {path: self._followed(path) for path in paths}
+        self._fetch(followed.values())
+        return {path: self._contents[followed[path]] for path in paths}
+
+    def _fetch(self, paths: Iterable[str]) -> None:
+        """Have git send, in one call, those of these blobs that it has not sent yet."""
+        missing = {path: self._blobs[path] for path in paths if path not in self._contents}
+        if missing:
+            contents = self._repository.contents(missing.values())
+            self._contents.update(zip(missing, contents, strict=True))
+
+    def _followed(self, path: str) -> str:
+        """The file that a link points to, if the commit has it. Otherwise `path` itself."""
         target = self.link_target(path)
-        is_followed = (
-            target is not None and target in self._blobs and not self._blobs[target].is_link
-        )
-        return self._repository.contents([self._blobs[target if target and is_followed else path]])[
-            0
-        ]
+        if target in self._blobs and not self._blobs[target].is_link:
+            return target
+        return path
 
     def link_target(self, path: str) -> str | None:
-        blob = self._blobs[path]
-        return (
-            _beside(path, os.fsdecode(self._repository.contents([blob])[0]))
-            if blob.is_link
-            else None
-        )
+        if not self._blobs[path].is_link:
+            return None
+        self._fetch([path])
+        return _beside(path, os.fsdecode(self._contents[path]))
 
     def paths(self) -> Iterable[str]:
         return self._blobs
 
-    def export(self, folder: Path, sources: Iterable[str]) -> None:
-        """Write out what these sources could load: all Python, and the small files near them."""
-        sources = set(sources)
-        nearby = {PurePosixPath(path).parent for path in sources}
-        below = tuple(f"{parent}/" for parent in nearby if parent.name)
-        wanted = {
-            path: blob
-            for path, blob in self._blobs.items()
-            if path in sources
-            or path.endswith(".py")
-            or (
-                blob.size <= _NEIGHBOUR_LIMIT_BYTES
-                and (path.startswith(below) or PurePosixPath(path).parent in nearby)
-            )
-        }
-        contents = self._repository.contents(wanted.values())
+    def export(self, folder: Path, sources: Mapping[str, bytes]) -> None:
+        """Write out what these sources could load: all Python, and the small files near them.
+
+        Each of `sources` that the commit has is written with the content given here.
+        """
+        nearby = {_folder_of(path) for path in sources}
+        below = tuple(f"{parent}/" for parent in nearby if parent)
+
+        def is_wanted(path: str) -> bool:
+            if path in sources or path.endswith(".py"):
+                return True
+            is_near = path.startswith(below) or _folder_of(path) in nearby
+            return is_near and self._blobs[path].size <= _NEIGHBOUR_LIMIT_BYTES
+
+        wanted = [path for path in self._blobs if is_wanted(path)]
+        contents = {**self.read_all([path for path in wanted if path not in sources]), **sources}
         with files.naming(folder):
-            for (path, blob), content in zip(wanted.items(), contents, strict=True):
+            for parent in {_folder_of(path) for path in wanted}:
+                (folder / parent).mkdir(parents=True, exist_ok=True)
+            for path in wanted:
                 target = folder / path
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(self.read(path) if blob.is_link else content)
-                if blob.is_executable:
+                target.write_bytes(contents[path])
+                if self._blobs[path].is_executable:
                     target.chmod(0o755)
             # Built extensions, generated files and submodules are the same for both sides.
             for path in self._repository.outside_commits():
                 link = folder / path
                 if link.parent.is_dir() and not link.exists() and link.name != "__pycache__":
                     link.symlink_to(self._repository.root / path)
+
+
+def _folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
 
 
 def _beside(path: str, target: str) -> str | None:
@@ -150,45 +177,56 @@ def read_source(
     tree: Tree, file: str, patterns: Iterable[str] = (), nvcc_flags: Sequence[str] = ()
 ) -> dict[str, bytes]:
     """`file`, the files that match `patterns`, and all that they import or include."""
-    folders = import_folders(file, tree.exists)
+    return dict(sorted(scan_source(tree, file, patterns, nvcc_flags).items()))
+
+
+def scan_source(
+    tree: Tree, file: str, patterns: Iterable[str] = (), nvcc_flags: Sequence[str] = ()
+) -> dict[str, bytes]:
+    """The files of `read_source`, in the order of how many imports it takes to reach them."""
+    folders = [_prefix(folder) for folder in import_folders(file, tree.exists)]
     pending = [file, *(tree.matching(patterns) if patterns else ())]
+    followed: set[str] = set()
     found: dict[str, bytes] = {}
     if is_native(file):
         nvcc_flags = [*nvcc_flags, *own_flags(decoded(tree.read(file)))]
     while pending:
-        path = pending.pop()
-        if path not in found:
-            found[path] = tree.read(path)
-            related = [*_imported_paths(path, found[path], folders), tree.link_target(path)]
-            related += native_paths(path, found[path], nvcc_flags, tree.exists)
-            pending += (each for each in related if each and tree.exists(each))
-    return dict(sorted(found.items()))
+        contents = tree.read_all(pending)
+        found |= contents
+        related: list[str] = []
+        for path, content in contents.items():
+            if path.endswith(".py"):
+                related += _imported_paths(path, content, folders, followed)
+            related += native_paths(path, content, nvcc_flags, tree.exists)
+            if target := tree.link_target(path):
+                related.append(target)
+        unread = (path for path in dict.fromkeys(related) if path not in found)
+        pending = [path for path in unread if tree.exists(path)]
+    return found
 
 
-def _imported_paths(path: str, content: bytes, folders: list[PurePosixPath]) -> Iterator[str]:
-    module = parse_python(content) if path.endswith(".py") else None
-    for node in ast.walk(module) if module else ():
-        bases = folders
-        if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            prefix = f"{node.module}." if node.module else ""
-            names = [prefix + alias.name for alias in node.names] + [node.module or "__init__"]
-            if node.level:
-                bases = list(PurePosixPath(path).parents[node.level - 1 : node.level])
-        else:
+def _imported_paths(
+    path: str, content: bytes, folders: list[str], followed: set[str]
+) -> Iterator[str]:
+    """Every path at which a module that this file imports could lie.
+
+    `followed` gathers the absolute names, as most of them come up again in file after file.
+    """
+    for level, name in imports_of(content):
+        if level:
+            prefixes = [_prefix(each) for each in PurePosixPath(path).parents[level - 1 : level]]
+        elif name in followed:
             continue
-        for stem in (base / name.replace(".", "/") for base in bases for name in names):
-            yield from (f"{stem}.py", f"{stem}/__init__.py")
+        else:
+            followed.add(name)
+            prefixes = folders
+        stem = name.replace(".", "/")
+        for prefix in prefixes:
+            yield from (f"{prefix}{stem}.py", f"{prefix}{stem}/__init__.py")
 
 
-def parse_python(content: bytes | str) -> ast.Module | None:
-    """The syntax tree, or None for broken source: the worker reports that, with its line."""
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return ast.parse(content)
-        except (SyntaxError, ValueError, RecursionError):
-            return None
+def _prefix(folder: PurePosixPath) -> str:
+    return f"{folder}/" if folder.name else ""
 
 
 def top_level_names(module: ast.Module) -> set[str]:
@@ -223,11 +261,8 @@ def version_of(entry: str, source: Mapping[str, bytes], commit: str | None = Non
     return Version(entry, content_hash(os.fsencode(listing)), commit, hashes)
 
 
-def is_current(version: Version, today: Version, root: Path) -> bool:
+def is_current(version: Version, today: Version, hash_of: Callable[[str], str | None]) -> bool:
     """Whether `version` is what the working tree holds, files loaded at run time included."""
-    tree = WorkingTree(root)
     return (version.entry, version.source_hash) == (today.entry, today.source_hash) and all(
-        tree.hash_of(path) == digest
-        for path, digest in version.files.items()
-        if path not in today.files
+        hash_of(path) == digest for path, digest in version.files.items() if path not in today.files
     )

@@ -13,11 +13,11 @@ from ktui.model.job import Environment, Form, Program
 from ktui.project import gpumode, kernelbench
 from ktui.project.config import inside
 from ktui.project.harness import Harness, parse_harness
+from ktui.project.imports import parse_python
 from ktui.project.overrides import UNCHANGED, Overrides
 from ktui.project.repository import Repository
 from ktui.project.sources import (
     WorkingTree,
-    parse_python,
     read_source,
     require_names,
     top_level_names,

@@ -3,6 +3,7 @@
 import importlib.util
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import final
 
@@ -16,7 +17,7 @@ from ktui.model.job import Program
 from ktui.model.run import Version
 from ktui.project.cuda import PLAIN_BUILD, Cuda
 from ktui.project.overrides import UNCHANGED, Overrides
-from ktui.project.sources import Revision, Tree, WorkingTree, read_source, version_of
+from ktui.project.sources import Revision, Tree, WorkingTree, scan_source, version_of
 
 
 @final
@@ -34,6 +35,8 @@ class Snapshot:
     """Whether the user may well edit the working tree before this is loaded."""
     cuda: Cuda = field(default=PLAIN_BUILD, kw_only=True)
     overrides: Overrides = field(default_factory=Overrides, kw_only=True)
+    nearest_first: tuple[str, ...] = field(default=(), kw_only=True)
+    """The paths that the scan found, by how many imports it took to reach them."""
 
     @classmethod
     def take(
@@ -54,12 +57,25 @@ class Snapshot:
                     commit=revision.commit[:10],
                 )
             )
-        source = read_source(tree, file, patterns, cuda.nvcc_flags(root))
-        return cls(root, file, function, source, revision, exported=revision is not None, cuda=cuda)
+        found = scan_source(tree, file, patterns, cuda.nvcc_flags(root))
+        return cls(
+            root,
+            file,
+            function,
+            dict(sorted(found.items())),
+            revision,
+            exported=revision is not None,
+            cuda=cuda,
+            nearest_first=tuple(found),
+        )
+
+    @cached_property
+    def _hashed(self) -> Version:
+        entry = f"{self.file}:{self.function}" if self.function else self.file
+        return version_of(entry, self.source)
 
     def version(self, head: str | None = None) -> Version:
-        entry = f"{self.file}:{self.function}" if self.function else self.file
-        version = version_of(entry, self.source, self.revision.commit if self.revision else head)
+        version = replace(self._hashed, commit=self.revision.commit if self.revision else head)
         if self.overrides == UNCHANGED:
             return version
         # A problem at other sizes is another spec, so its runs are no evidence for this one.
@@ -75,6 +91,8 @@ class Snapshot:
         if mirrored:
             WorkingTree(self.root).mirror(export_to, self.source)
         for path, content in self.source.items() if self.exported or mirrored else ():
+            if self.revision and self.revision.exists(path):
+                continue  # The export has written it.
             if not (export_to / path).parent.resolve().is_relative_to(export_to.resolve()):
                 continue  # It lies in a linked folder, which is the working tree's own.
             with files.naming(export_to):
