@@ -211,5 +211,5 @@ def read_json(path: Path, kind: type[T]) -> T:
 def write_json(path: Path, record: object) -> None:
     """Store a dataclass with one top-level field a line, which keeps diffs short."""
     fields = {"format": FORMAT, **msgspec.to_builtins(record)}
-    lines = [f' "{name}": {msgspec.json.encode(value).decode()}' for name, value in fields.items()]
-    write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
+    lines = [b' "%b": %b' % (name.encode(), msgspec.json.encode(fields[name])) for name in fields]
+    write_atomically(path, b"{\n%b\n}\n" % b",\n".join(lines))

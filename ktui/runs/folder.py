@@ -4,7 +4,7 @@ import fcntl
 import itertools
 import json
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -34,6 +34,17 @@ class Request:
     profiles_folder: str | None = None
     """Where to record a profile, for a run that ends with one."""
     sudo: bool = False
+    share: Share = field(default_factory=Share)
+    frozen_alike: tuple[str, ...] = ()
+    """Only on disk: the baseline's files whose text is stored once, as the candidate's."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The part of a request that a watcher needs. The rest may be megabytes of source."""
+
+    run: Run
+    settings: Settings
     share: Share = field(default_factory=Share)
 
 
@@ -112,7 +123,24 @@ class RunFolder:
             return _read_run(self.record, self.record.stat().st_mtime_ns)
 
     def read_request(self) -> Request:
-        return files.read_json(self.request, Request)
+        request = files.read_json(self.request, Request)
+        if not request.baseline:
+            return request
+        alike = {path: request.candidate.frozen[path] for path in request.frozen_alike}
+        baseline = replace(request.baseline, frozen=alike | request.baseline.frozen)
+        return replace(request, baseline=baseline, frozen_alike=())
+
+    def read_outline(self) -> Outline:
+        return files.read_json(self.request, Outline)
+
+    def write_request(self, request: Request) -> None:
+        if request.baseline:
+            old, new = request.baseline.frozen, request.candidate.frozen
+            own = {path: text for path, text in old.items() if text != new.get(path)}
+            alike = tuple(path for path in old if path not in own)
+            baseline = replace(request.baseline, frozen=own)
+            request = replace(request, baseline=baseline, frozen_alike=alike)
+        files.write_json(self.request, request)
 
     def write(self, run: Run) -> None:
         manifest = {

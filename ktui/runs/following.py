@@ -62,7 +62,7 @@ class Follower:
         self._shares = self._shares or [Follower(each) for each in self.folder.shares]
         shares = [each.poll() for each in self._shares]
         progress = together(shares)
-        if len(shares) < self._shares[0].folder.read_request().share.count:
+        if len(shares) < self._shares[0].folder.read_outline().share.count:
             problem = Problem(Fault.SETUP, tr("not all of its jobs were submitted."))
             progress = Progress(invalidated(progress.run, problem), Stage.FINISHED)
         if not progress.finished:
@@ -81,8 +81,8 @@ class Follower:
 
     def _catch_up(self) -> Progress:
         if self._tally is None:
-            request = self.folder.read_request()
-            self._tally = Tally(request.run, request.settings.budget_s)
+            outline = self.folder.read_outline()
+            self._tally = Tally(outline.run, outline.settings.budget_s)
         with files.naming(self.folder.events), self.folder.events.open("rb") as log:
             log.seek(self._offset)
             whole_lines, end, _ = log.read().rpartition(b"\n")

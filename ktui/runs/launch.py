@@ -39,7 +39,7 @@ def launch(folder: RunFolder, request: Request) -> None:
 
 
 def _write_request(folder: RunFolder, request: Request) -> None:
-    files.write_json(folder.request, request)
+    folder.write_request(request)
     folder.events.touch()
 
 
