@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 import click
 import msgspec
-from rich.console import Group
-from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.console import Console, Group
 
 from ktui.cli.output import (
     console,
@@ -28,21 +27,9 @@ _LINT_LINES = 10
 def follow(folder: RunFolder, others: Iterable[RunFolder] = ()) -> Run:
     """Wait for a run, with a progress bar on a terminal. Ctrl+C cancels it, and `others`."""
     follower, screen = Follower(folder), console(stderr=True)
-    columns = (
-        SpinnerColumn(),
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.fields[estimate]}", markup=False),
-    )
     try:
         if screen.is_terminal:
-            with Progress(*columns, console=screen, transient=True, refresh_per_second=5) as bar:
-                task = bar.add_task("", total=1, estimate="")
-                for now in follower.updates():
-                    stage = printable(now.activity)
-                    estimate = display.estimate(now.run).plain
-                    bar.update(task, description=stage, completed=now.fraction, estimate=estimate)
+            _show_progress(follower, screen)
         else:
             _say_what_is_awaited(follower)
         return follower.wait()
@@ -52,8 +39,27 @@ def follow(folder: RunFolder, others: Iterable[RunFolder] = ()) -> Run:
         return follower.wait()
 
 
+def _show_progress(follower: Follower, screen: Console) -> None:
+    # Imported here, so that the run has started by then.
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.fields[estimate]}", markup=False),
+    )
+    with Progress(*columns, console=screen, transient=True, refresh_per_second=5) as bar:
+        task = bar.add_task("", total=1, estimate="")
+        for now in follower.updates():
+            stage = printable(now.activity)
+            estimate = display.estimate(now.run).plain
+            bar.update(task, description=stage, completed=now.fraction, estimate=estimate)
+
+
 def show_lint(folder: RunFolder) -> None:
-    if findings := Follower(folder).poll().run.lint:
+    if findings := folder.read_outline().run.lint:
         console(stderr=True).print(in_brief(findings, _LINT_LINES), "", sep="\n", soft_wrap=True)
 
 

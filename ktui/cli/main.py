@@ -16,6 +16,7 @@ from ktui.language import Language, set_language, tr
 from ktui.model.text import printable
 
 _OBJECTS_PER_COLLECTION = 10_000
+_OBJECTS_PER_COLLECTION_IN_A_COMMAND = 100_000
 _COMMANDS = {
     "demo": "project",
     "init": "project",
@@ -120,6 +121,8 @@ def _fail(title: str, message: str, status: int) -> int:
 
 
 def main() -> None:
+    # Imports and syntax trees make many objects, which the usual pace would go over and over.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION_IN_A_COMMAND)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors=encodings.ERRORS)  # type: ignore[union-attr]
     try:
@@ -135,4 +138,5 @@ def main() -> None:
         status = _fail(tr("Error"), str(error), 2)
     except click.Abort:
         status = 130
+    gc.freeze()  # Python would otherwise collect several times on its way out.
     sys.exit(status or 0)
