@@ -167,15 +167,27 @@ class Workbench:
         view, seen = self.view, self.view.overview
         lines = [each.text for each in view.recoveries if each.state is State.STUCK]
         lines.append(view.error or (seen and seen.error) or self.device_error or "")
+        lines.append(self.unused_gpu or "")
         if view.kernel and seen:
             lines.append(alteration_warning(view.kernel, seen.altered) or "")
         return "\n".join(filter(None, lines))
+
+    @property
+    def unused_gpu(self) -> str | None:
+        """Why runs go to the CPU although the machine has a GPU."""
+        if self.device is None or self.device.on_gpu:
+            return None
+        return self.device.gpu_trouble
 
     @property
     def device_label(self) -> str:
         kernel = self.view.kernel
         if kernel and kernel.settings.slurm and slurm.is_used(kernel.settings):
             return f"Slurm {kernel.settings.slurm.partition}".strip()
+        if self.unused_gpu:
+            return tr("GPU not used")
+        if self.device and self.device.rocm:
+            return tr("{name} (ROCm, untried)", name=self.device.name.removeprefix("AMD "))
         if self.device:
             is_cpu = self.device.device == "cpu"
             return tr("CPU only") if is_cpu else self.device.name.removeprefix("NVIDIA ")

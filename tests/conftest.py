@@ -55,6 +55,7 @@ def _device(request, monkeypatch):
     set_language(Language.EN)
     if not request.node.get_closest_marker("gpu"):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+        monkeypatch.setenv("KTUI_HARDWARE_ROOT", "/nowhere")
     elif not _has_gpu():
         pytest.skip("no CUDA device")
 

@@ -8,18 +8,19 @@ import pytest
 
 from ktui.model.job import Environment
 from ktui.model.run import Mode, Reading, Run, Status, Version
+from ktui.runs import gpus
 from ktui.runs.status import concluded
 from ktui.runs.telemetry import Card, Draw, card_of, worst_of
 
 WORKER = 4242
 
 
-def card(workers=(WORKER,), **answers):
+def card(workers=(WORKER,), uuid="GPU-1", **answers):
     def answering(value):
-        def query(*_):
+        def query(*arguments):
             if isinstance(value, Exception):
                 raise value
-            return value
+            return value(*arguments) if callable(value) else value
 
         return query
 
@@ -36,11 +37,11 @@ def card(workers=(WORKER,), **answers):
     } | answers
     real = {name: value for name, value in vars(pynvml).items() if name.startswith("NVML")}
     return Card(
-        "GPU-1", workers, SimpleNamespace(**real, **{k: answering(v) for k, v in calls.items()})
+        uuid, workers, SimpleNamespace(**real, **{k: answering(v) for k, v in calls.items()})
     )
 
 
-def status(*readings):
+def finished(*readings):
     source = Version("k.py:f", "0")
     run = Run(
         id="R1",
@@ -53,12 +54,20 @@ def status(*readings):
         spec=source,
         telemetry=worst_of(readings),
     )
-    return concluded(run, ()).status
+    return concluded(run, ())
+
+
+def status(*readings):
+    return finished(*readings).status
+
+
+def listing(*pids):
+    return [SimpleNamespace(pid=pid) for pid in pids]
 
 
 def test_a_healthy_card_that_is_power_capped_is_marked_but_passes():
     reading = card().read()
-    assert reading == Reading(1980, 61, 412.3, ("power cap",), 0)
+    assert reading == Reading(1980, 61, 412.3, ("power cap",), 0, graphics_processes=0)
     assert status(reading) is Status.PASS
 
 
@@ -71,7 +80,7 @@ def test_a_field_that_is_not_offered_is_missing_and_old_names_are_tried():
     assert (reading.power_w, reading.temperature_c, status(reading)) == (None, 55, Status.PASS)
 
 
-@pytest.mark.parametrize(("pids", "others"), [([], 0), ([7], 0), ([7, 8], 1), ([WORKER, 8], 1)])
+@pytest.mark.parametrize(("pids", "others"), [([7], 0), ([7, 8], 1), ([WORKER, 8], 1)])
 def test_the_worker_is_not_another_process_even_under_the_hosts_id(pids, others):
     processes = [SimpleNamespace(pid=pid) for pid in pids]
     assert card(nvmlDeviceGetComputeRunningProcesses=processes).read().other_processes == others
@@ -127,3 +136,101 @@ def test_only_an_nvidia_gpu_has_a_card_to_read():
     assert isinstance(card_of(nvidia, [WORKER]), Card)
     assert card_of(replace(nvidia, device="cpu"), [WORKER]) is None
     assert card_of(replace(nvidia, rocm="7.0"), [WORKER]) is None
+
+
+@pytest.mark.parametrize("answer", [[], pynvml.NVMLError(pynvml.NVML_ERROR_NO_PERMISSION)])
+def test_a_list_of_processes_that_cannot_be_read_passes_with_a_note(answer):
+    run = finished(card(nvmlDeviceGetComputeRunningProcesses=answer).read())
+    assert (run.status, run.telemetry.other_processes) == (Status.PASS, None)
+    assert "cannot be listed" in run.notes[0]
+    assert finished(card().read()).notes == ()
+
+
+SERVER = 50
+
+
+@pytest.mark.parametrize(
+    ("compute", "clients", "others"),
+    [
+        pytest.param([SERVER], [WORKER], 0, id="the only client"),
+        pytest.param([SERVER, WORKER], [WORKER], 0, id="a client in both lists"),
+        pytest.param([SERVER], [WORKER, 9], 1, id="another client"),
+        pytest.param([SERVER, 9], [WORKER], 1, id="a process beside the server"),
+        pytest.param([SERVER, WORKER], [9], 1, id="someone else's server"),
+        pytest.param([SERVER, 7], [7], 0, id="the only client, in a container"),
+        pytest.param([SERVER], [7, 8], 1, id="another client, in a container"),
+        pytest.param([WORKER, 9], [WORKER, 9], 1, id="a server that a container hides"),
+    ],
+)
+def test_mps_clients_count_and_their_server_does_not(compute, clients, others):
+    shared = card(
+        nvmlDeviceGetComputeRunningProcesses=listing(*compute),
+        nvmlDeviceGetMPSComputeRunningProcesses=listing(*clients),
+    )
+    assert shared.read().other_processes == others
+
+
+def test_a_desktop_is_noted_even_if_its_browser_computes():
+    desktop = card(
+        nvmlDeviceGetComputeRunningProcesses=listing(WORKER, 8),
+        nvmlDeviceGetGraphicsRunningProcesses=listing(7, 8),
+    )
+    run = finished(desktop.read())
+    assert run.status is Status.PASS
+    assert run.notes[0].startswith("Graphics processes on the card: 2.")
+
+
+def only(**answers):
+    """An NVML call that has an answer for some handles or names, and fails for the rest."""
+
+    def query(key, *_):
+        if key not in answers:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_INVALID_ARGUMENT)
+        return answers[key]
+
+    return query
+
+
+PARTITIONED = {
+    "nvmlDeviceGetHandleByUUID": only(
+        **{"GPU-1": "whole", "MIG-2": "part", "MIG-GPU-1/7/0": "part"}
+    ),
+    "nvmlDeviceGetDeviceHandleFromMigDeviceHandle": only(part="whole"),
+    "nvmlDeviceGetClockInfo": only(whole=1410),
+    "nvmlDeviceGetTemperatureV": only(whole=50),
+    "nvmlDeviceGetComputeRunningProcesses": only(whole=listing(WORKER, 9), part=listing(WORKER)),
+}
+
+
+def test_a_slice_has_its_own_processes_and_its_cards_clock():
+    reading = card(uuid="MIG-2", **PARTITIONED).read()
+    assert (reading.clock_mhz, reading.temperature_c, reading.other_processes) == (1410, 50, 0)
+    assert status(reading) is Status.PASS
+
+
+def test_a_slice_known_only_by_its_card_does_not_count_the_other_slices_processes():
+    reading = card(uuid="MIG-1", **PARTITIONED).read()
+    assert (reading.clock_mhz, reading.other_processes, reading.error) == (1410, None, None)
+
+
+@pytest.mark.parametrize(
+    ("setting", "uuids"),
+    [("MIG-2", ["MIG-2"]), ("MIG-GPU-1/7/0,0", ["MIG-2"]), ("MIG-3,0", []), ("0", ["GPU-1"])],
+)
+def test_a_slice_in_cuda_visible_devices_is_the_usable_gpu(monkeypatch, setting, uuids):
+    calls = PARTITIONED | {
+        "nvmlInit": lambda: None,
+        "nvmlSystemGetDriverVersion": lambda: "580",
+        "nvmlDeviceGetCount": lambda: 1,
+        "nvmlDeviceGetHandleByIndex": lambda _: "whole",
+        "nvmlDeviceGetIndex": only(whole=0),
+        "nvmlDeviceGetUUID": only(whole="GPU-1", part="MIG-2"),
+        "nvmlDeviceGetName": only(whole="A100", part="A100 MIG 1g.10gb"),
+        "nvmlDeviceGetUtilizationRates": only(),
+        "nvmlDeviceGetMemoryInfo": only(),
+    }
+    for name, call in calls.items():
+        monkeypatch.setattr(pynvml, name, call)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", setting)
+    assert [each.uuid for each in gpus.usable_gpus()] == uuids
+    assert gpus.first_uuid() == next(iter(uuids), None)

@@ -106,8 +106,15 @@ _KNOWN = {
     r"driver version is insufficient|unsupported toolchain|driver on your system is too old": (
         NEWER_DRIVER
     ),
-    r"library version mismatch": later(
+    r"library version mismatch|unsupported display driver|forward compatibility was": later(
         "The driver was upgraded while its old module is still loaded. Reboot the machine."
+    ),
+    r"system not yet initialized": later(
+        "Cards that NVSwitch joins need the service nvidia-fabricmanager, of the driver's version."
+    ),
+    r"ktui needs torch [\d.]+ or newer": later(
+        "ktui leaves this torch as it is. Install a newer one in an environment of its own, and "
+        'put python = "/path/to/python" at the top of ktui.toml.'
     ),
     r"no CUDA-capable device|No CUDA GPUs are available": NO_DEVICE,
     r"Torch not compiled with CUDA": later(

@@ -85,9 +85,10 @@ def _median(latency: Latency | None) -> Text:
 def _roofline_cell(case: CaseResult) -> Text:
     if case.roofline is None or case.candidate is None:
         return _NONE
-    return plain(
-        f"{case.roofline.floor_us / case.candidate.median_us:.0%} {tr(case.roofline.bound)}"
-    )
+    share = f"{case.roofline.floor_us / case.candidate.median_us:.0%}"
+    if case.roofline.lacks_a_peak:
+        return plain(tr("{share} or more", share=share), words.QUIET)
+    return plain(f"{share} {tr(case.roofline.bound)}")
 
 
 @dataclass(frozen=True)

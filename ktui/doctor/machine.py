@@ -86,15 +86,19 @@ def _torch(site: Site) -> Check:
 def _gpu(site: Site) -> Check:
     if isinstance(site.worker, str):
         return skipped(Subject.GPU, Subject.TORCH)
-    if site.architecture is None:
+    place = site.worker.environment
+    if place.rocm:
+        found = f"{place.name}, ROCm {place.rocm}"
+        return Check(Subject.GPU, State.WARNING, found, place.gpu_trouble)
+    if place.on_gpu:
+        return Check(Subject.GPU, State.OK, f"{place.name}, {site.architecture}")
+    if site.architecture is None and place.gpu_trouble is None:
         found = tr("none, so kernels are checked and timed on the CPU")
         return Check(Subject.GPU, State.WARNING, found, tr(advice.NO_DEVICE))
-    if site.worker.architecture:
-        return Check(Subject.GPU, State.OK, f"{site.worker.environment.name}, {site.architecture}")
-    # Starting CUDA raises the reason that `is_available` keeps to itself.
-    cause = _last_line(site.run_python("import torch; torch.cuda.init()").text)
-    remedy = advice.advice_for(cause) or tr(advice.NO_DEVICE)
-    return Check(Subject.GPU, State.FAILED, tr("torch cannot use it: {cause}", cause=cause), remedy)
+    # A card that the driver offers should work. One that is hidden may be meant to be.
+    state = State.FAILED if site.architecture else State.WARNING
+    remedy = place.gpu_trouble or tr(advice.NO_DEVICE)
+    return Check(Subject.GPU, state, tr("torch cannot use it"), remedy)
 
 
 def _triton(site: Site) -> Check:

@@ -63,7 +63,8 @@ class Site:
         try:
             with WorkerLink(self.python) as link:
                 place = link.ask(Environment, "describe")
-                return Worker(place, link.ask(str, "architecture") if place.on_gpu else None)
+                is_nvidia = place.on_gpu and not place.rocm
+                return Worker(place, link.ask(str, "architecture") if is_nvidia else None)
         except Invalid as invalid:
             return invalid.problem.message
 

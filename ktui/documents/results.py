@@ -70,7 +70,9 @@ class Row:
 
     @property
     def roofline(self) -> Roofline | None:
-        return self.case.roofline
+        """The estimate, unless it lacks a peak and so says nothing of what is left."""
+        roofline = self.case.roofline
+        return None if roofline and roofline.lacks_a_peak else roofline
 
     def share(self, timing: Timing) -> float:
         """How much of the roof a time reaches."""

@@ -14,7 +14,7 @@ def describe_best(decision_id: str | None, run: Run | None) -> Fields:
     shares = [
         f"{case.name} {case.roofline.floor_us / case.candidate.median_us:.0%}"
         for case in cases
-        if case.roofline and case.candidate
+        if case.roofline and case.candidate and not case.roofline.lacks_a_peak
     ]
     device = run and run.environment and run.environment.device_label
     return {

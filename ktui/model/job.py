@@ -112,6 +112,8 @@ class Case:
     representative: bool = False
     flops: float | None = None
     bytes_moved: float | None = None
+    precision: str | None = None
+    """The spec's `PRECISION`, if it states one."""
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,11 @@ class Roofline:
     mbu: float | None
     peaks_from: str
 
+    @property
+    def lacks_a_peak(self) -> bool:
+        """Whether one of two floors is not known, so that the true floor may be far higher."""
+        return self.intensity is not None and (self.mfu is None or self.mbu is None)
+
 
 @dataclass(frozen=True)
 class CaseResult:
@@ -135,6 +140,7 @@ class Reading:
     throttling: tuple[str, ...] | None = None
     other_processes: int | None = None
     error: str | None = None
+    graphics_processes: int | None = None
 
 
 @dataclass(frozen=True)

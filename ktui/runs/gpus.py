@@ -12,7 +12,7 @@ from ktui.errors import InputError
 from ktui.language import tr
 from ktui.model.gpu import Gpu
 from ktui.runs import turns
-from ktui.runs.telemetry import list_cards
+from ktui.runs.telemetry import find_slice, list_cards
 
 
 def usable_gpus() -> list[Gpu]:
@@ -79,9 +79,13 @@ def _visible(cards: Sequence[Gpu]) -> list[Gpu]:
         if entry.isdecimal():
             _require_one_numbering(cards)
             named = [card for card in cards if card.index == int(entry)]
+        elif entry.startswith("MIG-"):
+            part = find_slice(entry)
+            named = [part] if part else []
         else:
             named = [c for c in cards if entry.startswith("GPU-") and c.uuid.startswith(entry)]
-        if len(named) != 1 or named[0] in found:
+        # A process gets at most one slice of a card, and a slice has its card's index.
+        if len(named) != 1 or named[0].index in (card.index for card in found):
             break
         found += named
     return found

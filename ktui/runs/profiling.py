@@ -134,9 +134,13 @@ class Collector:
             for call, arguments in self._calls(case):
                 worker.tell(call, **arguments)
             self._rehearsal = rehearsal = worker.ask(Rehearsal, "rehearse")
-            roofs = _roofs(worker, request, place, rehearsal.precision)
-            self._call = Call(case=case, environment=place, host_us=rehearsal.host_us, roofs=roofs)
-            self._adopt_timeline(self._traced(worker, place), "torch")
+            known = roofline.ceilings(worker, request.settings.peaks, place, rehearsal.precision)
+            self._call = Call(case=case, environment=place, host_us=rehearsal.host_us)
+            try:
+                self._adopt_timeline(self._traced(worker, place), "torch")
+            finally:
+                # After the trace, as the kernel's rate tells which peak is its own.
+                self._call = _under_roofs(self._call, rehearsal.precision, known)
 
     def _traced(self, worker: WorkerLink, place: Environment) -> Profile:
         trace = self._scratch / "trace.json"
@@ -187,10 +191,8 @@ class Collector:
         return records.write(record)
 
 
-def _roofs(
-    worker: WorkerLink, request: Request, place: Environment, precision: str
-) -> Roofs | None:
-    known = roofline.ceilings(worker, request.settings.peaks, place, precision)
+def _under_roofs(call: Call, precision: str, known: roofline.Ceilings | None) -> Call:
     if known is None:
-        return None
-    return Roofs(known.peaks.bandwidth_gb_s, known.peaks.tflops.get(precision), known.source)
+        return call
+    tflops = roofline.compute_peak(call.case, call.device_us, precision, known)
+    return replace(call, roofs=Roofs(known.peaks.bandwidth_gb_s, tflops, known.source))

@@ -45,7 +45,7 @@ def concluded(run: Run, regressed_twice: Collection[str]) -> Run:
         if case.name in regressed_twice and case.speedup
     ]
     status = Status.UNSTABLE if unstable else Status.REGRESSION if regressions else Status.PASS
-    notes = (*run.notes, *_host_notes(run))
+    notes = (*run.notes, *_neighbour_notes(run.telemetry), *_peak_notes(run), *_host_notes(run))
     return replace(run, status=status, reasons=(*unstable, *regressions), notes=notes)
 
 
@@ -59,6 +59,31 @@ def _instability(worst: Reading) -> Iterator[str]:
         yield tr("The card reached {degrees} C. Let it cool.", degrees=worst.temperature_c)
     if worst.error:
         yield tr("The card's state could not be read: {cause}.", cause=worst.error)
+
+
+def _neighbour_notes(worst: Reading | None) -> Iterator[str]:
+    if worst is None or worst.error:
+        return
+    if worst.other_processes is None:
+        yield tr(
+            "The card's processes cannot be listed here, so ktui cannot tell whether another "
+            "program used it during the run."
+        )
+    if worst.graphics_processes:
+        yield tr(
+            "Graphics processes on the card: {count}. A busy desktop adds noise to the times.",
+            count=worst.graphics_processes,
+        )
+
+
+def _peak_notes(run: Run) -> Iterator[str]:
+    names = [case.name for case in run.cases if case.roofline and case.roofline.lacks_a_peak]
+    if names:
+        yield tr(
+            "What bounds {cases} is not known, for lack of a peak. Set peaks in ktui.toml, and "
+            "PRECISION in the spec if the kernel does not compute in its inputs' dtype.",
+            cases=", ".join(names),
+        )
 
 
 def _host_notes(run: Run) -> Iterator[str]:

@@ -11,6 +11,7 @@ from ktui.language import later, tr
 from ktui.model.gpu import Gpu
 from ktui.model.job import Environment
 from ktui.model.run import Reading
+from ktui.runs.neighbours import Processes, others_computing, others_drawing
 
 _POWER_CAP_BIT = 0x04
 _THROTTLE_BITS = {
@@ -65,7 +66,10 @@ def ask_driver() -> Driver | str:
 
 
 class Card:
-    """One card, found by UUID, as NVML ignores CUDA_VISIBLE_DEVICES."""
+    """One card or MIG slice, found by UUID, as NVML ignores CUDA_VISIBLE_DEVICES.
+
+    A slice has processes and memory of its own. Its clock, power and temperature are its card's.
+    """
 
     def __init__(
         self, uuid: str | None, worker_pids: Collection[int], nvml: ModuleType | None = None
@@ -78,14 +82,27 @@ class Card:
         self._worker_pids = worker_pids
         self._errors = (self._nvml.NVMLError, self._nvml.NVMLLibraryMismatchError)
         self._failure: str | None = None
-        self._handle = None
+        self._handle = self._own_handle = None
         self.driver: str | None = None
         try:
             self._nvml.nvmlInit()
             self.driver = self._nvml.nvmlSystemGetDriverVersion()
-            self._handle = self._nvml.nvmlDeviceGetHandleByUUID(uuid or "")
+            self._handle, self._own_handle = self._find(uuid or "")
         except self._errors as error:
             self._failure = str(error)
+
+    def _find(self, uuid: str) -> tuple[Any, Any]:
+        """The handles of the whole card and of our part of it, which is None if it is not known."""
+        nvml = self._nvml
+        if not uuid.startswith("MIG-"):
+            card = nvml.nvmlDeviceGetHandleByUUID(uuid)
+            return card, card
+        try:
+            part = nvml.nvmlDeviceGetHandleByUUID(uuid)
+        except nvml.NVMLError:
+            # The first version of CUDA's call for a UUID gives a slice that of its card.
+            return nvml.nvmlDeviceGetHandleByUUID(uuid.replace("MIG-", "GPU-", 1)), None
+        return nvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(part), part
 
     def read(self) -> Reading:
         nvml, card = self._nvml, self._handle
@@ -94,15 +111,16 @@ class Card:
         self._failure = None
         milliwatts = self._query(lambda: nvml.nvmlDeviceGetPowerUsage(card))
         bits = self._query(*self._throttle_queries())
-        processes = self._query(lambda: nvml.nvmlDeviceGetComputeRunningProcesses(card))
+        listed, workers = self._processes(), self._worker_pids
         throttling = tuple(word for bit, word in _THROTTLE_BITS.items() if bit & (bits or 0))
         return Reading(
             clock_mhz=self._query(lambda: nvml.nvmlDeviceGetClockInfo(card, nvml.NVML_CLOCK_SM)),
             temperature_c=self._temperature_c(),
             power_w=_watts(milliwatts),
             throttling=None if bits is None else throttling,
-            other_processes=None if processes is None else self._others(processes),
+            other_processes=others_computing(listed, workers) if listed else None,
             error=self._failure,
+            graphics_processes=others_drawing(listed, workers) if listed else None,
         )
 
     def draw(self) -> Draw:
@@ -119,7 +137,7 @@ class Card:
         return Draw(clock_mhz, _watts(power_mw), _watts(limit_mw), capped)
 
     def load(self, index: int, uuid: str) -> Gpu:
-        nvml, card = self._nvml, self._handle
+        nvml, card = self._nvml, self._own_handle
         rates = self._query(lambda: nvml.nvmlDeviceGetUtilizationRates(card))
         memory = self._query(lambda: nvml.nvmlDeviceGetMemoryInfo(card))
         processes = self._query(lambda: nvml.nvmlDeviceGetComputeRunningProcesses(card))
@@ -133,6 +151,17 @@ class Card:
             temperature_c=self._temperature_c(),
             processes=None if processes is None else len(processes),
         )
+
+    def _processes(self) -> Processes | None:
+        nvml, own = self._nvml, self._own_handle
+        if own is None:
+            return None
+        compute = self._query(lambda: nvml.nvmlDeviceGetComputeRunningProcesses(own))
+        if compute is None:
+            return None
+        clients, _ = self._try(lambda: nvml.nvmlDeviceGetMPSComputeRunningProcesses(own))
+        graphics, _ = self._try(lambda: nvml.nvmlDeviceGetGraphicsRunningProcesses(own))
+        return Processes(_pids(compute), _pids(clients), _pids(graphics))
 
     def _instant_power_mw(self) -> Any:
         (field,) = self._nvml.nvmlDeviceGetFieldValues(self._handle, [_INSTANT_POWER_FIELD])
@@ -173,12 +202,9 @@ class Card:
                 failure = None if type(error).__name__.endswith(_NOT_OFFERED) else str(error)
         return None, failure
 
-    def _others(self, processes: Sequence[Any]) -> int:
-        pids = [process.pid for process in processes]
-        if any(pid in self._worker_pids for pid in pids):
-            return len(set(pids).difference(self._worker_pids))
-        # In a container the ids are the host's, and each worker has one of them.
-        return max(0, len(pids) - len(self._worker_pids))
+
+def _pids(processes: Sequence[Any] | None) -> list[int]:
+    return [process.pid for process in processes or ()]
 
 
 def _watts(milliwatts: int | None) -> float | None:
@@ -210,6 +236,20 @@ def list_cards() -> list[Gpu]:
     return cards
 
 
+def find_slice(name: str) -> Gpu | None:
+    """The MIG slice of this name, in either of its forms. It has the index of its card."""
+    import pynvml
+
+    try:
+        pynvml.nvmlInit()
+        part = pynvml.nvmlDeviceGetHandleByUUID(name)
+        uuid = pynvml.nvmlDeviceGetUUID(part)
+        index = pynvml.nvmlDeviceGetIndex(pynvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(part))
+    except (pynvml.NVMLError, pynvml.NVMLLibraryMismatchError):
+        return None
+    return Card(uuid, worker_pids=()).load(index, uuid)
+
+
 def worst_of(readings: Sequence[Reading]) -> Reading | None:
     """The lowest clock, the highest of the rest, and every reason for throttling."""
     if not readings:
@@ -226,4 +266,5 @@ def worst_of(readings: Sequence[Reading]) -> Reading | None:
         throttling=tuple(sorted(set().union(*throttling))) if throttling else None,
         other_processes=max(known("other_processes"), default=None),
         error=next(iter(known("error")), None),
+        graphics_processes=max(known("graphics_processes"), default=None),
     )

@@ -3,16 +3,21 @@
 import os
 import platform
 import re
-import time
-from collections.abc import Callable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import torch
 
-from ktui.cuda.toolkit import architecture_of
+from ktui.cuda.toolkit import architecture_of, version_numbers
 from ktui.model.job import Environment
+from ktui.worker.gpu_trouble import TorchBuild, rocm_limits, why_unused
+
+# A card's UUID and L2 size came in 2.5. This is checked on import, as an older torch may also
+# lack what the worker's modules name as they load.
+if version_numbers(torch.__version__)[:2] < (2, 5):
+    raise ImportError(f"ktui needs torch 2.5 or newer, and this is {torch.__version__}")
 
 PRECISIONS = {
     torch.float64: "fp64",
@@ -36,7 +41,9 @@ def on_gpu() -> bool:
 
 def architecture() -> str | None:
     """The card's, as nvcc names it."""
-    return architecture_of(*torch.cuda.get_device_capability()) if on_gpu() else None
+    if not on_gpu() or torch.version.hip:
+        return None
+    return architecture_of(*torch.cuda.get_device_capability())
 
 
 def synchronise() -> None:
@@ -51,8 +58,8 @@ def allow_interpreter() -> None:
 
 
 def describe() -> Environment:
+    """Name the device and the versions, and say why if a GPU is here and cannot be used in full."""
     card = torch.cuda.get_device_properties(0) if on_gpu() else None
-    uuid = getattr(card, "uuid", None)
     return Environment(
         device=name(),
         name=card.name if card else _processor(),
@@ -62,9 +69,25 @@ def describe() -> Environment:
         triton=_triton_version(),
         cuda=torch.version.cuda if card else None,
         rocm=torch.version.hip if card else None,
-        uuid=f"GPU-{uuid}" if uuid else None,
+        uuid=_uuid(card) if card else None,
         l2_bytes=card.L2_cache_size if card else 0,
+        gpu_trouble=_gpu_trouble(),
     )
+
+
+def _uuid(card: Any) -> str | None:
+    """The UUID as NVML writes it. torch leaves out the prefix that tells a slice from a card."""
+    uuid = getattr(card, "uuid", None)
+    if not uuid:
+        return None
+    is_slice = " MIG " in card.name or os.environ.get("CUDA_VISIBLE_DEVICES", "").startswith("MIG-")
+    return f"MIG-{uuid}" if is_slice else f"GPU-{uuid}"
+
+
+def _gpu_trouble() -> str | None:
+    if on_gpu():
+        return rocm_limits() if torch.version.hip else None
+    return why_unused(TorchBuild(str(torch.__version__), torch.version.cuda, torch.cuda.init))
 
 
 def _processor() -> str:
@@ -79,29 +102,3 @@ def _triton_version() -> str | None:
         except metadata.PackageNotFoundError:
             continue
     return None
-
-
-@cache
-def measure_peaks(precision: str) -> tuple[float, float | None]:
-    """The GB/s of a large copy, and the TFLOP/s of a large matrix product where torch has one."""
-    source = torch.empty(1 << 28, dtype=torch.uint8, device="cuda")
-    target = torch.empty_like(source)
-    bandwidth = 2 * source.numel() / _best_seconds(lambda: target.copy_(source)) / 1e9
-    dtype = next((each for each, word in PRECISIONS.items() if word == precision), None)
-    if dtype is None or dtype.itemsize < 2:
-        return bandwidth, None
-    size = 8192 // dtype.itemsize
-    matrix = torch.randn(size, size, dtype=dtype, device="cuda")
-    return bandwidth, 2 * size**3 / _best_seconds(lambda: matrix @ matrix) / 1e12
-
-
-def _best_seconds(call: Callable[[], object], repeats: int = 8) -> float:
-    times = []
-    for _ in range(3):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(repeats):
-            call()
-        torch.cuda.synchronize()
-        times.append((time.perf_counter() - start) / repeats)
-    return min(times)

@@ -30,6 +30,7 @@ from ktui.worker.extensions import keep_extensions_apart
 from ktui.worker.gate.checks import Gate
 from ktui.worker.kernel import Kernel
 from ktui.worker.namespace import watch_opened_files
+from ktui.worker.peaks import measure_peaks
 from ktui.worker.problems.gpumode import TaskGate, TaskSpec
 from ktui.worker.problems.kernelbench import KernelBenchGate, KernelBenchSpec
 from ktui.worker.profiling import Subject
@@ -132,7 +133,7 @@ class Session:
         return self._pairs[case].warm()
 
     def measure_peaks(self, precision: str) -> tuple[float, float | None]:
-        return device.measure_peaks(precision)
+        return measure_peaks(precision)
 
     def start_clock(self, timer: str | None, cache: str) -> tuple[Timer, Cache, str | None]:
         """The timer and cache mode in use, and why if they are not the ones asked for."""

@@ -66,6 +66,9 @@ class Spec:
         )
         self._parameters: dict[str, dict[str, Any]] = {}
         self.cases: dict[str, Case] = {}
+        self._precision: str | None = self._optional(
+            "PRECISION", None, lambda value: value in _PRECISIONS, " | ".join(_PRECISIONS)
+        )
         self._read_cases()
         one_each = _is_sequence_of(lambda each: each is None or _is_tolerance(each))
         self._tolerance = self._optional(
@@ -86,9 +89,6 @@ class Spec:
         )
         self.allow_trivial: bool = self._optional(
             "ALLOW_TRIVIAL", False, lambda value: isinstance(value, bool), "True"
-        )
-        self._precision: str | None = self._optional(
-            "PRECISION", None, lambda value: value in _PRECISIONS, " | ".join(_PRECISIONS)
         )
 
     def _names_in(self, module: ModuleType) -> object:
@@ -164,6 +164,7 @@ class Spec:
                     representative=name == representative,
                     flops=self._formula("flops", parameters),
                     bytes_moved=self._formula("bytes_moved", parameters),
+                    precision=self._precision,
                 )
 
     def _formula(self, name: str, parameters: dict[str, Any]) -> float | None:

@@ -30,13 +30,19 @@ class StatusLine(Widget):
 
     def render(self) -> Text:
         bench, view, roomy = self._workbench, self._workbench.view, self.size.width >= _ROOMY
+        git = _git(view.overview, roomy) if view.overview else None
+        # The end of the line is what a narrow terminal cuts, so a warning comes first.
+        places: tuple[Text | None, ...]
+        if bench.unused_gpu:
+            places = (plain(bench.device_label, f"bold {words.BAD}"), git)
+        else:
+            places = (git, plain(bench.device_label, words.BAD if bench.device_error else ""))
         line = joined(
             plain(
                 f" {view.kernel.name if view.kernel else 'ktui'} ", f"bold reverse {words.ACCENT}"
             ),
             plain(tr("watching"), f"bold {words.UNSURE}") if bench.watching else None,
-            _git(view.overview, roomy) if view.overview else None,
-            plain(bench.device_label, words.BAD if bench.device_error else ""),
+            *places,
             between=" │ " if roomy else "  ",
         )
         step = self._next_step()
