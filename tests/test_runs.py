@@ -104,7 +104,7 @@ def test_two_versions_of_one_custom_operator_never_mix(shop):
     apart = shop.compare(custom_operator(2, "op"), baseline=custom_operator(32, "op"))
     assert apart.verdict is Verdict.FASTER
     by_name = [custom_operator(passes, "torch.ops.mine.scale") for passes in (2, 32)]
-    assert "runs the other side's code" in shop.compare(by_name[0], baseline=by_name[1]).reasons[0]
+    assert shop.compare(by_name[0], baseline=by_name[1]).verdict is Verdict.FASTER
 
 
 def test_a_kernel_in_a_package_keeps_its_relative_imports_at_a_revision(project):

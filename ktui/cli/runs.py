@@ -28,7 +28,7 @@ from ktui.loop import baselines, measure
 from ktui.loop.patches import repeat_warning, unacknowledged_repeats
 from ktui.loop.situation import Situation
 from ktui.model import figures
-from ktui.model.job import Cache, Profiler, Timer
+from ktui.model.job import Cache, Profiler, Regime, Timer
 from ktui.model.text import printable
 from ktui.project.config import Kernel
 from ktui.project.overrides import Overrides
@@ -66,6 +66,11 @@ def _timing_options(command: F) -> F:
         click.option("--budget", type=_POSITIVE, metavar="SECONDS", help="Limit the measuring."),
         click.option("--bar", type=_POSITIVE, metavar="PERCENT", help="The gain that counts."),
         click.option("--cache", type=click.Choice(Cache, False), help="Flush L2, or leave it."),
+        click.option(
+            "--regime",
+            type=click.Choice(Regime, False),
+            help="By default, sustained for a case that holds the card at its power limit.",
+        ),
         click.option("--timer", type=_TIMERS, help="By default, cupti where it works."),
         click.option("--full", is_flag=True, help="Add the spec's tiers of cases."),
     ):

@@ -32,6 +32,7 @@ def _flags(results: Results) -> Iterator[str]:
     if any(row.case.tier for row in results.rows):
         yield "--full"
     given, place = results.main.last.run.command, results.environment
-    for name, setting in (("timer", place.timer), ("cache", place.cache)):
+    settings = {"timer": place.timer, "cache": place.cache, "regime": place.regime}
+    for name, setting in settings.items():
         if setting and f" --{name}=" in given:
             yield f"--{name}={setting.value}"

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from ktui.documents.attempts import Attempt
 from ktui.model import figures
-from ktui.model.job import Environment
+from ktui.model.job import Environment, Regime
 from ktui.model.run import CaseResult, Latency, Roofline, Run, Speedup, Status, Version
 
 Source = tuple[str, ...]
@@ -18,9 +18,11 @@ def source_of(version: Version) -> Source:
     return version.source_hash, *sorted(version.files.values())
 
 
-def conditions(run: Run) -> tuple[str, str]:
-    """What two runs must share to be compared: device, software, timer, cache mode and spec."""
-    return figures.environment(run.environment) if run.environment else "", run.spec.source_hash
+def conditions(run: Run) -> tuple[str, ...]:
+    """What two runs must share to be compared: device, software, timer, cache, regimes and spec."""
+    place = figures.environment(run.environment) if run.environment else ""
+    sustained = (case.name for case in run.cases if case.regime is Regime.SUSTAINED)
+    return place, run.spec.source_hash, *sustained
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,7 @@ def read_results(
     if not lineage or lineage[-1][0] != current:
         measured = (source_of(each.version) for run in timed[::-1] for each in _timings(run))
         lineage.append(next((each for each in measured if each[0] == current), (current,)))
-    setups: dict[tuple[str, str], list[Run]] = {}
+    setups: dict[tuple[str, ...], list[Run]] = {}
     for run in reversed(timed):
         if run.status is not Status.UNSTABLE or run.id in kept:
             setups.setdefault(conditions(run), []).append(run)

@@ -23,21 +23,21 @@ class Milestone:
 
 def _conditions(run: Run) -> object:
     place = run.environment
-    return place and (place.name, place.timer, place.cache)
+    return place and (place.name, place.timer, place.cache, place.regime)
 
 
-def _shape(case: CaseResult) -> tuple[str, str]:
-    return case.name, case.parameters
+def _shape(case: CaseResult) -> tuple[str, ...]:
+    return case.name, case.parameters, case.regime
 
 
 def milestones(now: Situation) -> list[Milestone]:
-    """Decisions measured like the latest: times from another device or timer do not compare.
+    """Decisions measured like the latest: another device, timer or regime does not compare.
 
     Each step is its run's paired ratio, so drift between runs does not look like progress.
     """
     runs = {run.id: run for run in now.runs if run.timed_cases}
     alike: list[tuple[Decision, Run]] = []
-    shared: set[tuple[str, str]] = set()
+    shared: set[tuple[str, ...]] = set()
     for decision in reversed(now.memory.standing_decisions):
         run = runs.get(decision.run or "")
         if run is None or run.hypothesis != decision.hypothesis:

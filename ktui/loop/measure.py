@@ -20,7 +20,7 @@ from ktui.loop.patches import repeat_warning, unacknowledged_repeats
 from ktui.loop.situation import Situation
 from ktui.model import figures
 from ktui.model.imports import import_folders
-from ktui.model.job import Cache, Environment, Profiler, Timer
+from ktui.model.job import Cache, Environment, Profiler, Regime, Timer
 from ktui.model.run import Mode, Run
 from ktui.project import config
 from ktui.project.config import Kernel, Settings
@@ -44,6 +44,7 @@ class Options:
 
     timer: Timer | None = None
     cache: Cache | None = None
+    regime: Regime | None = None
     profiler: Profiler | None = None
     bar: float | None = None
     budget: float | None = None
@@ -55,6 +56,7 @@ class Options:
         chosen = {
             "timer": self.timer,
             "cache": self.cache,
+            "regime": self.regime,
             "profiler": self.profiler,
             "bar_percent": self.bar,
             "budget_s": self.budget,

@@ -106,6 +106,8 @@ def _recommendation(now: Situation, run: Run) -> tuple[Outcome, str]:
         return Outcome.DISCARD if run.candidate_is_wrong else Outcome.SHELVE, run.problem.summary
     if run.status is Status.UNSTABLE:
         return Outcome.SHELVE, tr("The card was not steady. {why}", why=" ".join(run.reasons))
+    if caution := run.tuning_moved:
+        return Outcome.SHELVE, caution.message
     if verdict is Verdict.SLOWER or verdict is Verdict.BELOW_THRESHOLD:
         return Outcome.DISCARD, verdict.reason(bar_percent)
     if cases := ", ".join(_slower_cases(now)):

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from ktui.language import tr
 from ktui.model.gate import Errors
-from ktui.model.job import Environment
+from ktui.model.job import Environment, Regime
 from ktui.model.run import Run, Speedup, Version
 
 
@@ -65,6 +65,7 @@ def environment(place: Environment) -> str:
         place.triton and f"Triton {place.triton}",
         place.timer and f"timer {place.timer.value}",
         place.cache and f"cache {place.cache.value}",
+        place.regime is Regime.SUSTAINED and f"regime {place.regime.value}",
     ]
     return ", ".join(part for part in parts if part)
 

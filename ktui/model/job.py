@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, final
 
+from ktui.model.launch import Ran
+
 PROGRAM_DEVICE = "program"
 """The device of a benchmark program, which ktui cannot see."""
 
@@ -33,6 +35,16 @@ class Profiler(str, Enum):
     AUTO = "auto"
     NCU = "ncu"
     TORCH = "torch"
+
+
+class Tuner(str, Enum):
+    """A tuner that ktui cannot steer. `unknown` is a side that keeps state from its first call."""
+
+    INDUCTOR = "Inductor"
+    CUDNN = "cuDNN"
+    HELION = "Helion"
+    OWN = "own"
+    UNKNOWN = "unknown"
 
 
 class Form(str, Enum):
@@ -126,6 +138,28 @@ class Preparation:
 
 
 @dataclass(frozen=True)
+class Observation:
+    """One warm call of one side, looked at closely.
+
+    `unseen_us` is device time that events measure and CUPTI's records do not explain. `path` is a
+    hash of the side's Python lines that ran, for a side that may tune itself.
+    """
+
+    ran: Ran
+    device_us: float
+    unseen_us: float = 0
+    path: str | None = None
+
+
+@dataclass(frozen=True)
+class Imports:
+    """The libraries that a run's programs imported: each module's file, and the time for all."""
+
+    files: dict[str, str]
+    seconds: float
+
+
+@dataclass(frozen=True)
 class TritonKernel:
     """What Triton knows of a kernel that it launched. `spills` is in 4-byte words a thread."""
 
@@ -146,7 +180,10 @@ class Rehearsal:
 
 @dataclass(frozen=True)
 class Batch:
-    """Timed blocks of one case. Each block is ABBA or BAAB, so it has two times of each side."""
+    """Timed blocks of one case. Each has two times of each side.
+
+    A block is ABBA or BAAB. Where the sides take turns, it is AABB or BBAA.
+    """
 
     orders: tuple[str, ...]
     baseline_us: tuple[float, ...]

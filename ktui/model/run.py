@@ -7,7 +7,8 @@ from typing import final
 from ktui.language import later, tr
 from ktui.model.build import Build
 from ktui.model.gate import Fault, GateReport, Problem, Side
-from ktui.model.job import Environment
+from ktui.model.job import Environment, Regime
+from ktui.model.launch import Ran
 
 
 class Status(StrEnum):
@@ -117,6 +118,10 @@ class CaseResult:
     roofline: Roofline | None = None
     blocks: int = 0
     throttled_blocks: int = 0
+    regime: Regime = Regime.BURST
+    baseline_ran: Ran | None = None
+    candidate_ran: Ran | None = None
+    same_code: bool | None = None
 
 
 @final
@@ -164,6 +169,20 @@ class LintFinding:
     """The comment that turns it off."""
 
 
+class CautionCode(StrEnum):
+    """The values are stored, and scripts may rely on them."""
+
+    TUNING = "tuning"
+
+
+@dataclass(frozen=True)
+class Caution:
+    """Something that passed but could bite. It changes no status."""
+
+    code: CautionCode
+    message: str
+
+
 @final
 @dataclass(frozen=True, kw_only=True)
 class Run:
@@ -172,6 +191,7 @@ class Run:
     verdict: Verdict | None = None
     speedup: Speedup | None = None
     reasons: tuple[str, ...] = ()
+    cautions: tuple[Caution, ...] = ()
     notes: tuple[str, ...] = ()
     lint: tuple[LintFinding, ...] = ()
     kernel: str | None = None
@@ -182,6 +202,7 @@ class Run:
     seed: int
     bar_percent: float
     confirmed: bool = False
+    separate_processes: bool = False
     resolution_percent: float | None = None
     measuring_s: float = 0
     baseline: Version | None = None
@@ -212,6 +233,11 @@ class Run:
             candidate.entry,
             candidate.files,
         )
+
+    @property
+    def tuning_moved(self) -> Caution | None:
+        """The caution that a tuner chose otherwise in the second pass, if the run has it."""
+        return next((each for each in self.cautions if each.code is CautionCode.TUNING), None)
 
     @property
     def cancelled(self) -> bool:
@@ -245,6 +271,7 @@ class Stage(StrEnum):
     GATE = "gate"
     WARMING = "warming"
     MEASURING = "measuring"
+    SUSTAINING = "sustaining"
     CONFIRMING = "confirming"
     TRACING = "tracing"
     COUNTING = "counting"
@@ -264,6 +291,7 @@ _STAGE_WORDS = {
     Stage.GATE: later("Checking correctness"),
     Stage.WARMING: later("Warming up"),
     Stage.MEASURING: later("Measuring"),
+    Stage.SUSTAINING: later("Measuring in long turns"),
     Stage.CONFIRMING: later("Confirming on fresh buffers"),
     Stage.TRACING: later("Tracing with the PyTorch profiler"),
     Stage.COUNTING: later("Reading counters with ncu"),

@@ -12,7 +12,7 @@ import msgspec
 from ktui import files
 from ktui.errors import InputError
 from ktui.language import Language, set_language, tr
-from ktui.model.job import Cache, Profiler, Timer
+from ktui.model.job import Cache, Profiler, Regime, Timer
 from ktui.project.cuda import PLAIN_BUILD, Cuda
 from ktui.project.overrides import UNCHANGED, Overrides
 
@@ -48,6 +48,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     timeout_s: Positive = 600.0
     timer: Timer | None = None
     cache: Cache = Cache.COLD
+    regime: Regime | None = None
     profiler: Profiler = Profiler.AUTO
     commit: bool = True
     target: Literal["cuda", "ascend"] = "cuda"

@@ -3,8 +3,9 @@
 import msgspec
 
 from ktui.model.build import Build
-from ktui.model.gate import GateReport
+from ktui.model.gate import GateReport, Side
 from ktui.model.job import Batch, Case, Environment, Preparation
+from ktui.model.launch import Ran
 from ktui.model.run import Reading, Speedup, Stage
 
 
@@ -40,6 +41,20 @@ class Warmed(msgspec.Struct, frozen=True, tag=True):
     preparation: Preparation
 
 
+class Observed(msgspec.Struct, frozen=True, tag=True):
+    """All that is known so far of what a side runs in a case."""
+
+    case: str
+    side: Side
+    ran: Ran
+
+
+class Sustained(msgspec.Struct, frozen=True, tag=True):
+    """These cases are measured in long turns."""
+
+    cases: tuple[str, ...]
+
+
 class Sampled(msgspec.Struct, frozen=True, tag=True):
     """A batch with all its raw times, and the estimates after it."""
 
@@ -60,5 +75,16 @@ class Noted(msgspec.Struct, frozen=True, tag=True):
 
 
 Event = (
-    Restarted | Staged | Described | Listed | Built | Checked | Warmed | Sampled | Sensed | Noted
+    Restarted
+    | Staged
+    | Described
+    | Listed
+    | Built
+    | Checked
+    | Warmed
+    | Observed
+    | Sustained
+    | Sampled
+    | Sensed
+    | Noted
 )

@@ -4,8 +4,10 @@ import json
 import os
 import select
 import signal
+import socket
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 import msgspec
@@ -20,12 +22,14 @@ from ktui.runs.statistics import PLACEMENT_OFFSET
 T = TypeVar("T")
 
 _POLL_S = 0.05
+# The worker writes its stack this long before the time-out, so that a hang has a line.
+_STACK_LEAD_S = 0.3
 
 
 class Link(ABC):
     """Whoever answers a runner's calls."""
 
-    pid = 0
+    pids: Sequence[int] = ()
     offset = PLACEMENT_OFFSET
     """By how much two copies of one kernel may differ for good, when they are timed this way."""
 
@@ -35,13 +39,13 @@ class Link(ABC):
     def __exit__(self, *_: object) -> None:  # noqa: B027
         """Ends whatever is still running."""
 
-    def settle(self, folder: RunFolder, request: Request, hang_after_s: float) -> None:
+    def settle(self, folder: RunFolder, request: Request, seconds_left: float) -> None:
         self.tell(
             "settle",
             folder=request.candidate.origin,
             output=str(folder.output),
             stack=str(folder.stack),
-            hang_after_s=max(0.01, hang_after_s),
+            hang_after_s=max(0.01, seconds_left - _STACK_LEAD_S),
             seed=request.run.seed,
         )
 
@@ -57,23 +61,35 @@ class Link(ABC):
 
 
 class WorkerLink(Link):
-    """`interrupt` is called while waiting, and raises to cancel or to time out."""
+    """`interrupt` is called while waiting, and raises to cancel or to time out.
 
-    def __init__(self, python: str, interrupt: Callable[[], None] = lambda: None) -> None:
+    The worker has `modules` imported already, if a spare for the project at `origin` has.
+    """
+
+    def __init__(
+        self,
+        python: str,
+        interrupt: Callable[[], None] = lambda: None,
+        origin: str = "",
+        modules: Mapping[str, str] | None = None,
+    ) -> None:
         self._interrupt = interrupt
-        spare = Spare(python)
+        self.spare = spare = Spare(python)
         # A spare may retire just as it is called. The second try then starts a new one.
-        for _ in range(2):
-            self._connection = spare.connect()
+        for attempt in range(2):
+            branch = spare.connect_to_branch(origin, modules) if modules and not attempt else None
+            self.is_preloaded = branch is not None
+            self._connection = branch or spare.connect()
             self._unread = b""
             try:
-                self.pid = self.ask(
+                pid = self.ask(
                     int,
                     "join",
                     variables=caller_environment(),
                     cpus=sorted(os.sched_getaffinity(0)),
                     language=current_language(),
                 )
+                self.pids = (pid,)
                 return
             except Invalid as invalid:
                 self._connection.close()
@@ -83,6 +99,13 @@ class WorkerLink(Link):
 
     def __exit__(self, *_: object) -> None:
         self._connection.close()
+
+    def end(self) -> None:
+        """Close the line, and wait until the worker has left the card."""
+        with self._connection, suppress(OSError):
+            self._connection.shutdown(socket.SHUT_WR)
+            while self._read_line():
+                pass
 
     def _exchange(self, call: str, arguments: dict[str, object]) -> Any:
         # The standard encoder, as only it carries variables and paths that are not UTF-8.

@@ -26,6 +26,7 @@ from ktui.runs import events, roofline
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.link import WorkerLink
 from ktui.runs.nsight import MOST_LAUNCHES, Nsight
+from ktui.runs.workers import Races, tuning_setup
 
 # The target ends itself this long after the runner would have ended it.
 _BACKSTOP_S = 5
@@ -39,7 +40,10 @@ class Collector:
         emit: Callable[[events.Event], None],
         interrupt: Callable[[], None],
         deadline: float,
+        races: Races,
     ) -> None:
+        """`races` are the run's, so that the profile is of the configs that were checked."""
+        self._races = races
         self._folder = folder
         self._request = request
         self._emit = emit
@@ -109,7 +113,11 @@ class Collector:
         request = self._request
         cold = request.settings.cache is Cache.COLD
         return [
-            ("load_spec", {"program": request.spec}),
+            ("set_up_tuning", tuning_setup(request, self._races)),
+            (
+                "load_spec",
+                {"program": request.spec, "kernel_files": list(request.candidate.frozen)},
+            ),
             ("load", {"side": Side.CANDIDATE, "program": request.candidate}),
             ("choose_subject", {"case": case.name, "seed": request.run.seed, "cold": cold}),
         ]

@@ -5,8 +5,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,27 +14,25 @@ import msgspec
 
 from ktui.errors import KtuiError
 from ktui.language import set_language, tr
-from ktui.model.build import Build
-from ktui.model.gate import Fault, GateReport, Invalid, Problem, Side
-from ktui.model.job import Cache, Case, Environment, Form, Timer
-from ktui.model.run import CaseResult, Mode, Reading, Run, Stage, Version
+from ktui.model.gate import Fault, Invalid, Problem, Side
+from ktui.model.job import Cache, Case, Environment, Form, Regime
+from ktui.model.run import CaseResult, Run, Stage, Version
 from ktui.project.repository import Repository
 from ktui.runs import events, roofline, status, sudo
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.following import Follower
+from ktui.runs.gating import Gating
 from ktui.runs.gpus import first_uuid
-from ktui.runs.link import Link, WorkerLink
+from ktui.runs.link import Link
 from ktui.runs.postmortem import located
 from ktui.runs.programs.link import ProgramLink
-from ktui.runs.sampling import Sampler
 from ktui.runs.staging import check_unchanged
 from ktui.runs.tally import Tally
-from ktui.runs.telemetry import Card, card_of, worst_of
+from ktui.runs.telemetry import Card, card_of
+from ktui.runs.timing import Timing, require_match
 from ktui.runs.turns import Holder, turn
+from ktui.runs.workers import Workers
 
-_SENSE_EVERY_S = 0.25
-# The worker writes its stack this long before the time-out, so that a hang has a line.
-_STACK_LEAD_S = 0.3
 _SIGNAL_SPREAD_S = 1
 _MAYBE_FLOAT: Any = float | None
 
@@ -77,13 +74,19 @@ class Runner:
     def _link(self) -> Link:
         if self._request.spec.form is Form.PROGRAM:
             return ProgramLink(self._folder, self._request, self._interrupt)
-        return WorkerLink(self._request.python, self._interrupt)
+        return Workers(self._folder, self._request, self._interrupt, self._seconds_left)
+
+    def _seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
 
     def _profiled(self, run: Run) -> Run:
         # Imported here, as a quick run should not wait for the readers of profiles.
         from ktui.runs.profiling import Collector
 
-        tools = Collector(self._folder, self._request, self._emit, self._interrupt, self._deadline)
+        races = self._worker.races if isinstance(self._worker, Workers) else {}
+        tools = Collector(
+            self._folder, self._request, self._emit, self._interrupt, self._deadline, races
+        )
         return tools.completed(run, next(case for case in self._cases if case.representative))
 
     def _emit(self, event: events.Event) -> None:
@@ -98,16 +101,6 @@ class Runner:
             message = tr("no result within {seconds:g} s.", seconds=self._settings.timeout_s)
             raise Invalid(Problem(Fault.TIMED_OUT, message))
 
-    @contextmanager
-    def _step(
-        self, stage: Stage, side: Side | None = None, case: str | None = None
-    ) -> Iterator[None]:
-        self._emit(events.Staged(stage, case))
-        try:
-            yield
-        except Invalid as invalid:
-            raise invalid.within(side, case) from invalid
-
     def _conduct(self) -> Run:
         worker, request = self._worker, self._request
         environment = worker.ask(Environment, "describe")
@@ -115,12 +108,15 @@ class Runner:
             self._held.enter_context(turn(uuid, self._wait_for))
         if request.candidate.root == request.candidate.origin:
             check_unchanged(request.run.candidate, request.candidate)
-        worker.settle(self._folder, request, self._deadline - time.monotonic() - _STACK_LEAD_S)
-        card = card_of(environment, [worker.pid])
-        self._describe(replace(environment, driver=card.driver if card else None))
-        self._cases = cases = self._gate()
-        timed = [case for case in cases if case.timed and request.baseline]
-        run = self._time(timed, card) if timed else status.concluded(self._tally.run(), ())
+        worker.settle(self._folder, request, self._seconds_left())
+        card = card_of(environment, worker.pids)
+        self._environment = replace(environment, driver=card.driver if card else None)
+        self._emit(events.Described(self._environment))
+        require_match(request, self._environment, "name")
+        gating = Gating(worker, request, self._emit)
+        self._cases = gating.run()
+        timed = [case for case in self._cases if case.timed and request.baseline]
+        run = self._time(timed, gating, card) if timed else status.concluded(self._tally.run(), ())
         return replace(
             run,
             baseline=run.baseline and self._with_loaded(run.baseline, Side.BASELINE),
@@ -147,117 +143,28 @@ class Runner:
         }
         return replace(version, files=dict(sorted((loaded | version.files).items())))
 
-    def _describe(self, environment: Environment) -> None:
-        self._environment = environment
-        self._emit(events.Described(environment))
-        other = self._request.must_match
-        for name in ("name", "timer", "cache") if other else ():
-            now, then = getattr(environment, name), getattr(other, name)
-            if now and now != then:
-                message = tr(
-                    "the named baseline was measured with {then}, and this run has {now}. "
-                    "Their figures cannot be compared.",
-                    then=getattr(then, "value", then),
-                    now=getattr(now, "value", now),
-                )
-                raise Invalid(Problem(Fault.SETUP, message))
-
-    def _gate(self) -> list[Case]:
-        worker, request = self._worker, self._request
-        with self._step(Stage.LOADING):
-            cases = worker.ask(list[Case], "load_spec", program=request.spec)
-        if request.run.mode is Mode.QUICK:
-            # A run that could back a keep checks the tiers too, though it does not time them.
-            tiers = [replace(c, timed=False) for c in cases if c.tier and request.run.hypothesis]
-            cases = [case for case in cases if case.tier is None] + tiers
-        self._emit(events.Listed(tuple(cases)))
-        cases = request.share.of(cases)
-        with self._step(Stage.LOADING, Side.CANDIDATE):
-            worker.tell("load", side=Side.CANDIDATE, program=request.candidate)
-        self._note_builds()
-        for case in cases:
-            with self._step(Stage.GATE, Side.CANDIDATE, case.name):
-                report = worker.ask(GateReport, "check", side=Side.CANDIDATE, case=case.name)
-            self._emit(events.Checked(case.name, report))
-        for warning in worker.ask(list[str], "check_spec") if request.share.is_first else ():
-            self._emit(events.Noted(warning))
-        if request.baseline:
-            with self._step(Stage.LOADING, Side.BASELINE):
-                worker.tell("load", side=Side.BASELINE, program=request.baseline)
-            for case in cases:
-                if case.timed:
-                    with self._step(Stage.GATE, Side.BASELINE, case.name):
-                        worker.tell("check", side=Side.BASELINE, case=case.name)
-        self._note_builds()
-        if worker.ask(bool, "interpreted"):
-            note = tr(
-                "There is no GPU, so Triton's interpreter checked the kernel. It is never timed."
-            )
-            if request.run.mode is not Mode.CHECK:
-                raise Invalid(Problem(Fault.SETUP, note))
-            self._emit(events.Noted(note))
-        return cases
-
-    def _note_builds(self) -> None:
-        if builds := self._worker.ask(tuple[Build, ...], "builds"):
-            self._emit(events.Built(builds))
-
-    def _time(self, cases: list[Case], card: Card | None) -> Run:
+    def _time(self, cases: list[Case], gating: Gating, card: Card | None) -> Run:
         known = {case.name: case for case in cases}
-        worker, bar_percent = self._worker, self._settings.bar_percent
-        sampler = Sampler(worker, list(known), bar_percent, self._emit, worker.offset)
-        prepared = sampler.warm()
-        self._start_clock()
-        sampler.calibrate()
-        # A short time-out shortens the measuring, so that it ends inconclusive and not invalid.
-        budget_s = min(self._settings.budget_s, (self._deadline - time.monotonic()) / 3)
-        with self._sensing(card) as readings:
-            finding = sampler.measure(budget_s, always_twice=self._request.share.count > 1)
-            sampler.audit()
+        timing = Timing(self._worker, self._request, self._emit, self._seconds_left, card)
+        outcome = timing.run(list(known), self._environment, gating)
         run = self._tally.run()
+        assert run.environment
+        self._environment = run.environment
         results = tuple(
-            self._rated(each, known[each.name], prepared[each.name].precision)
+            self._rated(each, known[each.name], outcome.precisions[each.name])
             if each.name in known
             else each
             for each in run.cases
         )
-        run = replace(run, cases=results, confirmed=finding.confirmed, telemetry=worst_of(readings))
-        return status.concluded(run, finding.regressed)
-
-    def _start_clock(self) -> None:
-        timer, cache, remark = self._worker.ask(
-            tuple[Timer, Cache | None, str | None],
-            "start_clock",
-            timer=self._settings.timer,
-            cache=self._settings.cache,
+        run = replace(
+            run,
+            cases=results,
+            confirmed=outcome.confirmed,
+            cautions=outcome.cautions,
+            separate_processes=outcome.separate_processes,
+            telemetry=outcome.telemetry,
         )
-        self._describe(replace(self._environment, timer=timer, cache=cache))
-        if remark:
-            self._emit(events.Noted(remark))
-        if timer is Timer.WALL:
-            self._emit(events.Noted(tr("There is no GPU: these are CPU times, by the wall clock.")))
-
-    @contextmanager
-    def _sensing(self, card: Card | None) -> Iterator[list[Reading]]:
-        """Read the card now and then. Only while timing, as only then does its state matter."""
-        readings: list[Reading] = []
-        done = threading.Event()
-
-        def sense() -> None:
-            while card:
-                readings.append(card.read())
-                self._emit(events.Sensed(readings[-1]))
-                if done.wait(_SENSE_EVERY_S):
-                    readings.append(card.read())
-                    return
-
-        thread = threading.Thread(target=sense)
-        thread.start()
-        try:
-            yield readings
-        finally:
-            done.set()
-            thread.join()
+        return status.concluded(run, outcome.regressed)
 
     def _rated(self, result: CaseResult, case: Case, precision: str) -> CaseResult:
         """The case against the reference and against the card's peaks."""
@@ -273,7 +180,10 @@ class Runner:
         ceilings = self._ceilings(precision) if case.flops or case.bytes_moved else None
         if ceilings is None:
             return result
-        if why := roofline.impossibility(case, time_us, precision, ceilings, self._environment):
+        place = self._environment
+        if result.regime is Regime.SUSTAINED:
+            place = replace(place, cache=Cache.WARM)
+        if why := roofline.impossibility(case, time_us, precision, ceilings, place):
             raise Invalid(Problem(Fault.ABOVE_PEAK, why, Side.CANDIDATE, case.name))
         return replace(result, roofline=roofline.estimate(case, time_us, precision, ceilings))
 

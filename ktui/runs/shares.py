@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ktui.language import tr
 from ktui.model.gate import Fault, Problem
+from ktui.model.job import Cache, Environment, Regime
 from ktui.model.run import Progress, Run, Speedup, Stage, Status, TracePoint, Verdict
 from ktui.runs.statistics import resolution_percent, verdict_of
 from ktui.runs.status import invalidated
@@ -39,6 +40,9 @@ def _pooled(runs: Sequence[Run]) -> Run:
         described,
         candidate=replace(described.candidate, files=loaded),
         cases=tuple(checked.get(case.name, case) for case in described.cases),
+        environment=_environment(described, runs),
+        separate_processes=any(run.separate_processes for run in runs),
+        cautions=tuple(dict.fromkeys(caution for run in runs for caution in run.cautions)),
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
         telemetry=worst_of([run.telemetry for run in runs if run.telemetry]),
         measuring_s=max(run.measuring_s for run in runs),
@@ -62,6 +66,16 @@ def _pooled(runs: Sequence[Run]) -> Run:
     )
 
 
+def _environment(described: Run, runs: Sequence[Run]) -> Environment | None:
+    """The regime is sustained if any share's is, and the cache is cold if any share's is."""
+    places = [run.environment for run in runs if run.environment]
+    place = described.environment
+    if place and any(each.regime is Regime.SUSTAINED for each in places):
+        is_cold = any(each.cache is Cache.COLD for each in places)
+        return replace(place, regime=Regime.SUSTAINED, cache=Cache.COLD if is_cold else place.cache)
+    return place
+
+
 def _at(seconds: float, runs: Sequence[Run]) -> TracePoint | None:
     """The geometric mean over all cases. Bounds are averaged, which errs on the wide side."""
     points = []
@@ -80,11 +94,12 @@ def _at(seconds: float, runs: Sequence[Run]) -> TracePoint | None:
 
 
 def _concluded(run: Run, runs: Sequence[Run]) -> Run:
+    is_gain = run.verdict is Verdict.FASTER and not run.tuning_moved
     return replace(
         run,
         status=min((each.status for each in runs), key=_WORST_FIRST.index),
         reasons=tuple(dict.fromkeys(reason for each in runs for reason in each.reasons)),
-        confirmed=run.verdict is Verdict.FASTER and any(each.confirmed for each in runs),
+        confirmed=is_gain and any(each.confirmed for each in runs),
     )
 
 

@@ -6,6 +6,7 @@ import platform
 import socket
 import subprocess
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 
 import ktui
@@ -22,6 +23,7 @@ _READ_AT_LOAD = (
     *("PYTHON", "LD_", "CUDA", "NVIDIA_", "TORCH", "PYTORCH", "TRITON", "OMP_", "MKL_", "HIP_"),
     *("ROCR_", "SLURM_JOB_ID", "SLURM_STEP_ID", "HOME", "KTUI_SPARE"),
 )
+_OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES")
 
 
 def caller_environment() -> dict[str, str]:
@@ -44,9 +46,22 @@ class Spare:
             each for each in self._variables.items() if each[0].startswith(_READ_AT_LOAD)
         )
         build = max(path.stat().st_mtime_ns for path in _PACKAGE.rglob("*.py"))
-        key = repr((python, platform.node(), relevant, _PACKAGE, build))
-        self._address = _runtime_folder() / hashlib.sha256(key.encode()).hexdigest()[:16]
+        # A sandbox that hides the GPU may share this folder with a shell that does not.
+        sees_gpu = Path("/dev/nvidiactl").exists()
+        self._address = _address((python, platform.node(), relevant, _PACKAGE, build, sees_gpu))
         self._log = self._address.with_suffix(".log")
+
+    def branch_address(self, origin: str, modules: Mapping[str, str]) -> Path:
+        """Where the spare is that has imported these too. Any variable may matter to a library."""
+        variables = sorted(each for each in self._variables.items() if each[0] not in _OF_THE_SHELL)
+        return _address((self._address, origin, modules, variables))
+
+    def connect_to_branch(self, origin: str, modules: Mapping[str, str]) -> socket.socket | None:
+        connection = socket.socket(socket.AF_UNIX)
+        if connection.connect_ex(str(self.branch_address(origin, modules))) == 0:
+            return connection
+        connection.close()
+        return None
 
     def connect(self) -> socket.socket:
         """A connection to a new worker. It answers once torch has been imported."""
@@ -64,7 +79,7 @@ class Spare:
             connection.connect(str(self._address))
             try:
                 process = subprocess.Popen(
-                    [self._python, str(BOOT), str(listener.fileno()), str(_idle_s())],
+                    [self._python, str(BOOT), str(listener.fileno()), str(idle_s())],
                     cwd="/",
                     env=self._variables,
                     stdin=subprocess.DEVNULL,
@@ -88,7 +103,11 @@ class Spare:
         )
 
 
-def _idle_s() -> float:
+def _address(key: object) -> Path:
+    return _runtime_folder() / hashlib.sha256(ascii(key).encode()).hexdigest()[:16]
+
+
+def idle_s() -> float:
     try:
         return float(os.environ.get("KTUI_SPARE_SECONDS", _IDLE_S))
     except ValueError:

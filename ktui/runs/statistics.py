@@ -1,10 +1,11 @@
 """From timed blocks to an interval that stays valid while it is watched, and to a verdict."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
+from ktui.model.gate import Side
 from ktui.model.job import Batch
 from ktui.model.run import Latency, Speedup, Verdict
 
@@ -15,9 +16,19 @@ FEWEST_BATCHES = 5
 # Two builds of one kernel differ for good by about this much, through where their code lands.
 # No number of samples averages that out, so every interval allows for it.
 PLACEMENT_OFFSET = 0.003
+# Copies of one small kernel on buffers of their own, as in two processes, differ by up to this.
+PROCESS_OFFSET = 0.02
 # In median absolute deviations: about 2.7 standard deviations of a normal spread.
 _OUTLIER_DEVIATIONS = 4
 _SAMPLES_KEPT = 200
+
+
+def batch_of_turns(first: Side, times: Mapping[Side, Sequence[float]]) -> Batch:
+    """One turn of each side as blocks. They count as one batch, like any other."""
+    blocks = min(map(len, times.values())) // 2
+    order = "AABB" if first is Side.BASELINE else "BBAA"
+    baseline, candidate = (tuple(times[side][: 2 * blocks]) for side in Side)
+    return Batch((order,) * blocks, baseline, candidate)
 
 
 def batch_log_ratio(batch: Batch) -> float:

@@ -1,6 +1,6 @@
 """Which case to measure next, and when to stop."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ktui.model.run import Speedup, Verdict
 from ktui.runs.statistics import (
@@ -32,13 +32,13 @@ class Round:
         self._spent_s = dict.fromkeys(self.estimates, 0.0)
         self._bar_percent = bar_percent
         self._budget_s = budget_s
-        self._first_interval_s = 0.0
+        self._first_interval_s = dict.fromkeys(self.estimates, 0.0)
 
     def add(self, case: str, log_ratio: float, seconds: float) -> None:
         self.estimates[case].add(log_ratio)
         self._spent_s[case] += seconds
         if self.estimates[case].batches <= FEWEST_BATCHES:
-            self._first_interval_s += seconds
+            self._first_interval_s[case] += seconds
 
     def speedup(self, case: str | None = None) -> Speedup | None:
         estimates = [self.estimates[case]] if case else list(self.estimates.values())
@@ -48,20 +48,29 @@ class Round:
         speedup = self.speedup(case)
         return verdict_of(speedup, self._bar_percent) if speedup else Verdict.INCONCLUSIVE
 
-    def next_case(self) -> str | None:
-        """None once the verdict is settled, or the budget is spent."""
-        fewest = min(self.estimates, key=lambda case: self.estimates[case].batches)
+    def next_case(self, among: Collection[str] = ()) -> str | None:
+        """None once the verdict is settled, or the budget is spent.
+
+        With `among`, only those cases are measured, on a budget of their own. They are judged
+        together with any that have been measured before.
+        """
+        cases = list(among or self.estimates)
+        fewest = min(cases, key=lambda case: self.estimates[case].batches)
         if self.estimates[fewest].batches < FEWEST_BATCHES:
             return fewest
-        spent_s = sum(self._spent_s.values())
+        spent_s = sum(self._spent_s[case] for case in cases)
         if spent_s >= self._budget_s:
             return None
-        verdict = self.verdict()
-        if verdict is Verdict.INCONCLUSIVE or spent_s - self._first_interval_s < _STEADYING_S:
-            return max(self.estimates, key=self._narrowing_per_second)
+        speedup = speedup_of([e for e in self.estimates.values() if e.batches], self._offset)
+        assert speedup
+        verdict = verdict_of(speedup, self._bar_percent)
+        steadying_s = spent_s - sum(self._first_interval_s[case] for case in cases)
+        if verdict is Verdict.INCONCLUSIVE or steadying_s < _STEADYING_S:
+            return max(cases, key=self._narrowing_per_second)
         if verdict is Verdict.SLOWER:
             return None
-        return min(self.unsure_cases(), key=self._spent_s.__getitem__, default=None)
+        unsure = (case for case in self.unsure_cases() if case in cases)
+        return min(unsure, key=self._spent_s.__getitem__, default=None)
 
     def _narrowing_per_second(self, case: str) -> float:
         # A case's variance falls as 1/time, so its slope is variance/time.

@@ -4,7 +4,9 @@ import math
 from collections import deque
 from dataclasses import dataclass, field, replace
 
-from ktui.model.job import Preparation
+from ktui.model.gate import Side
+from ktui.model.job import Preparation, Regime
+from ktui.model.launch import same_code
 from ktui.model.run import Block, CaseResult, Progress, Run, Stage, TracePoint
 from ktui.runs import events
 from ktui.runs.statistics import latency_of, resolution_percent, verdict_of
@@ -65,13 +67,29 @@ class Tally:
             case events.Checked(name, report):
                 self._cases[name].result = replace(self._cases[name].result, gate=report)
             case events.Warmed(name, preparation):
-                self._cases[name].preparation = preparation
+                # After a first pass, this is a new worker, whose tuners may have chosen otherwise.
+                self._cases[name] = _Case(self._cases[name].result, preparation)
+            case events.Observed():
+                self._note_what_ran(event)
+            case events.Sustained(names):
+                for name in names:
+                    case = self._cases[name]
+                    case.result = replace(case.result, regime=Regime.SUSTAINED)
             case events.Sampled():
                 self._add(event)
             case events.Sensed(reading):
                 self._run = replace(self._run, telemetry=reading)
-            case events.Noted(text):
+            case events.Noted(text) if text not in self._run.notes:
                 self._run = replace(self._run, notes=(*self._run.notes, text))
+
+    def _note_what_ran(self, event: events.Observed) -> None:
+        case = self._cases[event.case]
+        if event.side is Side.BASELINE:
+            case.result = replace(case.result, baseline_ran=event.ran)
+        else:
+            case.result = replace(case.result, candidate_ran=event.ran)
+        old, new = case.result.baseline_ran, case.result.candidate_ran
+        case.result = replace(case.result, same_code=same_code(old, new) if old and new else None)
 
     def _add(self, event: events.Sampled) -> None:
         case, batch, bar = self._cases[event.case], event.batch, self._run.bar_percent

@@ -57,6 +57,10 @@ def extension_builds(namespace: Namespace, side: Side) -> Iterator[Build]:
         yield Build(side, compiler, target[1] if target else None, (), product.seconds, kernels)
 
 
+def extension_libraries(namespace: Namespace) -> list[Path]:
+    return [product.path for product in _products[namespace].values()]
+
+
 @cache
 def _intercept() -> None:
     module = importlib.import_module("torch.utils.cpp_extension")
@@ -151,8 +155,7 @@ class _Extension:
             owner, theirs = _operator_owners.setdefault(library, (self._namespace, recipe))
             if owner is not self._namespace and theirs != recipe:
                 message = tr(
-                    "both sides register torch.ops.{library}, which a process can do only once. "
-                    "Bind the function with `functions=` or PYBIND11_MODULE.",
+                    "two builds register torch.ops.{library}, which a process can do only once.",
                     library=library,
                 )
                 raise Invalid(Problem(Fault.SETUP, message, file=self._program.file))

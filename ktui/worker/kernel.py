@@ -1,8 +1,10 @@
 """One side's kernel, loaded and ready to call."""
 
+import hashlib
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from functools import cached_property
 from types import FrameType
 from typing import Any
 
@@ -12,13 +14,19 @@ from ktui.model.gate import Fault, Invalid, Problem, Side
 from ktui.model.job import Program
 from ktui.worker import device
 from ktui.worker.blame import blame
-from ktui.worker.extensions import extension_builds, keep_extensions_apart
+from ktui.worker.cubins import instruction_hashes
+from ktui.worker.extensions import extension_builds, extension_libraries, keep_extensions_apart
 from ktui.worker.gate.switches import switches_kept
 from ktui.worker.launcher import Launcher
 from ktui.worker.namespace import Namespace
-from ktui.worker.operators import operators_renamed
+from ktui.worker.native import own_libraries
+from ktui.worker.operators import keep_operators_apart
 from ktui.worker.spec import Spec
 from ktui.worker.tensors import Inputs
+from ktui.worker.tuning.others import OtherTuners
+from ktui.worker.tuning.steering import Tuners
+
+_LARGEST_HASHED_BYTES = 64 << 20
 
 Steps = set[tuple[str, int, int]]
 """Bytecode instructions that ran, each as its file, line and offset."""
@@ -30,14 +38,16 @@ class Kernel:
         self._spec = spec
         self.namespace = Namespace(program)
         self.interpreted = False
+        self.tuners = Tuners()
+        self.other_tuners = OtherTuners(self.namespace)
         self._files_run: set[str] = set()
         if is_native(program.file):
             with self.running():
                 self.function: Callable[..., object] = Launcher(side, program)
             return
         keep_extensions_apart(program)
-        apart = operators_renamed if side is Side.BASELINE else nullcontext
-        with switches_kept(side), apart(), self.running():
+        with self._importing():
+            keep_operators_apart(self.namespace)
             module = self.namespace.load(spec.globals)
         function = getattr(module, program.function, None)
         if not callable(function):
@@ -52,11 +62,17 @@ class Kernel:
                 known=", ".join(defined) or tr("none"),
             )
             raise Invalid(Problem(Fault.SETUP, message, side, file=program.file))
-        with switches_kept(side), apart(), self.running():
+        with self._importing():
             self.function = spec.ready(side, function)
+
+    @contextmanager
+    def _importing(self) -> Iterator[None]:
+        with self.running(), switches_kept(self.side, importing=True), self.other_tuners.watching():
+            yield
 
     def turn_to(self, spec: Spec, case: str) -> None:
         """Say which case the next calls are for. A launcher takes its keywords."""
+        self.tuners.case = case
         if isinstance(self.function, Launcher):
             self.function.turn_to(spec, case)
 
@@ -65,10 +81,23 @@ class Kernel:
             return [self.function.build]
         return list(extension_builds(self.namespace, self.side))
 
+    @cached_property
+    def native_code(self) -> dict[str, str]:
+        """A hash of the instructions of each kernel in the side's own libraries, by its symbol."""
+        paths = [self.namespace.root / each for each in own_libraries(self.namespace)]
+        paths += extension_libraries(self.namespace)
+        if isinstance(self.function, Launcher):
+            paths.append(self.function.path)
+        hashes: dict[str, str] = {}
+        for path in paths:
+            if path.is_file() and path.stat().st_size <= _LARGEST_HASHED_BYTES:
+                hashes |= instruction_hashes(path.read_bytes())
+        return hashes
+
     @contextmanager
     def running(self) -> Iterator[None]:
         """Run this side's code, and blame it for what is raised."""
-        with self.namespace:
+        with self.namespace, self.tuners:
             try:
                 yield
             except (Exception, SystemExit) as error:
@@ -81,19 +110,37 @@ class Kernel:
             device.synchronise()
         return returned
 
+    def first_call(self, inputs: Inputs) -> object:
+        """A case's first call, in which tuners choose. Nothing may be tracing or poisoning."""
+        with (
+            switches_kept(self.side),
+            self.running(),
+            self.tuners.first_call(),
+            self.other_tuners.watching(),
+        ):
+            returned = self.function(*inputs)
+            device.synchronise()
+        if self.builds():
+            self.other_tuners.note_native_source()
+        return returned
+
+    def path_taken(self, inputs: Inputs) -> str:
+        """A hash of the side's own lines that a call runs."""
+        with self.tracing() as steps:
+            self.call(inputs)
+        lines = sorted({(self.namespace.relative(path) or path, line) for path, line, _ in steps})
+        return hashlib.sha256(repr(lines).encode()).hexdigest()[:12]
+
     @property
     def _own_files(self) -> set[str]:
-        return {str(self.namespace.root / file) for file in self.namespace.loaded}
+        return {f"{self.namespace.root}/{file}" for file in self.namespace.loaded}
 
     def require_apart_from(self, other: "Kernel", inputs: Inputs) -> None:
         """Two sides that meet in a registry would be one kernel timed against itself."""
         with self.tracing():
             self.call(inputs)
         if self._files_run & (other._own_files - self._own_files - self._spec.files):
-            message = tr(
-                "it runs the other side's code, through a name that both register, such as "
-                "torch.ops. Call the operator's function itself."
-            )
+            message = tr("it runs the other side's code, through a name that both register.")
             raise Invalid(
                 Problem(Fault.SETUP, message, self.side, file=self.namespace.program.file)
             )

@@ -42,6 +42,7 @@ class Launcher:
     def __init__(self, side: Side, program: Program) -> None:
         library = build_library(program, side, device.architecture())
         self.build = library.build
+        self.path = library.path
         self._declared = library.launcher
         self._library = loaded = ctypes.CDLL(str(library.path))
         loaded.ktui_parameters.restype = ctypes.POINTER(_Type)

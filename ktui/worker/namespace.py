@@ -1,49 +1,71 @@
 """A module namespace for each program, so that two versions of `helpers.py` can share a process.
 
-A program's modules and search path are in `sys.modules` and `sys.path` only while it runs. Its
-imports then work as in plain Python, late ones and `importlib` included.
+A program's modules, search path and patches are in force only while it runs. Its imports then
+work as in plain Python, late ones and `importlib` included.
 """
 
 import importlib.util
+import inspect
 import linecache
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from ktui.model.imports import content_hash, import_folders
 from ktui.model.job import Program
+from ktui.worker import bytecode, patches, preloading
 
 _DATA_LIMIT_BYTES = 8 << 20
 
+_function_ends: dict[str, dict[int, int]] = {}
+_plain_getsourcelines = inspect.getsourcelines
+
+
+def _getsourcelines(subject: Any) -> tuple[list[str], int]:
+    """`triton.jit` asks for each kernel's text, and finding its end took half of a large import."""
+    if type(subject) is FunctionType and not hasattr(subject, "__wrapped__"):
+        code = subject.__code__
+        last = _function_ends.get(code.co_filename, {}).get(code.co_firstlineno)
+        if last and code.co_name != "<lambda>":
+            lines = linecache.getlines(code.co_filename)
+            return lines[code.co_firstlineno - 1 : last], code.co_firstlineno
+    return _plain_getsourcelines(subject)
+
 
 class _TextLoader(SourceFileLoader):
-    """Compiles the given text. Cached bytecode can be stale after two saves in one second."""
+    """Runs the given text, whatever the file now holds."""
 
-    def __init__(self, name: str, path: str, text: str, preset: Mapping[str, object]) -> None:
+    def __init__(self, name: str, path: str, text: str, namespace: "Namespace") -> None:
         super().__init__(name, path)
         self._text = text
-        self._preset = preset
+        self._namespace = namespace
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module).update(self._preset)
-        super().exec_module(module)
-
-    def get_code(self, fullname: str | None = None) -> CodeType:
         # Triton reads a kernel's text through linecache, which keeps an entry that has no time.
         lines = [line + "\n" for line in self._text.split("\n")]
         linecache.cache[self.path] = (len(self._text), None, lines, self.path)
-        return compile(self._text, self.path, "exec", dont_inherit=True)
+        compiled = bytecode.compiled(self._text, self.path)
+        _function_ends[self.path] = compiled.function_ends
+        with self._namespace.importing(self.path, module):
+            exec(compiled.code, vars(module))
 
 
 class Namespace:
-    """Enter it to run the program's code."""
+    """Enter it to run the program's code.
 
-    def __init__(self, program: Program) -> None:
+    What a side changes in the process is private to it. What a spec changes is for everyone, except
+    while it imports one of the `kernel_files`.
+    """
+
+    def __init__(self, program: Program, kernel_files: Collection[str] | None = None) -> None:
         self.program = program
+        self._kernel_files = kernel_files
         self.root = Path(program.root)
         self._folders = import_folders(program.file, lambda path: (self.root / path).is_file())
         self._path = [program.staged] if program.staged else []
@@ -55,6 +77,36 @@ class Namespace:
         """The hash of each of the program's files that has been imported."""
         self._opened: set[str] = set()
         self._preset: Mapping[str, object] = {}
+        self._importing: list[str] = []
+        self.patches = patches.Patches(self._names.__contains__, self.is_private)
+        self._context = patches.ContextVariables() if kernel_files is None else None
+        preloading.unload_shadowed(self.root / folder for folder in self._folders)
+
+    def is_private(self) -> bool:
+        """Whether what the program changes at this moment is to be kept from the others."""
+        if self._kernel_files is None:
+            return True
+        return any(file in self._kernel_files for file in self._importing[1:])
+
+    @contextmanager
+    def importing(self, path: str, module: ModuleType) -> Iterator[None]:
+        """Run one of the program's files."""
+        file = self.relative(path) or path
+        if file == self.program.file:
+            vars(module).update(self._preset)
+        preloading.note_own_import()
+        self._importing.append(file)
+        outer, inspect.getsourcelines = inspect.getsourcelines, _getsourcelines  # type: ignore[assignment]
+        try:
+            with patches.recording(self.patches):
+                yield
+        finally:
+            inspect.getsourcelines = outer
+            self._importing.pop()
+
+    def modules(self) -> list[ModuleType]:
+        """The program's own. Call this once entered."""
+        return [sys.modules[name] for name in self._names if name in sys.modules]
 
     def _relocated(self, entry: str) -> str:
         """An editable install points at the working tree, which a revision must not see."""
@@ -67,8 +119,14 @@ class Namespace:
         sys.modules.update(self._modules)
         sys.meta_path.insert(0, self)
         _entered.append(self)
+        if self._context:
+            self._context.apply()
+        self.patches.apply()
 
     def __exit__(self, *_: object) -> None:
+        self.patches.undo()
+        if self._context:
+            self._context.undo()
         _entered.pop()
         sys.meta_path.remove(self)
         self._modules = {name: sys.modules.pop(name) for name in self._names if name in sys.modules}
@@ -113,7 +171,7 @@ class Namespace:
         else:
             content = text.encode()
         self.loaded[relative] = content_hash(content)
-        return _TextLoader(name, path, text, self._preset if relative == self.program.file else {})
+        return _TextLoader(name, path, text, self)
 
     def load(self, preset: Mapping[str, object] | None = None) -> ModuleType:
         """Import the program's file, with these globals to start from. Call this once entered."""
@@ -141,14 +199,28 @@ def entered() -> Namespace | None:
     return _entered[-1] if _entered else None
 
 
-def watch_opened_files() -> None:
-    def on_event(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and _entered and isinstance(arguments[0], (str, Path)):
-            path, _, flags = arguments
-            if flags & os.O_ACCMODE == os.O_RDONLY:
-                _entered[-1].note_opened(str(path))
+@cache
+def watch_programs() -> None:
+    """From now on, note the files that programs read, and what they import and set."""
+    sys.addaudithook(_on_open)
+    sys.addaudithook(patches.on_audit_event)
+    preloading.watch_imports(_is_library_import)
 
-    sys.addaudithook(on_event)
+
+def _on_open(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open" and _entered and isinstance(arguments[0], (str, Path)):
+        path, _, flags = arguments
+        if flags & os.O_ACCMODE == os.O_RDONLY:
+            _entered[-1].note_opened(str(path))
+
+
+def _is_library_import(path: str) -> bool:
+    """Whether the running program would have got the same, had this file been imported earlier."""
+    if not _entered:
+        return False
+    namespace = _entered[-1]
+    is_own = _own_path(path, namespace.root) or _own_path(path, Path(namespace.program.origin))
+    return not is_own and not namespace.patches.sets_variables
 
 
 def _own_path(path: str, root: Path) -> str | None:

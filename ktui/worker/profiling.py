@@ -1,10 +1,8 @@
 """One call of a warm kernel, made for a profiler to see."""
 
 import statistics
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -13,6 +11,7 @@ from ktui.model.job import Rehearsal, TritonKernel
 from ktui.worker import device
 from ktui.worker.gate.draws import SPEC, draw
 from ktui.worker.kernel import Kernel
+from ktui.worker.launches import triton_launches
 from ktui.worker.spec import Spec
 from ktui.worker.tensors import cloned, overwrite, tensors_in
 
@@ -41,7 +40,7 @@ class Subject:
     def rehearse(self) -> Rehearsal:
         """Compile, tune and warm up, so that none of that is profiled."""
         times: list[float] = []
-        self._kernel.call(self._inputs)
+        self._kernel.first_call(self._inputs)
         start = time.perf_counter()
         while len(times) < _FEWEST_CALLS or time.perf_counter() - start < _WARM_S:
             self._prepare()
@@ -51,9 +50,9 @@ class Subject:
                 times.append((time.perf_counter() - before) * 1e6)
                 device.synchronise()
         self._prepare()
-        with _triton_launches() as launched:
+        with triton_launches() as launched:
             self._kernel.call(self._inputs)
-        figures = tuple(_figures(each) for each in launched)
+        figures = tuple(_figures(each.kernel) for each in launched)
         return Rehearsal(statistics.median(times), self._precision, figures)
 
     def _stage(self) -> None:
@@ -87,27 +86,6 @@ class Subject:
             self._kernel.call(self._inputs)
         outermost = (each for each in session.function_events if each.cpu_parent is None)
         return [(each.name, each.cpu_time_total) for each in outermost]
-
-
-@contextmanager
-def _triton_launches() -> Iterator[list[Any]]:
-    """The compiled kernels that are launched. Triton's hooks give a name, but not the object."""
-    launched: list[Any] = []
-    compiled: Any = getattr(sys.modules.get("triton.compiler.compiler"), "CompiledKernel", None)
-    original = getattr(compiled, "launch_metadata", None)
-    if original is None:
-        yield launched
-        return
-
-    def noting(kernel: Any, *arguments: Any, **keywords: Any) -> Any:
-        launched.append(kernel)
-        return original(kernel, *arguments, **keywords)
-
-    compiled.launch_metadata = noting
-    try:
-        yield launched
-    finally:
-        compiled.launch_metadata = original
 
 
 def _figures(kernel: Any) -> TritonKernel:

@@ -7,10 +7,11 @@ import os
 import random
 import socket
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ktui.language import Language, set_language
+from ktui.language import Language, set_language, tr
 from ktui.model.build import Build
 from ktui.model.gate import Fault, GateReport, Invalid, Problem, Side
 from ktui.model.job import (
@@ -19,17 +20,22 @@ from ktui.model.job import (
     Case,
     Environment,
     Form,
+    Imports,
+    Observation,
     Preparation,
     Program,
     Rehearsal,
     Timer,
+    Tuner,
 )
-from ktui.worker import device
+from ktui.model.launch import Pin
+from ktui.worker import device, preloading, spare
 from ktui.worker.blame import describe
 from ktui.worker.extensions import keep_extensions_apart
 from ktui.worker.gate.checks import Gate
 from ktui.worker.kernel import Kernel
-from ktui.worker.namespace import watch_opened_files
+from ktui.worker.namespace import watch_programs
+from ktui.worker.native import built_otherwise
 from ktui.worker.peaks import measure_peaks
 from ktui.worker.problems.gpumode import TaskGate, TaskSpec
 from ktui.worker.problems.kernelbench import KernelBenchGate, KernelBenchSpec
@@ -37,6 +43,7 @@ from ktui.worker.profiling import Subject
 from ktui.worker.spec import Spec
 from ktui.worker.timing.clocks import Clock, start_clock
 from ktui.worker.timing.pair import Pair
+from ktui.worker.tuning.steering import Standings, steer_triton, steering
 
 
 def work(connection: socket.socket) -> None:
@@ -69,10 +76,13 @@ class Session:
     def join(self, variables: dict[str, str], cpus: list[int], language: str) -> int:
         """Take on the caller's surroundings, which may differ from the spare's."""
         os.environ.clear()
-        os.environ.update(variables)
+        os.environ.update(variables | preloading.preloaded_variables)
         os.sched_setaffinity(0, cpus)
         set_language(Language(language))
         return os.getpid()
+
+    def branch(self, address: str, files: dict[str, str], origin: str, idle_s: float) -> None:
+        spare.branch(address, files, origin, idle_s, work)
 
     def settle(self, folder: str, output: str, stack: str, hang_after_s: float, seed: int) -> None:
         """Send what kernels print to `output`, and the stack of a crash or a hang to `stack`."""
@@ -82,11 +92,10 @@ class Session:
         os.dup2(log, 2)
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         sys.dont_write_bytecode = True
-        self._stack = Path(stack).open("w")  # noqa: SIM115
+        self._stack = Path(stack).open("a")  # noqa: SIM115
         faulthandler.enable(self._stack)
         faulthandler.dump_traceback_later(hang_after_s, file=self._stack)
         self._random.seed(seed)
-        watch_opened_files()
 
     def describe(self) -> Environment:
         return device.describe()
@@ -94,8 +103,19 @@ class Session:
     def architecture(self) -> str | None:
         return device.architecture()
 
-    def load_spec(self, program: dict[str, Any]) -> list[Case]:
+    def set_up_tuning(
+        self, timer: str | None, cache: str, races: dict[str, Standings], fresh_folder: str | None
+    ) -> None:
+        """`races` are another worker's. With `fresh_folder`, tuners ignore their files on disk."""
+        steering.timer, steering.cache = Timer(timer) if timer else None, Cache(cache)
+        steering.races.update(races)
+        if fresh_folder and device.on_gpu():
+            os.environ.update(TORCHINDUCTOR_CACHE_DIR=fresh_folder, HELION_SKIP_CACHE="1")
+
+    def load_spec(self, program: dict[str, Any], kernel_files: Sequence[str] = ()) -> list[Case]:
         device.allow_interpreter()
+        watch_programs()
+        steer_triton()
         source = Program(**program)
         keep_extensions_apart(source)
         if source.form == Form.KERNELBENCH:
@@ -104,15 +124,41 @@ class Session:
         elif source.form == Form.GPU_MODE:
             self._gate = TaskGate(TaskSpec(source), self._random)
         else:
-            self._gate = Gate(Spec(source), self._random)
+            self._gate = Gate(Spec(source, frozenset(kernel_files)), self._random)
         self._spec = self._gate.spec
         return list(self._spec.cases.values())
 
     def load(self, side: str, program: dict[str, Any]) -> None:
-        self._kernels[Side(side)] = Kernel(Side(side), Program(**program), self._spec)
+        source = Program(**program)
+        for other in self._kernels.values():
+            if library := built_otherwise(other.namespace, Path(source.root)):
+                message = tr("each side has its own build of {library}.", library=library)
+                raise Invalid(Problem(Fault.SETUP, message))
+        self._kernels[Side(side)] = Kernel(Side(side), source, self._spec)
+        self._pairs.clear()
 
     def check(self, side: str, case: str) -> GateReport:
-        return self._gate.check(self._kernels[Side(side)], case)
+        kernel = self._kernels[Side(side)]
+        try:
+            return self._gate.check(kernel, case)
+        except Invalid as invalid:
+            pins = "; ".join(f"{pin.kernel}: {pin.config}" for pin in kernel.tuners.pins(case))
+            if not pins or invalid.problem.fault is Fault.SPEC:
+                raise
+            message = f"{invalid.problem.message} {tr('It ran with {pins}.', pins=pins)}"
+            raise Invalid(dataclasses.replace(invalid.problem, message=message)) from invalid
+
+    def pins(self, side: str, case: str) -> tuple[Pin, ...]:
+        return self._kernels[Side(side)].tuners.pins(case)
+
+    def races(self) -> dict[str, Standings]:
+        return steering.races
+
+    def other_tuner(self, side: str) -> Tuner | None:
+        return self._kernels[Side(side)].other_tuners.found
+
+    def imports(self) -> Imports:
+        return preloading.imports()
 
     def check_spec(self) -> list[str]:
         return self._gate.check_spec()
@@ -126,25 +172,52 @@ class Session:
     def interpreted(self) -> bool:
         return any(kernel.interpreted for kernel in self._kernels.values())
 
+    def _pair(self, case: str) -> Pair:
+        if case not in self._pairs:
+            self._spec.share_memory()
+            self._pairs[case] = Pair(self._spec, self._gate, case, self._kernels, self._random)
+        return self._pairs[case]
+
+    def require_apart(self, case: str) -> None:
+        self._pair(case).require_apart()
+
     def warm(self, case: str) -> Preparation:
-        sides = (self._kernels[Side.BASELINE], self._kernels[Side.CANDIDATE])
-        self._spec.share_memory()
-        self._pairs[case] = Pair(self._spec, self._gate, case, sides, self._random)
-        return self._pairs[case].warm()
+        return self._pair(case).warm()
 
     def measure_peaks(self, precision: str) -> tuple[float, float | None]:
         return measure_peaks(precision)
 
     def start_clock(self, timer: str | None, cache: str) -> tuple[Timer, Cache, str | None]:
         """The timer and cache mode in use, and why if they are not the ones asked for."""
+        if steering.is_timing:
+            self._clock.close()
+        steering.is_timing = True
         self._clock, fallback = start_clock(Timer(timer) if timer else None, Cache(cache))
         return self._clock.timer, self._clock.cache, fallback
+
+    def observe(self, side: str, case: str) -> Observation:
+        return self._pairs[case].observe(self._clock, Side(side))
 
     def calibrate(self, case: str) -> list[str]:
         return self._pairs[case].calibrate(self._clock)
 
     def measure(self, case: str, audit: bool) -> Batch:
         return self._pairs[case].measure(self._clock, audit)
+
+    def short_turn(self, side: str, case: str) -> list[float]:
+        return self._pairs[case].short_turn(self._clock, Side(side))
+
+    def hold(self, side: str, case: str, seconds: float) -> None:
+        self._pairs[case].hold(self._clock, Side(side), seconds)
+
+    def rest(self) -> None:
+        self._clock.rest()
+
+    def long_turn(self, side: str, case: str, settle_s: float, measure_s: float) -> list[float]:
+        return self._pairs[case].long_turn(self._clock, Side(side), settle_s, measure_s)
+
+    def audit(self, case: str) -> None:
+        self._pairs[case].audit(self._clock)
 
     def renew(self, case: str) -> None:
         self._spec.renew_memory()

@@ -1,7 +1,7 @@
 """The spare: a process that has imported torch, and forks a fresh worker for each connection.
 
 It never touches CUDA, so it holds no GPU memory and forking it is safe. It never loads a
-kernel, so no worker can inherit stale code.
+kernel, so no worker can inherit stale code. A branch of it has also imported a kernel's libraries.
 """
 
 import contextlib
@@ -14,59 +14,142 @@ import socket
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from ktui.worker import preloading
 from ktui.worker.strays import end_strays
+
+Work = Callable[[socket.socket], None]
 
 _LOOK_AROUND_S = 2
 _WATCH_MS = 20
+_BACKLOG = 64
 
 
 def serve(listener_fd: int, idle_s: float) -> None:
-    """Serve until nobody has called for `idle_s`, the socket is removed, or torch is replaced."""
     listener = socket.socket(fileno=listener_fd)
     # Collecting would slow the import, and later make each worker copy the pages that it shares.
     gc.disable()
-    work = _preload()
+    work = _import_torch()
+    _serve(listener, work, preloading.files_of(("torch", "triton")), _LOOK_AROUND_S, idle_s)
+
+
+def _serve(
+    listener: socket.socket, work: Work, files: Sequence[str], first_s: float, idle_s: float
+) -> None:
+    """Serve until nobody has called for `idle_s`, the socket is removed, or a file is replaced."""
     gc.freeze()
     gc.enable()
-    packages = [module for name in ("torch", "triton") if (module := sys.modules.get(name))]
-    watched = [listener.getsockname(), *(str(package.__file__) for package in packages)]
-    stamps = _stamps(watched)
+    address = [listener.getsockname()]
+    own_stamp, stamps = _stamps(address), _stamps(files)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    deadline = time.monotonic() + _LOOK_AROUND_S
+    deadline = time.monotonic() + first_s
     while (remaining := deadline - time.monotonic()) > 0:
         called = select.select([listener], [], [], min(remaining, _LOOK_AROUND_S))[0]
-        if _stamps(watched) != stamps:
+        if _stamps(address) != own_stamp:
             return
         if called:
+            if _stamps(files) != stamps:
+                return
             connection, _ = listener.accept()
             with connection:
                 _fork(lambda: _supervise(listener, connection, work))  # noqa: B023
             deadline = time.monotonic() + idle_s
 
 
-def _preload() -> Callable[[socket.socket], None]:
+def _import_torch() -> Work:
     # On the CPU, one thread times far more steadily than a pool that shares its cores.
-    has_gpu = Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
-    if not has_gpu:
-        os.environ.setdefault("OMP_NUM_THREADS", "1")
+    may_have_gpu = Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
+    threads_are_set = "OMP_NUM_THREADS" in os.environ
+    if not may_have_gpu and not threads_are_set:
+        os.environ["OMP_NUM_THREADS"] = "1"
     try:
+        import torch
+
         from ktui.worker.session import work
     except Exception as error:
         sys.exit(f"{type(error).__name__}: {error}")
-    if has_gpu:
+    if _holds_in_a_child(torch.cuda.is_available):
         with contextlib.suppress(Exception):
             from triton.runtime.cache import triton_key
 
             # Triton hashes its own library on the first launch of every process.
             triton_key()
+    else:
+        # Triton reads this as it is imported.
+        preloading.preloaded_variables["TRITON_INTERPRET"] = os.environ["TRITON_INTERPRET"] = "1"
+        if may_have_gpu and not threads_are_set:
+            torch.set_num_threads(1)
     return work
 
 
-def _stamps(paths: list[str]) -> list[int | None]:
-    return [Path(path).stat().st_mtime_ns if Path(path).exists() else None for path in paths]
+def _holds_in_a_child(question: Callable[[], bool]) -> bool:
+    """For a question that would start CUDA in the process that asks it."""
+    pid = _fork(lambda: os._exit(0 if question() else 1))
+    return os.waitpid(pid, 0)[1] == 0
+
+
+def branch(address: str, files: dict[str, str], origin: str, idle_s: float, work: Work) -> None:
+    """Leave a spare at `address` that has imported these modules too. Call from an unused worker.
+
+    A module that turns out to start CUDA or a thread is left for each run to import.
+    """
+    listener = socket.socket(socket.AF_UNIX)
+    Path(address).unlink(missing_ok=True)
+    listener.bind(address)
+    listener.listen(_BACKLOG)
+    detached, report = os.pipe()
+
+    def keep_trying() -> None:
+        os.setsid()
+        os.closerange(3, listener.fileno())
+        os.close(report)
+        while unfit := _serve_branch(listener, files, Path(origin), idle_s, work):
+            del files[unfit]
+
+    _fork(keep_trying)
+    os.close(report)
+    # Until then it is in this worker's session, which ends when the runner hangs up.
+    os.read(detached, 1)
+    listener.close()
+
+
+def _serve_branch(
+    listener: socket.socket, files: dict[str, str], origin: Path, idle_s: float, work: Work
+) -> str:
+    """Leave a child serving, or else return the module that it could not import."""
+    reading, writing = os.pipe()
+
+    def import_and_serve() -> None:
+        gc.disable()
+        before = set(sys.modules)
+        if unfit := preloading.preload(files, origin):
+            os.write(writing, unfit.encode())
+            return
+        os.close(writing)
+        watched = preloading.files_of([*(sys.modules.keys() - before), "torch", "triton"])
+        # A folder's time changes when a package is added, which a library may look for.
+        folders = [entry for entry in sys.path if entry.endswith("-packages")]
+        _serve(listener, work, [*watched, *folders], idle_s, idle_s)
+
+    _fork(import_and_serve)
+    os.close(writing)
+    with os.fdopen(reading) as answer:
+        return answer.read()
+
+
+def _stamps(paths: Sequence[str]) -> list[tuple[int, int, int] | None]:
+    return [_stamp(path) for path in paths]
+
+
+def _stamp(path: str) -> tuple[int, int, int] | None:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    # An installer may put a file's modification time back, but not the time of its last change.
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def _fork(body: Callable[[], None]) -> int:
@@ -80,9 +163,7 @@ def _fork(body: Callable[[], None]) -> int:
     os._exit(0)
 
 
-def _supervise(
-    listener: socket.socket, connection: socket.socket, work: Callable[[socket.socket], None]
-) -> None:
+def _supervise(listener: socket.socket, connection: socket.socket, work: Work) -> None:
     """Report how the worker ends, and end it with all its children if the runner hangs up."""
     listener.close()
     os.setsid()

@@ -3,7 +3,7 @@
 import math
 import random
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
@@ -16,6 +16,7 @@ from ktui.model.job import Case, Program
 from ktui.worker import device
 from ktui.worker.blame import blame
 from ktui.worker.namespace import Namespace
+from ktui.worker.operators import keep_operators_apart
 from ktui.worker.tensors import Inputs, tensors_in
 
 DRAWS = ("uniform", "normal", "edge")
@@ -56,9 +57,10 @@ class Spec:
     globals: Mapping[str, object] = {}
     """Names that a kernel's file may use without defining them."""
 
-    def __init__(self, program: Program) -> None:
-        self._namespace = Namespace(program)
+    def __init__(self, program: Program, kernel_files: Collection[str] = ()) -> None:
+        self._namespace = Namespace(program, kernel_files)
         with self.running():
+            keep_operators_apart(self._namespace)
             self._module = self._names_in(self._namespace.load())
         self._make_inputs = self._required("make_inputs", callable, "def make_inputs(device, n)")
         self.reference: Callable[..., object] = self._required(

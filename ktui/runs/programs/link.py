@@ -22,9 +22,8 @@ from ktui.runs.folder import Request, RunFolder
 from ktui.runs.link import Link
 from ktui.runs.programs.shell import Outcome, execute
 from ktui.runs.programs.trees import copy_for_job
+from ktui.runs.statistics import PROCESS_OFFSET
 
-# Copies of one small kernel on buffers of their own differ for good by up to about this much.
-_PROCESS_OFFSET = 0.02
 _SIDES = {"A": Side.BASELINE, "B": Side.CANDIDATE}
 # A batch of several blocks can pull an outlier in, which is worth it while they are quick.
 _QUICK_S, _QUICK_BLOCKS = 0.02, 3
@@ -34,7 +33,7 @@ _LINES_SHOWN, _TEXT_LIMIT = 6, 600
 
 
 class ProgramLink(Link):
-    offset = _PROCESS_OFFSET
+    offset = PROCESS_OFFSET
 
     def __init__(self, folder: RunFolder, request: Request, interrupt: Callable[[], None]) -> None:
         self._session = _Session(folder, request, interrupt)
@@ -86,7 +85,7 @@ class _Session:
     def describe(self) -> Environment:
         return self._harness.environment()
 
-    def load_spec(self, program: Program) -> list[Case]:
+    def load_spec(self, program: Program, **_: object) -> list[Case]:
         cases = [
             Case(name, ", ".join(f"{key}={value}" for key, value in parameters.items()))
             for name, parameters in self._harness.cases.items()
@@ -161,7 +160,7 @@ class _Session:
         note = tr(
             "These are the program's own times. A process for each side resolves less than one "
             "for both: the interval allows ±{percent:g}% for it. The device was not watched.",
-            percent=_PROCESS_OFFSET * 100,
+            percent=PROCESS_OFFSET * 100,
         )
         return Timer.PROGRAM, None, note
 

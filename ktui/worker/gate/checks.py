@@ -55,7 +55,7 @@ class Gate:
             has_nan, has_any = answer.not_finite()
             if thorough:
                 self._require_sound(answer, case, has_nan)
-            trial.run(SPEC, answer)
+            trial.begin(answer)
         skipped = []
         for kind in self.spec.draws if thorough else ():
             answer = None
@@ -137,6 +137,39 @@ class _Trial:
         found = answer.outputs(returned, buffers)
         answer.require_own_memory(found, buffers)
         return found, steps
+
+    def begin(self, answer: Answer) -> None:
+        """The first call is plain, as tuners choose in it. The same values then meet the checks."""
+        first_problem = self._first_call(answer)
+        try:
+            self.run(SPEC, answer)
+        except Invalid as invalid:
+            if first_problem or invalid.problem.fault is not Fault.MISMATCH:
+                raise
+            # The first call differed from this one in two ways.
+            cause = tr("The first call passed, with memory that was not yet poisoned.")
+            message = f"{invalid.problem.message} {cause}"
+            raise Invalid(
+                replace(invalid.problem, fault=Fault.WRONG_LATER, message=message)
+            ) from None
+        if first_problem:
+            cause = tr("Only the first call is wrong.")
+            if self._kernel.tuners.pins(self._case):
+                cause += " " + tr(
+                    "The tuner launches each config in it: name what the kernel adds to or "
+                    "overwrites in reset_to_zero or restore_value."
+                )
+            raise Invalid(replace(first_problem, message=f"{first_problem.message} {cause}"))
+
+    def _first_call(self, answer: Answer) -> Problem | None:
+        self._buffers = cloned(answer.values)
+        returned = self._kernel.first_call(self._buffers)
+        try:
+            answer.require_inputs_kept(self._buffers)
+            answer.judge(answer.outputs(returned, self._buffers))
+        except Invalid as invalid:
+            return invalid.problem
+        return None
 
     def run(self, kind: str, answer: Answer) -> None:
         self._buffers = refilled(self._buffers, answer.values)

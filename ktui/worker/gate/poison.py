@@ -1,6 +1,5 @@
 """Making uninitialised memory wrong, so that an unwritten output cannot be right by accident."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ktui.worker.compiling import graphs_compiled
 from ktui.worker.tensors import as_bytes, storage_bytes
 
 # Repeated, this byte is NaN or huge in every float format, and no arithmetic produces it.
@@ -54,7 +54,7 @@ def poisoned_memory(like: Iterable[Tensor] = (), *, may_compile: bool = True) ->
     ]
     del blocks
     # torch.compile would trace into the replacements, and compile again when they are gone.
-    owners = () if may_compile and "torch._dynamo" in sys.modules else _ALLOCATORS
+    owners = () if may_compile and graphs_compiled() else _ALLOCATORS
     originals = [(owner, name, getattr(owner, name)) for owner, name in owners]
     for owner, name, allocate in originals:
         setattr(owner, name, _poisoning(allocate))

@@ -44,6 +44,10 @@ _SWITCHES: dict[str, Callable[[], object]] = {
 }
 
 
+# A side may set these as it is imported, and they then hold only while it runs.
+_OWN_ON_IMPORT = ("torch.backends.cudnn.benchmark", "TRITON_F32_DEFAULT")
+
+
 def _read(getter: Callable[[], object]) -> object:
     try:
         value = getter()
@@ -55,10 +59,12 @@ def _read(getter: Callable[[], object]) -> object:
 
 
 @contextmanager
-def switches_kept(side: Side) -> Iterator[None]:
+def switches_kept(side: Side, *, importing: bool = False) -> Iterator[None]:
     before = {name: _read(getter) for name, getter in _SWITCHES.items()}
     yield
     for name, getter in _SWITCHES.items():
+        if importing and name in _OWN_ON_IMPORT:
+            continue
         if (after := _read(getter)) != before[name]:
             message = tr(
                 "{name} went from {before} to {after}, which changes the other side too. "

@@ -2,7 +2,8 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -10,15 +11,18 @@ import torch
 from ktui.language import tr
 from ktui.model.gate import Fault, Invalid, Problem
 from ktui.model.job import Cache, Timer
+from ktui.model.launch import Launch
 from ktui.worker import device
 from ktui.worker.timing import cupti
-from ktui.worker.timing.spans import busy_us, split_at
+from ktui.worker.timing.spans import busy_us, split_at, unseen_us
 
 _LONGEST_LEAD_US = 100_000
 _LEAD_MARGIN = 1.15
 _IDLE_SYNC_US = 25
 _TRIAL_CYCLES = 1_000_000
 _MARK_SIZE = 1024
+_LOOKS = 3
+_LOOK_LEAD_US = 1000
 
 
 @dataclass(frozen=True)
@@ -26,12 +30,23 @@ class Pace:
     """What a clock must know of the calls that it is about to time.
 
     `host_us` is the host's whole time for one timed call, and `device_us` the kernel's own.
+    Calls that are `back_to_back` get no flush and no lead, as either would let the card rest.
     """
 
     host_us: float
     device_us: float = 0
     restores_inputs: bool = False
     other_streams: bool = False
+    back_to_back: bool = False
+
+
+@dataclass(frozen=True)
+class Look:
+    """One call. `launches` is None for a clock that cannot see them."""
+
+    device_us: float
+    launches: list[Launch] | None = None
+    unseen_us: float = 0
 
 
 class Clock(ABC):
@@ -54,6 +69,23 @@ class Clock(ABC):
 
     def uses_other_streams(self, call: Callable[[], object]) -> bool:
         return False
+
+    def look_at(self, call: Callable[[], object], pace: Pace) -> Look:
+        self.begin(1, pace)
+        self.start()
+        call()
+        self.stop()
+        return Look(self.read_us()[0])
+
+    def keep_up(self) -> None:  # noqa: B027
+        """Wait for what was queued before the last wait, which leaves the device with work."""
+
+    def rest(self) -> None:
+        """Wait for untimed work, and forget it."""
+        device.synchronise()
+
+    def close(self) -> None:  # noqa: B027
+        """Stop recording."""
 
 
 class WallClock(Clock):
@@ -79,11 +111,19 @@ class _DeviceClock(Clock):
         # No real kernel fills this dtype, so these launches can also mark where calls begin.
         self._filler = torch.empty(max(size // 8, _MARK_SIZE), dtype=torch.uint64, device="cuda")
         self._mark = self._filler[:_MARK_SIZE]
+        self._queued = _event()
         self.flush_us = _device_us(self._flush)
         self._cycles_per_us = _TRIAL_CYCLES / _device_us(lambda: _sleep(_TRIAL_CYCLES))
 
     def _flush(self) -> None:
         self._filler.fill_(1)
+
+    def _flush_unless_back_to_back(self) -> None:
+        (self._mark if self._pace.back_to_back else self._filler).fill_(1)
+
+    def keep_up(self) -> None:
+        earlier, self._queued = self._queued, _event()
+        earlier.synchronize()
 
     def _spin(self, microseconds: float) -> None:
         if microseconds > 0:
@@ -94,7 +134,7 @@ class _DeviceClock(Clock):
         # ends by itself, so a kernel that synchronises or compiles cannot deadlock on it.
         self._pace = pace
         self._calls = calls
-        if not pace.other_streams:
+        if not pace.other_streams and not pace.back_to_back:
             shortfall_us = _LEAD_MARGIN * pace.host_us - pace.device_us - self.flush_us
             self._spin(calls * max(0, shortfall_us) + 2 * pace.host_us)
 
@@ -133,7 +173,7 @@ class EventClock(_DeviceClock):
         super().begin(calls, pace)
 
     def start(self) -> None:
-        self._flush()
+        self._flush_unless_back_to_back()
         if self._pace.other_streams:
             torch.cuda.synchronize()
         next(self._next).record(self._stream)
@@ -169,12 +209,13 @@ class CuptiClock(_DeviceClock):
         super().__init__(cache)
         self._mark.fill_(1)
         torch.cuda.synchronize()
-        self._recorder = cupti.Recorder()
+        self._recorder = cupti.recorder()
+        self._recorder.start()
         self._flush()
         self._mark.fill_(1)
         found = self._drain()
         if len(found) != 2 or not all(0 < each.start_ns < each.end_ns for each in found):
-            self._recorder.close()
+            self.close()
             raise cupti.Unavailable(tr("it returned no kernel records"))
         self._fills = {each.name for each in found}
         self._stream = found[0].stream
@@ -184,7 +225,7 @@ class CuptiClock(_DeviceClock):
         return self._recorder.drain()
 
     def start(self) -> None:
-        self._flush()
+        self._flush_unless_back_to_back()
         if self._pace.other_streams:
             # Another stream would not wait for the flush, nor the next flush for it.
             torch.cuda.synchronize()
@@ -216,6 +257,31 @@ class CuptiClock(_DeviceClock):
         call()
         return any(activity.stream != self._stream for activity in self._drain())
 
+    def look_at(self, call: Callable[[], object], pace: Pace) -> Look:
+        """With CUPTI's sum checked against events. What looks unseen must look so every time."""
+        looks: list[Look] = []
+        while len(looks) < _LOOKS and all(each.unseen_us for each in looks):
+            looks.append(self._look_once(call, pace))
+        return min(looks, key=lambda each: each.unseen_us)
+
+    def _look_once(self, call: Callable[[], object], pace: Pace) -> Look:
+        self._drain()
+        # The spin is the first record. Behind it the whole call is queued, with no gaps for Python.
+        self._spin(3 * pace.host_us + _LOOK_LEAD_US)
+        start = _event()
+        call()
+        end = _event()
+        host_was_ahead = not start.query()  # type: ignore[no-untyped-call]
+        activities = self._drain()[1:]
+        unseen = unseen_us(activities, start.elapsed_time(end) * 1000) if host_was_ahead else 0
+        return Look(busy_us(activities), [each.launch for each in activities], unseen)
+
+    def rest(self) -> None:
+        self._drain()
+
+    def close(self) -> None:
+        self._recorder.stop()
+
 
 def start_clock(timer: Timer | None, cache: Cache) -> tuple[Clock, str | None]:
     """The best clock on offer, and the reason if it is not the one that was wanted."""
@@ -233,3 +299,13 @@ def start_clock(timer: Timer | None, cache: Cache) -> tuple[Clock, str | None]:
             "CUPTI is unavailable ({cause}), so CUDA events were used. They add about 3 us a call.",
             cause=error,
         )
+
+
+@contextmanager
+def racing_clock(timer: Timer | None, cache: Cache) -> Iterator[Clock]:
+    """A clock for choosing a config. It stops afterwards, so that other tuners never meet it."""
+    clock, _ = start_clock(timer, cache)
+    try:
+        yield clock
+    finally:
+        clock.close()

@@ -4,11 +4,14 @@
 """
 
 import ctypes
-import re
 import struct
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+from ktui.model.launch import COPY, FILL, Launch
+from ktui.worker.native import mapped_libraries
 
 _MEMCPY, _MEMSET, _KERNEL = 1, 2, 10
 _FLUSH_FORCED = 1
@@ -18,6 +21,9 @@ _BUFFER_BYTES = 4 << 20
 # kept these places from CUpti_ActivityKernel4 to 10, Memcpy4 to 6 and Memset3 to 4.
 _KERNEL_FIELDS = struct.Struct("<I12xQQ16xI40xI8xQ")
 _COPY_FIELDS = struct.Struct("<I12xQQ8xII")
+# A kernel's registers, grid, block, and static and dynamic shared memory.
+_LAUNCH_FIELDS = struct.Struct("<6xH44x3i3i2i")
+_COPY_NAMES = {_MEMCPY: COPY.encode(), _MEMSET: FILL.encode()}
 
 _SIZE = ctypes.c_size_t
 _POINTER = ctypes.c_void_p
@@ -40,6 +46,21 @@ class Activity:
     end_ns: int
     stream: int
     name: bytes
+    sizes: tuple[int, ...] = ()
+
+    @property
+    def launch(self) -> Launch:
+        name = self.name.decode(errors="replace")
+        if not self.sizes:
+            return Launch(name)
+        registers, grid, block = self.sizes[0], self.sizes[1:4], self.sizes[4:7]
+        return Launch(name, grid, block, registers, shared_bytes=sum(self.sizes[7:]))
+
+
+@cache
+def recorder() -> "Recorder":
+    """The process's only one, as CUPTI holds one pair of callbacks."""
+    return Recorder()
 
 
 class Recorder:
@@ -49,14 +70,18 @@ class Recorder:
         self._free: list[int] = []
         self._filled: list[tuple[int, int]] = []
         self._callbacks = _Request(self._lend), _Complete(self._take_back)
+
+    def start(self) -> None:
         self._call("cuptiActivityRegisterCallbacks", *self._callbacks)
         for kind in (_KERNEL, _MEMCPY, _MEMSET):
             self._call("cuptiActivityEnable", kind)
 
-    def close(self) -> None:
+    def stop(self) -> None:
         for kind in (_KERNEL, _MEMCPY, _MEMSET):
             self._library.cuptiActivityDisable(kind)
         self._library.cuptiActivityFlushAll(_FLUSH_FORCED)
+        self._free += (address for address, _ in self._filled)
+        self._filled.clear()
 
     def _call(self, function: str, *arguments: object) -> None:
         if code := getattr(self._library, function)(*arguments):
@@ -92,15 +117,16 @@ class Recorder:
             kind, start, end, stream, order = _COPY_FIELDS.unpack_from(memory, offset)
             if kind == _KERNEL:
                 _, start, end, stream, order, name = _KERNEL_FIELDS.unpack_from(memory, offset)
-                found.append(Activity(order, start, end, stream, ctypes.string_at(name)))
-            elif kind in (_MEMCPY, _MEMSET):
-                found.append(Activity(order, start, end, stream, b""))
+                sizes = _LAUNCH_FIELDS.unpack_from(memory, offset)
+                found.append(Activity(order, start, end, stream, ctypes.string_at(name), sizes))
+            elif kind in _COPY_NAMES:
+                found.append(Activity(order, start, end, stream, _COPY_NAMES[kind]))
         return found
 
 
 def _library() -> ctypes.CDLL:
-    loaded = re.search(r"/\S*libcupti\S*\.so\S*", Path("/proc/self/maps").read_text())
+    loaded = (path for path in mapped_libraries() if Path(path).name.startswith("libcupti"))
     try:
-        return ctypes.CDLL(loaded[0] if loaded else "libcupti.so")
+        return ctypes.CDLL(next(loaded, "libcupti.so"))
     except OSError as error:
         raise Unavailable(str(error)) from error

@@ -1,17 +1,18 @@
-"""Both sides of one case, timed on the same buffers."""
+"""One case's sides, timed on the same buffers. A worker of its own has only one of them."""
 
 import gc
 import random
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import permutations
 
 from ktui.language import tr
 from ktui.model.gate import Fault, Invalid, Problem, Side
-from ktui.model.job import Batch, Preparation, Timer
+from ktui.model.job import Batch, Observation, Preparation, Timer
+from ktui.model.launch import Ran
 from ktui.worker import device
 from ktui.worker.gate.answer import Answer
 from ktui.worker.gate.checks import Gate, blaming, stale
@@ -19,8 +20,10 @@ from ktui.worker.gate.draws import SPEC, draw
 from ktui.worker.gate.poison import poisoned_memory
 from ktui.worker.gate.switches import switches_kept
 from ktui.worker.kernel import Kernel
+from ktui.worker.launches import counted, identified, triton_launches
 from ktui.worker.spec import Spec
 from ktui.worker.tensors import Inputs, cloned, overwrite, refilled, tensors_in
+from ktui.worker.timing.back_to_back import BackToBack
 from ktui.worker.timing.clocks import Clock, Pace
 
 _BATCH_S = 0.008
@@ -30,6 +33,7 @@ _FEWEST_BLOCKS = 3
 _SLOW_BLOCK_S = 0.05
 _WARM_S = 0.015
 _REFERENCE_CALLS = 5
+_LETTERS = {Side.BASELINE: "A", Side.CANDIDATE: "B"}
 
 
 @dataclass(frozen=True)
@@ -43,15 +47,16 @@ class _Timed:
 
 class Pair:
     def __init__(
-        self, spec: Spec, gate: Gate, case: str, sides: tuple[Kernel, Kernel], coin: random.Random
+        self, spec: Spec, gate: Gate, case: str, sides: Mapping[Side, Kernel], coin: random.Random
     ) -> None:
         self._spec = spec
         self._gate = gate
         self._case = case
-        self._kernels = dict(zip("AB", sides, strict=True))
+        self._kernels = {letter: sides[side] for side, letter in _LETTERS.items() if side in sides}
         self._coin = coin
         self._blocks = 1
         self._buffers: Inputs = ()
+        self._loads: dict[Side, BackToBack] = {}
         self.renew()
 
     def renew(self) -> None:
@@ -69,19 +74,22 @@ class Pair:
     def _restore(self) -> None:
         overwrite(self._written, self._unwritten)
 
-    def _take_turn(self) -> None:
+    def _turn_to_case(self) -> None:
         for kernel in self._kernels.values():
             kernel.turn_to(self._spec, self._case)
 
-    def warm(self) -> Preparation:
-        """Take host times. This comes before CUPTI attaches, which slows every launch."""
-        self._take_turn()
-        for kernel, other in permutations(self._kernels.values()):
+    def require_apart(self) -> None:
+        self._turn_to_case()
+        for kernel, other in permutations(self._kernels.values(), 2):
             self._restore()
             kernel.require_apart_from(other, self._buffers)
-        times: dict[str, list[float]] = {"A": [], "B": []}
+
+    def warm(self) -> Preparation:
+        """Take host times. This comes before CUPTI attaches, which slows every launch."""
+        self._turn_to_case()
+        times: dict[str, list[float]] = {letter: [] for letter in self._kernels}
         start = time.perf_counter()
-        while len(times["B"]) < 3 or time.perf_counter() - start < _WARM_S:
+        while min(map(len, times.values())) < 3 or time.perf_counter() - start < _WARM_S:
             for letter, kernel in self._kernels.items():
                 self._restore()
                 with kernel.running():
@@ -90,21 +98,45 @@ class Pair:
                     times[letter].append((time.perf_counter() - before) * 1e6)
                     device.synchronise()
                     del returned
-        baseline_us, candidate_us = (statistics.median(each) for each in times.values())
+        baseline_us, candidate_us = (statistics.median(times.get(each, [0])) for each in "AB")
+        self._host_us = {Side.BASELINE: baseline_us, Side.CANDIDATE: candidate_us}
         self._pace = Pace(max(baseline_us, candidate_us), restores_inputs=bool(self._written))
         return Preparation(baseline_us, candidate_us, self._spec.precision(self._buffers))
 
+    def observe(self, clock: Clock, side: Side) -> Observation:
+        """What a side launches in one warm call."""
+        self._turn_to_case()
+        kernel = self._kernels[_LETTERS[side]]
+        self._restore()
+        with kernel.running():
+            with triton_launches() as by_triton:
+                kernel.function(*self._buffers)
+            self._restore()
+            look = clock.look_at(lambda: kernel.function(*self._buffers), self._pace)
+        if look.launches is None:
+            launches = [each.launch for each in by_triton]
+        else:
+            launches = list(identified(look.launches, by_triton, kernel.native_code))
+        ran = Ran(counted(launches), look.launches is not None, kernel.tuners.pins(self._case))
+        call_us = max(look.device_us, self._host_us[side])
+        self._loads[side] = BackToBack(
+            lambda: kernel.function(*self._buffers), self._restore, call_us
+        )
+        path = kernel.path_taken(self._buffers) if kernel.other_tuners.found else None
+        return Observation(ran, look.device_us, look.unseen_us, path)
+
     def calibrate(self, clock: Clock) -> list[str]:
         """Reach a steady state under the clock, and size the batches. Returns notes."""
-        self._take_turn()
+        self._turn_to_case()
         calls = [partial(self._launch, kernel) for kernel in self._kernels.values()]
         self._pace = replace(self._pace, other_streams=any(map(clock.uses_other_streams, calls)))
         times: list[float] = []
         host_times = []
+        block = "ABBA" if len(self._kernels) == len(Side) else 4 * next(iter(self._kernels))
         start = time.perf_counter()
         while not times or time.perf_counter() - start < _WARM_S:
             is_short = times and max(times) < _BATCH_S * 1e6 / 16
-            timed = self._time(clock, "ABBA" * (4 if is_short else 1))
+            timed = self._time(clock, block * (4 if is_short else 1))
             times += timed.device_us
             host_times.append(timed.host_us)
         self._pace = replace(
@@ -143,7 +175,7 @@ class Pair:
                 clock.stop()
         host_us = (time.perf_counter() - start) * 1e6 / len(letters)
         gc.enable()
-        with self._kernels["B"].running():
+        with self._kernels[letters[-1]].running():
             device.synchronise()
         times = clock.read_us()
         if min(times) <= 0:
@@ -152,15 +184,16 @@ class Pair:
 
     def _refuse_idle(self, kernel: Kernel) -> None:
         """A call that launches nothing has either stopped working, or only makes a view."""
-        earlier_seed = self._seed
-        answer = self._change_values()
-        self._audit(answer, self._kernels["B"].call(self._buffers), earlier_seed)
+        if candidate := self._kernels.get("B"):
+            earlier_seed = self._seed
+            answer = self._change_values()
+            self._audit(answer, candidate.call(self._buffers), earlier_seed)
         message = tr("the call ran nothing on the device, so there is nothing to time.")
         raise Invalid(Problem(Fault.SETUP, message, kernel.side))
 
     def measure(self, clock: Clock, audit: bool) -> Batch:
         """One batch. An audited one runs on new values, and its last output is checked."""
-        self._take_turn()
+        self._turn_to_case()
         earlier_seed = self._seed
         answer = self._change_values() if audit else None
         orders = [self._coin.choice(("ABBA", "BAAB")) for _ in range(self._blocks + 1)]
@@ -170,6 +203,31 @@ class Pair:
             self._audit(answer, timed.returned, earlier_seed)
         # The first block starts on an idle device, and is dropped.
         return _batch(orders[1:], timed.device_us[4:])
+
+    def short_turn(self, clock: Clock, side: Side) -> list[float]:
+        """A batch's worth of one side's calls. The first two start on an idle device."""
+        self._turn_to_case()
+        with switches_kept(side):
+            return self._time(clock, _LETTERS[side] * 2 * (self._blocks + 1)).device_us[2:]
+
+    def hold(self, clock: Clock, side: Side, seconds: float) -> None:
+        """Keep the device busy with a side for about so long. It is still busy on return."""
+        self._turn_to_case()
+        with self._kernels[_LETTERS[side]].running():
+            self._loads[side].hold(seconds)
+            clock.keep_up()
+
+    def long_turn(self, clock: Clock, side: Side, settle_s: float, measure_s: float) -> list[float]:
+        self._turn_to_case()
+        with switches_kept(side), self._kernels[_LETTERS[side]].running():
+            return self._loads[side].time(clock, self._pace, settle_s, measure_s)
+
+    def audit(self, clock: Clock) -> None:
+        """Check the candidate's timed output on new values."""
+        self._turn_to_case()
+        earlier_seed = self._seed
+        answer = self._change_values()
+        self._audit(answer, self._time(clock, "BB").returned, earlier_seed)
 
     def _change_values(self) -> Answer:
         self._seed = self._gate.new_seed()

@@ -1,0 +1,154 @@
+"""A run's first part: loading the spec and the sides, and putting them through the gate."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from ktui.language import tr
+from ktui.model.build import Build
+from ktui.model.gate import Fault, GateReport, Invalid, Problem, Side
+from ktui.model.job import Case
+from ktui.model.launch import Pin, Ran
+from ktui.model.run import Mode, Stage
+from ktui.runs import events
+from ktui.runs.folder import Request
+from ktui.runs.link import Link
+from ktui.runs.statistics import PROCESS_OFFSET
+from ktui.runs.workers import Workers
+
+# How a side fails when the other has taken something that a process has only once.
+_MAY_BE_A_CLASH = (Fault.RAISED, Fault.CRASHED, Fault.SETUP)
+# torch lets a program set its allocator only before CUDA starts, which describing the card does.
+_NEEDS_UNUSED_CUDA = "already initialized allocator"
+
+
+class _Clash(Exception):
+    """What went wrong in a shared process, and may not in a process for each side."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+
+class Gating:
+    def __init__(
+        self, worker: Link, request: Request, emit: Callable[[events.Event], None]
+    ) -> None:
+        self._worker = worker
+        self._request = request
+        self._emit = emit
+
+    def run(self) -> list[Case]:
+        """Returns the cases of this run, or of its share, once both sides have passed."""
+        worker = self._worker
+        try:
+            cases = self._load_and_check(may_part=isinstance(worker, Workers))
+        except _Clash as clash:
+            assert isinstance(worker, Workers)
+            worker.restart(apart=self._request.baseline is not None)
+            cases = self._load_and_check(may_part=False)
+            if worker.apart:
+                self._emit(events.Noted(_apart_note(clash.problem)))
+        if isinstance(worker, Workers):
+            worker.note_imports()
+        if worker.ask(bool, "interpreted"):
+            note = tr(
+                "No GPU is in use, so Triton's interpreter checked the kernel. It is never timed."
+            )
+            if self._request.run.mode is not Mode.CHECK:
+                raise Invalid(Problem(Fault.SETUP, note))
+            self._emit(events.Noted(note))
+        return cases
+
+    def again(self, cases: list[str]) -> None:
+        """Load both sides into new workers, and check what their tuners choose this time."""
+        worker = self._worker
+        assert isinstance(worker, Workers)
+        worker.restart(apart=worker.apart, tune_afresh=True)
+        self._load_spec()
+        for side in (Side.CANDIDATE, Side.BASELINE):
+            self._load(side)
+            for case in cases:
+                self._check(side, case)
+
+    def _load_and_check(self, may_part: bool) -> list[Case]:
+        worker, request = self._worker, self._request
+        cases = self._load_spec()
+        if request.run.mode is Mode.QUICK:
+            # A run that could back a keep checks the tiers too, though it does not time them.
+            tiers = [replace(c, timed=False) for c in cases if c.tier and request.run.hypothesis]
+            cases = [case for case in cases if case.tier is None] + tiers
+        self._emit(events.Listed(tuple(cases)))
+        cases = request.share.of(cases)
+        try:
+            self._load(Side.CANDIDATE)
+        except Invalid as invalid:
+            if may_part and _NEEDS_UNUSED_CUDA in invalid.problem.message:
+                raise _Clash(invalid.problem) from invalid
+            raise
+        self._note_builds()
+        for case in cases:
+            self._emit(events.Checked(case.name, self._check(Side.CANDIDATE, case.name)))
+        for warning in worker.ask(list[str], "check_spec") if request.share.is_first else ():
+            self._emit(events.Noted(warning))
+        if request.baseline:
+            try:
+                self._add_baseline([case.name for case in cases if case.timed])
+            except Invalid as invalid:
+                if may_part and invalid.problem.fault in _MAY_BE_A_CLASH:
+                    raise _Clash(invalid.problem) from invalid
+                raise
+        self._note_builds()
+        return cases
+
+    def _load_spec(self) -> list[Case]:
+        request = self._request
+        with self._step(Stage.LOADING):
+            files = list(request.candidate.frozen)
+            return self._worker.ask(
+                list[Case], "load_spec", program=request.spec, kernel_files=files
+            )
+
+    def _load(self, side: Side) -> None:
+        program = self._request.candidate if side is Side.CANDIDATE else self._request.baseline
+        with self._step(Stage.LOADING, side):
+            self._worker.tell("load", side=side, program=program)
+
+    def _check(self, side: Side, case: str) -> GateReport:
+        with self._step(Stage.GATE, side, case):
+            report = self._worker.ask(GateReport, "check", side=side, case=case)
+        if isinstance(self._worker, Workers) and (
+            pins := self._worker.ask(tuple[Pin, ...], "pins", side=side, case=case)
+        ):
+            self._emit(events.Observed(case, side, Ran(pins=pins)))
+        return report
+
+    def _add_baseline(self, cases: list[str]) -> None:
+        self._load(Side.BASELINE)
+        for case in cases:
+            self._check(Side.BASELINE, case)
+        for case in cases if isinstance(self._worker, Workers) else ():
+            with self._step(Stage.WARMING, case=case):
+                self._worker.tell("require_apart", case=case)
+
+    def _note_builds(self) -> None:
+        if builds := self._worker.ask(tuple[Build, ...], "builds"):
+            self._emit(events.Built(builds))
+
+    @contextmanager
+    def _step(
+        self, stage: Stage, side: Side | None = None, case: str | None = None
+    ) -> Iterator[None]:
+        self._emit(events.Staged(stage, case))
+        try:
+            yield
+        except Invalid as invalid:
+            raise invalid.within(side, case) from invalid
+
+
+def _apart_note(problem: Problem) -> str:
+    return tr(
+        "Each side has a process of its own, and the interval allows ±{percent:g}% for it. "
+        "In one process: {cause}",
+        percent=PROCESS_OFFSET * 100,
+        cause=problem.summary.partition("\n")[0],
+    )

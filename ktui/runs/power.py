@@ -1,0 +1,134 @@
+"""The power limit: noticing a case that would hold the card at it, and timing that in long turns.
+
+Timed call by call, both sides run at one clock, so the one that needs more energy does not pay for
+it. Alone, each settles at the clock that its own draw allows.
+"""
+
+import random
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from statistics import median
+
+from ktui.model.gate import Side
+from ktui.model.job import Batch, Observation
+from ktui.model.launch import same_code
+from ktui.runs import events
+from ktui.runs.link import Link
+from ktui.runs.statistics import FEWEST_BATCHES, batch_of_turns
+from ktui.runs.telemetry import Card, Draw
+
+Observations = Mapping[tuple[str, Side], Observation]
+
+# Trying a side takes a tenth of a second, which shorter calls are spared. Tiles in shared memory
+# are the mark of the products and attention that reach the limit with short calls too.
+_LONG_CALL_US, _TILED_CALL_US, _TILE_BYTES = 100, 20, 32 << 10
+# NVML renews its figures ten times a second, and the first after a change is partly of before.
+_STALE_S, _TRIAL_S, _STEP_S = 0.06, 0.25, 0.015
+_WELL_UNDER, _OVER = 0.9, 1.03
+
+# A card lets a load pass its limit for about a second after idling.
+HEAT_UP_S, COOL_DOWN_S = 1.2, 0.3
+SETTLE_S, MEASURE_S = 0.3, 0.4
+
+
+def least_seconds(cases: int) -> float:
+    """How long one pass over so many cases takes at least, in long turns."""
+    return HEAT_UP_S + cases * (FEWEST_BATCHES + 1) * len(Side) * (SETTLE_S + MEASURE_S)
+
+
+def at_the_limit(worker: Link, card: Card, case: str, seen: Observations) -> bool:
+    """Whether either side, run back to back, holds the card at its power limit."""
+    is_one_code = same_code(seen[case, Side.BASELINE].ran, seen[case, Side.CANDIDATE].ran)
+    sides = [Side.CANDIDATE] if is_one_code else list(Side)
+    tried = [side for side in sides if _is_worth_trying(seen[case, side])]
+    return any(_reaches_the_limit(worker, card, side, case) for side in tried)
+
+
+def _is_worth_trying(call: Observation) -> bool:
+    has_tiles = any((each.shared_bytes or 0) >= _TILE_BYTES for each in call.ran.launches)
+    may_have_tiles = has_tiles or not call.ran.all_launches_known
+    return call.device_us >= (_TILED_CALL_US if may_have_tiles else _LONG_CALL_US)
+
+
+def _reaches_the_limit(worker: Link, card: Card, side: Side, case: str) -> bool:
+    start, draw = time.monotonic(), card.draw()
+    stale_w, limit_w = draw.power_w, draw.limit_w
+    if stale_w is None or not limit_w:
+        return False
+    answer = None
+    while answer is None:
+        worker.tell("hold", side=side, case=case, seconds=_STEP_S)
+        draw, elapsed_s = card.draw(), time.monotonic() - start
+        share = (draw.power_w or 0) / limit_w
+        if elapsed_s < _STALE_S:
+            stale_w = draw.power_w
+        elif elapsed_s > _TRIAL_S:
+            answer = bool(draw.capped) or share > _OVER
+        elif draw.power_w == stale_w:
+            continue
+        elif draw.capped and share > _OVER:
+            answer = True
+        elif not draw.capped and share < _WELL_UNDER:
+            answer = False
+    worker.tell("rest")
+    return answer
+
+
+class LongTurns:
+    """Times these cases in turns of one side each, paired, in an order that a coin decides."""
+
+    def __init__(
+        self,
+        worker: Link,
+        card: Card | None,
+        cases: Sequence[str],
+        seen: Observations,
+        emit: Callable[[events.Event], None],
+        seed: int,
+    ) -> None:
+        self.cases = cases
+        self._worker = worker
+        self._card = card
+        self._seen = seen
+        self._emit = emit
+        self._coin = random.Random(seed)
+        self._draws: dict[tuple[str, Side], list[Draw]] = {}
+
+    def cool_down(self) -> None:
+        if self._card:
+            time.sleep(COOL_DOWN_S)
+
+    def heat_up(self) -> None:
+        if self._card:
+            self._turn(self._coin.choice(list(Side)), self.cases[0], HEAT_UP_S - MEASURE_S)
+
+    def batch(self, case: str) -> Batch:
+        order = self._coin.sample(list(Side), len(Side))
+        return batch_of_turns(order[0], {side: self._watched_turn(side, case) for side in order})
+
+    def _turn(self, side: Side, case: str, settle_s: float) -> list[float]:
+        return self._worker.ask(
+            list[float], "long_turn", side=side, case=case, settle_s=settle_s, measure_s=MEASURE_S
+        )
+
+    def _watched_turn(self, side: Side, case: str) -> list[float]:
+        card, draws = self._card, self._draws.setdefault((case, side), [])
+        if card is None:
+            return self._turn(side, case, SETTLE_S)
+        reading = threading.Timer(SETTLE_S + MEASURE_S * 2 / 3, lambda: draws.append(card.draw()))
+        reading.start()
+        try:
+            times = self._turn(side, case, SETTLE_S)
+        finally:
+            reading.cancel()
+        clocks = [each.clock_mhz for each in draws if each.clock_mhz]
+        powers = [each.power_w for each in draws if each.power_w]
+        ran = replace(
+            self._seen[case, side].ran,
+            clock_mhz=round(median(clocks)) if clocks else None,
+            power_w=round(median(powers), 1) if powers else None,
+        )
+        self._emit(events.Observed(case, side, ran))
+        return times

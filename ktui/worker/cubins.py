@@ -1,0 +1,52 @@
+"""Hashing the instructions of the kernels in a GPU binary.
+
+A comment or a moved line changes a cubin's debug sections, and not its instructions.
+"""
+
+import hashlib
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+
+_ELF64 = b"\x7fELF\x02\x01"
+_MACHINE = struct.Struct("<18xH")
+_CUDA_MACHINE = 190
+# Where the section table is, the size of its entries, their count, and the one that holds names.
+_HEADER = struct.Struct("<40xQ10xHHH")
+_SECTION = struct.Struct("<I20xQQ")
+_INSTRUCTIONS = ".text."
+# Literals and tables that instructions refer to. Bank 0 holds only the parameters.
+_CONSTANTS = (".nv.constant2", ".nv.constant3", ".nv.global.init")
+
+
+def instruction_hashes(binary: bytes) -> dict[str, str]:
+    """By each kernel's symbol, for a cubin or a library that holds some uncompressed."""
+    parts: defaultdict[str, list[bytes]] = defaultdict(list)
+    for sections in _cubins(binary):
+        constants = [content for name, content in sections.items() if name.startswith(_CONSTANTS)]
+        for name, content in sections.items():
+            if name.startswith(_INSTRUCTIONS) and content:
+                parts[name.removeprefix(_INSTRUCTIONS)] += [content, *constants]
+    return {name: hashlib.sha256(b"".join(each)).hexdigest()[:12] for name, each in parts.items()}
+
+
+def _cubins(binary: bytes) -> Iterator[dict[str, bytes]]:
+    start = binary.find(_ELF64)
+    while start >= 0:
+        try:
+            if _MACHINE.unpack_from(binary, start) == (_CUDA_MACHINE,):
+                yield _sections(memoryview(binary)[start:])
+        except (struct.error, IndexError, ValueError, OverflowError):
+            pass  # Compressed data can begin as a cubin does.
+        start = binary.find(_ELF64, start + 1)
+
+
+def _sections(cubin: memoryview) -> dict[str, bytes]:
+    table, entry_size, count, names_index = _HEADER.unpack_from(cubin)
+    entries = [_SECTION.unpack_from(cubin, table + index * entry_size) for index in range(count)]
+    _, names_at, names_size = entries[names_index]
+    names = bytes(cubin[names_at : names_at + names_size])
+    return {
+        names[name_at : names.index(b"\0", name_at)].decode(): bytes(cubin[at : at + size])
+        for name_at, at, size in entries
+    }

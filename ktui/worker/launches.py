@@ -1,0 +1,93 @@
+"""The kernels that a call launches, from CUPTI's records and from Triton."""
+
+import hashlib
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from ktui.model.launch import Launch
+from ktui.worker.cubins import instruction_hashes
+
+_WARP = 32
+_LONGEST_NAME = 240
+
+
+@dataclass(frozen=True)
+class TritonLaunch:
+    """`kernel` is Triton's `CompiledKernel`. `signature` is the arguments without their data."""
+
+    kernel: Any
+    grid: tuple[int, ...]
+    signature: str
+
+    @property
+    def launch(self) -> Launch:
+        kernel = self.kernel
+        hashes = instruction_hashes(kernel.asm.get("cubin", b""))
+        return Launch(
+            name=kernel.name,
+            grid=(*self.grid, 1, 1)[:3],
+            block=(_WARP * kernel.metadata.num_warps, 1, 1),
+            registers=getattr(kernel, "n_regs", None),
+            shared_bytes=kernel.metadata.shared,
+            code=hashes.get(kernel.name),
+        )
+
+
+@contextmanager
+def triton_launches() -> Iterator[list[TritonLaunch]]:
+    """Collect what Triton launches meanwhile. Its own hooks give a name, but not the binary."""
+    launched: list[TritonLaunch] = []
+    compiled: Any = getattr(sys.modules.get("triton.compiler.compiler"), "CompiledKernel", None)
+    original = getattr(compiled, "launch_metadata", None)
+    if original is None:
+        yield launched
+        return
+
+    def noting(kernel: Any, grid: Sequence[int], stream: object, *arguments: object) -> Any:
+        signature = repr([_described(each) for each in arguments])
+        launched.append(TritonLaunch(kernel, tuple(map(int, grid)), signature))
+        return original(kernel, grid, stream, *arguments)
+
+    compiled.launch_metadata = noting
+    try:
+        yield launched
+    finally:
+        compiled.launch_metadata = original
+
+
+def _described(argument: object) -> object:
+    if isinstance(argument, torch.Tensor):
+        return argument.shape, argument.stride(), argument.dtype
+    return argument if isinstance(argument, (int, float, str)) else type(argument).__name__
+
+
+def identified(
+    launches: Iterable[Launch], by_triton: Sequence[TritonLaunch], native: Mapping[str, str]
+) -> Iterator[Launch]:
+    """CUPTI's launches with their hashes and readable names. `native` has hashes by symbol."""
+    pending = [each.launch for each in by_triton]
+    for launch in launches:
+        if pending and pending[0].name == launch.name:
+            code = pending.pop(0).code
+        else:
+            code = native.get(launch.name)
+        yield replace(launch, name=_readable(launch.name), code=code)
+
+
+def _readable(symbol: str) -> str:
+    name: str = torch._C._demangle(symbol) if symbol.startswith("_Z") else symbol
+    if len(name) <= _LONGEST_NAME:
+        return name
+    # Instances of one template may differ only at the end.
+    return f"{name[:_LONGEST_NAME]}…{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+
+
+def counted(launches: Iterable[Launch]) -> tuple[Launch, ...]:
+    """Equal launches as one, in the order of their first."""
+    return tuple(replace(launch, count=count) for launch, count in Counter(launches).items())

@@ -1,0 +1,127 @@
+"""Libraries that a spare imports ahead of a run: finding out which, and importing them safely."""
+
+import ctypes
+import importlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ktui.model.job import Imports
+
+_CUDA_ERROR_NOT_INITIALIZED = 3
+_ASK_NVML = "PYTORCH_NVML_BASED_CUDA_CHECK"
+
+preloaded_variables: dict[str, str] = {}
+"""What the preloaded libraries put in the environment."""
+_preloaded_packages: set[str] = set()
+_after_import: list[Callable[[], None]] = []
+
+
+@dataclass
+class _Seen:
+    """The libraries that this worker's programs have imported."""
+
+    files: dict[str, str] = field(default_factory=dict)
+    seconds: float = 0
+    own_imports: int = 0
+
+
+_seen = _Seen()
+
+
+def imports() -> Imports:
+    return Imports(_seen.files, _seen.seconds)
+
+
+def note_own_import() -> None:
+    """A library whose import runs a program's file can never be imported ahead."""
+    _seen.own_imports += 1
+
+
+def after_each_import(callback: Callable[[], None]) -> None:
+    _after_import.append(callback)
+
+
+def watch_imports(is_library: Callable[[str], bool]) -> None:
+    """Note each import of a file that `is_library` accepts, in place of those that it led to."""
+    # Every way of importing a module that is not yet loaded passes through here.
+    bootstrap: Any = sys.modules["_frozen_importlib"]
+    find_and_load = bootstrap._find_and_load
+
+    def watched(name: str, *arguments: Any) -> Any:
+        if name in sys.modules:
+            return find_and_load(name, *arguments)
+        earlier, seconds, own_imports = len(_seen.files), _seen.seconds, _seen.own_imports
+        start = time.monotonic()
+        module = find_and_load(name, *arguments)
+        path = getattr(getattr(module, "__spec__", None), "origin", None)
+        if own_imports == _seen.own_imports and isinstance(path, str) and is_library(path):
+            while len(_seen.files) > earlier:
+                _seen.files.popitem()
+            _seen.files[name] = path
+            _seen.seconds = seconds + time.monotonic() - start
+        for callback in _after_import:
+            callback()
+        return module
+
+    bootstrap._find_and_load = watched
+
+
+def preload(files: dict[str, str], origin: Path) -> str | None:
+    """Import these modules. Returns the first that leaves this process unfit to fork workers."""
+    variables, before = dict(os.environ), set(sys.modules)
+    # Many libraries ask whether there is a GPU. Asked this way, torch does not start CUDA.
+    os.environ[_ASK_NVML] = "1"
+    for name, path in files.items():
+        try:
+            found = getattr(importlib.import_module(name).__spec__, "origin", None)
+        except BaseException:
+            return name
+        if found != path or threading.active_count() > 1 or _cuda_has_started():
+            return name
+        if _any_is_source_in(origin, files_of(sys.modules.keys() - before)):
+            return name
+    del os.environ[_ASK_NVML]
+    preloaded_variables.update(os.environ.items() - variables.items())
+    _preloaded_packages.update(name for name in sys.modules.keys() - before if "." not in name)
+    return None
+
+
+def files_of(names: Iterable[str]) -> list[str]:
+    # Not through `getattr`, which makes a lazy module import things.
+    modules = (sys.modules.get(name) for name in names)
+    paths = (getattr(module, "__dict__", {}).get("__file__") for module in modules)
+    return [path for path in paths if isinstance(path, str)]
+
+
+def _any_is_source_in(origin: Path, paths: Sequence[str]) -> bool:
+    inside = (path for path in paths if path.startswith(f"{origin}/"))
+    return any(not path.startswith((sys.prefix, sys.base_prefix)) for path in inside)
+
+
+def _cuda_has_started() -> bool:
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    status = driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int()))
+    return bool(status != _CUDA_ERROR_NOT_INITIALIZED)
+
+
+def unload_shadowed(folders: Iterable[Path]) -> None:
+    """Forget the preloaded packages of which a program has a copy of its own in these folders."""
+    shadowed: set[str] = set()
+    for folder in folders if _preloaded_packages else ():
+        with suppress(OSError):
+            own = (each for each in folder.iterdir() if each.stem in _preloaded_packages)
+            shadowed |= {e.stem for e in own if e.suffix == ".py" or (e / "__init__.py").exists()}
+    if shadowed:
+        _preloaded_packages.difference_update(shadowed)
+        for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:
+            del sys.modules[name]

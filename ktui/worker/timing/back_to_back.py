@@ -1,0 +1,51 @@
+"""One side's calls with nothing between them, as in a training loop. This is what heats a card."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from statistics import fmean
+
+from ktui.worker import device
+from ktui.worker.timing.clocks import Clock, Pace
+
+_SAMPLES = 4
+
+
+class BackToBack:
+    def __init__(
+        self, call: Callable[[], object], restore: Callable[[], None], call_us: float
+    ) -> None:
+        """`restore` puts in-place inputs back. `call_us` is a first guess at a call's time."""
+        self._call = call
+        self._restore = restore
+        self._call_us = call_us
+
+    def _calls_in(self, seconds: float) -> int:
+        return math.ceil(seconds * 1e6 / self._call_us)
+
+    def hold(self, seconds: float) -> None:
+        """Queue about so much work."""
+        for _ in range(self._calls_in(seconds)):
+            self._restore()
+            self._call()
+
+    def time(self, clock: Clock, pace: Pace, settle_s: float, measure_s: float) -> list[float]:
+        """Settle, and then give a call's mean time in each quarter of `measure_s`."""
+        each = self._calls_in(measure_s / _SAMPLES)
+        # A span is many calls, unless inputs must be restored between them.
+        spans, calls_in_span = (each, 1) if pace.restores_inputs else (1, each)
+        clock.begin(_SAMPLES * spans, replace(pace, back_to_back=True))
+        start = time.perf_counter()
+        self.hold(settle_s)
+        for _ in range(_SAMPLES * spans):
+            self._restore()
+            clock.start()
+            for _ in range(calls_in_span):
+                self._call()
+            clock.stop()
+        device.synchronise()
+        calls = self._calls_in(settle_s) + _SAMPLES * each
+        self._call_us = (time.perf_counter() - start) * 1e6 / calls
+        times = clock.read_us()
+        return [fmean(times[n * spans : (n + 1) * spans]) / calls_in_span for n in range(_SAMPLES)]
