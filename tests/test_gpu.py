@@ -1,5 +1,6 @@
 """Timing on a real card. Truths come from kernels that spin for a set number of cycles."""
 
+import json
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ import pytest
 from projects import SPEC, TRITON
 
 from ktui.model.gate import Fault
-from ktui.model.job import Cache, Timer
+from ktui.model.job import Cache, Regime, Timer
 from ktui.model.run import Status, Verdict
 
 pytestmark = pytest.mark.gpu
@@ -187,3 +188,76 @@ def test_the_triton_demo_keeps_the_gain_and_drops_the_rest(shop):
     (kernel,) = shop.json("demo", "demo", "--headless")["kernels"]
     assert "triton" in shop.read("demo/softmax.py")
     assert [each["outcome"] for each in kernel["decisions"]] == ["keep", "discard", "discard"]
+
+
+GEMM = """
+import torch
+CASES = {"small": {"n": 256}, "large": {"n": 8192}}
+def make_inputs(device, n): return (torch.randn(n, n, device=device).bfloat16(),)
+def reference(x): return x @ x
+"""
+
+
+def test_only_the_case_that_holds_the_card_at_its_limit_gets_long_turns(shop):
+    run = shop.compare("def run(x): return x @ x", GEMM)
+    assert [case.regime for case in run.cases] == [Regime.BURST, Regime.SUSTAINED]
+    assert (run.environment.regime, run.environment.cache) == (Regime.SUSTAINED, Cache.COLD)
+    assert run.speedup.geomean == pytest.approx(1, abs=0.03)
+    assert run.cases[1].baseline_ran.power_w > 50 < run.cases[1].candidate_ran.clock_mhz
+    # cuBLAS's binary is not at hand, so equal launches prove nothing.
+    assert run.cases[1].baseline_ran.launches == run.cases[1].candidate_ran.launches
+    assert run.cases[1].same_code is None
+
+
+HIDDEN = r"""
+#include <cuda_runtime.h>
+__global__ void affine(const float* x, float* out, int n) {
+    for (long long start = clock64(); clock64() - start < 200000;) {}
+    for (int i = threadIdx.x; i < n; i += blockDim.x) out[i] = x[i] * 2 + 1;
+}
+void plain(const float* x, float* out, int n, cudaStream_t stream) {
+    affine<<<1, 256, 0, stream>>>(x, out, n);
+}
+__device__ struct { const float* x; float* out; int n; } given;
+__global__ void give(const float* x, float* out, int n) { given = {x, out, n}; }
+__global__ void body() {
+    for (long long start = clock64(); clock64() - start < 200000;) {}
+    for (int i = threadIdx.x; i < given.n; i += blockDim.x) given.out[i] = given.x[i] * 2 + 1;
+}
+void in_a_graph(const float* x, float* out, int n, cudaStream_t stream) {
+    static cudaGraphExec_t ready;
+    if (!ready) {
+        cudaGraph_t graph;
+        cudaGraphNode_t node;
+        cudaGraphCreate(&graph, 0);
+        cudaGraphNodeParams branch = {cudaGraphNodeTypeConditional};
+        cudaGraphConditionalHandleCreate(
+            &branch.conditional.handle, graph, 1, cudaGraphCondAssignDefault);
+        branch.conditional.type = cudaGraphCondTypeIf;
+        branch.conditional.size = 1;
+#if CUDART_VERSION >= 13000
+        cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &branch);
+#else
+        cudaGraphAddNode(&node, graph, nullptr, 0, &branch);
+#endif
+        cudaKernelNodeParams kernel = {(void*)body, 1, 256};
+        cudaGraphAddKernelNode(&node, branch.conditional.phGraph_out[0], nullptr, 0, &kernel);
+        cudaGraphInstantiate(&ready, graph);
+    }
+    give<<<1, 1, 0, stream>>>(x, out, n);
+    cudaGraphLaunch(ready, stream);
+}
+"""
+
+
+def test_work_that_cupti_cannot_see_is_no_gain_and_a_cuda_kernel_has_a_hash(shop):
+    shop.write("kernel.cu", HIDDEN)
+    shop.write("spec.py", ONE_CASE)
+    flags = "--spec=spec.py", "--budget=0.2", "--json"
+    same, hidden = (
+        json.loads(shop.ktui("compare", "kernel.cu:plain", f"kernel.cu:{name}", *flags).stdout)
+        for name in ("plain", "in_a_graph")
+    )
+    print(hidden["environment"]["timer"], hidden["notes"], hidden["speedup"], hidden["reasons"])
+    assert (same["cases"][0]["same_code"], same["environment"]["timer"]) == (True, "cupti")
+    assert hidden["speedup"]["geomean"] < 1.03
