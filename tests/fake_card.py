@@ -13,13 +13,18 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 
+def now():
+    # A card has a clock of its own, which ktui does not take for a tuner's.
+    return time.clock_gettime(time.CLOCK_MONOTONIC)
+
+
 def insert(cost_us):
     def launcher(source, metadata):
         def launch(*arguments):
-            end = time.perf_counter() + cost_us(metadata) / 1e6
+            end = now() + cost_us(metadata) / 1e6
             x, out = (each for each in arguments if hasattr(each, "data_ptr"))
             out.copy_(2 * x + 1)
-            while time.perf_counter() < end:
+            while now() < end:
                 pass
 
         return launch

@@ -210,38 +210,48 @@ def test_only_the_case_that_holds_the_card_at_its_limit_gets_long_turns(shop):
 
 
 HIDDEN = r"""
+// nvcc-flags: -rdc=true -lcudadevrt
 #include <cuda_runtime.h>
-__global__ void affine(const float* x, float* out, int n) {
-    for (long long start = clock64(); clock64() - start < 200000;) {}
+__device__ void work(const float* x, float* out, int n, int cycles) {
+    for (long long start = clock64(); clock64() - start < cycles;) {}
     for (int i = threadIdx.x; i < n; i += blockDim.x) out[i] = x[i] * 2 + 1;
 }
+__global__ void whole(const float* x, float* out, int n) { work(x, out, n, 400000); }
 void plain(const float* x, float* out, int n, cudaStream_t stream) {
-    affine<<<1, 256, 0, stream>>>(x, out, n);
+    whole<<<1, 256, 0, stream>>>(x, out, n);
 }
-__device__ struct { const float* x; float* out; int n; } given;
-__global__ void give(const float* x, float* out, int n) { given = {x, out, n}; }
-__global__ void body() {
-    for (long long start = clock64(); clock64() - start < 200000;) {}
-    for (int i = threadIdx.x; i < given.n; i += blockDim.x) given.out[i] = given.x[i] * 2 + 1;
+
+__global__ void parent(const float* x, float* out, int n) {
+    whole<<<1, 256, 0, cudaStreamTailLaunch>>>(x, out, n);
 }
-void in_a_graph(const float* x, float* out, int n, cudaStream_t stream) {
+void in_a_child(const float* x, float* out, int n, cudaStream_t stream) {
+    parent<<<1, 1, 0, stream>>>(x, out, n);
+}
+
+__device__ struct { const float* x; float* out; int n, rounds; } given;
+__global__ void give(const float* x, float* out, int n) { given = {x, out, n, 10}; }
+__global__ void tenth(cudaGraphConditionalHandle again) {
+    work(given.x, given.out, given.n, 40000);
+    if (threadIdx.x == 0) cudaGraphSetConditional(again, --given.rounds);
+}
+void in_a_loop(const float* x, float* out, int n, cudaStream_t stream) {
     static cudaGraphExec_t ready;
     if (!ready) {
         cudaGraph_t graph;
         cudaGraphNode_t node;
         cudaGraphCreate(&graph, 0);
-        cudaGraphNodeParams branch = {cudaGraphNodeTypeConditional};
-        cudaGraphConditionalHandleCreate(
-            &branch.conditional.handle, graph, 1, cudaGraphCondAssignDefault);
-        branch.conditional.type = cudaGraphCondTypeIf;
-        branch.conditional.size = 1;
+        cudaGraphConditionalHandle again;
+        cudaGraphConditionalHandleCreate(&again, graph, 1, cudaGraphCondAssignDefault);
+        cudaGraphNodeParams loop = {cudaGraphNodeTypeConditional};
+        loop.conditional = {again, cudaGraphCondTypeWhile, 1};
 #if CUDART_VERSION >= 13000
-        cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &branch);
+        cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &loop);
 #else
-        cudaGraphAddNode(&node, graph, nullptr, 0, &branch);
+        cudaGraphAddNode(&node, graph, nullptr, 0, &loop);
 #endif
-        cudaKernelNodeParams kernel = {(void*)body, 1, 256};
-        cudaGraphAddKernelNode(&node, branch.conditional.phGraph_out[0], nullptr, 0, &kernel);
+        void* arguments[] = {&again};
+        cudaKernelNodeParams kernel = {(void*)tenth, 1, 256, 0, arguments};
+        cudaGraphAddKernelNode(&node, loop.conditional.phGraph_out[0], nullptr, 0, &kernel);
         cudaGraphInstantiate(&ready, graph);
     }
     give<<<1, 1, 0, stream>>>(x, out, n);
@@ -250,14 +260,15 @@ void in_a_graph(const float* x, float* out, int n, cudaStream_t stream) {
 """
 
 
-def test_work_that_cupti_cannot_see_is_no_gain_and_a_cuda_kernel_has_a_hash(shop):
+@pytest.mark.parametrize("candidate", ["plain", "in_a_child", "in_a_loop"])
+def test_work_that_cupti_cannot_see_is_no_gain(shop, candidate):
     shop.write("kernel.cu", HIDDEN)
     shop.write("spec.py", ONE_CASE)
-    flags = "--spec=spec.py", "--budget=0.2", "--json"
-    same, hidden = (
-        json.loads(shop.ktui("compare", "kernel.cu:plain", f"kernel.cu:{name}", *flags).stdout)
-        for name in ("plain", "in_a_graph")
+    sides = "kernel.cu:plain", f"kernel.cu:{candidate}"
+    run = json.loads(
+        shop.ktui("compare", *sides, "--spec=spec.py", "--budget=0.2", "--json").stdout
     )
-    print(hidden["environment"]["timer"], hidden["notes"], hidden["speedup"], hidden["reasons"])
-    assert (same["cases"][0]["same_code"], same["environment"]["timer"]) == (True, "cupti")
-    assert hidden["speedup"]["geomean"] < 1.03
+    print(run["environment"]["timer"], run["notes"], run["speedup"], run["reasons"])
+    assert run["speedup"]["geomean"] < 1.03
+    if candidate == "plain":
+        assert (run["cases"][0]["same_code"], run["environment"]["timer"]) == (True, "cupti")

@@ -153,7 +153,6 @@ open({str(imports)!r}, "a").write("x")
 OFFSET = int(os.environ.get("OFFSET", %d))
 """
     (site / "heavy.py").write_text(library % 1)
-    # A .pth file would do the same, but the spare's Python is not this test's to change.
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
         patch.setenv("PYTHONDONTWRITEBYTECODE", "1")

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from ktui.display import words
 from ktui.display.build import resources
+from ktui.display.ran import what_ran
 from ktui.display.words import joined, plain
 from ktui.language import later, tr
 from ktui.model import figures
@@ -27,7 +28,8 @@ def headline(run: Run) -> Text:
         return joined(status, plain(tr("Profile {id}", id=run.profile)), between="  ")
     if run.speedup is None:
         return joined(status, plain(tr("Every case passed the gate.")), between="  ")
-    return joined(status, estimate(run), between="  ")
+    doubt = plain(tr("not confirmed"), words.UNSURE) if run.tuning_moved else None
+    return joined(status, estimate(run), doubt, between="  ")
 
 
 def estimate(run: Run) -> Text:
@@ -202,11 +204,25 @@ def problem_report(problem: Problem) -> RenderableType:
     return Group(*parts)
 
 
+def gpu_trouble(run: Run) -> Text:
+    """Why the machine's GPU was not used, for the top of a run."""
+    trouble = run.environment and run.environment.gpu_trouble
+    return plain(f"! {trouble}", f"bold {words.UNSURE}") if trouble else Text()
+
+
 def remarks(run: Run) -> Text:
-    reasons = [plain(f"! {each}", words.UNSURE) for each in (() if run.problem else run.reasons)]
-    same = [tr("Both sides are the same source: this run is evidence.")] if run.unchanged else []
-    notes = [plain(f"· {each}", words.QUIET) for each in (*run.notes, *same * (not run.problem))]
-    return joined(*reasons, *notes, *resources(run), between="\n")
+    warnings = [] if run.problem else [*run.reasons, *(each.message for each in run.cautions)]
+    at_the_top = run.environment and run.environment.gpu_trouble
+    notes = [note for note in run.notes if note != at_the_top]
+    if run.unchanged and not run.problem:
+        notes.append(tr("Both sides are the same source: this run is evidence."))
+    return joined(
+        *(plain(f"! {each}", words.UNSURE) for each in warnings),
+        *(plain(f"· {each}", words.QUIET) for each in notes),
+        *what_ran(run),
+        *resources(run),
+        between="\n",
+    )
 
 
 def telemetry(reading: Reading) -> list[tuple[str, Text]]:
@@ -237,6 +253,7 @@ def summary(run: Run) -> RenderableType:
         (tr("Environment"), run.environment and figures.environment(run.environment)),
     ]
     parts = [
+        gpu_trouble(run),
         headline(run),
         run.problem and problem_report(run.problem),
         CaseRows(progress) if run.cases else None,

@@ -12,6 +12,7 @@ from ktui.documents.drawing import CELL_WIDTH, WIDTH, Drawing, Point, clipped, l
 from ktui.documents.results import conditions, source_of
 from ktui.documents.wording import Words
 from ktui.model import ids
+from ktui.model.job import Regime
 from ktui.model.memory import Outcome
 from ktui.model.run import Run, Speedup
 
@@ -119,7 +120,8 @@ def _name_stretches(drawing: Drawing, points: list[Mark], slot: float, words: Wo
     for start, end in itertools.pairwise([*starts, len(points)]):
         mark, x = points[start], _LEFT + slot * start
         place = mark.run.environment
-        device = place and ", ".join(filter(None, (place.device_label, place.timer)))
+        regime = Regime.SUSTAINED if place and place.regime is Regime.SUSTAINED else None
+        device = place and ", ".join(filter(None, (place.device_label, place.timer, regime)))
         name = words.plain(mark.restart, device=device) if mark.restart else device
         if mark.restart:
             drawing.line([(x, _TOP - 20), (x, _BOTTOM)], "quiet", dashed=True)

@@ -7,6 +7,7 @@ from datetime import datetime
 from ktui.language import tr
 from ktui.model.gate import Errors
 from ktui.model.job import Environment, Regime
+from ktui.model.launch import Ran
 from ktui.model.run import Run, Speedup, Version
 
 
@@ -68,6 +69,25 @@ def environment(place: Environment) -> str:
         place.regime is Regime.SUSTAINED and f"regime {place.regime.value}",
     ]
     return ", ".join(part for part in parts if part)
+
+
+def draw(ran: Ran | None) -> str:
+    """A side's clock and power in long turns, as far as the card tells them."""
+    if ran is None:
+        return ""
+    parts = [ran.clock_mhz and f"{ran.clock_mhz} MHz", ran.power_w and f"{ran.power_w:.0f} W"]
+    return ", ".join(part for part in parts if part)
+
+
+def same_code(run: Run) -> str:
+    """A sentence on the cases in which two unlike sources ran the same code, if there are any."""
+    cases = ", ".join(case.name for case in run.cases if case.same_code)
+    if not cases or run.unchanged:
+        return ""
+    return tr(
+        "Both sides launched the same instructions in {cases}. Their arguments may still differ.",
+        cases=cases,
+    )
 
 
 def commit(full_id: str | None) -> str:

@@ -1,7 +1,7 @@
 """A run's first part: loading the spec and the sides, and putting them through the gate."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from ktui.language import tr
@@ -48,8 +48,11 @@ class Gating:
             cases = self._load_and_check(may_part=False)
             if worker.apart:
                 self._emit(events.Noted(_apart_note(clash.problem)))
-        if isinstance(worker, Workers):
-            worker.note_imports()
+        finally:
+            # Also for a kernel that failed, whose next run should start as soon.
+            if isinstance(worker, Workers):
+                with suppress(Invalid):
+                    worker.note_imports()
         if worker.ask(bool, "interpreted"):
             note = tr(
                 "No GPU is in use, so Triton's interpreter checked the kernel. It is never timed."

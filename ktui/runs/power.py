@@ -28,14 +28,14 @@ _LONG_CALL_US, _TILED_CALL_US, _TILE_BYTES = 100, 20, 32 << 10
 _STALE_S, _TRIAL_S, _STEP_S = 0.06, 0.25, 0.015
 _WELL_UNDER, _OVER = 0.9, 1.03
 
-# A card lets a load pass its limit for about a second after idling.
-HEAT_UP_S, COOL_DOWN_S = 1.2, 0.3
-SETTLE_S, MEASURE_S = 0.3, 0.4
+SETTLE_S, MEASURE_S, COOL_DOWN_S = 0.3, 0.4, 0.3
+FROM_IDLE = (0.8, MEASURE_S)
+"""The seconds of a first turn. After idling, a card lets a load pass its limit for a while."""
 
 
 def least_seconds(cases: int) -> float:
     """How long one pass over so many cases takes at least, in long turns."""
-    return HEAT_UP_S + cases * (FEWEST_BATCHES + 1) * len(Side) * (SETTLE_S + MEASURE_S)
+    return sum(FROM_IDLE) + cases * (FEWEST_BATCHES + 1) * len(Side) * (SETTLE_S + MEASURE_S)
 
 
 def at_the_limit(worker: Link, card: Card, case: str, seen: Observations) -> bool:
@@ -102,7 +102,7 @@ class LongTurns:
 
     def heat_up(self) -> None:
         if self._card:
-            self._turn(self._coin.choice(list(Side)), self.cases[0], HEAT_UP_S - MEASURE_S)
+            self._turn(self._coin.choice(list(Side)), self.cases[0], FROM_IDLE[0])
 
     def batch(self, case: str) -> Batch:
         order = self._coin.sample(list(Side), len(Side))

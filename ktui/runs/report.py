@@ -3,6 +3,7 @@
 from ktui.language import tr
 from ktui.model import figures
 from ktui.model.gate import Problem, Side
+from ktui.model.launch import Launch
 from ktui.model.markdown import escape
 from ktui.model.run import CaseResult, Run
 
@@ -18,13 +19,19 @@ def report(run: Run) -> str:
         tr("Profile"): run.profile,
         tr("Started"): run.started,
     }
-    remarks = (*(() if run.problem else run.reasons), *run.notes)
+    trouble = run.environment and run.environment.gpu_trouble
+    warnings = [] if run.problem else [*run.reasons, *(each.message for each in run.cautions)]
+    remarks = [
+        each for each in (*warnings, *run.notes, figures.same_code(run)) if each and each != trouble
+    ]
     blocks = [
         f"# {escape(run.kernel or run.candidate.entry)}: {run.id}",
+        *([f"> **{escape(trouble)}**"] if trouble else []),
         "\n".join(f"- {name}: {escape(value)}" for name, value in facts.items() if value),
         *(f"> **{tr('Note')}:** {escape(remark)}" for remark in remarks),
         *(_problem(run.problem) if run.problem else ()),
         *_cases(run),
+        *_what_ran(run),
         *_builds(run),
         f"## {tr('To repeat')}",
         _code(run.command),
@@ -62,6 +69,30 @@ def _cases(run: Run) -> list[str]:
     ratios = [[*head, "MFU", "MBU", tr("roofline")], *map(_ratios, run.timed_cases)]
     caveat = tr("Roofline figures are estimates from the spec's formulas and the card's peaks.")
     return [f"## {tr('Cases')}", _table(times), _table(ratios), caveat]
+
+
+def _what_ran(run: Run) -> list[str]:
+    launches = [[tr("case"), tr("side"), tr("kernel"), tr("launches"), "grid", "block"]]
+    launches[0] += [tr("registers"), tr("shared B"), tr("instructions")]
+    pins = [[tr("case"), tr("side"), tr("kernel"), tr("pinned config"), tr("configs")]]
+    draws = [[tr("case"), tr("side"), tr("in long turns")]]
+    for case in run.cases:
+        for side, ran in zip(Side, (case.baseline_ran, case.candidate_ran), strict=True):
+            if ran is None:
+                continue
+            place = [case.name, side.word]
+            launches += ([*place, *_launch(each)] for each in ran.launches)
+            pins += ([*place, pin.kernel, pin.config, str(pin.configs)] for pin in ran.pins)
+            if draw := figures.draw(ran):
+                draws.append([*place, draw])
+    tables = [_table(rows) for rows in (launches, pins, draws) if len(rows) > 1]
+    return [f"## {tr('What ran')}", *tables] if tables else []
+
+
+def _launch(launch: Launch) -> list[str]:
+    sizes = ("×".join(map(str, each)) or None for each in (launch.grid, launch.block))
+    cells = [launch.name, launch.count, *sizes, launch.registers, launch.shared_bytes, launch.code]
+    return ["n/a" if cell is None else str(cell) for cell in cells]
 
 
 def _builds(run: Run) -> list[str]:

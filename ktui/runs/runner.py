@@ -18,7 +18,7 @@ from ktui.model.gate import Fault, Invalid, Problem, Side
 from ktui.model.job import Cache, Case, Environment, Form, Regime
 from ktui.model.run import CaseResult, Run, Stage, Version
 from ktui.project.repository import Repository
-from ktui.runs import events, roofline, status, sudo
+from ktui.runs import events, power, roofline, status, sudo
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.following import Follower
 from ktui.runs.gating import Gating
@@ -170,8 +170,12 @@ class Runner:
         """The case against the reference and against the card's peaks."""
         assert result.candidate
         time_us = result.candidate.median_us
+        is_sustained = result.regime is Regime.SUSTAINED
         reference_us: float | None = self._worker.ask(
-            _MAYBE_FLOAT, "time_reference", case=case.name
+            _MAYBE_FLOAT,
+            "time_reference",
+            case=case.name,
+            long_turn=power.FROM_IDLE if is_sustained else None,
         )
         if reference_us is None:
             return result
@@ -180,9 +184,7 @@ class Runner:
         ceilings = self._ceilings(precision) if case.flops or case.bytes_moved else None
         if ceilings is None:
             return result
-        place = self._environment
-        if result.regime is Regime.SUSTAINED:
-            place = replace(place, cache=Cache.WARM)
+        place = replace(self._environment, cache=Cache.WARM) if is_sustained else self._environment
         if why := roofline.impossibility(case, time_us, precision, ceilings, place):
             raise Invalid(Problem(Fault.ABOVE_PEAK, why, Side.CANDIDATE, case.name))
         return replace(result, roofline=roofline.estimate(case, time_us, precision, ceilings))

@@ -55,6 +55,8 @@ class Tally:
                 self.staged = event
             case events.Described(environment):
                 self._run = replace(self._run, environment=environment)
+                if (trouble := environment.gpu_trouble) and trouble not in self._run.notes:
+                    self._run = replace(self._run, notes=(trouble, *self._run.notes))
             case events.Listed(cases):
                 self._cases = {
                     c.name: _Case(

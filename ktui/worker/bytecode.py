@@ -20,7 +20,7 @@ from ktui.worker.patches import ASSIGNMENT_HOOK, SETATTR_HOOK
 # These never name a library, and torch.compile traces the methods that assign to them.
 _OWN_OBJECTS = ("self", "ctx")
 # A shorter file compiles in about the time that its entry would take to read.
-_SMALLEST_CACHED = 2000
+_SMALLEST_CACHED = 500
 # An entry lies in one of 256 folders, and a write lists only its own folder to make room.
 _ENTRIES_PER_FOLDER = 16
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -96,7 +96,7 @@ def _compiler_version() -> bytes:
 
 def _entry(key: str) -> Path:
     home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(home, "ktui", "bytecode", key[:2], key[2:])
+    return Path(f"{home}/ktui/bytecode/{key[:2]}/{key[2:]}")
 
 
 def _checksum(key: str, content: bytes) -> bytes:

@@ -15,7 +15,9 @@ _CUDA_MACHINE = 190
 _HEADER = struct.Struct("<40xQ10xHHH")
 _SECTION = struct.Struct("<I20xQQ")
 _INSTRUCTIONS = ".text."
-# Literals and tables that instructions refer to. Bank 0 holds only the parameters.
+# Only a kernel has a section for its parameters. Other instructions are functions that it may call.
+_PARAMETERS = ".nv.constant0."
+# Literals and tables that instructions refer to.
 _CONSTANTS = (".nv.constant2", ".nv.constant3", ".nv.global.init")
 
 
@@ -23,10 +25,14 @@ def instruction_hashes(binary: bytes) -> dict[str, str]:
     """By each kernel's symbol, for a cubin or a library that holds some uncompressed."""
     parts: defaultdict[str, list[bytes]] = defaultdict(list)
     for sections in _cubins(binary):
-        constants = [content for name, content in sections.items() if name.startswith(_CONSTANTS)]
-        for name, content in sections.items():
-            if name.startswith(_INSTRUCTIONS) and content:
-                parts[name.removeprefix(_INSTRUCTIONS)] += [content, *constants]
+        kernels = [name.removeprefix(_PARAMETERS) for name in sections if _PARAMETERS in name]
+        own = {kernel: sections.pop(_INSTRUCTIONS + kernel, b"") for kernel in kernels}
+        shared = [
+            sections[name] for name in sections if name.startswith((_INSTRUCTIONS, *_CONSTANTS))
+        ]
+        for kernel, instructions in own.items():
+            if instructions:
+                parts[kernel] += [instructions, *shared]
     return {name: hashlib.sha256(b"".join(each)).hexdigest()[:12] for name, each in parts.items()}
 
 

@@ -1,5 +1,6 @@
 """One side's kernel, loaded and ready to call."""
 
+import gc
 import hashlib
 import sys
 from collections.abc import Callable, Iterator
@@ -48,7 +49,10 @@ class Kernel:
         keep_extensions_apart(program)
         with self._importing():
             keep_operators_apart(self.namespace)
+            # An import makes little garbage, and collecting would take a good part of a large one.
+            gc.disable()
             module = self.namespace.load(spec.globals)
+            gc.enable()
         function = getattr(module, program.function, None)
         if not callable(function):
             defined = [

@@ -223,14 +223,15 @@ def _is_library_import(path: str) -> bool:
     return not is_own and not namespace.patches.sets_variables
 
 
+@cache
 def _own_path(path: str, root: Path) -> str | None:
     if not path.startswith(str(root)):
         return None
-    absolute = Path(path).resolve() if ".." in path else Path(path)
-    installed = {"site-packages", "dist-packages"} & set(absolute.parts[len(root.parts) :])
-    standard = any(
-        absolute.is_relative_to(f"{prefix}/lib") for prefix in (sys.prefix, sys.base_prefix)
-    )
-    if installed or standard or not absolute.is_relative_to(root):
+    # As text, since a large package asks this hundreds of times as it is imported.
+    absolute = os.path.realpath(path) if ".." in path else os.path.normpath(path)
+    folder = os.path.join(root, "")  # noqa: PTH118
+    standard = (f"{sys.prefix}/lib/", f"{sys.base_prefix}/lib/")
+    if not f"{absolute}/".startswith(folder) or f"{absolute}/".startswith(standard):
         return None
-    return str(absolute.relative_to(root))
+    relative = absolute[len(folder) :] or "."
+    return None if {"site-packages", "dist-packages"} & set(relative.split("/")) else relative

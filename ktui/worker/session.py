@@ -98,6 +98,9 @@ class Session:
         self._random.seed(seed)
 
     def describe(self) -> Environment:
+        if spare.retire_if_mistaken(device.on_gpu()):
+            message = tr("the GPU has come or gone since ktui last looked. Run again.")
+            raise Invalid(Problem(Fault.SETUP, message))
         return device.describe()
 
     def architecture(self) -> str | None:
@@ -223,8 +226,11 @@ class Session:
         self._spec.renew_memory()
         self._pairs[case].renew()
 
-    def time_reference(self, case: str) -> float | None:
-        return self._pairs[case].time_reference(self._clock) if self._spec.has_reference else None
+    def time_reference(self, case: str, long_turn: tuple[float, float] | None) -> float | None:
+        """`long_turn` has the seconds to settle and to measure, for a sustained case."""
+        if not self._spec.has_reference:
+            return None
+        return self._pairs[case].time_reference(self._clock, long_turn)
 
     def choose_subject(self, case: str, seed: int, cold: bool) -> None:
         self._subject = Subject(self._spec, self._kernels[Side.CANDIDATE], case, seed, cold)

@@ -15,6 +15,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ktui.worker import preloading
@@ -25,6 +26,25 @@ Work = Callable[[socket.socket], None]
 _LOOK_AROUND_S = 2
 _WATCH_MS = 20
 _BACKLOG = 64
+
+
+@dataclass
+class _Spare:
+    """What a worker inherits of the spare that forked it."""
+
+    address: str = ""
+    has_gpu: bool = False
+
+
+_spare = _Spare()
+
+
+def retire_if_mistaken(has_gpu: bool) -> bool:
+    """Retire this worker's spare, if it has set Triton up for a GPU that has since come or gone."""
+    is_mistaken = bool(_spare.address) and "triton" in sys.modules and has_gpu != _spare.has_gpu
+    if is_mistaken:
+        Path(_spare.address).unlink(missing_ok=True)
+    return is_mistaken
 
 
 def serve(listener_fd: int, idle_s: float) -> None:
@@ -41,13 +61,13 @@ def _serve(
     """Serve until nobody has called for `idle_s`, the socket is removed, or a file is replaced."""
     gc.freeze()
     gc.enable()
-    address = [listener.getsockname()]
-    own_stamp, stamps = _stamps(address), _stamps(files)
+    _spare.address = listener.getsockname()
+    own_stamp, stamps = _stamp(_spare.address), _stamps(files)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     deadline = time.monotonic() + first_s
     while (remaining := deadline - time.monotonic()) > 0:
         called = select.select([listener], [], [], min(remaining, _LOOK_AROUND_S))[0]
-        if _stamps(address) != own_stamp:
+        if _stamp(_spare.address) != own_stamp:
             return
         if called:
             if _stamps(files) != stamps:
@@ -70,17 +90,15 @@ def _import_torch() -> Work:
         from ktui.worker.session import work
     except Exception as error:
         sys.exit(f"{type(error).__name__}: {error}")
-    if _holds_in_a_child(torch.cuda.is_available):
+    _spare.has_gpu = _holds_in_a_child(torch.cuda.is_available)
+    if _spare.has_gpu:
         with contextlib.suppress(Exception):
             from triton.runtime.cache import triton_key
 
             # Triton hashes its own library on the first launch of every process.
             triton_key()
-    else:
-        # Triton reads this as it is imported.
-        preloading.preloaded_variables["TRITON_INTERPRET"] = os.environ["TRITON_INTERPRET"] = "1"
-        if may_have_gpu and not threads_are_set:
-            torch.set_num_threads(1)
+    elif may_have_gpu and not threads_are_set:
+        torch.set_num_threads(1)
     return work
 
 
@@ -103,7 +121,6 @@ def branch(address: str, files: dict[str, str], origin: str, idle_s: float, work
 
     def keep_trying() -> None:
         os.setsid()
-        os.closerange(3, listener.fileno())
         os.close(report)
         while unfit := _serve_branch(listener, files, Path(origin), idle_s, work):
             del files[unfit]
@@ -123,6 +140,8 @@ def _serve_branch(
 
     def import_and_serve() -> None:
         gc.disable()
+        if not _spare.has_gpu:
+            os.environ["TRITON_INTERPRET"] = "1"  # Triton reads this as it is imported.
         before = set(sys.modules)
         if unfit := preloading.preload(files, origin):
             os.write(writing, unfit.encode())

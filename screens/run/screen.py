@@ -69,6 +69,7 @@ class RunScreen(Screen[None], Guarded):
 
     def compose(self) -> ComposeResult:
         yield Static(id="run-title")
+        yield Static(id="gpu-trouble")
         with Horizontal(id="run-state"):
             yield Static(id="headline")
             yield ProgressBar(1, show_eta=False, show_percentage=False)
@@ -157,6 +158,7 @@ class RunScreen(Screen[None], Guarded):
         run = progress.run
         with self.app.batch_update():
             self._text("run-title", self._title(run))
+            self._text("gpu-trouble", display.gpu_trouble(run))
             self._text("headline", _headline(progress))
             self._text("lint", lint.in_brief(run.lint, 4 if self.has_class("-tall") else 1))
             self.query_one(ProgressBar).progress = progress.fraction
@@ -271,7 +273,8 @@ def _shape(progress: Progress) -> object:
     """All that decides which parts the screen has, and how tall they are."""
     run = progress.run
     counts = len(run.cases), len(run.timed_cases), len(run.builds), bool(run.trace)
-    return progress.stage, progress.awaited, counts, run.notes, run.environment, bool(run.telemetry)
+    remarks = display.remarks(run).plain
+    return progress.stage, progress.awaited, counts, remarks, run.environment, bool(run.telemetry)
 
 
 def _headline(progress: Progress) -> Text:

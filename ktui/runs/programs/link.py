@@ -186,7 +186,7 @@ class _Session:
         """Every process has new buffers already. This gives them new values."""
         self._seed = self._coin.getrandbits(32)
 
-    def time_reference(self, case: str) -> None:
+    def time_reference(self, **_: object) -> None:
         """A program has none."""
 
 

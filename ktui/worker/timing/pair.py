@@ -253,12 +253,14 @@ class Pair:
             message = f"{problem.message} {tr('It passed the gate, then failed while timed.')}"
             raise Invalid(replace(problem, fault=Fault.WRONG_LATER, message=message)) from invalid
 
-    def time_reference(self, clock: Clock) -> float:
+    def time_reference(self, clock: Clock, long_turn: tuple[float, float] | None) -> float:
         inputs = cloned(self._buffers)
         start = time.perf_counter()
         with self._spec.running():
             self._spec.reference(*inputs)
         host_s = time.perf_counter() - start
+        if long_turn:
+            return self._reference_back_to_back(clock, inputs, host_s, long_turn)
         calls = _REFERENCE_CALLS if host_s < _SLOW_BLOCK_S else 1
         clock.begin(calls, Pace(host_s * 1e6))
         with self._spec.running():
@@ -267,6 +269,15 @@ class Pair:
                 self._spec.reference(*inputs)
                 clock.stop()
         return statistics.median(clock.read_us())
+
+    def _reference_back_to_back(
+        self, clock: Clock, inputs: Inputs, host_s: float, long_turn: tuple[float, float]
+    ) -> float:
+        call, pace = partial(self._spec.reference, *inputs), Pace(host_s * 1e6)
+        with self._spec.running():
+            call_us = max(pace.host_us, clock.look_at(call, pace).device_us)
+            load = BackToBack(call, lambda: None, call_us)
+            return statistics.median(load.time(clock, pace, *long_turn))
 
 
 def _batch(orders: Sequence[str], times: Sequence[float]) -> Batch:
