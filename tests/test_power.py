@@ -39,9 +39,9 @@ class Trial:
         return Draw(1980, watts + renewed_at, 700, capped=watts > 700)
 
 
-def seen(device_us, shared_bytes=0, codes="ab"):
+def seen(device_us, shared_bytes=0, codes="ab", host_us=15):
     launches = (Launch("k", shared_bytes=shared_bytes, code=code) for code in codes)
-    calls = (Observation(Ran((launch,), True), device_us) for launch in launches)
+    calls = (Observation(Ran((launch,), True), device_us, host_us) for launch in launches)
     return {("only", side): call for side, call in zip(Side, calls, strict=True)}
 
 
@@ -53,6 +53,7 @@ def seen(device_us, shared_bytes=0, codes="ab"):
         (seen(25, shared_bytes=200_000), (780, 780), True, 0.2),
         (seen(190), (690, 690), False, 0.6),
         (seen(190, codes="aa"), (580, 580), False, 0.2),
+        (seen(25, shared_bytes=200_000, host_us=28), (780, 780), False, 0),
         (seen(91), (780, 780), False, 0),
         (seen(6, shared_bytes=200_000), (780, 780), False, 0),
     ],
@@ -68,7 +69,6 @@ def hot(project, monkeypatch):
     """A project whose runs have brief turns, on a card that the large case holds at its limit."""
     for name, seconds in {"SETTLE_S": 0.002, "MEASURE_S": 0.03, "COOL_DOWN_S": 0}.items():
         monkeypatch.setattr(power, name, seconds)
-    monkeypatch.setattr(power, "FROM_IDLE", (0.002, 0.01))
     monkeypatch.setattr(power, "at_the_limit", lambda worker, card, case, seen: case == "large")
     card = SimpleNamespace(
         driver="580",

@@ -147,6 +147,7 @@ class Observation:
 
     ran: Ran
     device_us: float
+    host_us: float
     unseen_us: float = 0
     path: str | None = None
 

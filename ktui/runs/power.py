@@ -24,18 +24,21 @@ Observations = Mapping[tuple[str, Side], Observation]
 # Trying a side takes a tenth of a second, which shorter calls are spared. Tiles in shared memory
 # are the mark of the products and attention that reach the limit with short calls too.
 _LONG_CALL_US, _TILED_CALL_US, _TILE_BYTES = 100, 20, 32 << 10
+# A call that Python can barely launch in time would reach the limit in one run and not in the next.
+_HOST_KEEPS_UP = 1.25
 # NVML renews its figures ten times a second, and the first after a change is partly of before.
 _STALE_S, _TRIAL_S, _STEP_S = 0.06, 0.25, 0.015
 _WELL_UNDER, _OVER = 0.9, 1.03
 
-SETTLE_S, MEASURE_S, COOL_DOWN_S = 0.3, 0.4, 0.3
-FROM_IDLE = (0.8, MEASURE_S)
-"""The seconds of a first turn. After idling, a card lets a load pass its limit for a while."""
+# After a change of load, an H100's clock swings by 3% with a period of about a second. A shorter
+# measurement catches one part of the swing, which is a bias and not noise.
+SETTLE_S, MEASURE_S = 0.3, 1.0
+COOL_DOWN_S = 0.3
 
 
 def least_seconds(cases: int) -> float:
     """How long one pass over so many cases takes at least, in long turns."""
-    return sum(FROM_IDLE) + cases * (FEWEST_BATCHES + 1) * len(Side) * (SETTLE_S + MEASURE_S)
+    return (1 + cases * FEWEST_BATCHES * len(Side)) * (SETTLE_S + MEASURE_S)
 
 
 def at_the_limit(worker: Link, card: Card, case: str, seen: Observations) -> bool:
@@ -49,7 +52,8 @@ def at_the_limit(worker: Link, card: Card, case: str, seen: Observations) -> boo
 def _is_worth_trying(call: Observation) -> bool:
     has_tiles = any((each.shared_bytes or 0) >= _TILE_BYTES for each in call.ran.launches)
     may_have_tiles = has_tiles or not call.ran.all_launches_known
-    return call.device_us >= (_TILED_CALL_US if may_have_tiles else _LONG_CALL_US)
+    is_long = call.device_us >= (_TILED_CALL_US if may_have_tiles else _LONG_CALL_US)
+    return is_long and call.device_us >= _HOST_KEEPS_UP * call.host_us
 
 
 def _reaches_the_limit(worker: Link, card: Card, side: Side, case: str) -> bool:
@@ -101,26 +105,27 @@ class LongTurns:
             time.sleep(COOL_DOWN_S)
 
     def heat_up(self) -> None:
+        """An idle card lets a load pass its limit for a while, so the first turn is dropped."""
         if self._card:
-            self._turn(self._coin.choice(list(Side)), self.cases[0], FROM_IDLE[0])
+            self._turn(self._coin.choice(list(Side)), self.cases[0])
 
     def batch(self, case: str) -> Batch:
         order = self._coin.sample(list(Side), len(Side))
         return batch_of_turns(order[0], {side: self._watched_turn(side, case) for side in order})
 
-    def _turn(self, side: Side, case: str, settle_s: float) -> list[float]:
+    def _turn(self, side: Side, case: str) -> list[float]:
         return self._worker.ask(
-            list[float], "long_turn", side=side, case=case, settle_s=settle_s, measure_s=MEASURE_S
+            list[float], "long_turn", side=side, case=case, settle_s=SETTLE_S, measure_s=MEASURE_S
         )
 
     def _watched_turn(self, side: Side, case: str) -> list[float]:
         card, draws = self._card, self._draws.setdefault((case, side), [])
         if card is None:
-            return self._turn(side, case, SETTLE_S)
+            return self._turn(side, case)
         reading = threading.Timer(SETTLE_S + MEASURE_S * 2 / 3, lambda: draws.append(card.draw()))
         reading.start()
         try:
-            times = self._turn(side, case, SETTLE_S)
+            times = self._turn(side, case)
         finally:
             reading.cancel()
         clocks = [each.clock_mhz for each in draws if each.clock_mhz]

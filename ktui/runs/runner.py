@@ -175,7 +175,7 @@ class Runner:
             _MAYBE_FLOAT,
             "time_reference",
             case=case.name,
-            long_turn=power.FROM_IDLE if is_sustained else None,
+            long_turn=(power.SETTLE_S, power.MEASURE_S) if is_sustained else None,
         )
         if reference_us is None:
             return result

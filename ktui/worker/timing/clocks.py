@@ -273,7 +273,11 @@ class CuptiClock(_DeviceClock):
         end = _event()
         host_was_ahead = not start.query()  # type: ignore[no-untyped-call]
         activities = self._drain()[1:]
-        unseen = unseen_us(activities, start.elapsed_time(end) * 1000) if host_was_ahead else 0
+        elapsed_us = start.elapsed_time(end) * 1000
+        if not host_was_ahead:
+            # The call waited for the device, or CUPTI made it. The device then idled for Python.
+            elapsed_us -= 2 * pace.host_us + _IDLE_SYNC_US
+        unseen = unseen_us(activities, elapsed_us)
         return Look(busy_us(activities), [each.launch for each in activities], unseen)
 
     def rest(self) -> None:

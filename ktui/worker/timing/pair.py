@@ -107,23 +107,24 @@ class Pair:
         """What a side launches in one warm call."""
         self._turn_to_case()
         kernel = self._kernels[_LETTERS[side]]
+        pace = replace(self._pace, host_us=self._host_us[side])
         self._restore()
         with kernel.running():
             with triton_launches() as by_triton:
                 kernel.function(*self._buffers)
             self._restore()
-            look = clock.look_at(lambda: kernel.function(*self._buffers), self._pace)
+            look = clock.look_at(lambda: kernel.function(*self._buffers), pace)
         if look.launches is None:
             launches = [each.launch for each in by_triton]
         else:
             launches = list(identified(look.launches, by_triton, kernel.native_code))
         ran = Ran(counted(launches), look.launches is not None, kernel.tuners.pins(self._case))
-        call_us = max(look.device_us, self._host_us[side])
+        call_us = max(look.device_us, pace.host_us)
         self._loads[side] = BackToBack(
             lambda: kernel.function(*self._buffers), self._restore, call_us
         )
         path = kernel.path_taken(self._buffers) if kernel.other_tuners.found else None
-        return Observation(ran, look.device_us, look.unseen_us, path)
+        return Observation(ran, look.device_us, pace.host_us, look.unseen_us, path)
 
     def calibrate(self, clock: Clock) -> list[str]:
         """Reach a steady state under the clock, and size the batches. Returns notes."""
