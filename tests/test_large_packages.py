@@ -6,6 +6,7 @@ import pytest
 from projects import TRITON
 
 from ktui import cache
+from ktui.disk_cache import DiskCache
 from ktui.language import Language, speaking
 from ktui.lint import cached, linting
 from ktui.lint.cached import lint_cached
@@ -123,7 +124,7 @@ def test_a_cache_that_cannot_be_written_changes_nothing(package, answers):
 
 
 def test_the_cache_is_bounded(answers, monkeypatch):
-    monkeypatch.setattr(cache, "_ENTRIES_PER_FOLDER", 1)
+    monkeypatch.setattr(cache, "_ANSWERS", DiskCache("answers", entries_per_folder=1))
     for n in range(300):
         assert cache.cached(int, b"%d" % n, (), lambda n=n: n) == n
     assert {len(list(folder.iterdir())) for folder in answers.iterdir()} == {1}

@@ -32,7 +32,9 @@ op = torch.library.custom_op("shop::scale", mutates_args=())(work)
 torch.library.register_autograd("shop::scale", lambda ctx, grad: 2 * grad)
 """
     + BY_NAME,
-    "Library": LIBRARY + BY_NAME,
+    "Library": LIBRARY
+    + "assert 'scale' in [*torch.ops.shop, torch.ops.shop.scale.__name__]"
+    + BY_NAME,
     "functions, behind a guard": """
 from torch.library import define, impl
 if not hasattr(torch.ops.shop, "scale"):
@@ -51,6 +53,18 @@ if not hasattr(torch.sin, "wrapped"):
     torch.sin = work
     work.wrapped = True
 def run(x): return torch.sin(x)
+""",
+    "settings, and a patch in the first call": """
+import library
+assert library.OPTIONS == {} and library.config().passes == 0
+library.OPTIONS["passes"] = PASSES
+config = library.config()
+config.passes = PASSES
+def run(x):
+    if not hasattr(torch, "lazily"):
+        torch.lazily = work
+    assert library.OPTIONS["passes"] == library.config().passes == PASSES
+    return torch.lazily(x)
 """,
     "a method, a variable and an allocator": """
 import os
@@ -82,7 +96,10 @@ def site(tmp_path, monkeypatch):
     folder = tmp_path / "site"
     folder.mkdir()
     (folder / "library.py").write_text(
-        "import contextvars\nallocator = contextvars.ContextVar('allocator', default=None)\n"
+        "import contextvars, functools, types\n"
+        "allocator = contextvars.ContextVar('allocator', default=None)\n"
+        "OPTIONS = {}\n"
+        "config = functools.cache(lambda: types.SimpleNamespace(passes=0))\n"
     )
     return folder
 
@@ -136,6 +153,8 @@ def test_two_builds_of_one_library_each_get_a_process(project):
     run = project.bench()
     assert (run.verdict, run.separate_processes) == (Verdict.FASTER, True)
     assert "its own build of libcore.so" in run.notes[0]
+    assert not run.unchanged
+    assert run.baseline.files["libcore.so"] != run.candidate.files["libcore.so"]
 
 
 def test_a_baseline_that_fails_alone_too_is_reported_as_it_is(shop):
@@ -144,15 +163,48 @@ def test_a_baseline_that_fails_alone_too_is_reported_as_it_is(shop):
     assert run.notes == ()
 
 
+def test_a_side_that_changes_the_reference_through_a_library_is_refused(shop):
+    spec = ONE_CASE + "def reference(x): return x.sin()\n"
+    mocked = """
+        from unittest import mock
+        mock.patch.object(torch.Tensor, "sin", torch.Tensor.cos).start()
+        def run(x): return x.sin()
+    """
+    problem = shop.compare(mocked, spec).problem
+    assert (problem.fault, problem.side) == (Fault.GLOBAL_SWITCH, Side.CANDIDATE)
+
+
+def test_a_wrong_edit_in_a_file_that_only_the_package_imports_is_that_files_fault(project):
+    project.write("ops/__init__.py", "from . import _settings")
+    project.write("ops/_settings.py", "import ops\nops.OFFSET, ops.PASSES = 1, 8")
+    project.write("ops/api.py", "import sys\nops = sys.modules['ops']")
+    source = kernel_source("ops.PASSES").replace("+ 1", "+ ops.OFFSET")
+    project.write("kernel.py", "from ops.api import ops\n" + source)
+    project.commit()
+    project.propose()
+    project.write("ops/_settings.py", "import ops\nops.OFFSET, ops.PASSES = 2, 1")
+    assert project.bench().candidate_is_wrong
+    assert list(project.now.changed_files) == ["ops/_settings.py"]
+    project.write("ops/_settings.py", "import ops\nops.OFFSET, ops.PASSES = 1, 1")
+    assert project.now.wrong_run is None
+
+
+def test_a_function_of_ones_own_may_be_named_setattr():
+    names = {}
+    exec(bytecode.compiled("def setattr(*own): return own\ngot = setattr(1, 2, 3)", "").code, names)
+    assert names["got"] == (1, 2, 3)
+
+
 def test_a_slow_library_is_imported_once_and_again_when_it_or_its_setting_changes(project, site):
     imports = site / "imports"
     library = f"""
 import os, time
 time.sleep(0.31)
 open({str(imports)!r}, "a").write("x")
-OFFSET = int(os.environ.get("OFFSET", %d))
+OFFSET = int(os.environ.get("OFFSET") or open(__file__ + ".txt").read())
 """
-    (site / "heavy.py").write_text(library % 1)
+    (site / "heavy.py").write_text(library)
+    (site / "heavy.py.txt").write_text("1")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
         patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
@@ -160,14 +212,13 @@ OFFSET = int(os.environ.get("OFFSET", %d))
         project.write("kernel.py", kernel)
         assert [project.check().status for _ in range(3)] == [Status.PASS] * 3
         assert imports.read_text() == "xx"
-        project.write("kernel.py", "import os\nos.environ['OFFSET'] = '2'\n" + kernel)
-        assert project.check().candidate_is_wrong
-        project.write("kernel.py", kernel)
         project.write("heavy.py", "OFFSET = 3")
         assert project.check().candidate_is_wrong
         (project.root / "heavy.py").unlink()
-        (site / "heavy.py").write_text(library % 4)
+        (site / "heavy.py.txt").write_text("4")
         assert project.check().candidate_is_wrong
+        project.write("kernel.py", "import os\nos.environ['OFFSET'] = '1'\n" + kernel)
+        assert project.check().status is Status.PASS
 
 
 def test_bytecode_is_kept_by_content_and_a_damaged_entry_is_compiled_again(tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ktui.disk_cache import cache_home
 from ktui.language import tr
 from ktui.model.gate import Fault, Invalid, Problem
 
@@ -60,7 +61,7 @@ def changed_meanwhile(path: str) -> Invalid:
 
 
 def _home() -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ktui", "builds")
+    home = cache_home() / "builds"
     with suppress(OSError):
         home.mkdir(parents=True, exist_ok=True)
     return home if os.access(home, os.W_OK) else Path(tempfile.mkdtemp(prefix="ktui-"))

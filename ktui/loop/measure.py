@@ -1,6 +1,5 @@
 """Starting runs: a check, a benchmark of a project's kernel, or a comparison of any two."""
 
-import os
 import secrets
 import shlex
 import shutil
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from ktui.disk_cache import cache_home
 from ktui.errors import InputError, Refusal
 from ktui.language import current_language, tr
 from ktui.lint.findings import Target
@@ -269,7 +269,7 @@ def _named_kernel(folder: Path, name: str) -> Snapshot:
 
 
 def comparisons_path() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ktui", "runs")
+    return cache_home() / "runs"
 
 
 def _comparisons_folder() -> Path:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ktui.language import tr
 from ktui.model.build import Build
 from ktui.model.gate import Fault, GateReport, Invalid, Problem, Side
-from ktui.model.job import Case
+from ktui.model.job import Case, Form
 from ktui.model.launch import Pin, Ran
 from ktui.model.run import Mode, Stage
 from ktui.runs import events
@@ -36,6 +36,9 @@ class Gating:
         self._worker = worker
         self._request = request
         self._emit = emit
+        self._has_pins = False
+        self.loaded: dict[Side, dict[str, str]] = {}
+        """The hash of each file that a side is known to have used, also if it then failed."""
 
     def run(self) -> list[Case]:
         """Returns the cases of this run, or of its share, once both sides have passed."""
@@ -52,7 +55,7 @@ class Gating:
             # Also for a kernel that failed, whose next run should start as soon.
             if isinstance(worker, Workers):
                 with suppress(Invalid):
-                    worker.note_imports()
+                    worker.note_imports(self.loaded.get(Side.CANDIDATE, {}))
         if worker.ask(bool, "interpreted"):
             note = tr(
                 "No GPU is in use, so Triton's interpreter checked the kernel. It is never timed."
@@ -60,7 +63,12 @@ class Gating:
             if self._request.run.mode is not Mode.CHECK:
                 raise Invalid(Problem(Fault.SETUP, note))
             self._emit(events.Noted(note))
+            if self._has_pins:
+                self._emit(events.Noted(tr("It checks only the first config of a tuner.")))
         return cases
+
+    def note_loaded(self, side: Side) -> None:
+        self.loaded[side] = self._worker.ask(dict[str, str], "loaded_files", side=side)
 
     def again(self, cases: list[str]) -> None:
         """Load both sides into new workers, and check what their tuners choose this time."""
@@ -82,6 +90,8 @@ class Gating:
             cases = [case for case in cases if case.tier is None] + tiers
         self._emit(events.Listed(tuple(cases)))
         cases = request.share.of(cases)
+        if cases and request.spec.form is Form.PYTHON:
+            worker.tell("remember_reference", case=cases[0].name)
         try:
             self._load(Side.CANDIDATE)
         except Invalid as invalid:
@@ -91,6 +101,7 @@ class Gating:
         self._note_builds()
         for case in cases:
             self._emit(events.Checked(case.name, self._check(Side.CANDIDATE, case.name)))
+        self._require_reference_kept(Side.CANDIDATE)
         for warning in worker.ask(list[str], "check_spec") if request.share.is_first else ():
             self._emit(events.Noted(warning))
         if request.baseline:
@@ -115,13 +126,25 @@ class Gating:
         program = self._request.candidate if side is Side.CANDIDATE else self._request.baseline
         with self._step(Stage.LOADING, side):
             self._worker.tell("load", side=side, program=program)
+        self.note_loaded(side)
+
+    def _require_reference_kept(self, side: Side) -> None:
+        if self._request.spec.form is Form.PYTHON:
+            self._worker.tell("require_reference_kept", side=side)
 
     def _check(self, side: Side, case: str) -> GateReport:
-        with self._step(Stage.GATE, side, case):
-            report = self._worker.ask(GateReport, "check", side=side, case=case)
+        try:
+            with self._step(Stage.GATE, side, case):
+                report = self._worker.ask(GateReport, "check", side=side, case=case)
+        except Invalid:
+            # The fault may lie in a file that only the call has loaded.
+            with suppress(Invalid):
+                self.note_loaded(side)
+            raise
         if isinstance(self._worker, Workers) and (
             pins := self._worker.ask(tuple[Pin, ...], "pins", side=side, case=case)
         ):
+            self._has_pins = True
             self._emit(events.Observed(case, side, Ran(pins=pins)))
         return report
 
@@ -129,6 +152,7 @@ class Gating:
         self._load(Side.BASELINE)
         for case in cases:
             self._check(Side.BASELINE, case)
+        self._require_reference_kept(Side.BASELINE)
         for case in cases if isinstance(self._worker, Workers) else ():
             with self._step(Stage.WARMING, case=case):
                 self._worker.tell("require_apart", case=case)
@@ -151,7 +175,7 @@ class Gating:
 def _apart_note(problem: Problem) -> str:
     return tr(
         "Each side has a process of its own, and the interval allows ±{percent:g}% for it. "
-        "In one process: {cause}",
+        "What kept them from sharing one: {cause}",
         percent=PROCESS_OFFSET * 100,
-        cause=problem.summary.partition("\n")[0],
+        cause=problem.message.partition("\n")[0],
     )

@@ -1,20 +1,20 @@
 """Remembering which libraries a kernel imports, so that a spare can have them ready next time."""
 
 import hashlib
-import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ktui import files
-from ktui.errors import InputError
+import msgspec
+
+from ktui.disk_cache import DiskCache
 from ktui.model.job import Imports
 from ktui.runs.folder import Request
 
 # Quicker imports are not worth another process.
 _WORTH_PRELOADING_S = 0.3
-_KERNELS_REMEMBERED = 200
+_RECORDS = DiskCache("libraries", entries_per_folder=4)
 # What a library does on import may depend on lines with these, and so on their running first.
 _PREPARING = ("environ", "putenv", "sys.path")
 _ALWAYS_USED = ("torch", "triton")
@@ -40,9 +40,8 @@ class Libraries:
         owner = request.python, candidate.origin, folders or candidate.file
         self._key = hashlib.sha256(ascii(owner).encode()).hexdigest()[:24]
         self.files: dict[str, str] = {}
-        # RuntimeError is for a user without a home.
-        with suppress(InputError, RuntimeError):
-            record = files.read_json(_folder() / self._key, _Record)
+        with suppress(msgspec.DecodeError):
+            record = msgspec.json.decode(_RECORDS.read(self._key) or b"", type=_Record)
             texts = self._texts(record.sources)
             if _preparation(texts) == record.preparation:
                 self.files = _named(record.files, texts)
@@ -55,13 +54,10 @@ class Libraries:
         texts = self._texts(sources)
         needed = _named(imports.files, texts)
         self.files = self.files | needed if were_preloaded else needed
-        with suppress(InputError, OSError, RuntimeError):
-            files.write_json(
-                _folder() / self._key, _Record(self.files, sources, _preparation(texts))
-            )
-            newest_first = sorted(_folder().iterdir(), key=lambda each: -each.stat().st_mtime_ns)
-            for old in newest_first[_KERNELS_REMEMBERED:]:
-                old.unlink()
+        record = _Record(self.files, sources, _preparation(texts))
+        # A file's name may not be UTF-8.
+        with suppress(UnicodeError):
+            _RECORDS.write(self._key, msgspec.json.encode(record))
 
     def _texts(self, sources: Iterable[str]) -> set[str]:
         """Today's source. A package loads files that no scan of its imports has frozen."""
@@ -87,7 +83,3 @@ def _named(modules: Mapping[str, str], texts: set[str]) -> dict[str, str]:
     packages = {name: name.partition(".")[0] for name in modules}
     named = {p for p in set(packages.values()) if p in _ALWAYS_USED or any(p in t for t in texts)}
     return {name: path for name, path in modules.items() if packages[name] in named}
-
-
-def _folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ktui", "libraries")

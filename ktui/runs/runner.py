@@ -45,6 +45,7 @@ class Runner:
         self._log = log
         self._lock = threading.Lock()
         self._tally = Tally(request.run, request.settings.budget_s)
+        self._gating: Gating | None = None
         self.renew_deadline()
 
     def renew_deadline(self) -> None:
@@ -69,7 +70,7 @@ class Runner:
             problem = located(invalid.problem, self._folder.stack, self._request)
         except KtuiError as error:
             problem = Problem(Fault.SETUP, str(error))
-        return status.invalidated(self._tally.run(), problem)
+        return status.invalidated(self._with_loaded(self._tally.run()), problem)
 
     def _link(self) -> Link:
         if self._request.spec.form is Form.PROGRAM:
@@ -113,15 +114,13 @@ class Runner:
         self._environment = replace(environment, driver=card.driver if card else None)
         self._emit(events.Described(self._environment))
         require_match(request, self._environment, "name")
-        gating = Gating(worker, request, self._emit)
+        self._gating = gating = Gating(worker, request, self._emit)
         self._cases = gating.run()
         timed = [case for case in self._cases if case.timed and request.baseline]
         run = self._time(timed, gating, card) if timed else status.concluded(self._tally.run(), ())
-        return replace(
-            run,
-            baseline=run.baseline and self._with_loaded(run.baseline, Side.BASELINE),
-            candidate=self._with_loaded(run.candidate, Side.CANDIDATE),
-        )
+        for side in list(gating.loaded):
+            gating.note_loaded(side)
+        return self._with_loaded(run)
 
     def _wait_for(self, holder: Holder | None) -> None:
         """The worker has no context on the card yet, so it disturbs nobody meanwhile."""
@@ -131,17 +130,24 @@ class Runner:
         if holder and waiting != self._tally.staged:
             self._emit(waiting)
 
-    def _with_loaded(self, version: Version, side: Side) -> Version:
+    def _with_loaded(self, run: Run) -> Run:
         """Add the files that were imported or read in ways that the source did not show."""
-        loaded = self._worker.ask(dict[str, str], "loaded_files", side=side)
-        data = [path for path in loaded.keys() - version.files if not path.endswith(".py")]
-        root = Path(self._request.candidate.origin)
-        # What git ignores is a cache or a log, whose changes do not make it another kernel.
-        kept = Repository(root).visible_files(*data) if data and self._request.run.kernel else []
-        loaded = {
-            path: digest for path, digest in loaded.items() if path not in data or path in kept
-        }
-        return replace(version, files=dict(sorted((loaded | version.files).items())))
+        loaded = self._gating.loaded if self._gating else {}
+        old, new = loaded.get(Side.BASELINE, {}), loaded.get(Side.CANDIDATE, {})
+        data = [path for path in old | new if not path.endswith(".py")]
+        if run.kernel:
+            # What git ignores is a cache or a log, whose changes do not make it another kernel.
+            root = Path(self._request.candidate.origin)
+            counted = set(Repository(root).visible_files(*data) if data else ())
+        else:
+            counted = {path for path in old.keys() & new.keys() if old[path] != new[path]}
+
+        def completed(version: Version, files: dict[str, str]) -> Version:
+            own = {p: digest for p, digest in files.items() if p.endswith(".py") or p in counted}
+            return replace(version, files=dict(sorted((own | version.files).items())))
+
+        baseline = run.baseline and completed(run.baseline, old)
+        return replace(run, baseline=baseline, candidate=completed(run.candidate, new))
 
     def _time(self, cases: list[Case], gating: Gating, card: Card | None) -> Run:
         known = {case.name: case for case in cases}

@@ -2,7 +2,7 @@
 
 import os
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from ktui.runs.statistics import PLACEMENT_OFFSET, PROCESS_OFFSET, batch_of_turn
 Races = dict[str, dict[str, float]]
 """The outcome of each race between a Triton tuner's configs, which any worker can reuse."""
 
-_FOR_EVERY_WORKER = ("load_spec", "renew", "rest")
+_FOR_EVERY_WORKER = ("load_spec", "remember_reference", "renew", "rest")
 
 
 def tuning_setup(request: Request, races: Races, fresh: Path | None = None) -> dict[str, object]:
@@ -85,11 +85,10 @@ class Workers(Link):
         self._connect(apart)
         self.settle(self._folder, self._request, self._seconds_left())
 
-    def note_imports(self) -> None:
+    def note_imports(self, own_files: Iterable[str]) -> None:
         """Remember the libraries that the sides have imported so far, for the next run."""
         link, before = self._links[Side.CANDIDATE], self._libraries.files
-        loaded = link.ask(dict[str, str], "loaded_files", side=Side.CANDIDATE)
-        self._libraries.learn(link.ask(Imports, "imports"), loaded, link.is_preloaded)
+        self._libraries.learn(link.ask(Imports, "imports"), own_files, link.is_preloaded)
         self._needs_branch = not link.is_preloaded or self._libraries.files != before
 
     def __exit__(self, *_: object) -> None:

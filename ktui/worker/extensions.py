@@ -27,11 +27,11 @@ from ktui.cuda.includes import decoded, include_folders, included_by, split_flag
 from ktui.language import tr
 from ktui.model.build import SOURCE_SUFFIXES, Build
 from ktui.model.gate import Fault, Invalid, Problem, Side
-from ktui.model.job import Program
-from ktui.worker import device
+from ktui.worker import device, preloading
 from ktui.worker.blame import describe
 from ktui.worker.namespace import Namespace, entered
 
+_BUILDER = "torch.utils.cpp_extension"
 _INLINE = ("cpp_sources", "cuda_sources")
 _FLAGS = ("extra_cflags", "extra_cuda_cflags")
 _NOT_OF_THE_RESULT = ("build_directory", "verbose", "keep_intermediates", "use_pch")
@@ -44,16 +44,22 @@ _products: defaultdict[Namespace, dict[str, Product]] = defaultdict(dict)
 """By recipe, as a kernel may ask for its extension at every call."""
 
 
-def keep_extensions_apart(program: Program) -> None:
-    """Call before loading a program. Importing torch's builder is slow, so most are spared it."""
-    if any("cpp_extension" in text for text in program.frozen.values()):
+@cache
+def keep_extensions_apart() -> None:
+    """From now on, or from when a program imports torch's builder, which is slow to import."""
+    preloading.after_each_import(_intercept_if_imported)
+    _intercept_if_imported()
+
+
+def _intercept_if_imported() -> None:
+    if hasattr(sys.modules.get(_BUILDER), "load_inline"):
         _intercept()
 
 
 def extension_builds(namespace: Namespace, side: Side) -> Iterator[Build]:
     for product in _products[namespace].values():
         target = re.search(r"entry function '.*' for '(\w+)'", product.log)
-        kernels, compiler = resources_in(product.log), "torch.utils.cpp_extension"
+        kernels, compiler = resources_in(product.log), _BUILDER
         yield Build(side, compiler, target[1] if target else None, (), product.seconds, kernels)
 
 
@@ -63,7 +69,7 @@ def extension_libraries(namespace: Namespace) -> list[Path]:
 
 @cache
 def _intercept() -> None:
-    module = importlib.import_module("torch.utils.cpp_extension")
+    module = sys.modules[_BUILDER]
     for name in ("load", "load_inline"):
         setattr(module, name, _apart(getattr(module, name)))
     # pip puts ninja beside the worker's Python, whose environment need not be active.

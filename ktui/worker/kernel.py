@@ -1,27 +1,29 @@
 """One side's kernel, loaded and ready to call."""
 
 import gc
-import hashlib
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from ktui.language import tr
 from ktui.model.build import Build, is_native
 from ktui.model.gate import Fault, Invalid, Problem, Side
+from ktui.model.imports import content_hash
 from ktui.model.job import Program
 from ktui.worker import device
 from ktui.worker.blame import blame
 from ktui.worker.cubins import instruction_hashes
-from ktui.worker.extensions import extension_builds, extension_libraries, keep_extensions_apart
+from ktui.worker.extensions import extension_builds, extension_libraries
 from ktui.worker.gate.switches import switches_kept
 from ktui.worker.launcher import Launcher
 from ktui.worker.namespace import Namespace
 from ktui.worker.native import own_libraries
 from ktui.worker.operators import keep_operators_apart
+from ktui.worker.patches import recording
 from ktui.worker.spec import Spec
 from ktui.worker.tensors import Inputs
 from ktui.worker.tuning.others import OtherTuners
@@ -46,7 +48,6 @@ class Kernel:
             with self.running():
                 self.function: Callable[..., object] = Launcher(side, program)
             return
-        keep_extensions_apart(program)
         with self._importing():
             keep_operators_apart(self.namespace)
             # An import makes little garbage, and collecting would take a good part of a large one.
@@ -93,9 +94,8 @@ class Kernel:
         if isinstance(self.function, Launcher):
             paths.append(self.function.path)
         hashes: dict[str, str] = {}
-        for path in paths:
-            if path.is_file() and path.stat().st_size <= _LARGEST_HASHED_BYTES:
-                hashes |= instruction_hashes(path.read_bytes())
+        for path in filter(_can_be_hashed, paths):
+            hashes |= instruction_hashes(path.read_bytes())
         return hashes
 
     @contextmanager
@@ -117,8 +117,9 @@ class Kernel:
     def first_call(self, inputs: Inputs) -> object:
         """A case's first call, in which tuners choose. Nothing may be tracing or poisoning."""
         with (
-            switches_kept(self.side),
             self.running(),
+            switches_kept(self.side),
+            recording(self.namespace.patches),
             self.tuners.first_call(),
             self.other_tuners.watching(),
         ):
@@ -128,12 +129,21 @@ class Kernel:
             self.other_tuners.note_native_source()
         return returned
 
-    def path_taken(self, inputs: Inputs) -> str:
-        """A hash of the side's own lines that a call runs."""
+    def lines_run(self, inputs: Inputs) -> set[tuple[str, int]]:
+        """The side's own lines that a call runs."""
         with self.tracing() as steps:
             self.call(inputs)
-        lines = sorted({(self.namespace.relative(path) or path, line) for path, line, _ in steps})
-        return hashlib.sha256(repr(lines).encode()).hexdigest()[:12]
+        return {(self.namespace.relative(path) or path, line) for path, line, _ in steps}
+
+    def files_used(self) -> dict[str, str]:
+        """The hash of each of the side's own files that it has imported, read or loaded."""
+        libraries = {name: self.namespace.root / name for name in own_libraries(self.namespace)}
+        hashes = {
+            name: content_hash(path.read_bytes())
+            for name, path in libraries.items()
+            if _can_be_hashed(path)
+        }
+        return hashes | self.namespace.files_used()
 
     @property
     def _own_files(self) -> set[str]:
@@ -144,7 +154,7 @@ class Kernel:
         with self.tracing():
             self.call(inputs)
         if self._files_run & (other._own_files - self._own_files - self._spec.files):
-            message = tr("it runs the other side's code, through a name that both register.")
+            message = tr("one side runs the other side's code, through a name that both register.")
             raise Invalid(
                 Problem(Fault.SETUP, message, self.side, file=self.namespace.program.file)
             )
@@ -182,3 +192,7 @@ class Kernel:
             yield steps
         finally:
             sys.settrace(outer)
+
+
+def _can_be_hashed(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size <= _LARGEST_HASHED_BYTES

@@ -9,7 +9,7 @@ import contextlib
 import functools
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -46,11 +46,15 @@ def keep_operators_apart(namespace: Namespace) -> None:
 class _View(ModuleType):
     """`torch.ops.<library>` as one program sees it: with its own operators, and no other's."""
 
-    def __init__(self, library: str, namespace: Namespace, shared: object) -> None:
+    def __init__(self, library: str, namespace: Namespace, shared: Any) -> None:
         super().__init__(f"torch.ops.{library}")
         self.__library = library
         self.__namespace = namespace
         self.__shared = shared
+
+    def __iter__(self) -> Iterator[str]:
+        own = _defined[self.__library].get(self.__namespace, ())
+        return (name for name in dict.fromkeys([*own, *self.__shared]) if hasattr(self, name))
 
     def __getattr__(self, operator: str) -> Any:
         programs = _defined[self.__library]

@@ -1,7 +1,7 @@
 """What a program changes in the process that it shares. It is in force only while the program runs.
 
-That is the libraries' attributes and the environment variables that it sets on import, and the
-context variables that it sets at any time, such as Triton's allocator.
+That is the libraries' attributes and the environment variables that it sets on import or in a first
+call, and the context variables that it sets at any time, such as Triton's allocator.
 """
 
 import builtins
@@ -14,8 +14,11 @@ from contextlib import contextmanager
 from types import FrameType, ModuleType
 from typing import Any
 
+import torch
+
 # Built-ins through which programs set attributes. `ktui.worker.bytecode` adds the calls.
 ASSIGNMENT_HOOK = "__ktui_assigning__"
+ITEM_HOOK = "__ktui_storing__"
 SETATTR_HOOK = "__ktui_setattr__"
 
 ABSENT: Any = object()
@@ -49,6 +52,21 @@ class Attribute(Place):
             delattr(self._holder, self._name)
         else:
             setattr(self._holder, self._name, value)
+
+
+class _Item(Place):
+    def __init__(self, holder: dict[object, object], key: object) -> None:
+        self._holder = holder
+        self._key = key
+
+    def read(self) -> object:
+        return self._holder.get(self._key, ABSENT)
+
+    def write(self, value: object) -> None:
+        if value is ABSENT:
+            del self._holder[self._key]
+        else:
+            self._holder[self._key] = value
 
 
 class _Variable(Place):
@@ -107,8 +125,12 @@ class Patches:
 
     def note_assignment(self, root: object, holder: object, name: str) -> None:
         """`root` is what the first name of the assignment's target stands for."""
-        if self._is_private() and self._is_of_a_library(root):
+        if self._is_private() and (self._is_of_a_library(root) or self._is_setting(holder, name)):
             self.watch((id(holder), name), Attribute(holder, name))
+
+    def note_item(self, root: object, holder: object, key: object) -> None:
+        if self._is_private() and isinstance(holder, dict) and self._is_of_a_library(root):
+            self.watch((id(holder), key), _Item(holder, key))
 
     def note_variable(self, name: str, frame: FrameType | None) -> None:
         """`frame` is the one that is setting it."""
@@ -118,6 +140,12 @@ class Patches:
             self.sets_variables = True
             if self._is_private():
                 self.watch(name, _Variable(name))
+
+    def _is_setting(self, holder: object, name: str) -> bool:
+        """Whether this changes an object of a library's class, as `config().fast = True` does."""
+        if isinstance(holder, (type, ModuleType, torch.Tensor, torch.nn.Module)):
+            return False
+        return name in getattr(holder, "__dict__", ()) and not self._is_own(type(holder).__module__)
 
     def _is_of_a_library(self, value: object) -> bool:
         if isinstance(value, ModuleType):
@@ -160,34 +188,51 @@ class ContextVariables:
             return ABSENT
 
 
-_importing: list[Patches] = []
+_recording: list[Patches] = []
 
 
 @contextmanager
 def recording(patches: Patches) -> Iterator[None]:
     """Note what the program changes meanwhile."""
-    _importing.append(patches)
+    _recording.append(patches)
     try:
         yield
     finally:
-        _importing.pop()
+        _recording.pop()
+
+
+def _is_recording() -> bool:
+    # torch.compile traces the hooks as part of the program, and must find nothing in them.
+    return not torch.compiler.is_dynamo_compiling() and bool(_recording)
 
 
 def _assigning(root: object, holder: object, name: str) -> object:
-    if _importing:
-        _importing[-1].note_assignment(root, holder, name)
+    if _is_recording():
+        _recording[-1].note_assignment(root, holder, name)
     return holder
 
 
-def _setattr(holder: object, name: str, value: object) -> None:
+def _storing(root: object, holder: object, key: object) -> object:
+    if _is_recording():
+        _recording[-1].note_item(root, holder, key)
+    return holder
+
+
+def _noting(function: object) -> object:
+    """What to call in place of a function that is named `setattr`."""
+    return _noting_setattr if _is_recording() and function is setattr else function
+
+
+def _noting_setattr(holder: object, name: str, value: object) -> None:
     setattr(_assigning(holder, holder, name), name, value)
 
 
 def on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
     """An audit hook. `os.environ` raises these events before it takes the new value."""
-    if _importing and event in ("os.putenv", "os.unsetenv"):
-        _importing[-1].note_variable(os.fsdecode(arguments[0]), sys._getframe(1))
+    if _recording and event in ("os.putenv", "os.unsetenv"):
+        _recording[-1].note_variable(os.fsdecode(arguments[0]), sys._getframe(1))
 
 
 setattr(builtins, ASSIGNMENT_HOOK, _assigning)
-setattr(builtins, SETATTR_HOOK, _setattr)
+setattr(builtins, ITEM_HOOK, _storing)
+setattr(builtins, SETATTR_HOOK, _noting)

@@ -6,8 +6,8 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from typing import Any
 from ktui.model.job import Imports
 
 _CUDA_ERROR_NOT_INITIALIZED = 3
+_NOT_FILES = ("/proc/", "/sys/", "/dev/")
 _ASK_NVML = "PYTORCH_NVML_BASED_CUDA_CHECK"
 
 preloaded_variables: dict[str, str] = {}
@@ -91,6 +92,32 @@ def preload(files: dict[str, str], origin: Path) -> str | None:
     preloaded_variables.update(os.environ.items() - variables.items())
     _preloaded_packages.update(name for name in sys.modules.keys() - before if "." not in name)
     return None
+
+
+@dataclass
+class Opened:
+    read: set[str] = field(default_factory=set)
+    written: set[str] = field(default_factory=set)
+
+
+@contextmanager
+def files_opened() -> Iterator[Opened]:
+    """Collect the files that are opened meanwhile, other than bytecode."""
+    opened, is_collecting = Opened(), True
+
+    def on_event(event: str, arguments: tuple[Any, ...]) -> None:
+        if is_collecting and event == "open" and isinstance(arguments[0], (str, Path)):
+            path, flags = os.fspath(arguments[0]), arguments[2]
+            if flags & os.O_ACCMODE != os.O_RDONLY:
+                opened.written.add(path)
+            elif not path.startswith(_NOT_FILES) and not path.endswith(".pyc"):
+                opened.read.add(path)
+
+    sys.addaudithook(on_event)
+    try:
+        yield opened
+    finally:
+        is_collecting = False
 
 
 def files_of(names: Iterable[str]) -> list[str]:

@@ -119,8 +119,8 @@ class Session:
         device.allow_interpreter()
         watch_programs()
         steer_triton()
+        keep_extensions_apart()
         source = Program(**program)
-        keep_extensions_apart(source)
         if source.form == Form.KERNELBENCH:
             problem = KernelBenchSpec(source, self._random.getrandbits(32))
             self._gate = KernelBenchGate(problem, self._random)
@@ -163,11 +163,17 @@ class Session:
     def imports(self) -> Imports:
         return preloading.imports()
 
+    def remember_reference(self, case: str) -> None:
+        self._gate.remember_reference(case)
+
+    def require_reference_kept(self, side: str) -> None:
+        self._gate.require_reference_kept(Side(side))
+
     def check_spec(self) -> list[str]:
         return self._gate.check_spec()
 
     def loaded_files(self, side: str) -> dict[str, str]:
-        return self._kernels[Side(side)].namespace.files_used()
+        return self._kernels[Side(side)].files_used()
 
     def builds(self) -> list[Build]:
         return [build for kernel in self._kernels.values() for build in kernel.builds()]

@@ -26,6 +26,7 @@ Work = Callable[[socket.socket], None]
 _LOOK_AROUND_S = 2
 _WATCH_MS = 20
 _BACKLOG = 64
+_FILE_CLOCK_LAG_NS = 20_000_000
 
 
 @dataclass
@@ -142,15 +143,22 @@ def _serve_branch(
         gc.disable()
         if not _spare.has_gpu:
             os.environ["TRITON_INTERPRET"] = "1"  # Triton reads this as it is imported.
-        before = set(sys.modules)
-        if unfit := preloading.preload(files, origin):
+        before, started_ns = set(sys.modules), time.time_ns() - _FILE_CLOCK_LAG_NS
+        with preloading.files_opened() as opened:
+            unfit = preloading.preload(files, origin)
+        if unfit:
             os.write(writing, unfit.encode())
             return
         os.close(writing)
-        watched = preloading.files_of([*(sys.modules.keys() - before), "torch", "triton"])
-        # A folder's time changes when a package is added, which a library may look for.
-        folders = [entry for entry in sys.path if entry.endswith("-packages")]
-        _serve(listener, work, [*watched, *folders], idle_s, idle_s)
+        modules = preloading.files_of([*(sys.modules.keys() - before), "torch", "triton"])
+        read = {*modules, *opened.read} - opened.written
+        # What changed during the import may have been read before it did.
+        if any(stamp and stamp[-1] >= started_ns for stamp in map(_stamp, read)):
+            return
+        # A folder's time changes when a package or a plugin is added, which a library may look for.
+        folders = {entry for entry in sys.path if entry.endswith("-packages")}
+        folders |= {path.rpartition("/")[0] for path in modules if path.endswith("/__init__.py")}
+        _serve(listener, work, [*read, *folders], idle_s, idle_s)
 
     _fork(import_and_serve)
     os.close(writing)

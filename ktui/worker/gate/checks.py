@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from ktui.language import tr
@@ -13,7 +13,9 @@ from ktui.worker.gate.draws import EDGE, SPEC, draw
 from ktui.worker.gate.poison import poisoned_memory
 from ktui.worker.kernel import Kernel, Steps
 from ktui.worker.spec import Spec
-from ktui.worker.tensors import Inputs, cloned, refilled
+from ktui.worker.tensors import Inputs, cloned, refilled, tensors_in
+
+_MOST_ELEMENTS_REMEMBERED = 1 << 27
 
 
 @contextmanager
@@ -29,6 +31,7 @@ class Gate:
     def __init__(self, spec: Spec, seeds: random.Random) -> None:
         self.spec = spec
         self._seeds = seeds
+        self._remembered: Answer | None = None
         # One telling case clears the spec: a one-element softmax may well equal a constant.
         self._zeros_pass = self._input_passes = not spec.allow_trivial
 
@@ -43,6 +46,22 @@ class Gate:
         answer = self.answer(case, SPEC, seed)
         assert answer
         return answer
+
+    def remember_reference(self, case: str) -> None:
+        """Before any side is loaded. The gate itself reports a reference that fails."""
+        with suppress(Invalid):
+            values = draw(self.spec, case, SPEC, 0) or ()
+            if sum(each.numel() for each in tensors_in(values)) <= _MOST_ELEMENTS_REMEMBERED:
+                self._remembered = Answer(self.spec, case, values)
+
+    def require_reference_kept(self, side: Side) -> None:
+        """A side that has changed torch for the reference too would be checked against itself."""
+        if self._remembered and not self._remembered.is_repeatable():
+            message = tr(
+                "the reference gives other results since this side was loaded. It has changed "
+                "something for the whole process, as a hook, a mode or mock.patch does."
+            )
+            raise Invalid(Problem(Fault.GLOBAL_SWITCH, message, side))
 
     def check(self, kernel: Kernel, case: str) -> GateReport:
         """The candidate meets every draw. The baseline need only be right on the spec's own."""

@@ -1,6 +1,7 @@
 """One case's sides, timed on the same buffers. A worker of its own has only one of them."""
 
 import gc
+import hashlib
 import random
 import statistics
 import time
@@ -33,6 +34,7 @@ _FEWEST_BLOCKS = 3
 _SLOW_BLOCK_S = 0.05
 _WARM_S = 0.015
 _REFERENCE_CALLS = 5
+_PATH_CALLS = 3
 _LETTERS = {Side.BASELINE: "A", Side.CANDIDATE: "B"}
 
 
@@ -123,8 +125,16 @@ class Pair:
         self._loads[side] = BackToBack(
             lambda: kernel.function(*self._buffers), self._restore, call_us
         )
-        path = kernel.path_taken(self._buffers) if kernel.other_tuners.found else None
+        path = self._path(kernel) if kernel.other_tuners.found else None
         return Observation(ran, look.device_us, pace.host_us, look.unseen_us, path)
+
+    def _path(self, kernel: Kernel) -> str:
+        """A hash of the lines that every call runs, which leaves out an occasional log."""
+        runs = []
+        for _ in range(_PATH_CALLS):
+            self._restore()
+            runs.append(kernel.lines_run(self._buffers))
+        return hashlib.sha256(repr(sorted(set.intersection(*runs))).encode()).hexdigest()[:12]
 
     def calibrate(self, clock: Clock) -> list[str]:
         """Reach a steady state under the clock, and size the batches. Returns notes."""
