@@ -192,6 +192,7 @@ def main():
     parser.add_argument("--trials", type=int, default=30, help="at equal time, for each kernel")
     parser.add_argument("--runs", type=int, default=40, help="with a verdict, for each kernel")
     parser.add_argument("--gains", type=int, default=100, help="runs with a known gain")
+    parser.add_argument("--small", action="store_true", help="leave the GEMMs out")
     parser.add_argument("--timer", choices=["cupti", "events"])
     parser.add_argument("--json", type=Path, help="also write every trial here")
     options = parser.parse_args()
@@ -200,7 +201,7 @@ def main():
         place = figures.environment(worker.ask(Environment, "describe"))
         timer, cache, _ = worker.ask(list, "start_clock", timer=options.timer, cache="cold")
         results["environment"] = f"{place}, timer {timer}, cache {cache}"
-        for name in ("softmax", "gemm"):
+        for name in ("softmax",) if options.small else ("softmax", "gemm"):
             family = Family(worker, Path(scratch), name)
             for case in family.cases:
                 results["trials"] += equal_time_trials(family, case, options.trials)

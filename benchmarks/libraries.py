@@ -97,7 +97,8 @@ def print_report(results):
     worst = max(abs(each["geomean"] - 1) for each in speedups)
     print(f"  the interval held 1 in {held}; the largest error was {worst:.2%}")
     same = sum(all(case["same_code"] for case in run["cases"]) for run in runs if run.get("cases"))
-    print(f"  said to be the same code in {same}")
+    by_events = sum(run.get("environment", {}).get("timer") == "events" for run in runs)
+    print(f"  said to be the same code in {same}; timed by events in {by_events}")
     slower = [
         1 / run["speedup"]["geomean"] - 1 for run in planted if run.get("verdict") == "slower"
     ]

@@ -23,6 +23,8 @@ _TRIAL_CYCLES = 1_000_000
 _MARK_SIZE = 1024
 _LOOKS = 3
 _LOOK_LEAD_US = 1000
+_MOST_CYCLES_PER_US = 2500
+_CLOCK_DRIFT = 1.25
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Pace:
     """What a clock must know of the calls that it is about to time.
 
     `host_us` is the host's whole time for one timed call, and `device_us` the kernel's own.
+    `elapsed_us` is a call's time by events, from before CUPTI attached.
     Calls that are `back_to_back` get no flush and no lead, as either would let the card rest.
     """
 
@@ -38,6 +41,7 @@ class Pace:
     restores_inputs: bool = False
     other_streams: bool = False
     back_to_back: bool = False
+    elapsed_us: float | None = None
 
 
 @dataclass(frozen=True)
@@ -159,6 +163,26 @@ def _device_us(launch: Callable[[], None]) -> float:
     return float(start.elapsed_time(end)) * 1000
 
 
+def _between_events(call: Callable[[], object], host_us: float) -> tuple[float, bool]:
+    """A call's microseconds behind a spin, and whether it was all queued before the spin ended."""
+    lead_us = min(3 * host_us + _LOOK_LEAD_US, _LONGEST_LEAD_US)
+    _sleep(int(lead_us * _MOST_CYCLES_PER_US))
+    start = _event()
+    call()
+    end = _event()
+    host_was_ahead = not start.query()  # type: ignore[no-untyped-call]
+    end.synchronize()
+    return start.elapsed_time(end) * 1000, host_was_ahead
+
+
+def elapsed_us(call: Callable[[], object], host_us: float) -> float | None:
+    """A call's time by events. None on the CPU, or if the device had to wait for the host."""
+    if not device.on_gpu():
+        return None
+    time_us, host_was_ahead = _between_events(call, host_us)
+    return time_us if host_was_ahead else None
+
+
 class EventClock(_DeviceClock):
     timer = Timer.EVENTS
 
@@ -259,25 +283,23 @@ class CuptiClock(_DeviceClock):
 
     def look_at(self, call: Callable[[], object], pace: Pace) -> Look:
         """With CUPTI's sum checked against events. What looks unseen must look so every time."""
-        looks: list[Look] = []
-        while len(looks) < _LOOKS and all(each.unseen_us for each in looks):
+        looks = [self._look_once(call, pace)]
+        while len(looks) < _LOOKS and looks[-1].unseen_us:
             looks.append(self._look_once(call, pace))
-        return min(looks, key=lambda each: each.unseen_us)
+        return looks[-1]
 
     def _look_once(self, call: Callable[[], object], pace: Pace) -> Look:
         self._drain()
-        # The spin is the first record. Behind it the whole call is queued, with no gaps for Python.
-        self._spin(3 * pace.host_us + _LOOK_LEAD_US)
-        start = _event()
-        call()
-        end = _event()
-        host_was_ahead = not start.query()  # type: ignore[no-untyped-call]
-        activities = self._drain()[1:]
-        elapsed_us = start.elapsed_time(end) * 1000
-        if not host_was_ahead:
-            # The call waited for the device, or CUPTI made it. The device then idled for Python.
-            elapsed_us -= 2 * pace.host_us + _IDLE_SYNC_US
-        unseen = unseen_us(activities, elapsed_us)
+        # CUPTI may be slow over the first launch after a drain, so that is not the spin.
+        self._mark.fill_(1)
+        now_us, host_was_ahead = _between_events(call, pace.host_us)
+        activities = self._drain()[2:]
+        unseen = 0.0
+        if pace.elapsed_us is not None:
+            # In a process that has child launches, CUPTI makes the host wait for each kernel. Only
+            # the earlier time then counts, and the card's clock may have moved since.
+            earlier_us = pace.elapsed_us if host_was_ahead else pace.elapsed_us / _CLOCK_DRIFT
+            unseen = unseen_us(activities, min(now_us, earlier_us))
         return Look(busy_us(activities), [each.launch for each in activities], unseen)
 
     def rest(self) -> None:

@@ -25,7 +25,7 @@ from ktui.worker.launches import counted, identified, triton_launches
 from ktui.worker.spec import Spec
 from ktui.worker.tensors import Inputs, cloned, overwrite, refilled, tensors_in
 from ktui.worker.timing.back_to_back import BackToBack
-from ktui.worker.timing.clocks import Clock, Pace
+from ktui.worker.timing.clocks import Clock, Pace, elapsed_us
 
 _BATCH_S = 0.008
 # More would fill CUDA's launch queue, and the host could no longer run ahead.
@@ -101,15 +101,24 @@ class Pair:
                     device.synchronise()
                     del returned
         baseline_us, candidate_us = (statistics.median(times.get(each, [0])) for each in "AB")
-        self._host_us = {Side.BASELINE: baseline_us, Side.CANDIDATE: candidate_us}
+        self._own_paces = {
+            letter: self._own_pace(kernel, statistics.median(times[letter]))
+            for letter, kernel in self._kernels.items()
+        }
         self._pace = Pace(max(baseline_us, candidate_us), restores_inputs=bool(self._written))
         return Preparation(baseline_us, candidate_us, self._spec.precision(self._buffers))
+
+    def _own_pace(self, kernel: Kernel, host_us: float) -> Pace:
+        self._restore()
+        with kernel.running():
+            by_events_us = elapsed_us(partial(kernel.function, *self._buffers), host_us)
+        return Pace(host_us, elapsed_us=by_events_us)
 
     def observe(self, clock: Clock, side: Side) -> Observation:
         """What a side launches in one warm call."""
         self._turn_to_case()
         kernel = self._kernels[_LETTERS[side]]
-        pace = replace(self._pace, host_us=self._host_us[side])
+        pace = self._own_paces[_LETTERS[side]]
         self._restore()
         with kernel.running():
             with triton_launches() as by_triton:
