@@ -2,6 +2,7 @@
 
 ktui chooses the regime by itself. Alone, a side runs back to back for 1.5 s and is then timed by
 CUDA events for 1.5 s. That is done twice, the second time in the reverse order of the sides.
+All of it takes about seven minutes.
 """
 
 import json
@@ -78,8 +79,13 @@ def time_alone(folder):
 
 
 def draws(run):
-    sides = (run["cases"][0][f"{side}_ran"] for side in ("baseline", "candidate"))
-    return " / ".join(f"{each['clock_mhz']} MHz {each['power_w']} W" for each in sides)
+    case = run["cases"][0]
+    return " / ".join(
+        "{median_us:.1f} us, {clock_mhz} MHz, {power_w} W".format(
+            **case[side], **case[f"{side}_ran"]
+        )
+        for side in ("baseline", "candidate")
+    )
 
 
 def main():
@@ -101,7 +107,7 @@ def main():
                     points = 100 * (each["speedup"]["geomean"] - old / new)
                     regime = each["environment"]["regime"]
                     sides = draws(each) if regime == "sustained" else ""
-                    print(f"  {regime:10}{points:+.1f} points {outcome(each)} {sides}", flush=True)
+                    print(f"  {regime:10}{points:+.2f} points {outcome(each)} {sides}", flush=True)
 
 
 if __name__ == "__main__":
