@@ -16,6 +16,8 @@ from ktui.model.job import Observation, Regime
 from ktui.model.launch import Launch, Ran
 from ktui.model.run import Reading, Status, Verdict
 from ktui.runs import power, runner
+from ktui.runs.events import Sustained
+from ktui.runs.tally import Tally
 from ktui.runs.telemetry import Draw
 
 
@@ -98,6 +100,9 @@ def test_a_case_at_the_limit_gets_long_turns_in_random_order_and_the_others_do_n
     folder = hot.now.folder(run.id)
     assert "| large | baseline | 1470 MHz, 698 W |" in folder.report.read_text()
     events = [json.loads(line) for line in folder.events.read_text().splitlines()]
+    tally = Tally(run, budget_s=0.01)
+    tally.apply(Sustained((), seconds=4 * run.measuring_s + 1))
+    assert tally.progress().fraction < 0.5
     batches = [each for each in events if "batch" in each]
     orders = {case: set() for case in ("small", "large")}
     for each in batches:

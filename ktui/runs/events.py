@@ -50,9 +50,10 @@ class Observed(msgspec.Struct, frozen=True, tag=True):
 
 
 class Sustained(msgspec.Struct, frozen=True, tag=True):
-    """These cases are measured in long turns."""
+    """These cases are measured in long turns. A pass over them takes at least `seconds`."""
 
     cases: tuple[str, ...]
+    seconds: float
 
 
 class Sampled(msgspec.Struct, frozen=True, tag=True):

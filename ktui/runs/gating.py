@@ -53,9 +53,8 @@ class Gating:
                 self._emit(events.Noted(_apart_note(clash.problem)))
         finally:
             # Also for a kernel that failed, whose next run should start as soon.
-            if isinstance(worker, Workers):
-                with suppress(Invalid):
-                    worker.note_imports(self.loaded.get(Side.CANDIDATE, {}))
+            with suppress(Invalid):
+                worker.note_imports(self.loaded.get(Side.CANDIDATE, {}))
         if worker.ask(bool, "interpreted"):
             note = tr(
                 "No GPU is in use, so Triton's interpreter checked the kernel. It is never timed."
@@ -101,7 +100,7 @@ class Gating:
         self._note_builds()
         for case in cases:
             self._emit(events.Checked(case.name, self._check(Side.CANDIDATE, case.name)))
-        self._require_reference_kept(Side.CANDIDATE)
+        self._worker.tell("require_reference_kept", side=Side.CANDIDATE)
         for warning in worker.ask(list[str], "check_spec") if request.share.is_first else ():
             self._emit(events.Noted(warning))
         if request.baseline:
@@ -128,10 +127,6 @@ class Gating:
             self._worker.tell("load", side=side, program=program)
         self.note_loaded(side)
 
-    def _require_reference_kept(self, side: Side) -> None:
-        if self._request.spec.form is Form.PYTHON:
-            self._worker.tell("require_reference_kept", side=side)
-
     def _check(self, side: Side, case: str) -> GateReport:
         try:
             with self._step(Stage.GATE, side, case):
@@ -141,9 +136,7 @@ class Gating:
             with suppress(Invalid):
                 self.note_loaded(side)
             raise
-        if isinstance(self._worker, Workers) and (
-            pins := self._worker.ask(tuple[Pin, ...], "pins", side=side, case=case)
-        ):
+        if pins := self._worker.ask(tuple[Pin, ...], "pins", side=side, case=case):
             self._has_pins = True
             self._emit(events.Observed(case, side, Ran(pins=pins)))
         return report
@@ -152,8 +145,8 @@ class Gating:
         self._load(Side.BASELINE)
         for case in cases:
             self._check(Side.BASELINE, case)
-        self._require_reference_kept(Side.BASELINE)
-        for case in cases if isinstance(self._worker, Workers) else ():
+        self._worker.tell("require_reference_kept", side=Side.BASELINE)
+        for case in cases:
             with self._step(Stage.WARMING, case=case):
                 self._worker.tell("require_apart", case=case)
 

@@ -6,7 +6,7 @@ import select
 import signal
 import socket
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
@@ -20,6 +20,8 @@ from ktui.runs.spare import Spare, caller_environment
 from ktui.runs.statistics import PLACEMENT_OFFSET
 
 T = TypeVar("T")
+Races = dict[str, dict[str, float]]
+"""The outcome of each race between a Triton tuner's configs, which any worker can reuse."""
 
 _POLL_S = 0.05
 # The worker writes its stack this long before the time-out, so that a hang has a line.
@@ -32,6 +34,14 @@ class Link(ABC):
     pids: Sequence[int] = ()
     offset = PLACEMENT_OFFSET
     """By how much two copies of one kernel may differ for good, when they are timed this way."""
+    apart = False
+    """Whether each side has a worker of its own."""
+
+    def __init__(self) -> None:
+        self.races: Races = {}
+
+    def note_imports(self, own_files: Iterable[str]) -> None:  # noqa: B027
+        """Remember the libraries that the sides have imported so far, for the next run."""
 
     def __enter__(self) -> Self:
         return self
@@ -73,6 +83,7 @@ class WorkerLink(Link):
         origin: str = "",
         modules: Mapping[str, str] | None = None,
     ) -> None:
+        super().__init__()
         self._interrupt = interrupt
         self.spare = spare = Spare(python)
         # A spare may retire just as it is called. The second try then starts a new one.

@@ -24,9 +24,9 @@ from ktui.profiles.reading import read_profile
 from ktui.profiles.records import Records
 from ktui.runs import events, roofline
 from ktui.runs.folder import Request, RunFolder
-from ktui.runs.link import WorkerLink
+from ktui.runs.link import Races, WorkerLink
 from ktui.runs.nsight import MOST_LAUNCHES, Nsight
-from ktui.runs.workers import Races, tuning_setup
+from ktui.runs.workers import tuning_setup
 
 # The target ends itself this long after the runner would have ended it.
 _BACKSTOP_S = 5

@@ -84,7 +84,7 @@ class Runner:
         # Imported here, as a quick run should not wait for the readers of profiles.
         from ktui.runs.profiling import Collector
 
-        races = self._worker.races if isinstance(self._worker, Workers) else {}
+        races = self._worker.races
         tools = Collector(
             self._folder, self._request, self._emit, self._interrupt, self._deadline, races
         )
@@ -167,7 +167,7 @@ class Runner:
             cases=results,
             confirmed=outcome.confirmed,
             cautions=outcome.cautions,
-            separate_processes=outcome.separate_processes,
+            separate_processes=self._worker.apart,
             telemetry=outcome.telemetry,
         )
         return status.concluded(run, outcome.regressed)

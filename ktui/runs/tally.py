@@ -73,7 +73,8 @@ class Tally:
                 self._cases[name] = _Case(self._cases[name].result, preparation)
             case events.Observed():
                 self._note_what_ran(event)
-            case events.Sustained(names):
+            case events.Sustained(names, seconds):
+                self._budget_s = max(self._budget_s, seconds)
                 for name in names:
                     case = self._cases[name]
                     case.result = replace(case.result, regime=Regime.SUSTAINED)

@@ -32,7 +32,6 @@ class Timed:
     confirmed: bool
     regressed: frozenset[str]
     cautions: tuple[Caution, ...]
-    separate_processes: bool
     telemetry: Reading | None
 
 
@@ -97,7 +96,6 @@ class Timing:
             confirmed=finding.confirmed and not cautions,
             regressed=finding.regressed,
             cautions=cautions,
-            separate_processes=isinstance(worker, Workers) and worker.apart,
             telemetry=worst_of(self._sensor.readings),
         )
 
@@ -141,7 +139,7 @@ class Timing:
         cases = self._sustained_cases()
         if not cases:
             return
-        self._emit(events.Sustained(tuple(cases)))
+        self._emit(events.Sustained(tuple(cases), power.least_seconds(len(cases))))
         self._sampler.long_turns = power.LongTurns(
             self._worker, self._card, cases, self._seen, self._emit, self._request.run.seed
         )
@@ -188,8 +186,6 @@ class Timing:
             require_match(self._request, self._environment, "cache")
 
     def _other_tuners(self) -> dict[Side, Tuner]:
-        if not isinstance(self._worker, Workers):
-            return {}
         found = {side: self._worker.ask(_MAYBE_TUNER, "other_tuner", side=side) for side in Side}
         return {side: tuner for side, tuner in found.items() if tuner}
 

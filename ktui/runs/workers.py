@@ -14,12 +14,9 @@ from ktui.model.gate import Invalid, Side
 from ktui.model.job import Batch, Imports, Timer
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.libraries import Libraries
-from ktui.runs.link import Link, WorkerLink
+from ktui.runs.link import Link, Races, WorkerLink
 from ktui.runs.spare import idle_s
 from ktui.runs.statistics import PLACEMENT_OFFSET, PROCESS_OFFSET, batch_of_turns
-
-Races = dict[str, dict[str, float]]
-"""The outcome of each race between a Triton tuner's configs, which any worker can reuse."""
 
 _FOR_EVERY_WORKER = ("load_spec", "remember_reference", "renew", "rest")
 
@@ -44,6 +41,7 @@ class Workers(Link):
         interrupt: Callable[[], None],
         seconds_left: Callable[[], float],
     ) -> None:
+        super().__init__()
         self._folder = folder
         self._request = request
         self._interrupt = interrupt
@@ -52,7 +50,6 @@ class Workers(Link):
         self._libraries = Libraries(request)
         self._fresh: Path | None = None
         self._needs_branch = False
-        self.races: Races = {}
         self.pids: list[int] = []
         """Kept up to date in place, for whoever watches the card."""
         self._connect(apart=False)
@@ -65,10 +62,7 @@ class Workers(Link):
             self._links[side] = WorkerLink(request.python, self._interrupt, origin, modules)
         self.pids[:] = [pid for link in self._links.values() for pid in link.pids]
         self.offset = PROCESS_OFFSET if apart else PLACEMENT_OFFSET
-
-    @property
-    def apart(self) -> bool:
-        return len(self._links) > 1
+        self.apart = apart
 
     def settle(self, folder: RunFolder, request: Request, seconds_left: float) -> None:
         folder.stack.unlink(missing_ok=True)
@@ -86,7 +80,6 @@ class Workers(Link):
         self.settle(self._folder, self._request, self._seconds_left())
 
     def note_imports(self, own_files: Iterable[str]) -> None:
-        """Remember the libraries that the sides have imported so far, for the next run."""
         link, before = self._links[Side.CANDIDATE], self._libraries.files
         self._libraries.learn(link.ask(Imports, "imports"), own_files, link.is_preloaded)
         self._needs_branch = not link.is_preloaded or self._libraries.files != before

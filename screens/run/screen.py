@@ -219,7 +219,11 @@ class RunScreen(Screen[None], Guarded):
         self.call_after_refresh(self._show_distributions, run)
 
     def _show_plot(self, run: Run) -> None:
-        self.query_one(Plot).show(speedup_chart(run), tr("Correctness comes first."))
+        if run.timed_cases:
+            waiting = tr("Waiting for the first interval.")
+        else:
+            waiting = tr("Correctness comes first.")
+        self.query_one(Plot).show(speedup_chart(run), waiting)
 
     def _show_distributions(self, run: Run, layout: bool = True) -> None:
         """After the layout, as the histograms take what height is left."""

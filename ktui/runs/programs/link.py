@@ -16,6 +16,7 @@ from ktui.model import figures
 from ktui.model.build import Build
 from ktui.model.gate import Fault, GateReport, Invalid, Problem, Side
 from ktui.model.job import Batch, Case, Environment, Preparation, Program, Timer
+from ktui.model.launch import Pin
 from ktui.model.text import one_line
 from ktui.project.harness import parse_harness
 from ktui.runs.folder import Request, RunFolder
@@ -36,6 +37,7 @@ class ProgramLink(Link):
     offset = PROCESS_OFFSET
 
     def __init__(self, folder: RunFolder, request: Request, interrupt: Callable[[], None]) -> None:
+        super().__init__()
         self._session = _Session(folder, request, interrupt)
 
     def _exchange(self, call: str, arguments: dict[str, object]) -> Any:
@@ -122,6 +124,18 @@ class _Session:
 
     def check_spec(self) -> list[str]:
         return []
+
+    def pins(self, **_: object) -> list[Pin]:
+        return []
+
+    def other_tuner(self, side: Side) -> None:
+        """Each of a program's processes tunes afresh already."""
+
+    def require_apart(self, case: str) -> None:
+        """Each side has its own folder and processes."""
+
+    def require_reference_kept(self, side: Side) -> None:
+        """A program's check runs in a process of its own."""
 
     def interpreted(self) -> bool:
         return False
