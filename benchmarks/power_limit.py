@@ -1,7 +1,7 @@
 """Does a verdict at the power limit agree with each side running alone for seconds? Needs a GPU.
 
-ktui chooses the regime by itself. Alone, a side runs back to back for 1.5 s and is then timed by
-CUDA events for 1.5 s. That is done twice, the second time in the reverse order of the sides.
+ktui chooses the regime by itself. Alone, a side runs back to back for 1 s and is then timed by
+CUDA events for 3 s. That is done twice, the second time in the reverse order of the sides.
 All of it takes about seven minutes.
 """
 
@@ -11,12 +11,15 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from command_line import compare, outcome
 
 KERNELS = Path(__file__).with_name("kernels")
-ALONE_S = 1.5
+SETTLE_S, ALONE_S = 1, 3
+# A cold card is 1% faster and its clock swings, which would favour whichever side ran first.
+HEAT_S = 30
 # Each case's spec, its baseline, and the candidates.
 PAIRS = {
     "gemm-8192": (
@@ -63,18 +66,27 @@ def time_alone(folder):
         end.synchronize()
         return start.elapsed_time(end) * 1000 / calls
 
-    times = {}
+    loads = {}
     for case, (_, *sides) in PAIRS.items():
         spec = runpy.run_path(str(folder / f"{case}.py"))
         inputs = spec["make_inputs"]("cuda", **spec["CASES"][case])
-        times[case] = {side: [] for side in sides}
-        for side in (*sides, *reversed(sides)):
+        loads[case] = {}
+        for side in sides:
             file, name = side.split(":")
             run = getattr(__import__(Path(file).stem), name)
             run(*inputs)
-            calls = round(ALONE_S * 1e6 / back_to_back(run, inputs, 20))
-            back_to_back(run, inputs, calls)
-            times[case][side].append(back_to_back(run, inputs, calls))
+            loads[case][side] = partial(back_to_back, run, inputs)
+
+    def for_seconds(load, seconds):
+        return load(round(seconds * 1e6 / load(20)))
+
+    # Everything is compiled by now, so the card never rests from here on.
+    for_seconds(loads["gemm-8192"]["t128x256.py:run"], HEAT_S)
+    times = {case: {side: [] for side in sides} for case, sides in loads.items()}
+    for case, sides in loads.items():
+        for side in (*sides, *reversed(sides)):
+            for_seconds(sides[side], SETTLE_S)
+            times[case][side].append(for_seconds(sides[side], ALONE_S))
     return times
 
 

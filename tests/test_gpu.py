@@ -209,6 +209,14 @@ def test_only_the_case_that_holds_the_card_at_its_limit_gets_long_turns(shop):
     assert run.cases[1].same_code is None
 
 
+@pytest.mark.parametrize("name", ["a side stream that is never joined", "a slow Python wrapper"])
+def test_long_turns_count_other_streams_and_not_the_host(shop, name):
+    run = shop.compare(EQUAL_WORK[name], ONE_CASE, PLAIN, regime=Regime.SUSTAINED, budget=1)
+    assert run.cases[0].regime is Regime.SUSTAINED
+    assert run.speedup.geomean == pytest.approx(1, abs=0.08)
+    assert run.cases[0].reference_us > 0
+
+
 HIDDEN = r"""
 // nvcc-flags: -rdc=true -lcudadevrt
 #include <cuda_runtime.h>

@@ -66,6 +66,14 @@ def test_a_case_is_tried_only_as_long_as_it_takes(calls, watts, at_the_limit, mo
     assert trial.now - 0.03 <= most_s
 
 
+@pytest.mark.parametrize(("host_us", "keeps_up"), [(15, True), (190, False), (900, False)])
+@pytest.mark.parametrize("side", Side)
+def test_one_side_with_a_slow_host_sets_the_timer_of_both(side, host_us, keeps_up):
+    calls = seen(200)
+    calls["only", side] = replace(calls["only", side], host_us=host_us)
+    assert power.long_turn("only", calls).host_keeps_up is keeps_up
+
+
 @pytest.fixture
 def hot(project, monkeypatch):
     """A project whose runs have brief turns, on a card that the large case holds at its limit."""

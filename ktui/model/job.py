@@ -153,6 +153,15 @@ class Observation:
 
 
 @dataclass(frozen=True)
+class LongTurn:
+    """One side's calls back to back. `host_keeps_up` says that the device never waits for them."""
+
+    settle_s: float
+    measure_s: float
+    host_keeps_up: bool
+
+
+@dataclass(frozen=True)
 class Imports:
     """The libraries that a run's programs imported: each module's file, and the time for all."""
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 from statistics import median
 
 from ktui.model.gate import Side
-from ktui.model.job import Batch, Observation
+from ktui.model.job import Batch, LongTurn, Observation
 from ktui.model.launch import same_code
 from ktui.runs import events
 from ktui.runs.link import Link
@@ -30,8 +30,8 @@ _HOST_KEEPS_UP = 1.25
 _STALE_S, _TRIAL_S, _STEP_S = 0.06, 0.25, 0.015
 _WELL_UNDER, _OVER = 0.9, 1.03
 
-# After a change of load, an H100's clock swings by 3% with a period of about a second. A shorter
-# measurement catches one part of the swing, which is a bias and not noise.
+# An H100 follows a change of side within 0.1 s. After a rest, though, its clock swings for many
+# seconds with a period of about one. A shorter measurement catches one part of that swing.
 SETTLE_S, MEASURE_S = 0.3, 1.0
 COOL_DOWN_S = 0.3
 
@@ -53,7 +53,16 @@ def _is_worth_trying(call: Observation) -> bool:
     has_tiles = any((each.shared_bytes or 0) >= _TILE_BYTES for each in call.ran.launches)
     may_have_tiles = has_tiles or not call.ran.all_launches_known
     is_long = call.device_us >= (_TILED_CALL_US if may_have_tiles else _LONG_CALL_US)
-    return is_long and call.device_us >= _HOST_KEEPS_UP * call.host_us
+    return is_long and _host_keeps_up(call)
+
+
+def _host_keeps_up(call: Observation) -> bool:
+    return call.device_us >= _HOST_KEEPS_UP * call.host_us
+
+
+def long_turn(case: str, seen: Observations) -> LongTurn:
+    """It is the same for both sides, so that one timer measures them."""
+    return LongTurn(SETTLE_S, MEASURE_S, all(_host_keeps_up(seen[case, side]) for side in Side))
 
 
 def _reaches_the_limit(worker: Link, card: Card, side: Side, case: str) -> bool:
@@ -114,9 +123,8 @@ class LongTurns:
         return batch_of_turns(order[0], {side: self._watched_turn(side, case) for side in order})
 
     def _turn(self, side: Side, case: str) -> list[float]:
-        return self._worker.ask(
-            list[float], "long_turn", side=side, case=case, settle_s=SETTLE_S, measure_s=MEASURE_S
-        )
+        turn = long_turn(case, self._seen)
+        return self._worker.ask(list[float], "long_turn", side=side, case=case, turn=turn)
 
     def _watched_turn(self, side: Side, case: str) -> list[float]:
         card, draws = self._card, self._draws.setdefault((case, side), [])

@@ -15,10 +15,10 @@ import msgspec
 from ktui.errors import KtuiError
 from ktui.language import set_language, tr
 from ktui.model.gate import Fault, Invalid, Problem, Side
-from ktui.model.job import Cache, Case, Environment, Form, Regime
+from ktui.model.job import Cache, Case, Environment, Form
 from ktui.model.run import CaseResult, Run, Stage, Version
 from ktui.project.repository import Repository
-from ktui.runs import events, power, roofline, status, sudo
+from ktui.runs import events, roofline, status, sudo
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.following import Follower
 from ktui.runs.gating import Gating
@@ -29,7 +29,7 @@ from ktui.runs.programs.link import ProgramLink
 from ktui.runs.staging import check_unchanged
 from ktui.runs.tally import Tally
 from ktui.runs.telemetry import Card, card_of
-from ktui.runs.timing import Timing, require_match
+from ktui.runs.timing import Timed, Timing, require_match
 from ktui.runs.turns import Holder, turn
 from ktui.runs.workers import Workers
 
@@ -157,9 +157,7 @@ class Runner:
         assert run.environment
         self._environment = run.environment
         results = tuple(
-            self._rated(each, known[each.name], outcome.precisions[each.name])
-            if each.name in known
-            else each
+            self._rated(each, known[each.name], outcome) if each.name in known else each
             for each in run.cases
         )
         run = replace(
@@ -172,16 +170,13 @@ class Runner:
         )
         return status.concluded(run, outcome.regressed)
 
-    def _rated(self, result: CaseResult, case: Case, precision: str) -> CaseResult:
+    def _rated(self, result: CaseResult, case: Case, timed: Timed) -> CaseResult:
         """The case against the reference and against the card's peaks."""
         assert result.candidate
         time_us = result.candidate.median_us
-        is_sustained = result.regime is Regime.SUSTAINED
+        precision, turn = timed.precisions[case.name], timed.turns.get(case.name)
         reference_us: float | None = self._worker.ask(
-            _MAYBE_FLOAT,
-            "time_reference",
-            case=case.name,
-            long_turn=(power.SETTLE_S, power.MEASURE_S) if is_sustained else None,
+            _MAYBE_FLOAT, "time_reference", case=case.name, turn=turn
         )
         if reference_us is None:
             return result
@@ -190,7 +185,7 @@ class Runner:
         ceilings = self._ceilings(precision) if case.flops or case.bytes_moved else None
         if ceilings is None:
             return result
-        place = replace(self._environment, cache=Cache.WARM) if is_sustained else self._environment
+        place = replace(self._environment, cache=Cache.WARM) if turn else self._environment
         if why := roofline.impossibility(case, time_us, precision, ceilings, place):
             raise Invalid(Problem(Fault.ABOVE_PEAK, why, Side.CANDIDATE, case.name))
         return replace(result, roofline=roofline.estimate(case, time_us, precision, ceilings))

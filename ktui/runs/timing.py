@@ -7,7 +7,7 @@ from typing import Any
 from ktui.language import tr
 from ktui.model import figures
 from ktui.model.gate import Fault, Invalid, Problem, Side
-from ktui.model.job import Cache, Environment, Observation, Regime, Timer, Tuner
+from ktui.model.job import Cache, Environment, LongTurn, Observation, Regime, Timer, Tuner
 from ktui.model.run import Caution, Reading
 from ktui.runs import events, power
 from ktui.runs.folder import Request
@@ -26,9 +26,10 @@ _CPU_ALLOWANCE = 1.25
 
 @dataclass(frozen=True)
 class Timed:
-    """What the events do not tell. `precisions` and `regressed` are by case."""
+    """What the events do not tell. `precisions`, `turns` and `regressed` are by case."""
 
     precisions: dict[str, str]
+    turns: dict[str, LongTurn]
     confirmed: bool
     regressed: frozenset[str]
     cautions: tuple[Caution, ...]
@@ -91,8 +92,10 @@ class Timing:
             )
             self._sampler.audit()
         cautions = self._cautions(tuners, first_seen, finding)
+        sustained = self._sampler.long_turns.cases if self._sampler.long_turns else ()
         return Timed(
             precisions={case: each.precision for case, each in prepared.items()},
+            turns={case: power.long_turn(case, self._seen) for case in sustained},
             confirmed=finding.confirmed and not cautions,
             regressed=finding.regressed,
             cautions=cautions,

@@ -21,6 +21,7 @@ from ktui.model.job import (
     Environment,
     Form,
     Imports,
+    LongTurn,
     Observation,
     Preparation,
     Program,
@@ -222,8 +223,8 @@ class Session:
     def rest(self) -> None:
         self._clock.rest()
 
-    def long_turn(self, side: str, case: str, settle_s: float, measure_s: float) -> list[float]:
-        return self._pairs[case].long_turn(self._clock, Side(side), settle_s, measure_s)
+    def long_turn(self, side: str, case: str, turn: dict[str, Any]) -> list[float]:
+        return self._pairs[case].long_turn(self._clock, Side(side), LongTurn(**turn))
 
     def audit(self, case: str) -> None:
         self._pairs[case].audit(self._clock)
@@ -232,11 +233,11 @@ class Session:
         self._spec.renew_memory()
         self._pairs[case].renew()
 
-    def time_reference(self, case: str, long_turn: tuple[float, float] | None) -> float | None:
-        """`long_turn` has the seconds to settle and to measure, for a sustained case."""
+    def time_reference(self, case: str, turn: dict[str, Any] | None) -> float | None:
+        """`turn` is for a sustained case."""
         if not self._spec.has_reference:
             return None
-        return self._pairs[case].time_reference(self._clock, long_turn)
+        return self._pairs[case].time_reference(self._clock, LongTurn(**turn) if turn else None)
 
     def choose_subject(self, case: str, seed: int, cold: bool) -> None:
         self._subject = Subject(self._spec, self._kernels[Side.CANDIDATE], case, seed, cold)

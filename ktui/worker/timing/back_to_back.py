@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean
 
+from ktui.model.job import LongTurn
 from ktui.worker import device
 from ktui.worker.timing.clocks import Clock, Pace
 
@@ -30,14 +31,18 @@ class BackToBack:
             self._restore()
             self._call()
 
-    def time(self, clock: Clock, pace: Pace, settle_s: float, measure_s: float) -> list[float]:
-        """Settle, and then give a call's mean time in each quarter of `measure_s`."""
-        each = self._calls_in(measure_s / _SAMPLES)
+    def time(self, clock: Clock, pace: Pace, turn: LongTurn) -> list[float]:
+        """Settle, and then give a call's mean time in each quarter of the measuring."""
+        each = self._calls_in(turn.measure_s / _SAMPLES)
         # A span is many calls, unless inputs must be restored between them.
         spans, calls_in_span = (each, 1) if pace.restores_inputs else (1, each)
+        if turn.host_keeps_up and not pace.restores_inputs:
+            # Reading a turn's CUPTI records would let the card rest, and its clock then swings for
+            # many seconds. They are needed only to leave the host's time or the restoring out.
+            clock = clock.untraced()
         clock.begin(_SAMPLES * spans, replace(pace, back_to_back=True))
         start = time.perf_counter()
-        self.hold(settle_s)
+        self.hold(turn.settle_s)
         for _ in range(_SAMPLES * spans):
             self._restore()
             clock.start()
@@ -45,7 +50,7 @@ class BackToBack:
                 self._call()
             clock.stop()
         device.synchronise()
-        calls = self._calls_in(settle_s) + _SAMPLES * each
+        calls = self._calls_in(turn.settle_s) + _SAMPLES * each
         self._call_us = (time.perf_counter() - start) * 1e6 / calls
         times = clock.read_us()
         return [fmean(times[n * spans : (n + 1) * spans]) / calls_in_span for n in range(_SAMPLES)]

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 
@@ -80,6 +81,10 @@ class Clock(ABC):
         call()
         self.stop()
         return Look(self.read_us()[0])
+
+    def untraced(self) -> "Clock":
+        """A clock that records nothing of single launches. It holds until this one is next used."""
+        return self
 
     def keep_up(self) -> None:  # noqa: B027
         """Wait for what was queued before the last wait, which leaves the device with work."""
@@ -234,7 +239,8 @@ class CuptiClock(_DeviceClock):
         self._mark.fill_(1)
         torch.cuda.synchronize()
         self._recorder = cupti.recorder()
-        self._recorder.start()
+        self._is_tracing = False
+        self._trace()
         self._flush()
         self._mark.fill_(1)
         found = self._drain()
@@ -244,9 +250,29 @@ class CuptiClock(_DeviceClock):
         self._fills = {each.name for each in found}
         self._stream = found[0].stream
 
+    def _trace(self) -> None:
+        if not self._is_tracing:
+            self._recorder.start()
+            self._is_tracing = True
+
     def _drain(self) -> list[cupti.Activity]:
+        self._trace()
         torch.cuda.synchronize()
         return self._recorder.drain()
+
+    @cached_property
+    def _events(self) -> EventClock:
+        return EventClock(Cache.WARM)
+
+    def untraced(self) -> Clock:
+        if self._is_tracing:
+            torch.cuda.synchronize()
+            self.close()
+        return self._events
+
+    def begin(self, calls: int, pace: Pace) -> None:
+        self._trace()
+        super().begin(calls, pace)
 
     def start(self) -> None:
         self._flush_unless_back_to_back()
@@ -307,6 +333,7 @@ class CuptiClock(_DeviceClock):
 
     def close(self) -> None:
         self._recorder.stop()
+        self._is_tracing = False
 
 
 def start_clock(timer: Timer | None, cache: Cache) -> tuple[Clock, str | None]:

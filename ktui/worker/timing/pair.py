@@ -12,7 +12,7 @@ from itertools import permutations
 
 from ktui.language import tr
 from ktui.model.gate import Fault, Invalid, Problem, Side
-from ktui.model.job import Batch, Observation, Preparation, Timer
+from ktui.model.job import Batch, LongTurn, Observation, Preparation, Timer
 from ktui.model.launch import Ran
 from ktui.worker import device
 from ktui.worker.gate.answer import Answer
@@ -237,10 +237,10 @@ class Pair:
             self._loads[side].hold(seconds)
             clock.keep_up()
 
-    def long_turn(self, clock: Clock, side: Side, settle_s: float, measure_s: float) -> list[float]:
+    def long_turn(self, clock: Clock, side: Side, turn: LongTurn) -> list[float]:
         self._turn_to_case()
         with switches_kept(side), self._kernels[_LETTERS[side]].running():
-            return self._loads[side].time(clock, self._pace, settle_s, measure_s)
+            return self._loads[side].time(clock, self._pace, turn)
 
     def audit(self, clock: Clock) -> None:
         """Check the candidate's timed output on new values."""
@@ -273,14 +273,14 @@ class Pair:
             message = f"{problem.message} {tr('It passed the gate, then failed while timed.')}"
             raise Invalid(replace(problem, fault=Fault.WRONG_LATER, message=message)) from invalid
 
-    def time_reference(self, clock: Clock, long_turn: tuple[float, float] | None) -> float:
+    def time_reference(self, clock: Clock, turn: LongTurn | None) -> float:
         inputs = cloned(self._buffers)
         start = time.perf_counter()
         with self._spec.running():
             self._spec.reference(*inputs)
         host_s = time.perf_counter() - start
-        if long_turn:
-            return self._reference_back_to_back(clock, inputs, host_s, long_turn)
+        if turn:
+            return self._reference_back_to_back(clock, inputs, host_s, turn)
         calls = _REFERENCE_CALLS if host_s < _SLOW_BLOCK_S else 1
         clock.begin(calls, Pace(host_s * 1e6))
         with self._spec.running():
@@ -291,13 +291,13 @@ class Pair:
         return statistics.median(clock.read_us())
 
     def _reference_back_to_back(
-        self, clock: Clock, inputs: Inputs, host_s: float, long_turn: tuple[float, float]
+        self, clock: Clock, inputs: Inputs, host_s: float, turn: LongTurn
     ) -> float:
         call, pace = partial(self._spec.reference, *inputs), Pace(host_s * 1e6)
         with self._spec.running():
             call_us = max(pace.host_us, clock.look_at(call, pace).device_us)
             load = BackToBack(call, lambda: None, call_us)
-            return statistics.median(load.time(clock, pace, *long_turn))
+            return statistics.median(load.time(clock, pace, turn))
 
 
 def _batch(orders: Sequence[str], times: Sequence[float]) -> Batch:
