@@ -157,6 +157,27 @@ def test_two_builds_of_one_library_each_get_a_process(project):
     assert run.baseline.files["libcore.so"] != run.candidate.files["libcore.so"]
 
 
+@pytest.mark.parametrize("setter", ["new", "old"])
+def test_a_side_that_sets_an_allocator_is_loaded_before_any_input_is_made(shop, setter):
+    """Inputs would start CUDA. The error is torch's own, which the CPU cannot raise."""
+    spec = f"""{ONE_CASE}
+draw = make_inputs
+def make_inputs(device, n):
+    os.has_started = True
+    return draw(device, n)
+import os
+"""
+    setting = """
+import os
+if hasattr(os, "has_started"):
+    raise RuntimeError("Can't swap an already initialized allocator")
+"""
+    sources = dict(zip(("new", "old"), sides("\nrun = work\n"), strict=True))
+    sources[setter] += setting
+    run = shop.compare(sources["new"], spec, sources["old"])
+    assert (run.verdict, run.separate_processes) == (Verdict.FASTER, True), run.notes + run.reasons
+
+
 def test_a_baseline_that_fails_alone_too_is_reported_as_it_is(shop):
     run = shop.compare("from spec import reference as run", baseline="def run(x): return x[99999]")
     assert (run.problem.fault, run.problem.side) == (Fault.RAISED, Side.BASELINE)
@@ -258,6 +279,33 @@ def run(x):
     new, old = sides(way)
     run = shop.compare(new, ONE_CASE, old)
     assert (run.verdict, run.separate_processes) == (Verdict.FASTER, False), run.notes + run.reasons
+
+
+ALLOCATOR = """
+#include <cuda_runtime.h>
+extern "C" void* take(size_t size, int, cudaStream_t stream) {
+    void* memory = nullptr;
+    cudaMallocAsync(&memory, size, stream);
+    return memory;
+}
+extern "C" void give(void* memory, size_t, int, cudaStream_t stream) {
+    cudaFreeAsync(memory, stream);
+}
+"""
+
+
+@pytest.mark.gpu
+def test_a_side_that_replaces_torchs_cuda_allocator_gets_a_process(shop, tmp_path):
+    source, library = tmp_path / "pool.cu", tmp_path / "pool.so"
+    source.write_text(ALLOCATOR)
+    subprocess.run(["nvcc", "-shared", "-Xcompiler=-fPIC", source, "-o", library], check=True)
+    new, old = sides("\nrun = work\n")
+    new += f"""
+pool = torch.cuda.memory.CUDAPluggableAllocator({str(library)!r}, "take", "give")
+torch.cuda.memory.change_current_allocator(pool)
+"""
+    run = shop.compare(new, ONE_CASE, old)
+    assert (run.verdict, run.separate_processes) == (Verdict.FASTER, True), run.notes + run.reasons
 
 
 @pytest.mark.gpu

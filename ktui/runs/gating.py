@@ -48,7 +48,8 @@ class Gating:
         except _Clash as clash:
             assert isinstance(worker, Workers)
             worker.restart(apart=self._request.baseline is not None)
-            cases = self._load_and_check(may_part=False)
+            keep_cuda_unused = _NEEDS_UNUSED_CUDA in clash.problem.message
+            cases = self._load_and_check(may_part=False, keep_cuda_unused=keep_cuda_unused)
             if worker.apart:
                 self._emit(events.Noted(_apart_note(clash.problem)))
         finally:
@@ -80,7 +81,7 @@ class Gating:
             for case in cases:
                 self._check(side, case)
 
-    def _load_and_check(self, may_part: bool) -> list[Case]:
+    def _load_and_check(self, may_part: bool, keep_cuda_unused: bool = False) -> list[Case]:
         worker, request = self._worker, self._request
         cases = self._load_spec()
         if request.run.mode is Mode.QUICK:
@@ -89,7 +90,7 @@ class Gating:
             cases = [case for case in cases if case.tier is None] + tiers
         self._emit(events.Listed(tuple(cases)))
         cases = request.share.of(cases)
-        if cases and request.spec.form is Form.PYTHON:
+        if cases and request.spec.form is Form.PYTHON and not keep_cuda_unused:
             worker.tell("remember_reference", case=cases[0].name)
         try:
             self._load(Side.CANDIDATE)
