@@ -5,7 +5,6 @@ Both sides enter themselves in a registry of Python's own, so they cannot share 
 
 import argparse
 import math
-import shutil
 import statistics
 import tempfile
 from pathlib import Path
@@ -14,6 +13,18 @@ from command_line import compare, is_false, outcome
 
 KERNELS = Path(__file__).with_name("kernels")
 SPEC = "softmax_spec.py"
+# Where buffers land hardly changes from run to run, so sizes tell more than repeats.
+SIZES = [
+    (128, 512),
+    (512, 2048),
+    (2048, 2048),
+    (4096, 2048),
+    (3000, 4096),
+    (4096, 4096),
+    (8192, 4096),
+    (16384, 4096),
+]
+CASES = {f"{rows}x{cols}": {"rows": rows, "cols": cols} for rows, cols in SIZES}
 REGISTRY = "\nimport copyreg\nrun = vars(copyreg).setdefault('run', run)\n"
 
 
@@ -26,18 +37,18 @@ def print_report(runs):
         held = sum(each["low"] <= 1 <= each["high"] for each in speedups)
         print(
             f"{cases[0]['name']}, {cases[0]['baseline']['median_us']:.1f} us: RMS {rms:.2f}%, "
-            f"worst {max(errors):.2f}%, the interval held 1 in {held}"
+            f"worst {max(errors):.2f}%, intervals that held the truth: {held}"
         )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--runs", type=int, default=8)
     options = parser.parse_args()
     text = (KERNELS / "softmax.py").read_text() + REGISTRY
     runs = []
     with tempfile.TemporaryDirectory() as scratch:
-        shutil.copy(KERNELS / SPEC, scratch)
+        Path(scratch, SPEC).write_text((KERNELS / SPEC).read_text() + f"CASES = {CASES}\n")
         for side in ("before", "after"):
             Path(scratch, f"{side}.py").write_text(text.replace("original", side))
         for _ in range(options.runs):

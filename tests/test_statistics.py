@@ -9,8 +9,16 @@ import pytest
 from ktui.model.job import Batch
 from ktui.model.run import Speedup, Verdict
 from ktui.runs import events
+from ktui.runs.link import Link
 from ktui.runs.sampling import Sampler
-from ktui.runs.statistics import Estimate, batch_log_ratio, latency_of, speedup_of, verdict_of
+from ktui.runs.statistics import (
+    Estimate,
+    batch_log_ratio,
+    latency_of,
+    offset_between_workers,
+    speedup_of,
+    verdict_of,
+)
 from ktui.runs.stopping import Round
 from ktui.worker.timing.cupti import Activity
 from ktui.worker.timing.spans import busy_us, split_at
@@ -53,6 +61,40 @@ def test_the_interval_at_the_stop_holds_the_truth(truths):
         speedup = settled(cards, budget_s=0.6).speedup()
         held += speedup.low <= truth <= speedup.high
     assert held >= 93
+
+
+@pytest.mark.parametrize(
+    ("call_us", "truth", "verdict", "hopeless"),
+    [
+        (7, 1.033, Verdict.INCONCLUSIVE, True),
+        (7, 1.06, Verdict.INCONCLUSIVE, True),
+        (7, 1.09, Verdict.FASTER, False),
+        (90, 1.0, Verdict.BELOW_THRESHOLD, False),
+        (90, 1.03, Verdict.INCONCLUSIVE, True),
+        (90, 1.06, Verdict.FASTER, False),
+        (90, 0.94, Verdict.SLOWER, False),
+    ],
+)
+def test_two_processes_allow_more_for_short_calls_and_stop_when_more_time_cannot_help(
+    call_us, truth, verdict, hopeless
+):
+    card, current = Card(1, truth, 0.01), Round(["only"], 3, budget_s=10)
+    while current.next_case():
+        current.add("only", batch_log_ratio(card.batch()), 0.01, offset_between_workers(call_us))
+    assert (current.verdict(), current.is_hopeless()) == (verdict, hopeless)
+    assert current.estimates["only"].batches < 200
+    if call_us == 7 and truth < 1.04:
+        assert current.speedup().low < 1, "equal kernels of this size have read so far apart"
+
+
+def test_a_short_case_that_stays_unsure_in_two_processes_does_not_hold_up_a_gain():
+    cards = {7: Card(1, 1.0, 0.01), 90: Card(2, 2.0, 0.01)}
+    current = Round(["7", "90"], 3, budget_s=10)
+    while case := current.next_case():
+        log_ratio = batch_log_ratio(cards[int(case)].batch())
+        current.add(case, log_ratio, 0.01, offset_between_workers(int(case)))
+    assert (current.verdict(), current.unsure_cases()) == (Verdict.FASTER, ["7"])
+    assert current.estimates["7"].batches < 200
 
 
 def test_the_sequence_holds_at_every_look_where_a_plain_interval_does_not():
@@ -106,6 +148,8 @@ class Worker:
 
     def tell(self, call, case):
         self.card.speedup = self.second
+
+    offset = Link.offset
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from ktui.model.run import Mode, Stage
 from ktui.runs import events
 from ktui.runs.folder import Request
 from ktui.runs.link import Link
-from ktui.runs.statistics import PROCESS_OFFSET
+from ktui.runs.statistics import PROCESS_OFFSET, SHORT_CALL_OFFSET
 from ktui.runs.workers import Workers
 
 # How a side fails when the other has taken something that a process has only once.
@@ -168,8 +168,9 @@ class Gating:
 
 def _apart_note(problem: Problem) -> str:
     return tr(
-        "Each side has a process of its own, and the interval allows ±{percent:g}% for it. "
-        "What kept them from sharing one: {cause}",
+        "Each side has a process of its own, and the interval allows ±{percent:g}% for it, "
+        "or ±{most:g}% for short calls. What kept them from sharing one: {cause}",
         percent=PROCESS_OFFSET * 100,
+        most=SHORT_CALL_OFFSET * 100,
         cause=problem.message.partition("\n")[0],
     )

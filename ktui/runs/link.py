@@ -32,13 +32,15 @@ class Link(ABC):
     """Whoever answers a runner's calls."""
 
     pids: Sequence[int] = ()
-    offset = PLACEMENT_OFFSET
-    """By how much two copies of one kernel may differ for good, when they are timed this way."""
     apart = False
     """Whether each side has a worker of its own."""
 
     def __init__(self) -> None:
         self.races: Races = {}
+
+    def offset(self, call_us: float) -> float:
+        """By how much two copies of one kernel may differ for good, timed in this way."""
+        return PLACEMENT_OFFSET
 
     def note_imports(self, own_files: Iterable[str]) -> None:  # noqa: B027
         """Remember the libraries that the sides have imported so far, for the next run."""

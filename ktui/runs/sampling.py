@@ -15,7 +15,7 @@ from ktui.model.run import Speedup, Stage, Verdict
 from ktui.runs import events
 from ktui.runs.link import Link
 from ktui.runs.power import LongTurns
-from ktui.runs.statistics import PLACEMENT_OFFSET, batch_log_ratio
+from ktui.runs.statistics import batch_log_ratio
 from ktui.runs.stopping import Round
 
 # An audit costs two reference runs, so they thin out as the batches go on.
@@ -44,9 +44,7 @@ class Sampler:
         cases: Sequence[str],
         bar_percent: float,
         emit: Callable[[events.Event], None],
-        offset: float = PLACEMENT_OFFSET,
     ) -> None:
-        self._offset = offset
         self._worker = worker
         self._cases = cases
         self._bar_percent = bar_percent
@@ -115,7 +113,10 @@ class Sampler:
         confirmed = gained and verdict is Verdict.FASTER
         if gained and not confirmed:
             self._emit(events.Noted(tr("A gain in the first pass did not hold on fresh buffers.")))
-        if verdict is Verdict.INCONCLUSIVE:
+        if last.is_hopeless():
+            note = tr("With a process for each side, no budget would tell this from the bar.")
+            self._emit(events.Noted(note))
+        elif verdict is Verdict.INCONCLUSIVE:
             self._emit(
                 events.Noted(tr("Time ran out first. A larger budget narrows the interval."))
             )
@@ -145,7 +146,7 @@ class Sampler:
             return self._worker.ask(Batch, "measure", case=case, audit=audit)
 
     def _round(self, budget_s: float, confirming: bool) -> Round:
-        current = Round(self._cases, self._bar_percent, budget_s, self._offset)
+        current = Round(self._cases, self._bar_percent, budget_s)
         turns = self.long_turns
         # These come first and together, as long turns leave the clock low for a while.
         if in_bursts := [case for case in self._cases if not turns or case not in turns.cases]:
@@ -167,8 +168,9 @@ class Sampler:
         before = monotonic()
         batch = take()
         now = monotonic()
-        current.add(case, batch_log_ratio(batch), now - before)
         self._baseline_us[case] = median(batch.baseline_us)
+        offset = self._worker.offset(self._baseline_us[case])
+        current.add(case, batch_log_ratio(batch), now - before, offset)
         seconds = round(now - self._start, 3)
         speedups = current.speedup(case), current.speedup()
         self._emit(events.Sampled(case, batch, seconds, confirming, *speedups))

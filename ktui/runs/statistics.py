@@ -16,11 +16,17 @@ FEWEST_BATCHES = 5
 # Two builds of one kernel differ for good by about this much, through where their code lands.
 # No number of samples averages that out, so every interval allows for it.
 PLACEMENT_OFFSET = 0.003
-# Copies of one small kernel on buffers of their own, as in two processes, differ by up to this.
-PROCESS_OFFSET = 0.02
+# In two processes, copies of one kernel have buffers of their own and differ for good by more.
+# The shortest calls differ most, by a fraction of a microsecond.
+PROCESS_OFFSET, SHORT_CALL_OFFSET = 0.02, 0.04
+_PROCESS_OFFSET_US = 0.5
 # In median absolute deviations: about 2.7 standard deviations of a normal spread.
 _OUTLIER_DEVIATIONS = 4
 _SAMPLES_KEPT = 200
+
+
+def offset_between_workers(call_us: float) -> float:
+    return min(max(_PROCESS_OFFSET_US / call_us, PROCESS_OFFSET), SHORT_CALL_OFFSET)
 
 
 def batch_of_turns(first: Side, times: Mapping[Side, Sequence[float]]) -> Batch:
@@ -90,6 +96,16 @@ def verdict_of(speedup: Speedup, bar_percent: float) -> Verdict:
     if 1 / bar <= speedup.low and speedup.high <= bar:
         return Verdict.BELOW_THRESHOLD
     return Verdict.INCONCLUSIVE
+
+
+def can_be_settled(sampled: Speedup, offset: float, bar_percent: float) -> bool:
+    """Whether endless sampling could give a verdict. `sampled` is the interval without `offset`."""
+    nearest_to_none = min(max(1, sampled.low), sampled.high)
+    margin = math.exp(offset)
+    return any(
+        verdict_of(Speedup(end, end / margin, end * margin), bar_percent) != Verdict.INCONCLUSIVE
+        for end in (sampled.low, nearest_to_none, sampled.high)
+    )
 
 
 def may_be_slower(speedup: Speedup, bar_percent: float) -> bool:

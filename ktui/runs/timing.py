@@ -73,7 +73,7 @@ class Timing:
     def run(self, cases: list[str], environment: Environment, gating: Gating) -> Timed:
         worker, settings = self._worker, self._settings
         self._cases, self._environment, self._gating = cases, environment, gating
-        self._sampler = Sampler(worker, cases, settings.bar_percent, self._emit, worker.offset)
+        self._sampler = Sampler(worker, cases, settings.bar_percent, self._emit)
         prepared = self._sampler.warm()
         self._start_clock(settings.timer)
         self._fall_back_if_cupti_is_blind()

@@ -16,7 +16,7 @@ from ktui.runs.folder import Request, RunFolder
 from ktui.runs.libraries import Libraries
 from ktui.runs.link import Link, Races, WorkerLink
 from ktui.runs.spare import idle_s
-from ktui.runs.statistics import PLACEMENT_OFFSET, PROCESS_OFFSET, batch_of_turns
+from ktui.runs.statistics import batch_of_turns, offset_between_workers
 
 _FOR_EVERY_WORKER = ("load_spec", "remember_reference", "renew", "rest")
 
@@ -61,8 +61,10 @@ class Workers(Link):
             origin, modules = request.candidate.origin, self._libraries.files
             self._links[side] = WorkerLink(request.python, self._interrupt, origin, modules)
         self.pids[:] = [pid for link in self._links.values() for pid in link.pids]
-        self.offset = PROCESS_OFFSET if apart else PLACEMENT_OFFSET
         self.apart = apart
+
+    def offset(self, call_us: float) -> float:
+        return offset_between_workers(call_us) if self.apart else super().offset(call_us)
 
     def settle(self, folder: RunFolder, request: Request, seconds_left: float) -> None:
         folder.stack.unlink(missing_ok=True)

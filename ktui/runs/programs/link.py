@@ -34,11 +34,12 @@ _LINES_SHOWN, _TEXT_LIMIT = 6, 600
 
 
 class ProgramLink(Link):
-    offset = PROCESS_OFFSET
-
     def __init__(self, folder: RunFolder, request: Request, interrupt: Callable[[], None]) -> None:
         super().__init__()
         self._session = _Session(folder, request, interrupt)
+
+    def offset(self, call_us: float) -> float:
+        return PROCESS_OFFSET
 
     def _exchange(self, call: str, arguments: dict[str, object]) -> Any:
         return msgspec.to_builtins(getattr(self._session, call)(**arguments))
