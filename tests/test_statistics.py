@@ -66,9 +66,8 @@ def test_the_interval_at_the_stop_holds_the_truth(truths):
 @pytest.mark.parametrize(
     ("call_us", "truth", "verdict", "hopeless"),
     [
-        (7, 1.033, Verdict.INCONCLUSIVE, True),
-        (7, 1.06, Verdict.INCONCLUSIVE, True),
-        (7, 1.09, Verdict.FASTER, False),
+        (7, 1.08, Verdict.INCONCLUSIVE, True),
+        (7, 1.11, Verdict.FASTER, False),
         (90, 1.0, Verdict.BELOW_THRESHOLD, False),
         (90, 1.03, Verdict.INCONCLUSIVE, True),
         (90, 1.06, Verdict.FASTER, False),
@@ -83,8 +82,11 @@ def test_two_processes_allow_more_for_short_calls_and_stop_when_more_time_cannot
         current.add("only", batch_log_ratio(card.batch()), 0.01, offset_between_workers(call_us))
     assert (current.verdict(), current.is_hopeless()) == (verdict, hopeless)
     assert current.estimates["only"].batches < 200
-    if call_us == 7 and truth < 1.04:
-        assert current.speedup().low < 1, "equal kernels of this size have read so far apart"
+
+
+@pytest.mark.parametrize(("call_us", "worst"), [(2, 0.028), (7.6, 0.0502), (24.5, 0.0117)])
+def test_the_offset_covers_what_equal_kernels_have_read_in_two_processes(call_us, worst):
+    assert worst < offset_between_workers(call_us) < 3 * worst
 
 
 def test_a_short_case_that_stays_unsure_in_two_processes_does_not_hold_up_a_gain():

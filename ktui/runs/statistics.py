@@ -18,7 +18,7 @@ FEWEST_BATCHES = 5
 PLACEMENT_OFFSET = 0.003
 # In two processes, copies of one kernel have buffers of their own and differ for good by more.
 # The shortest calls differ most, by a fraction of a microsecond.
-PROCESS_OFFSET, SHORT_CALL_OFFSET = 0.02, 0.04
+PROCESS_OFFSET, SHORT_CALL_OFFSET = 0.02, 0.06
 _PROCESS_OFFSET_US = 0.5
 # In median absolute deviations: about 2.7 standard deviations of a normal spread.
 _OUTLIER_DEVIATIONS = 4
