@@ -174,9 +174,9 @@ class Runner:
         """The case against the reference and against the card's peaks."""
         assert result.candidate
         time_us = result.candidate.median_us
-        precision, turn = timed.precisions[case.name], timed.turns.get(case.name)
+        precision, long_turn = timed.precisions[case.name], timed.turns.get(case.name)
         reference_us: float | None = self._worker.ask(
-            _MAYBE_FLOAT, "time_reference", case=case.name, turn=turn
+            _MAYBE_FLOAT, "time_reference", case=case.name, turn=long_turn
         )
         if reference_us is None:
             return result
@@ -185,7 +185,7 @@ class Runner:
         ceilings = self._ceilings(precision) if case.flops or case.bytes_moved else None
         if ceilings is None:
             return result
-        place = replace(self._environment, cache=Cache.WARM) if turn else self._environment
+        place = replace(self._environment, cache=Cache.WARM) if long_turn else self._environment
         if why := roofline.impossibility(case, time_us, precision, ceilings, place):
             raise Invalid(Problem(Fault.ABOVE_PEAK, why, Side.CANDIDATE, case.name))
         return replace(result, roofline=roofline.estimate(case, time_us, precision, ceilings))

@@ -47,7 +47,7 @@ class Round:
         return speedup_of([self.estimates[case] for case in cases], self._offset_over(cases))
 
     def _offset_over(self, cases: Collection[str]) -> float:
-        # The cases' offsets tend to favour one side, so they do not average out.
+        # The cases' offsets may all favour one side, so they do not cancel.
         return fmean(self._offsets[case] for case in cases)
 
     def is_hopeless(self, case: str | None = None) -> bool:
@@ -76,9 +76,8 @@ class Round:
         spent_s = sum(self._spent_s[case] for case in cases)
         if spent_s >= self._budget_s or self.is_hopeless():
             return None
-        speedup = self._speedup_over(
-            [case for case, each in self.estimates.items() if each.batches]
-        )
+        measured = [case for case, each in self.estimates.items() if each.batches]
+        speedup = self._speedup_over(measured)
         assert speedup
         verdict = verdict_of(speedup, self._bar_percent)
         steadying_s = spent_s - sum(self._first_interval_s[case] for case in cases)
@@ -86,8 +85,9 @@ class Round:
             return max(cases, key=self._narrowing_per_second)
         if verdict is Verdict.SLOWER:
             return None
-        unsure = (c for c in self.unsure_cases() if c in cases and not self.is_hopeless(c))
-        return min(unsure, key=self._spent_s.__getitem__, default=None)
+        unsure = [case for case in self.unsure_cases() if case in cases]
+        worth_more = [case for case in unsure if not self.is_hopeless(case)]
+        return min(worth_more, key=self._spent_s.__getitem__, default=None)
 
     def _narrowing_per_second(self, case: str) -> float:
         # A case's variance falls as 1/time, so its slope is variance/time.

@@ -295,8 +295,10 @@ class Pair:
     ) -> float:
         call, pace = partial(self._spec.reference, *inputs), Pace(host_s * 1e6)
         with self._spec.running():
-            call_us = max(pace.host_us, clock.look_at(call, pace).device_us)
-            load = BackToBack(call, lambda: None, call_us)
+            device_us = clock.look_at(call, pace).device_us
+            if device_us < pace.host_us:
+                turn = replace(turn, host_keeps_up=False)
+            load = BackToBack(call, lambda: None, max(pace.host_us, device_us))
             return statistics.median(load.time(clock, pace, turn))
 
 
