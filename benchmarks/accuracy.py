@@ -21,9 +21,9 @@ from ktui.model import figures
 from ktui.model.job import Case, Environment
 from ktui.model.run import Verdict
 from ktui.runs import events
-from ktui.runs.link import WorkerLink
-from ktui.runs.sampling import Sampler
-from ktui.runs.staging import Snapshot
+from ktui.runs.backends.link import WorkerLink
+from ktui.runs.runner.sampling import Sampler
+from ktui.runs.start.staging import Snapshot
 
 KERNELS = Path(__file__).with_name("kernels")
 BAR_PERCENT = 3

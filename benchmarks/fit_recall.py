@@ -1,4 +1,4 @@
-"""Fit the weights in ktui/techniques/weights.py to the labelled cases in directions/.
+"""Fit the weights in ktui/dead_ends/matching/log_odds.py to the labelled cases in directions/.
 
 A logistic regression scores each pair of a proposal and an abandoned direction. The point at which
 a warning starts comes from cross-validation by kernel. The catalogue was written with these cases
@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 from recall import abandoned_in, read_kernels
 
-from ktui.techniques import weights
+from ktui.dead_ends.matching import log_odds
+from ktui.dead_ends.matching.comparing import Signals
+from ktui.dead_ends.matching.index import Recall
 from ktui.techniques.catalogue import load_catalogue
-from ktui.techniques.comparing import Signals
-from ktui.techniques.matching import Recall
 
 FOLDS = 6
 RIDGE = 0.08
@@ -112,7 +112,7 @@ def main():
     prior, *others = fit(cases)
     text = source(prior - threshold, others)
     if arguments.write:
-        Path(weights.__file__).write_text(text)
+        Path(log_odds.__file__).write_text(text)
     else:
         print(text)
 

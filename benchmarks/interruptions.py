@@ -17,12 +17,12 @@ from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
 
 from interrupting import Trial, exit_code, wait_until
 from stored_projects import unpack
 
-from ktui.loop.journal import State, journal_path, recover
+from ktui.loop.edits.journal import RecoveryState, journal_path, recover
 from ktui.model.memory import Outcome
 
 PAGE = 4096
@@ -39,7 +39,9 @@ def writing_s(trial):
 
 def verdict(trial):
     recovery = recover(trial.kernel, 60)
-    assert recovery is None or recovery.state in (State.FINISHED, State.UNDONE), recovery
+    assert recovery is None or recovery.state in (RecoveryState.FINISHED, RecoveryState.UNDONE), (
+        recovery
+    )
     made = trial.judge()
     return recovery.state.name.lower() if recovery else "already made" if made else "not begun"
 

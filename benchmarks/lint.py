@@ -10,8 +10,8 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from ktui.lint.findings import Rule, Target
-from ktui.lint.linting import lint_source
+from ktui.source.lint.linting import lint_source
+from ktui.source.lint.violations import Rule, Target
 
 BOUNDS = ("mask", "boundary_check")
 SIZES = {

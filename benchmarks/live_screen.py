@@ -14,9 +14,9 @@ from pathlib import Path
 from pseudoterminal import Pseudoterminal
 
 from ktui.demo.repository import create_demo
-from ktui.loop.devices import find_device
-from ktui.loop.measure import Options, start_bench
-from ktui.loop.watching import stop
+from ktui.loop.measure.devices import find_device
+from ktui.loop.measure.starting import Options, start_bench
+from ktui.loop.measure.watching import stop
 from ktui.model.run import Stage
 from ktui.project.config import Settings
 from ktui.runs.following import Follower

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from startup import opened
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
 
 from stored_projects import unpack
 

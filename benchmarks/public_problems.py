@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ktui.errors import KtuiError
-from ktui.loop.measure import Options, start_comparison
+from ktui.loop.measure.starting import Options, start_comparison
 from ktui.model import figures
 from ktui.model.gate import Fault, Side
 from ktui.runs.following import Follower

@@ -12,9 +12,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from ktui.dead_ends.matching.index import Lookup, Recall
 from ktui.model.memory import Direction
 from ktui.techniques.catalogue import load_catalogue
-from ktui.techniques.matching import Lookup, Recall
 
 DIRECTIONS = 2000
 

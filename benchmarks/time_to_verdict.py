@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ktui.loop.measure import start_bench
+from ktui.loop.measure.starting import start_bench
 from ktui.loop.setup import commit_if_new, init_kernel
 from ktui.project.repository import Repository
 from ktui.runs.following import Follower

@@ -1,13 +1,13 @@
 """Errors that are shown to the user as they are, without a traceback."""
 
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 
 
 class KtuiError(Exception):
     """Something the user can put right. The message names the cause."""
 
     exit_status = 2
-    _title = later("Error")
+    _title = translatable("Error")
 
     @property
     def title(self) -> str:
@@ -17,11 +17,11 @@ class KtuiError(Exception):
 class InputError(KtuiError):
     """Bad usage, or a file that cannot be read or written."""
 
-    _title = later("Cannot continue")
+    _title = translatable("Cannot continue")
 
 
 class Refusal(KtuiError):
     """A step that the loop's rules do not allow."""
 
     exit_status = 1
-    _title = later("Refused")
+    _title = translatable("Refused")

@@ -16,7 +16,7 @@ from textual.screen import ModalScreen, Screen
 
 from ktui.demo.script import is_demo
 from ktui.errors import InputError
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.loop.overview import Step
 from ktui.model.text import printable
 
@@ -40,7 +40,9 @@ _NEED_A_KERNEL |= {"edit_source", "edit_spec", "evidence", "collect", "documents
 class KtuiApp(InOrderApp, Guarded):
     TITLE = "ktui"
     CSS_PATH = "app.tcss"
-    BINDINGS = [Binding("ctrl+p,colon", "command_palette", later("command palette"), show=False)]
+    BINDINGS = [
+        Binding("ctrl+p,colon", "command_palette", translatable("command palette"), show=False)
+    ]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
 
@@ -85,8 +87,8 @@ class KtuiApp(InOrderApp, Guarded):
         view = bench.view
         if len(self.screen_stack) > 1 or view.error:
             return
-        if view.now and view.overview and view.overview.step is Step.WAIT and view.now.running:
-            await self._steps.open_run(view.now.running.id)
+        if view.state and view.overview and view.overview.step is Step.WAIT and view.state.running:
+            await self._steps.open_run(view.state.running.id)
         if draft:
             from .resuming import reopen
 
@@ -97,11 +99,11 @@ class KtuiApp(InOrderApp, Guarded):
 
     async def _look_at_run(self) -> None:
         """A run that is killed, or whose job ends, changes no file."""
-        now, overview = self.workbench.view.now, self.workbench.view.overview
-        if now and overview and overview.step is Step.WAIT and len(self.screen_stack) == 1:
+        state, overview = self.workbench.view.state, self.workbench.view.overview
+        if state and overview and overview.step is Step.WAIT and len(self.screen_stack) == 1:
             # Not by reloading, which keys wait for: Slurm may take many seconds to answer.
             with suppress(InputError):
-                if now.running is not None and await in_daemon_thread(now.running.is_running):
+                if state.running is not None and await in_daemon_thread(state.running.is_running):
                     return
             await self.workbench.reload()
 
@@ -156,18 +158,18 @@ class KtuiApp(InOrderApp, Guarded):
             return view.error
         if action not in _NEED_A_KERNEL:
             return None
-        if view.error or view.now is None:
+        if view.error or view.state is None:
             return view.error or tr("No kernel is set up yet.")
         step = view.overview.step if view.overview else None
-        if action == "decide" and view.now.memory.hypothesis is None:
+        if action == "decide" and view.state.memory.hypothesis is None:
             return tr("No hypothesis is open. Propose one with h.")
         if action == "decide" and step is Step.WAIT:
             return tr("A run is still going.")
         if action == "try_edit" and step is Step.GATHER:
             return tr("A hypothesis needs evidence. Benchmark with b first.")
-        if action == "try_edit" and view.now.memory.hypothesis:
-            return tr("{id} is still open. Decide on it first.", id=view.now.memory.hypothesis.id)
-        if action == "history" and not view.now.folders:
+        if action == "try_edit" and view.state.memory.hypothesis:
+            return tr("{id} is still open. Decide on it first.", id=view.state.memory.hypothesis.id)
+        if action == "history" and not view.state.folders:
             return tr("There are no runs yet. Benchmark with b first.")
         return None
 
@@ -225,7 +227,7 @@ class KtuiApp(InOrderApp, Guarded):
         self._steps.history()
 
     async def action_documents(self) -> None:
-        from ktui.loop.documents import plan
+        from ktui.documents.publishing import plan
 
         from .documents.screen import DocumentsScreen
 
@@ -233,7 +235,7 @@ class KtuiApp(InOrderApp, Guarded):
             self.push_screen(DocumentsScreen(self.workbench, planned))
 
     async def action_study(self) -> None:
-        from ktui.loop.study import open_kernel
+        from ktui.lessons.study import open_kernel
 
         from .study.screen import StudyScreen
 

@@ -13,12 +13,12 @@ from ktui.cuda.advice import advice_for
 from ktui.display import doctor as display
 from ktui.display import words
 from ktui.display.words import joined, plain
-from ktui.doctor.check import Check, State, Subject
+from ktui.doctor.check import Check, Component, Health
 from ktui.doctor.editors import Aid, write_aids
 from ktui.doctor.examination import examine
-from ktui.doctor.site import Site, find_site
+from ktui.doctor.installation import Installation, find_site
 from ktui.errors import KtuiError, Refusal
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.model.text import one_line
 
 from .forms.form import Form, Operation
@@ -27,7 +27,7 @@ from .widgets.dialogs import Notice, Picker
 from .widgets.keys import HELP, Guarded, KeyBar
 from .workbench import Workbench, in_daemon_thread
 
-_SUBJECTS = list(Subject)
+_SUBJECTS = list(Component)
 
 
 class _Checks(Rows):
@@ -43,15 +43,15 @@ class DoctorScreen(Screen[None], Guarded):
     """
     AUTO_FOCUS = "#checks"
     BINDINGS = [
-        Binding("r", "examine", later("check again")),
+        Binding("r", "examine", translatable("check again")),
         Binding(
             "w",
             "write",
-            later("editor settings"),
-            tooltip=later("write settings for an editor, or a compile script"),
+            translatable("editor settings"),
+            tooltip=translatable("write settings for an editor, or a compile script"),
         ),
-        Binding("x", "explain", later("explain an error")),
-        Binding("escape,q", "dismiss", later("back")),
+        Binding("x", "explain", translatable("explain an error")),
+        Binding("escape,q", "dismiss", translatable("back")),
         HELP,
     ]
 
@@ -73,7 +73,7 @@ class DoctorScreen(Screen[None], Guarded):
     def why_not(self, action: str) -> str | None:
         return tr("The checks are still going.") if action == "examine" and self._is_busy else None
 
-    def _site(self) -> Site:
+    def _site(self) -> Installation:
         kernel = self._workbench.view.kernel
         return find_site(self._workbench.folder, kernel.name if kernel else None)
 
@@ -96,7 +96,7 @@ class DoctorScreen(Screen[None], Guarded):
 
     def _point_at_the_worst(self) -> None:
         rows, states = self.query_one(_Checks), [check.state for check in self.checks]
-        worst = next((each for each in (State.FAILED, State.WARNING) if each in states), None)
+        worst = next((each for each in (Health.FAILED, Health.WARNING) if each in states), None)
         if worst and not rows.highlighted:
             rows.highlighted = states.index(worst)
 

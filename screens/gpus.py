@@ -12,9 +12,9 @@ from textual.widgets import DataTable
 
 from ktui.display import gpus as display
 from ktui.errors import InputError
-from ktui.language import later, tr
+from ktui.language import tr, translatable
+from ktui.machine.gpus import usable_gpus
 from ktui.model.gpu import Gpu
-from ktui.runs.gpus import usable_gpus
 
 from .widgets.basics import titled
 from .widgets.dialogs import Dialog
@@ -25,10 +25,10 @@ _REFRESH_S = 2
 
 class GpuPicker(Dialog[Gpu | None]):
     BINDINGS = [
-        Binding("enter", "choose", later("use this card"), priority=True),
+        Binding("enter", "choose", translatable("use this card"), priority=True),
         Binding("j", "move(1)"),
         Binding("k", "move(-1)"),
-        Binding("escape,q", "dismiss", later("cancel")),
+        Binding("escape,q", "dismiss", translatable("cancel")),
     ]
 
     def __init__(self, gpus: Sequence[Gpu]) -> None:

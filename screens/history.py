@@ -9,9 +9,9 @@ from textual.widgets import OptionList, Static
 from ktui.display import words
 from ktui.display.run import brief
 from ktui.display.words import joined, plain
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.loop.history import Milestone, milestones
-from ktui.loop.situation import Situation
+from ktui.loop.state import KernelState
 from ktui.model import figures, ids
 from ktui.model.memory import Outcome
 from ktui.model.run import Run
@@ -30,16 +30,16 @@ _MARKERS = {
 class HistoryScreen(Screen[None]):
     CSS_PATH = "run/run.tcss"
     AUTO_FOCUS = "Rows"
-    BINDINGS = [Binding("escape,q", "dismiss", later("back")), HELP]
+    BINDINGS = [Binding("escape,q", "dismiss", translatable("back")), HELP]
 
-    def __init__(self, now: Situation) -> None:
+    def __init__(self, state: KernelState) -> None:
         super().__init__()
-        self._now = now
-        self._runs = now.runs[::-1]
-        self._milestones = milestones(now)
+        self._state = state
+        self._runs = state.runs[::-1]
+        self._milestones = milestones(state)
 
     def compose(self) -> ComposeResult:
-        name = plain(f" {self._now.kernel.name} ", f"bold reverse {words.ACCENT}")
+        name = plain(f" {self._state.kernel.name} ", f"bold reverse {words.ACCENT}")
         yield Static(
             joined(name, plain(tr("History"), "bold"), self._total(), between="  "), id="run-title"
         )
@@ -60,7 +60,7 @@ class HistoryScreen(Screen[None]):
         return plain(f"{figures.duration(first)} → {figures.duration(last)}")
 
     def _row(self, run: Run) -> Text:
-        decisions = self._now.memory.standing_decisions
+        decisions = self._state.memory.standing_decisions
         decision = next((each for each in reversed(decisions) if each.run == run.id), None)
         result = brief(run)
         result.align("left", max(result.cell_len, 30))

@@ -4,8 +4,8 @@ from textual.app import App
 
 from ktui.display.words import plain
 from ktui.language import tr
-from ktui.loop.drafts import Draft
 
+from .forms.drafts import Draft
 from .forms.form import Form
 from .home.pane import Pane
 from .steps import Steps
@@ -31,19 +31,19 @@ async def reopen(app: App[None], workbench: Workbench, steps: Steps, draft: Draf
 
 
 async def _open(app: App[None], workbench: Workbench, steps: Steps, topic: tuple[str, ...]) -> None:
-    now = workbench.view.now
+    state = workbench.view.state
     match topic:
         case ("set-up",):
             await steps.set_up()
         case ("propose",):
             await steps.propose("")
-        case ("retry", direction) if now and direction in {d.id for d in now.memory.directions}:
+        case ("retry", direction) if state and direction in {d.id for d in state.memory.directions}:
             await steps.retry(direction)
         case ("ready-edit", kind):
             await steps.try_edit(kind)
-        case ("decide",) if now and now.memory.hypothesis:
+        case ("decide",) if state and state.memory.hypothesis:
             await steps.decide()
-        case ("pane", section, action, entry_id) if now:
+        case ("pane", section, action, entry_id) if state:
             for pane in app.screen_stack[0].query(Pane):
                 if pane.id == section:
                     await pane.reopen(action, entry_id)

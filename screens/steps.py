@@ -10,30 +10,30 @@ from pathlib import Path
 from textual.app import App
 from textual.screen import ModalScreen
 
+from ktui.dead_ends.recall import DeadEnds
 from ktui.demo.script import ReadyEdit, read_script
 from ktui.display import words
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr
-from ktui.lint.findings import Target
-from ktui.loop import measure
-from ktui.loop.evidence import default_evidence
-from ktui.loop.patches import apply_patch, repeat_warning, same_patch, unacknowledged_repeats
-from ktui.loop.profiles import adviser
-from ktui.loop.propose import checklist, retry_proposal
-from ktui.loop.recall import DeadEnds
-from ktui.loop.reconsider import offered_tests
-from ktui.loop.review import Review, review
+from ktui.loop.decide.review import Review, review
+from ktui.loop.edits.patches import apply_patch, repeat_warning, same_patch, unacknowledged_repeats
+from ktui.loop.evidence.profiles import adviser
+from ktui.loop.evidence.validity import default_evidence
+from ktui.loop.measure import starting
+from ktui.loop.propose.hypothesis import checklist, retry_proposal
+from ktui.loop.remember.reconsider import offered_tests
 from ktui.loop.setup import discover, require_repository
-from ktui.loop.situation import Situation
+from ktui.loop.state import KernelState
+from ktui.machine import sudo
+from ktui.machine.gpus import choose_gpu, usable_gpus
 from ktui.model.gpu import Gpu
 from ktui.model.job import Environment
 from ktui.model.memory import Proposal
-from ktui.runs import sudo
 from ktui.runs.folder import RunFolder
 from ktui.runs.following import Follower
-from ktui.runs.gpus import choose_gpu, usable_gpus
-from ktui.runs.launch import cancel
+from ktui.runs.start.process import cancel
+from ktui.source.lint.violations import Target
 
 from .doctor import DoctorScreen
 from .evidence.ascend import AscendScreen
@@ -62,24 +62,26 @@ class Steps:
 
     async def open_run(self, run_id: str) -> None:
         kernel = self._workbench.kernel
-        if folder := await self._workbench.attempt(lambda: Situation.of(kernel).folder(run_id)):
+        if folder := await self._workbench.attempt(lambda: KernelState.of(kernel).folder(run_id)):
             self._show_run(folder)
 
     async def _start(self, start: Callable[[], RunFolder]) -> None:
         """Start a run, or join the one that is going."""
         kernel = self._workbench.kernel
-        if folder := await self._workbench.attempt(lambda: Situation.of(kernel).running or start()):
+        if folder := await self._workbench.attempt(
+            lambda: KernelState.of(kernel).running or start()
+        ):
             self._show_run(folder)
 
     async def _repeat_warnings(self) -> list[str] | None:
         kernel = self._workbench.kernel
 
         def warnings() -> list[str]:
-            now = Situation.of(kernel)
+            state = KernelState.of(kernel)
             return (
                 []
-                if now.running
-                else [repeat_warning(each) for each in unacknowledged_repeats(now)]
+                if state.running
+                else [repeat_warning(each) for each in unacknowledged_repeats(state)]
             )
 
         return await self._workbench.attempt(warnings)
@@ -88,7 +90,7 @@ class Steps:
         async def start(confirmed: bool | None) -> None:
             if confirmed:
                 kernel = self._workbench.kernel
-                await self._start(partial(measure.start_bench, kernel, full=full, against=against))
+                await self._start(partial(starting.start_bench, kernel, full=full, against=against))
 
         warnings = [] if against else await self._repeat_warnings()
         if warnings:
@@ -103,10 +105,10 @@ class Steps:
             await start(warnings is not None)
 
     async def check(self) -> None:
-        await self._start(partial(measure.start_check, self._workbench.kernel))
+        await self._start(partial(starting.start_check, self._workbench.kernel))
 
     async def collect(self, as_root: bool) -> None:
-        start = partial(measure.start_profile, self._workbench.kernel, sudo=as_root)
+        start = partial(starting.start_profile, self._workbench.kernel, sudo=as_root)
         if not as_root:
             await self._start(start)
             return
@@ -118,7 +120,7 @@ class Steps:
 
     async def evidence(self, profile_id: str) -> None:
         kernel = self._workbench.kernel
-        if ready := await self._workbench.attempt(lambda: adviser(Situation.of(kernel))):
+        if ready := await self._workbench.attempt(lambda: adviser(KernelState.of(kernel))):
             await self._go_home()
             self._app.push_screen(EvidenceScreen(self._workbench, ready, profile_id or None))
 
@@ -133,7 +135,7 @@ class Steps:
         kernel = self._workbench.kernel
 
         def stop() -> None:
-            if running := Situation.of(kernel).running:
+            if running := KernelState.of(kernel).running:
                 cancel(running)
                 Follower(running).wait()
 
@@ -145,7 +147,7 @@ class Steps:
             )
         if warnings != []:
             return
-        folder = await self._workbench.attempt(lambda: measure.start_bench(kernel))
+        folder = await self._workbench.attempt(lambda: starting.start_bench(kernel))
         if folder and isinstance(self._app.screen, ModalScreen):
             self._app.notify(tr("The source was saved, and {id} has started.", id=folder.id))
         elif folder:
@@ -159,21 +161,21 @@ class Steps:
     async def _open_hypothesis(
         self,
         topic: tuple[str, ...],
-        draft: Callable[[Situation], Proposal],
+        draft: Callable[[KernelState], Proposal],
         edit: Callable[[], object] | None = None,
     ) -> None:
         """Show the form. `edit` changes the source once the hypothesis is open."""
         kernel, device = self._workbench.kernel, self._workbench.device
 
-        def prepare() -> tuple[Situation, Environment | None, Proposal, DeadEnds]:
-            now = Situation.of(kernel)
-            proposal, dead_ends = draft(now), DeadEnds(now)
+        def prepare() -> tuple[KernelState, Environment | None, Proposal, DeadEnds]:
+            state = KernelState.of(kernel)
+            proposal, dead_ends = draft(state), DeadEnds(state.kernel, state.memory)
             proposal = replace(
-                proposal, evidence=default_evidence(now, device, proposal.bottleneck)
+                proposal, evidence=default_evidence(state, device, proposal.bottleneck)
             )
             # Asked once here, so that git is not waited for while the user types.
-            checklist(now, proposal, device, dead_ends)
-            return now, device, proposal, dead_ends
+            checklist(state, proposal, device, dead_ends)
+            return state, device, proposal, dead_ends
 
         async def closed(hypothesis_id: str | None) -> None:
             if hypothesis_id:
@@ -185,25 +187,25 @@ class Steps:
             self._workbench.open(HypothesisForm(*prepared), topic, closed)
 
     async def propose(self, bottleneck: str) -> None:
-        def draft(now: Situation) -> Proposal:
-            top = next((each.id for each in now.memory.bottlenecks if not each.resolved), None)
+        def draft(state: KernelState) -> Proposal:
+            top = next((each.id for each in state.memory.bottlenecks if not each.resolved), None)
             return Proposal("", (), None, bottleneck or top)
 
         await self._open_hypothesis(("propose",), draft)
 
     async def retry(self, direction_id: str) -> None:
         kernel, view = self._workbench.kernel, self._workbench.view
-        assert view.now
-        direction = next(each for each in view.now.memory.directions if each.id == direction_id)
+        assert view.state
+        direction = next(each for each in view.state.memory.directions if each.id == direction_id)
         ripe = view.overview.ripe.get(direction_id) if view.overview else None
         because = ripe.because if ripe and not ripe.unreadable else ""
 
         def bring_back() -> None:
-            if direction not in same_patch(Situation.of(kernel)):
+            if direction not in same_patch(KernelState.of(kernel)):
                 apply_patch(kernel, direction_id)
 
-        def draft(now: Situation) -> Proposal:
-            return retry_proposal(now, direction, because)
+        def draft(state: KernelState) -> Proposal:
+            return retry_proposal(state, direction, because)
 
         edit = bring_back if direction.patch else None
         await self._open_hypothesis(("retry", direction_id), draft, edit)
@@ -212,10 +214,10 @@ class Steps:
         """Without a `kind`, the user picks one."""
 
         async def picked(edit: ReadyEdit | None) -> None:
-            def draft(now: Situation) -> Proposal:
+            def draft(state: KernelState) -> Proposal:
                 assert edit
-                edit.edited_source(now.kernel)
-                return edit.proposal(now, self._workbench.device)
+                edit.edited_source(state.kernel)
+                return edit.proposal(state, self._workbench.device)
 
             if edit:
                 make = partial(edit.apply, self._workbench.kernel)
@@ -240,15 +242,15 @@ class Steps:
                 self._workbench.recorded.publish(decision_id)
 
         def prepare() -> tuple[Review, dict[str, str]]:
-            now = Situation.of(kernel)
-            return review(now), offered_tests(now)
+            state = KernelState.of(kernel)
+            return review(state), offered_tests(state)
 
         if prepared := await self._workbench.attempt(prepare):
             self._workbench.open(DecisionForm(kernel, *prepared), ("decide",), closed)
 
     def history(self) -> None:
-        assert self._workbench.view.now
-        self._app.push_screen(HistoryScreen(self._workbench.view.now))
+        assert self._workbench.view.state
+        self._app.push_screen(HistoryScreen(self._workbench.view.state))
 
     async def _switch_to(self, name: str | None) -> None:
         if name:

@@ -15,20 +15,20 @@ from textual.signal import Signal
 
 from ktui.errors import InputError, KtuiError
 from ktui.language import tr
-from ktui.loop.devices import find_device, kernel_device
-from ktui.loop.drafts import Drafts
-from ktui.loop.journal import Recovery, State, recover
+from ktui.loop.edits.journal import Recovery, RecoveryState, recover
+from ktui.loop.measure.devices import find_device, kernel_device
 from ktui.loop.overview import Overview, overview
-from ktui.loop.situation import Situation
-from ktui.loop.upkeep import alteration_warning
+from ktui.loop.remember.upkeep import alteration_warning
+from ktui.loop.state import KernelState
+from ktui.machine import slurm
 from ktui.model.job import Environment
 from ktui.model.run import Run
 from ktui.project import config
 from ktui.project.config import Kernel, Project
-from ktui.runs import slurm
-from ktui.runs.forms import is_program
+from ktui.runs.start.spec_formats import is_program
 
 from .editor import edit_file
+from .forms.drafts import Drafts
 from .widgets.dialogs import Notice
 
 if TYPE_CHECKING:
@@ -40,11 +40,11 @@ Stamps = dict[Path, tuple[int, int] | None]
 
 @dataclass(frozen=True)
 class View:
-    """One immutable reading. After a failed one, `error` stands over the last good `now`."""
+    """One immutable reading. After a failed one, `error` stands over the last good `state`."""
 
     project: Project | None = None
     kernel: Kernel | None = None
-    now: Situation | None = None
+    state: KernelState | None = None
     overview: Overview | None = None
     error: str | None = None
     broken_file: Path | None = None
@@ -80,7 +80,7 @@ class Workbench:
         self._asked_device: object = None
         self.view = View()
         # Without git or the whole of a long log, which the first frame does not wait for.
-        self.view = self._read_files(Situation.glance)
+        self.view = self._read_files(KernelState.glance)
 
     @property
     def kernel(self) -> Kernel:
@@ -91,7 +91,7 @@ class Workbench:
     def needs_setup(self) -> bool:
         return self.view.kernel is None and self.view.error is None
 
-    def _read_files(self, read: Callable[[Kernel], Situation] = Situation.of) -> View:
+    def _read_files(self, read: Callable[[Kernel], KernelState] = KernelState.of) -> View:
         project, kernel, path = self.view.project, self.view.kernel, self.config_path
         try:
             project = config.find_project(self.folder)
@@ -103,7 +103,7 @@ class Workbench:
             path = kernel.memory_path
             return View(project, kernel, read(kernel))
         except KtuiError as error:
-            last = self.view.now if self.view.kernel == kernel else None
+            last = self.view.state if self.view.kernel == kernel else None
             return View(project, kernel, last, error=str(error), broken_file=path)
 
     def _read(self) -> tuple[View, Stamps]:
@@ -112,21 +112,23 @@ class Workbench:
         kernels = self.view.project.kernels if self.view.project else ()
         recoveries = tuple(filter(None, map(recover, kernels)))
         view = replace(self._read_files(), recoveries=recoveries)
-        if view.now and not view.error:
-            view = replace(view, overview=overview(view.now, self.device))
+        if view.state and not view.error:
+            view = replace(view, overview=overview(view.state, self.device))
         paths = view.overview.paths if view.overview else (self.config_path, view.broken_file)
         return view, {path: before.get(path) for path in paths if path}
 
     async def reload(self, *, force: bool = True) -> None:
         async with self._lock:
             # Nothing on disk changes when the process that was carrying out a decision dies.
-            force = force or any(each.state is State.UNDER_WAY for each in self.view.recoveries)
+            force = force or any(
+                each.state is RecoveryState.UNDER_WAY for each in self.view.recoveries
+            )
             if not force and self._stamps and _stamps(self._stamps) == self._stamps:
                 return
             self.view, self._stamps = await asyncio.to_thread(self._read)
         self.changed.publish(self.view)
         for each in self.view.recoveries:
-            if each.state in (State.FINISHED, State.UNDONE):
+            if each.state in (RecoveryState.FINISHED, RecoveryState.UNDONE):
                 self._app.push_screen(Notice(tr("Recovered"), each.text, "news"))
         kernel, project = self.view.kernel, self.view.project
         settings = kernel.settings if kernel else project.settings if project else None
@@ -165,7 +167,7 @@ class Workbench:
     def trouble(self) -> str:
         """All that the user has to put right, a line each."""
         view, seen = self.view, self.view.overview
-        lines = [each.text for each in view.recoveries if each.state is State.STUCK]
+        lines = [each.text for each in view.recoveries if each.state is RecoveryState.STUCK]
         lines.append(view.error or (seen and seen.error) or self.device_error or "")
         lines.append(self.unused_gpu or "")
         if view.kernel and seen:

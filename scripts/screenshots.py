@@ -14,14 +14,14 @@ import tempfile
 from contextlib import aclosing
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 
 from driving import driving
 from test_ascend import STEP, table
 
 from ktui.demo.repository import create_demo
 from ktui.language import Language, set_language, tr
-from ktui.loop.devices import find_device
+from ktui.loop.measure.devices import find_device
 from ktui.project.config import Settings
 
 
@@ -62,7 +62,7 @@ async def lessons(app):
 async def added_profile(app):
     await app.opens("EvidenceScreen", "v")
     await app.opens("AddProfileForm", "a")
-    await app.type(str(Path(__file__).resolve().parents[1] / "tests/profiles/raw.csv"))
+    await app.type(str(Path(__file__).resolve().parents[1] / "tests/data/profiles/raw.csv"))
     await app.opens("EvidenceScreen", "ctrl+s")
     await app.sees("P2")
     yield "counters"

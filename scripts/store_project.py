@@ -1,4 +1,4 @@
-"""Store a project made by this version under tests/stored/, for every later version to open.
+"""Store a project made by this version under tests/data/stored/, for every later version to open.
 
 Run it once for each release, and never again for that release. The project is a `git fast-export`
 stream. Its last commit stands for the working tree, where a measured hypothesis is still open.
@@ -12,12 +12,12 @@ import tempfile
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1] / "tests"
-sys.path.insert(0, str(TESTS))
+sys.path.insert(0, str(TESTS / "support"))
 
 from projects import FAST, SLOW, SLOWER, WRONG, Workshop, kernel_source  # noqa: E402
 
 from ktui import __version__  # noqa: E402
-from ktui.loop import notes  # noqa: E402
+from ktui.loop.remember import notes  # noqa: E402
 
 
 def anonymise(shop):
@@ -48,7 +48,7 @@ def play(shop):
     notes.set_next_step(shop.kernel, "Count the passes")
     attempt(shop, "Make fewer passes", {"kernel.py": kernel_source(4), "old.py": ""})
     shop.json("baseline", "create", "scale", "release")
-    shop.json("profile", "add", "scale", str(TESTS / "profiles/raw.csv"))
+    shop.json("profile", "add", "scale", str(TESTS / "data/profiles/raw.csv"))
     shop.json("decide", "scale", "keep", "--reason", "Half the passes")
     attempt(shop, "Repeat the work", {"kernel.py": SLOWER})
     shop.json("decide", "scale", "discard", *dropped, "--checked-by", "another keep")
@@ -70,8 +70,10 @@ def main():
         status = json.dumps(shop.json("status"), indent=1, ensure_ascii=False)
         shop.commit("the working tree")
         stream = shop.git("fast-export", "main")
-    (TESTS / f"stored/{__version__}.git.txt").write_text(stream + "\n")
-    (TESTS / f"stored/{__version__}.json").write_text(status.replace(f"{shop.root}/", "") + "\n")
+    (TESTS / f"data/stored/{__version__}.git.txt").write_text(stream + "\n")
+    (TESTS / f"data/stored/{__version__}.json").write_text(
+        status.replace(f"{shop.root}/", "") + "\n"
+    )
 
 
 if __name__ == "__main__":

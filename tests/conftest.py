@@ -12,7 +12,7 @@ from projects import Workshop
 from stored_projects import unpack
 
 from ktui.language import Language, set_language
-from ktui.loop.devices import find_device
+from ktui.loop.measure.devices import find_device
 from ktui.project.config import Settings
 
 settings.register_profile(

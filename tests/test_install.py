@@ -2,11 +2,11 @@
 
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
+from places import ROOT
 
-INSTALL = Path(__file__).parents[1] / "scripts/install"
+INSTALL = ROOT / "scripts/install"
 PYTHON = """
 case "$*" in
     *find_spec*) test -e has-torch ;;

@@ -2,15 +2,13 @@
 
 import re
 from functools import cache
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import click
 from markdown_it import MarkdownIt
+from places import ROOT
 
 from ktui.cli.main import ktui
-
-ROOT = Path(__file__).parents[1]
 
 
 @cache

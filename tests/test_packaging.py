@@ -8,7 +8,8 @@ import sys
 import zipfile
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+from places import ROOT
+
 PLACES = {"ktui": "ktui", "screens": "ktui/screens", "memory_templates": "ktui/memory_templates"}
 
 

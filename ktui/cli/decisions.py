@@ -3,17 +3,17 @@
 import click
 
 from ktui.cli.output import json_option, kernel_argument, report
+from ktui.dead_ends.conditions import FORMS
 from ktui.language import tr
-from ktui.loop import decide as deciding
-from ktui.loop import notes
-from ktui.loop import propose as proposing
-from ktui.loop.devices import device_if_known
-from ktui.loop.patches import apply_patch, patch_path
-from ktui.loop.situation import Situation
-from ktui.loop.targets import recorded_target
+from ktui.loop.decide import decision as deciding
+from ktui.loop.edits.patches import apply_patch, patch_path
+from ktui.loop.measure.devices import device_if_known
+from ktui.loop.propose import hypothesis as proposing
+from ktui.loop.remember import notes
+from ktui.loop.remember.targets import recorded_target
+from ktui.loop.state import KernelState
 from ktui.model.memory import Outcome, Proposal
 from ktui.project.config import Kernel
-from ktui.techniques.conditions import FORMS
 
 _reason_option = click.option("--reason", default="", help="Why, for the log.")
 _condition_option = click.option("--reconsider-if", default="", help="When to try it again.")
@@ -78,7 +78,7 @@ def decide(
     they need --reason and --reconsider-if.
     """
     decision_id = deciding.decide(kernel, Outcome(outcome), reason, reconsider_if, test)
-    memory = Situation.of(kernel).memory
+    memory = KernelState.of(kernel).memory
     decision = next(each for each in memory.decisions if each.id == decision_id)
     patch = next(
         (patch_path(kernel, a) for a in memory.directions if a.decision == decision_id), None

@@ -12,7 +12,7 @@ from ktui.display import doctor as display
 from ktui.doctor.check import is_healthy
 from ktui.doctor.editors import Aid, write_aids
 from ktui.doctor.examination import examine
-from ktui.doctor.site import Site, find_site
+from ktui.doctor.installation import Installation, find_site
 from ktui.language import tr
 
 
@@ -52,7 +52,7 @@ def doctor(kernel: str | None, aids: tuple[Aid, ...], error: str | None, as_json
         raise click.exceptions.Exit(int(advice is None))
 
 
-def _examine(site: Site, as_json: bool) -> None:
+def _examine(site: Installation, as_json: bool) -> None:
     checks = []
     for check in examine(site):
         checks.append(check)

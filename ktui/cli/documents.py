@@ -6,8 +6,8 @@ from rich.console import Group, RenderableType
 from ktui.cli.output import json_option, kernel_argument, report
 from ktui.display import documents as display
 from ktui.display.words import UNSURE, plain
+from ktui.documents import publishing
 from ktui.language import Language, tr
-from ktui.loop import documents
 from ktui.project.config import Kernel
 
 
@@ -18,9 +18,9 @@ from ktui.project.config import Kernel
 @json_option
 def docgen(kernel: Kernel, lang: Language | None, dry_run: bool, as_json: bool) -> None:
     """Write or update a kernel's document and the technique notes."""
-    planned = documents.plan(kernel, lang)
+    planned = publishing.plan(kernel, lang)
     if not dry_run:
-        documents.write(planned)
+        publishing.write(planned)
     shown: list[RenderableType] = []
     for draft in planned.drafts:
         shown.append(display.row(draft, planned.name(draft)))

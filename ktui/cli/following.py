@@ -19,7 +19,7 @@ from ktui.model.run import Run, Stage, Status
 from ktui.model.text import printable
 from ktui.runs.folder import RunFolder
 from ktui.runs.following import Follower
-from ktui.runs.launch import cancel
+from ktui.runs.start.process import cancel
 
 _LINT_LINES = 10
 

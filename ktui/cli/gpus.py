@@ -6,7 +6,7 @@ from ktui.cli.output import json_option, report
 from ktui.display import gpus as display
 from ktui.display import words
 from ktui.language import tr
-from ktui.runs.gpus import choose_gpu, usable_gpus
+from ktui.machine.gpus import choose_gpu, usable_gpus
 
 
 @click.command()

@@ -7,9 +7,9 @@ from rich.console import Group, RenderableType
 
 from ktui.cli.main import has_terminal
 from ktui.cli.output import console, json_option, kernel_argument, report
+from ktui.dead_ends import importing
 from ktui.display.words import QUIET, joined, outcome_word, plain, table
 from ktui.language import tr
-from ktui.loop import importing
 from ktui.model.memory import Outcome
 from ktui.project.config import Kernel
 
@@ -51,7 +51,7 @@ def import_(kernel: Kernel, file: Path, yes: bool, reconsider_if: str, as_json: 
     report(as_json, result, message)
 
 
-def _preview(found: importing.Import) -> RenderableType:
+def _preview(found: importing.LogImport) -> RenderableType:
     understood = table(tr("Line"), tr("Outcome"), tr("Direction"), numeric=range(1))
     for entry in found.entries:
         condition = tr("Reconsider if: {condition}", condition=entry.reconsider_if)
@@ -75,7 +75,7 @@ def _shortened(text: str) -> str:
     return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"
 
 
-def _counts(found: importing.Import) -> str:
+def _counts(found: importing.LogImport) -> str:
     kept = sum(each.outcome is Outcome.KEEP for each in found.entries)
     return tr(
         "Abandoned directions: {dropped}. Kept, as a note: {kept}. Skipped: {skipped}.",

@@ -6,18 +6,18 @@ import click
 from rich.console import Group, RenderableType
 
 from ktui.cli.output import json_option, kernel_argument, print_json, report
+from ktui.dead_ends.matching.index import Match
+from ktui.dead_ends.recall import TEAM_TECHNIQUES, DeadEnds, RecallResult
 from ktui.display import words
 from ktui.display.recall import dead_end
 from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.loop import brief as briefing
-from ktui.loop.devices import device_for_conditions
+from ktui.loop.measure.devices import device_for_conditions
 from ktui.loop.overview import overview
-from ktui.loop.recall import TEAM_TECHNIQUES, DeadEnds, Recollection
-from ktui.loop.situation import Situation
+from ktui.loop.state import KernelState
 from ktui.project.config import Kernel, adopt_language, find_project
 from ktui.techniques.catalogue import load_catalogue
-from ktui.techniques.matching import Match
 
 _NEAREST_SHOWN = 3
 
@@ -28,7 +28,7 @@ _NEAREST_SHOWN = 3
 @json_option
 def recall(kernel: Kernel, texts: tuple[str, ...], as_json: bool) -> None:
     """Look ideas up among the abandoned directions."""
-    dead_ends = DeadEnds(Situation.of(kernel))
+    dead_ends = DeadEnds(kernel, KernelState.of(kernel).memory)
     found = [(text, dead_ends.look_up(text)) for text in texts]
     results = [
         {
@@ -57,7 +57,7 @@ def _fields(match: Match) -> dict[str, object]:
     }
 
 
-def _readable(text: str, found: Recollection) -> RenderableType:
+def _readable(text: str, found: RecallResult) -> RenderableType:
     word, style = (tr("REPEAT"), words.BAD) if found.repeats else (tr("NEW"), words.GOOD)
     techniques = plain(", ".join(found.techniques), words.QUIET)
     nearest = found.repeats or found.matches[:_NEAREST_SHOWN]
@@ -73,8 +73,8 @@ def _readable(text: str, found: Recollection) -> RenderableType:
 @json_option
 def brief(kernel: Kernel, as_json: bool) -> None:
     """Print what a colleague or a coding agent needs to carry on."""
-    now = Situation.of(kernel)
-    text = briefing.brief(now, overview(now, device_for_conditions(now)))
+    state = KernelState.of(kernel)
+    text = briefing.brief(state, overview(state, device_for_conditions(state)))
     if as_json:
         print_json({"kernel": kernel.name, "brief": text})
     else:

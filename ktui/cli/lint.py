@@ -10,8 +10,8 @@ from ktui.display import words
 from ktui.display.lint import explained
 from ktui.display.words import plain
 from ktui.language import tr
-from ktui.lint.findings import Target
-from ktui.loop.linting import lint_paths
+from ktui.loop.measure.linting import lint_paths
+from ktui.source.lint.violations import Target
 
 
 @click.command()

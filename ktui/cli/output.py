@@ -12,7 +12,7 @@ from rich.console import Console, RenderableType
 from ktui.display.words import UNSURE, plain
 from ktui.errors import InputError
 from ktui.language import tr
-from ktui.loop.journal import recover
+from ktui.loop.edits.journal import recover
 from ktui.project.config import Kernel, Project, adopt_language, find_project, load_project
 
 _PATIENCE_S = 3

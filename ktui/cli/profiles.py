@@ -24,8 +24,9 @@ from ktui.display import words
 from ktui.display.run import profile_brief
 from ktui.errors import InputError
 from ktui.language import tr
-from ktui.loop import measure, profiles
-from ktui.loop.situation import Situation
+from ktui.loop.evidence import profiles
+from ktui.loop.measure import starting
+from ktui.loop.state import KernelState
 from ktui.model import ids
 from ktui.model.evidence import ProfileRecord
 from ktui.model.profile import Profile
@@ -33,8 +34,8 @@ from ktui.profiles import comparison
 from ktui.profiles.bounds import kernel_bound
 from ktui.profiles.diagnosis import diagnose, has_cuda_kernels
 from ktui.profiles.finding import Finding
+from ktui.profiles.formats import read_profile
 from ktui.profiles.metrics import values_of
-from ktui.profiles.reading import read_profile
 from ktui.profiles.suggestions import Adviser
 from ktui.project.config import Kernel, adopt_language, find_project
 
@@ -78,7 +79,7 @@ def _report(
 ) -> None:
     call = record.call if record else None
     findings = diagnose(found, call)
-    adviser = profiles.adviser(Situation.of(kernel) if kernel else None)
+    adviser = profiles.adviser(KernelState.of(kernel) if kernel else None)
     if as_json:
         print_json(_fields(found, record, findings, adviser) | more)
         return
@@ -153,7 +154,7 @@ def add(kernel: Kernel, file: Path, top: int, as_json: bool) -> None:
 def collect(kernel: Kernel, as_root: bool, top: int, as_json: bool, **options: Any) -> int:
     """Check the working tree, then profile its representative case."""
     with runs.login(as_root):
-        folder = measure.start_profile(kernel, measure.Options(**options), sudo=as_root)
+        folder = starting.start_profile(kernel, starting.Options(**options), sudo=as_root)
     run = following.follow(folder)
     if run.profile is None:
         return following.finish(folder, as_json)
@@ -174,7 +175,7 @@ def compare(before: str, after: str, owner: str | None, top: int, as_json: bool)
     old, new = (_open(name, kernel)[0] for name in (before, after))
     found = comparison.compare(old, new)
 
-    def fields(changes: tuple[comparison.Change, ...]) -> dict[str, object]:
+    def fields(changes: tuple[comparison.MetricChange, ...]) -> dict[str, object]:
         return {
             each.metric.name: {
                 "before": each.before,
@@ -197,7 +198,7 @@ def compare(before: str, after: str, owner: str | None, top: int, as_json: bool)
 @json_option
 def list_(kernel: Kernel, as_json: bool) -> None:
     """List a kernel's recorded profiles."""
-    records = Situation.of(kernel).profiles
+    records = KernelState.of(kernel).profiles
     rows = [
         {"id": each.id, "started": each.started, "format": each.profile.format, "file": each.file}
         for each in records

@@ -17,11 +17,11 @@ from ktui.display import words
 from ktui.display.run import summary
 from ktui.errors import InputError
 from ktui.language import Language, set_language, tr
-from ktui.loop.devices import device_for_conditions, find_device
+from ktui.loop.measure.devices import device_for_conditions, find_device
 from ktui.loop.overview import Overview, overview
+from ktui.loop.remember.upkeep import alteration_warning
 from ktui.loop.setup import init_kernel
-from ktui.loop.situation import Situation
-from ktui.loop.upkeep import alteration_warning
+from ktui.loop.state import KernelState
 from ktui.model.run import Run
 from ktui.project.config import Kernel, Settings
 from ktui.project.overrides import Overrides
@@ -99,18 +99,19 @@ def status(kernel: str | None, as_json: bool) -> None:
 
 def _print_status(kernels: list[Kernel], as_json: bool) -> None:
     states = [
-        (now, overview(now, device_for_conditions(now))) for now in map(Situation.of, kernels)
+        (state, overview(state, device_for_conditions(state)))
+        for state in map(KernelState.of, kernels)
     ]
     readable = [part for state in states for part in (_readable(*state), "")][:-1]
     report(as_json, {"kernels": [_fields(*state) for state in states]}, Group(*readable))
 
 
-def _fields(now: Situation, view: Overview) -> dict[str, object]:
-    memory, hypothesis = now.memory, now.memory.hypothesis
+def _fields(state: KernelState, view: Overview) -> dict[str, object]:
+    memory, hypothesis = state.memory, state.memory.hypothesis
     reasons = {key: ripe.because for key, ripe in view.ripe.items() if not ripe.unreadable}
     return {
-        "name": now.kernel.name,
-        "memory": now.kernel.memory_path,
+        "name": state.kernel.name,
+        "memory": state.kernel.memory_path,
         "step": view.step,
         "error": view.error,
         "altered": [
@@ -120,7 +121,7 @@ def _fields(now: Situation, view: Overview) -> dict[str, object]:
         "next_step": memory.next_step,
         "hypothesis": hypothesis and {"id": hypothesis.id, "idea": hypothesis.title},
         "evidence": view.evidence_id,
-        "running": now.running and now.running.id,
+        "running": state.running and state.running.id,
         "bottlenecks": [
             {"id": each.id, "title": each.title, "resolved": each.resolved}
             for each in memory.bottlenecks
@@ -147,15 +148,15 @@ def _fields(now: Situation, view: Overview) -> dict[str, object]:
                 "worth_another_look": each.id in reasons,
                 "because": reasons.get(each.id),
                 "measured": each.decision is not None,
-                "patch": each.patch and now.kernel.folder / each.patch,
+                "patch": each.patch and state.kernel.folder / each.patch,
             }
             for each in memory.standing_directions
         ],
     }
 
 
-def _readable(now: Situation, view: Overview) -> RenderableType:
-    memory = now.memory
+def _readable(state: KernelState, view: Overview) -> RenderableType:
+    memory = state.memory
     rows: list[tuple[str, str | Text | None]] = [
         *memory.state.fields,
         (tr("Hypothesis"), memory.hypothesis and display.row(memory.hypothesis, memory)),
@@ -172,9 +173,9 @@ def _readable(now: Situation, view: Overview) -> RenderableType:
         (ripe.label, words.plain(f"{key}: {ripe.because}", words.UNSURE))
         for key, ripe in view.ripe.items()
     ]
-    if warning := alteration_warning(now.kernel, view.altered):
+    if warning := alteration_warning(state.kernel, view.altered):
         rows.append((tr("Warning"), words.plain(warning, words.BAD)))
-    name = words.plain(now.kernel.name, "bold")
+    name = words.plain(state.kernel.name, "bold")
     return Group(
-        words.joined(name, words.plain(now.kernel.memory_path, words.QUIET)), words.facts(rows)
+        words.joined(name, words.plain(state.kernel.memory_path, words.QUIET)), words.facts(rows)
     )

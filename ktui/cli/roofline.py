@@ -12,7 +12,7 @@ from ktui.errors import InputError
 from ktui.language import tr
 from ktui.profiles.ascend import export
 from ktui.profiles.ascend.roofline import check
-from ktui.profiles.ascend.settings import INT8_SCALE, MAC_THRESHOLD, BandwidthUnit, Settings
+from ktui.profiles.ascend.settings import INT8_SCALE, MAC_THRESHOLD, AscendSettings, BandwidthUnit
 
 
 @click.command(context_settings={"show_default": True})
@@ -61,7 +61,7 @@ def roofline(
     """
     if None in (flops, bandwidth) and (as_json or not has_terminal()):
         raise InputError(tr("Give the card's peaks with --flops and --bandwidth. None is guessed."))
-    settings = Settings(
+    settings = AscendSettings(
         tflops=_stated(flops, tr("Peak TFLOPS")),
         bandwidth=_stated(bandwidth, f"{tr('Bandwidth')} ({bw_unit})"),
         bandwidth_unit=BandwidthUnit(bw_unit),

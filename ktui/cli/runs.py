@@ -24,15 +24,15 @@ from ktui.cli.output import (
 from ktui.display import words
 from ktui.errors import Refusal
 from ktui.language import tr
-from ktui.loop import baselines, measure
-from ktui.loop.patches import repeat_warning, unacknowledged_repeats
-from ktui.loop.situation import Situation
+from ktui.loop.edits.patches import repeat_warning, unacknowledged_repeats
+from ktui.loop.measure import baselines, starting
+from ktui.loop.state import KernelState
+from ktui.machine import sudo
 from ktui.model import figures
 from ktui.model.job import Cache, Profiler, Regime, Timer
 from ktui.model.text import printable
 from ktui.project.config import Kernel
 from ktui.project.overrides import Overrides
-from ktui.runs import sudo
 from ktui.runs.folder import RunFolder
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -127,8 +127,8 @@ def compare(
     benchmark program's TOML file.
     """
     speak_as_project()
-    chosen = measure.Options(**options)
-    folder = measure.start_comparison(
+    chosen = starting.Options(**options)
+    folder = starting.start_comparison(
         Path.cwd(), baseline, candidate, spec, chosen, full=full, overrides=overrides
     )
     return finish(folder, as_json)
@@ -139,7 +139,7 @@ def compare(
 @gate_options
 def check(kernel: Kernel, as_json: bool, **options: Any) -> int:
     """Run the correctness gate on the working tree."""
-    return finish(measure.start_check(kernel, measure.Options(**options)), as_json)
+    return finish(starting.start_check(kernel, starting.Options(**options)), as_json)
 
 
 @click.command()
@@ -171,13 +171,13 @@ def bench(
         raise click.UsageError(tr("--sudo is for the profile, which only --full collects."))
     if every == bool(name):
         raise click.UsageError(tr("Name one kernel, or give --all."))
-    project, chosen = current_project(), measure.Options(**options)
+    project, chosen = current_project(), starting.Options(**options)
 
     def start(kernel: Kernel) -> RunFolder:
         if not (named or against):
             _warn_of_repeats(kernel, ask=has_terminal() and not as_json)
         with login(as_root):
-            return measure.start_bench(
+            return starting.start_bench(
                 kernel, chosen, full=full, named_baseline=named, against=against, sudo=as_root
             )
 
@@ -193,7 +193,7 @@ def bench(
 
 
 def _warn_of_repeats(kernel: Kernel, ask: bool) -> None:
-    repeats = unacknowledged_repeats(Situation.of(kernel))
+    repeats = unacknowledged_repeats(KernelState.of(kernel))
     for direction in repeats:
         click.echo(printable(repeat_warning(direction)), err=True)
     if repeats and ask and not click.confirm(tr("Measure it anyway?"), err=True):

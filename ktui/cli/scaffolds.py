@@ -10,11 +10,11 @@ from ktui.cli.output import current_project, json_option, report
 from ktui.display import words
 from ktui.display.words import plain
 from ktui.language import Language, tr
-from ktui.lint.findings import Target
 from ktui.loop.setup import commit_if_new
 from ktui.project.config import adopt_language, find_project
 from ktui.scaffolds.catalogue import SCAFFOLDS
 from ktui.scaffolds.creating import new_kernel
+from ktui.source.lint.violations import Target
 
 
 @click.command()

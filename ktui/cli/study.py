@@ -12,10 +12,10 @@ from ktui.display import lessons as display
 from ktui.display import words
 from ktui.display.words import plain
 from ktui.language import Language, set_language, tr
-from ktui.lessons.blocks import as_markdown
-from ktui.lessons.progress import Approach, Background
-from ktui.loop import study as studying
-from ktui.loop.study import Study, Written
+from ktui.lessons import study as studying
+from ktui.lessons.passages import as_markdown
+from ktui.lessons.study import Study, Written
+from ktui.lessons.study_progress import Approach, Background
 from ktui.project.config import adopt_language, find_project
 
 

@@ -5,7 +5,7 @@ import click
 from ktui.cli.output import complete_kernel, current_project, json_option, kernel_argument, report
 from ktui.errors import KtuiError, Refusal
 from ktui.language import tr
-from ktui.loop.upkeep import accept_alterations, merge_memory
+from ktui.loop.remember.upkeep import accept_alterations, merge_memory
 from ktui.project.config import Kernel
 
 

@@ -12,7 +12,7 @@ from ktui.display import run as display
 from ktui.display import words
 from ktui.display.words import joined, plain
 from ktui.language import tr
-from ktui.loop import watching
+from ktui.loop.measure import watching
 from ktui.model import figures
 from ktui.model.run import Progress
 from ktui.runs.folder import RunFolder

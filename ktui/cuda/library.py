@@ -11,10 +11,10 @@ from string import Template
 
 from ktui.cuda import sides, toolkit
 from ktui.cuda.advice import INSTALL_NVCC
-from ktui.cuda.cache import Product, cached
+from ktui.cuda.build_cache import BuiltLibrary, cached
 from ktui.cuda.diagnostics import failure_in, resources_in
 from ktui.cuda.includes import include_folders, linked_sources, own_flags
-from ktui.cuda.signature import Function, functions_in, launchers_in
+from ktui.cuda.signature import CppFunction, functions_in, launchers_in
 from ktui.language import tr
 from ktui.model.build import Build
 from ktui.model.gate import Fault, Invalid, Problem, Side, excerpt
@@ -32,7 +32,7 @@ _READ_BY_NVCC = ("NVCC_", "CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 class Declared:
     """A launcher where the source declares it."""
 
-    function: Function
+    function: CppFunction
     file: str
     text: str
 
@@ -99,7 +99,7 @@ class _Job:
         folders = (flag[2:] for flag in self._flags if flag.startswith("-L"))
         return [f"-rpath={Path(self._program.origin, folder)}" for folder in folders]
 
-    def run(self, folder: Path) -> Product:
+    def run(self, folder: Path) -> BuiltLibrary:
         program, launcher = self._program, self.launcher
         if launcher and not launcher.function.is_launcher:
             raise self._not_callable()
@@ -132,7 +132,7 @@ class _Job:
             raise self._failure(done.stdout, entry)
         linked = [self._root / flag for flag in self._flags if not flag.startswith("-")]
         read = [*filter(Path.is_file, linked), *_dependencies(folder.glob("*.d"), self._root)]
-        return Product(library, done.stdout, tuple(dict.fromkeys(read)))
+        return BuiltLibrary(library, done.stdout, tuple(dict.fromkeys(read)))
 
     def _failure(self, log: str, entry: Path) -> Invalid:
         failure = failure_in(log)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ktui.cuda.cache import changed_meanwhile
+from ktui.cuda.build_cache import changed_meanwhile
 from ktui.cuda.includes import decoded, read_with_includes
 from ktui.language import tr
 from ktui.model.gate import Fault, Invalid, Problem

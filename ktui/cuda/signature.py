@@ -24,7 +24,7 @@ _TYPE_WORDS = {"char", "short", "int", "long", "float", "double", "bool", "const
 
 
 @dataclass(frozen=True)
-class Parameter:
+class CppParameter:
     """`name` is empty where the source gives none."""
 
     text: str
@@ -33,12 +33,12 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Function:
+class CppFunction:
     name: str
     scope: str
     line: int
     prefix: str
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[CppParameter, ...]
     is_definition: bool
 
     @property
@@ -55,7 +55,7 @@ class Function:
         return f"{self.name}({', '.join(each.text for each in self.parameters)})"
 
 
-def functions_in(text: str) -> list[Function]:
+def functions_in(text: str) -> list[CppFunction]:
     """Functions outside classes. Definitions come before declarations."""
     code = without_comments(text, keep_literals=False)
     for noise in (_DIRECTIVE, _DECORATION):
@@ -67,7 +67,7 @@ def functions_in(text: str) -> list[Function]:
         if head and prefix and not prefix.endswith(("=", "::", ".")):
             line = code.count("\n", 0, head.start()) + 1
             parameters = tuple(map(_parameter, _split(head[2])))
-            found.append(Function(head[1], scope, line, prefix, parameters, code[end] == "{"))
+            found.append(CppFunction(head[1], scope, line, prefix, parameters, code[end] == "{"))
     return sorted(found, key=lambda function: not function.is_definition)
 
 
@@ -103,11 +103,11 @@ def _split(listing: str) -> list[str]:
     return [part.strip() for part in parts if part.strip() not in ("", "void")]
 
 
-def _parameter(text: str) -> Parameter:
+def _parameter(text: str) -> CppParameter:
     declaration, _, default = text.partition("=")
     named = _NAME.search(declaration)
     name = named[1] if named and named[1] not in _TYPE_WORDS else ""
-    return Parameter(text, name, _number(default.strip()))
+    return CppParameter(text, name, _number(default.strip()))
 
 
 def _number(literal: str) -> float | None:

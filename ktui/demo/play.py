@@ -5,12 +5,12 @@ from collections.abc import Callable
 from ktui.demo.script import read_script
 from ktui.errors import Refusal
 from ktui.language import tr
-from ktui.loop import notes
-from ktui.loop.decide import decide
-from ktui.loop.measure import start_bench
-from ktui.loop.propose import propose
-from ktui.loop.review import review
-from ktui.loop.situation import Situation
+from ktui.loop.decide.decision import decide
+from ktui.loop.decide.review import review
+from ktui.loop.measure.starting import start_bench
+from ktui.loop.propose.hypothesis import propose
+from ktui.loop.remember import notes
+from ktui.loop.state import KernelState
 from ktui.model.job import Environment
 from ktui.model.memory import Outcome
 from ktui.model.run import Run
@@ -31,13 +31,13 @@ def play(
     for edit in read_script(kernel).edits:
         say(tr("Hypothesis: {idea}", idea=edit.idea))
         try:
-            propose(kernel, edit.proposal(Situation.of(kernel), device), device)
+            propose(kernel, edit.proposal(KernelState.of(kernel), device), device)
         except Refusal as refusal:
             say(f"{refusal.title}: {refusal}")
             continue
         edit.apply(kernel)
         follow(start_bench(kernel))
-        case = review(Situation.of(kernel))
+        case = review(KernelState.of(kernel))
         condition = "" if case.recommended is Outcome.KEEP else tr("The cases or the device change")
         decision_id = decide(kernel, case.recommended, case.because, condition)
         say(f"{decision_id}: {case.recommended.word}. {case.because}")

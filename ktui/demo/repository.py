@@ -3,16 +3,16 @@
 import itertools
 from pathlib import Path
 
-from ktui import files
 from ktui.demo.script import KERNEL_NAME, SCRIPT_NAME, read_script
 from ktui.errors import InputError
 from ktui.language import current_language, tr
-from ktui.loop import notes
+from ktui.loop.remember import notes
 from ktui.loop.setup import init_kernel, template
-from ktui.loop.situation import Situation
+from ktui.loop.state import KernelState
 from ktui.model.job import Environment
 from ktui.project.config import Kernel
 from ktui.project.repository import Repository
+from ktui.storage import files
 
 
 def unused_folder(parent: Path) -> Path:
@@ -36,7 +36,7 @@ def create_demo(folder: Path, device: Environment | None) -> Kernel:
     repository.create()
     kernel = init_kernel(folder, KERNEL_NAME, "softmax.py:softmax", "spec.py", current_language())
     script = read_script(kernel)
-    notes.set_contract(kernel, str(script.contract), Situation.of(kernel).memory.contract)
+    notes.set_contract(kernel, str(script.contract), KernelState.of(kernel).memory.contract)
     for bottleneck in script.bottlenecks:
         notes.add_bottleneck(kernel, str(bottleneck))
     dropped = script.abandoned

@@ -6,14 +6,14 @@ from enum import StrEnum
 
 import msgspec
 
-from ktui import files
 from ktui.errors import InputError, Refusal
-from ktui.language import Language, current_language, later, tr
-from ktui.loop.evidence import usable_evidence
-from ktui.loop.situation import Situation
+from ktui.language import Language, current_language, tr, translatable
+from ktui.loop.evidence.validity import usable_evidence
+from ktui.loop.state import KernelState
 from ktui.model.job import Environment
 from ktui.model.memory import Proposal
 from ktui.project.config import Kernel
+from ktui.storage import files
 
 SCRIPT_NAME = "ktui-demo.toml"
 KERNEL_NAME = "softmax"
@@ -40,10 +40,10 @@ class EditKind(StrEnum):
 
 
 _KIND_WORDS = {
-    EditKind.GAIN: later("a real gain"),
-    EditKind.NOTHING: later("does nothing"),
-    EditKind.WRONG: later("gives wrong results"),
-    EditKind.REPEAT: later("repeats an abandoned direction"),
+    EditKind.GAIN: translatable("a real gain"),
+    EditKind.NOTHING: translatable("does nothing"),
+    EditKind.WRONG: translatable("gives wrong results"),
+    EditKind.REPEAT: translatable("repeats an abandoned direction"),
 }
 
 
@@ -55,10 +55,10 @@ class ReadyEdit:
     bottleneck: int
     replace: tuple[tuple[str, str], ...]
 
-    def proposal(self, now: Situation, device: Environment | None) -> Proposal:
-        evidence = tuple(run.id for run in usable_evidence(now, device)[:1])
+    def proposal(self, state: KernelState, device: Environment | None) -> Proposal:
+        evidence = tuple(run.id for run in usable_evidence(state, device)[:1])
         prefix = f"B{self.bottleneck + 1}-"
-        bottleneck = next((b.id for b in now.memory.bottlenecks if b.id.startswith(prefix)), None)
+        bottleneck = next((b.id for b in state.memory.bottlenecks if b.id.startswith(prefix)), None)
         return Proposal(str(self.idea), evidence, self.expect, bottleneck)
 
     def edited_source(self, kernel: Kernel) -> str:

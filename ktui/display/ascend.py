@@ -8,14 +8,14 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from ktui.display import words
-from ktui.display.tables import Column, View
+from ktui.display.tables import Column, TableView
 from ktui.display.words import BAD, GOOD, QUIET, UNSURE, facts, joined, plain
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.model import figures
 from ktui.model.text import one_line
 from ktui.profiles.ascend import advice
-from ktui.profiles.ascend.report import Gap, Judgement, Report, Row, Sum
-from ktui.profiles.ascend.settings import Settings
+from ktui.profiles.ascend.report import AscendReport, Gap, Judgement, ModelledLaunch, Sum
+from ktui.profiles.ascend.settings import AscendSettings
 from ktui.profiles.ascend.tensors import Tensor
 
 T = TypeVar("T")
@@ -54,57 +54,57 @@ def _judgement(efficiency: float) -> Text:
     return plain(advice.judgement_word(efficiency), _STYLES[Judgement.of(efficiency)])
 
 
-def _operator(row: Row) -> str:
+def _operator(row: ModelledLaunch) -> str:
     operator, work = row.estimate.operator, row.estimate.work
     sizes = "×".join(map(str, work.mnk)) if work.mnk else str(operator.inputs[0])
     return f"{operator.type} {sizes}"
 
 
-_LINE = _column(later("Line"), "line")
-_LAUNCHES = _column(later("Launches"), "launches")
-_ACTUAL = _column(later("Actual"), "actual_us", _time)
-WASTE = _column(later("Waste"), "waste_us", _time)
-_FIGURES = (WASTE, _ACTUAL, _column(later("Eff."), "efficiency", _percent))
-_JUDGEMENT = _column(later("Judgement"), "efficiency", _judgement, is_numeric=False)
+_LINE = _column(translatable("Line"), "line")
+_LAUNCHES = _column(translatable("Launches"), "launches")
+_ACTUAL = _column(translatable("Actual"), "actual_us", _time)
+WASTE = _column(translatable("Waste"), "waste_us", _time)
+_FIGURES = (WASTE, _ACTUAL, _column(translatable("Eff."), "efficiency", _percent))
+_JUDGEMENT = _column(translatable("Judgement"), "efficiency", _judgement, is_numeric=False)
 
-_ROW_COLUMNS: Sequence[Column[Row]] = (
+_ROW_COLUMNS: Sequence[Column[ModelledLaunch]] = (
     _LINE,
     *_FIGURES,
     _JUDGEMENT,
-    _words(later("Operator (M×N×K)"), _operator),
+    _words(translatable("Operator (M×N×K)"), _operator),
 )
 _SHAPE_COLUMNS: Sequence[Column[Sum]] = (
     _LAUNCHES,
     *_FIGURES,
-    _words(later("Operator (M×N×K)"), lambda each: _operator(each.worst)),
+    _words(translatable("Operator (M×N×K)"), lambda each: _operator(each.worst)),
 )
 _TYPE_COLUMNS: Sequence[Column[Sum]] = (
     _LAUNCHES,
     *_FIGURES,
     _JUDGEMENT,
-    _words(later("Type"), attrgetter("worst.estimate.operator.type")),
+    _words(translatable("Type"), attrgetter("worst.estimate.operator.type")),
 )
 _GAP_COLUMNS: Sequence[Column[Gap]] = (
     _LINE,
     _LAUNCHES,
     _ACTUAL,
-    _words(later("Type"), attrgetter("type")),
-    _words(later("Why"), attrgetter("reason")),
+    _words(translatable("Type"), attrgetter("type")),
+    _words(translatable("Why"), attrgetter("reason")),
 )
 
 
-def views(report: Report) -> list[View[Any]]:
+def views(report: AscendReport) -> list[TableView[Any]]:
     left_out = sorted(report.below_threshold + report.overestimated, key=WASTE.value, reverse=True)
     return [
-        View(tr("By waste"), _ROW_COLUMNS, report.counted),
-        View(tr("By type"), _TYPE_COLUMNS, report.by_type),
-        View(tr("By shape"), _SHAPE_COLUMNS, report.by_shape),
-        View(tr("Not counted"), _ROW_COLUMNS, left_out),
-        View(tr("Unmodelled"), _GAP_COLUMNS, report.gaps),
+        TableView(tr("By waste"), _ROW_COLUMNS, report.counted),
+        TableView(tr("By type"), _TYPE_COLUMNS, report.by_type),
+        TableView(tr("By shape"), _SHAPE_COLUMNS, report.by_shape),
+        TableView(tr("Not counted"), _ROW_COLUMNS, left_out),
+        TableView(tr("Unmodelled"), _GAP_COLUMNS, report.gaps),
     ]
 
 
-def peaks(settings: Settings) -> Text:
+def peaks(settings: AscendSettings) -> Text:
     return plain(
         f"{settings.tflops:g} TFLOPS, {settings.bandwidth:g} {settings.bandwidth_unit}, "
         f"MAC ≥ {settings.mac_threshold:g}",
@@ -112,7 +112,7 @@ def peaks(settings: Settings) -> Text:
     )
 
 
-def conclusion(report: Report) -> Text:
+def conclusion(report: AscendReport) -> Text:
     """The judgement, what it rests on, and where to start."""
     total = report.total
     if total is None:
@@ -141,16 +141,16 @@ def conclusion(report: Report) -> Text:
     )
 
 
-def caveats(report: Report) -> Text:
+def caveats(report: AscendReport) -> Text:
     return joined(*(plain(text, QUIET) for text in advice.caveats(report)), between="\n")
 
 
-def overview(report: Report, top: int) -> RenderableType:
+def overview(report: AscendReport, top: int) -> RenderableType:
     """The whole report, with at most `top` rows in each table."""
-    shown: list[View[Any]] = [
+    shown: list[TableView[Any]] = [
         *views(report)[:2],
-        View(tr("Over 150%, left out"), _ROW_COLUMNS, report.overestimated),
-        View(tr("Unmodelled"), _GAP_COLUMNS, _worth_listing(report)),
+        TableView(tr("Over 150%, left out"), _ROW_COLUMNS, report.overestimated),
+        TableView(tr("Unmodelled"), _GAP_COLUMNS, _worth_listing(report)),
     ]
     return Group(
         plain(report.path, "bold"),
@@ -161,13 +161,13 @@ def overview(report: Report, top: int) -> RenderableType:
     )
 
 
-def _worth_listing(report: Report) -> Sequence[Gap]:
+def _worth_listing(report: AscendReport) -> Sequence[Gap]:
     """Most types have no model and no use of the cube. They matter only if nothing else does."""
     notable = [gap for gap in report.gaps if gap.has_model or gap.reaching_threshold]
     return notable if notable or report.total else report.gaps
 
 
-def _listing(view: View[T], top: int) -> RenderableType:
+def _listing(view: TableView[T], top: int) -> RenderableType:
     numeric = range(sum(column.is_numeric for column in view.columns))
     table = words.table(*(tr(column.title) for column in view.columns), numeric=numeric)
     for item in view.items[:top]:
@@ -181,7 +181,7 @@ def shown_of(shown: int, count: int) -> Text | None:
     return plain(text, QUIET) if count > shown else None
 
 
-def detail(item: Row | Sum | Gap) -> RenderableType:
+def detail(item: ModelledLaunch | Sum | Gap) -> RenderableType:
     """All that is known of a table's row. For a sum, that of its most wasteful launch."""
     if isinstance(item, Gap):
         return facts(

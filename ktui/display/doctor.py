@@ -8,25 +8,25 @@ from rich.text import Text
 
 from ktui.display import words
 from ktui.display.words import joined, plain
-from ktui.doctor.check import Check, State, Subject
-from ktui.language import later, tr
+from ktui.doctor.check import Check, Component, Health
+from ktui.language import tr, translatable
 
 _TITLE_CELLS = 15
 _MARKS = {
-    State.OK: ("✓", words.GOOD),
-    State.WARNING: ("!", words.UNSURE),
-    State.FAILED: ("✗", words.BAD),
-    State.SKIPPED: ("-", words.QUIET),
+    Health.OK: ("✓", words.GOOD),
+    Health.WARNING: ("!", words.UNSURE),
+    Health.FAILED: ("✗", words.BAD),
+    Health.SKIPPED: ("-", words.QUIET),
 }
 _COUNTS = {
-    State.OK: later("{count} ok"),
-    State.WARNING: later("{count} with a warning"),
-    State.FAILED: later("{count} failed"),
-    State.SKIPPED: later("{count} skipped"),
+    Health.OK: translatable("{count} ok"),
+    Health.WARNING: translatable("{count} with a warning"),
+    Health.FAILED: translatable("{count} failed"),
+    Health.SKIPPED: translatable("{count} skipped"),
 }
 
 
-def label(subject: Subject, state: State | None) -> Text:
+def label(subject: Component, state: Health | None) -> Text:
     """Of one width, so that what follows lines up. Without a state, it is still to be checked."""
     mark, style = _MARKS[state] if state else ("·", words.QUIET)
     title = plain(subject.title, words.QUIET if style == words.QUIET else "bold")
@@ -35,7 +35,7 @@ def label(subject: Subject, state: State | None) -> Text:
 
 
 def found(check: Check) -> Text:
-    return plain(check.found, "" if check.state is State.OK else _MARKS[check.state][1])
+    return plain(check.found, "" if check.state is Health.OK else _MARKS[check.state][1])
 
 
 def with_remedy(check: Check) -> RenderableType:

@@ -6,13 +6,13 @@ from rich.text import Text
 from ktui.display import words
 from ktui.display.prose import prose
 from ktui.display.words import joined, plain
-from ktui.documents.drafts import Draft
+from ktui.documents.file_updates import FileUpdate
 from ktui.language import tr
 
 _STATE_WIDTH = 9
 
 
-def row(draft: Draft, name: str = "") -> Text:
+def row(draft: FileUpdate, name: str = "") -> Text:
     if not draft.is_changed:
         state = plain(tr("unchanged"), words.QUIET)
     elif draft.before is None:
@@ -23,13 +23,13 @@ def row(draft: Draft, name: str = "") -> Text:
     return joined(state, plain(name or draft.path.name))
 
 
-def preview(draft: Draft) -> RenderableType:
+def preview(draft: FileUpdate) -> RenderableType:
     if draft.is_plot:
         return plain(tr("A plot. It shows in the document, on a code host."), words.QUIET)
     return prose(draft.readable)
 
 
-def pending_diff(draft: Draft) -> RenderableType:
+def pending_diff(draft: FileUpdate) -> RenderableType:
     if not draft.is_changed:
         return plain(tr("Nothing changes in this file."), words.QUIET)
     return preview(draft) if draft.is_plot else words.diff(draft.diff)

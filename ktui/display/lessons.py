@@ -11,9 +11,9 @@ from ktui.display import words
 from ktui.display.prose import CODE_THEME, prose
 from ktui.display.words import joined, plain
 from ktui.language import tr
-from ktui.lessons.blocks import Block, Excerpt, Lesson
+from ktui.lessons.passages import Excerpt, Lesson, Passage
+from ktui.lessons.study import Study, Written
 from ktui.lessons.wording import say
-from ktui.loop.study import Study, Written
 
 
 def _excerpt(excerpt: Excerpt) -> RenderableType:
@@ -30,7 +30,7 @@ def _excerpt(excerpt: Excerpt) -> RenderableType:
     return grid
 
 
-def blocks(shown: Iterable[Block]) -> RenderableType:
+def blocks(shown: Iterable[Passage]) -> RenderableType:
     parts = (_excerpt(x) if isinstance(x, Excerpt) else prose(x.markdown) for x in shown)
     return Group(*(each for part in parts for each in (part, "")))
 

@@ -10,10 +10,10 @@ from ktui.display import words
 from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model import figures, ids
-from ktui.model.evidence import Call, ProfileRecord
+from ktui.model.evidence import ProfiledCall, ProfileRecord
 from ktui.model.profile import Format, Profile, ProfiledKernel
 from ktui.profiles.bounds import bound_word, kernel_bound
-from ktui.profiles.comparison import Change, Comparison, Movement
+from ktui.profiles.comparison import Comparison, MetricChange, Movement
 from ktui.profiles.diagnosis import has_cuda_kernels
 from ktui.profiles.finding import Basis, Finding, short_name
 from ktui.profiles.metrics import values_of
@@ -43,7 +43,7 @@ def share(kernel: ProfiledKernel, profile: Profile) -> Text:
     return plain(f"{(kernel.total_us or 0) / known:.1%}") if known else NONE.copy()
 
 
-def bound(kernel: ProfiledKernel, profile: Profile, call: Call | None) -> Text:
+def bound(kernel: ProfiledKernel, profile: Profile, call: ProfiledCall | None) -> Text:
     found = kernel_bound(values_of(kernel)) if has_cuda_kernels(profile, call) else None
     if found is None:
         return NONE.copy()
@@ -84,7 +84,7 @@ def about(profile: Profile, record: ProfileRecord | None = None) -> RenderableTy
     return spaced(words.facts(rows), joined(*lines, between="\n"))
 
 
-def kernel_table(profile: Profile, call: Call | None, most: int) -> RenderableType:
+def kernel_table(profile: Profile, call: ProfiledCall | None, most: int) -> RenderableType:
     headings = tr("kernel"), tr("launches"), tr("time"), tr("share"), tr("bound")
     table = words.table(*headings, numeric=range(1, 4))
     for each in profile.kernels[:most]:
@@ -176,7 +176,7 @@ def no_findings() -> Text:
 def comparison(found: Comparison, names: tuple[str, str], most: int) -> RenderableType:
     table = words.table(tr("metric"), *names, "", numeric=range(1, 3))
 
-    def add(changes: Sequence[Change]) -> None:
+    def add(changes: Sequence[MetricChange]) -> None:
         for change in changes:
             style = MOVEMENT_STYLES[change.movement]
             label = plain(change.metric.name, words.QUIET if style == words.QUIET else "")

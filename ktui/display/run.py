@@ -10,11 +10,11 @@ from ktui.display import words
 from ktui.display.build import resources
 from ktui.display.ran import what_ran
 from ktui.display.words import joined, plain
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.model import figures
 from ktui.model.evidence import ProfileRecord
 from ktui.model.gate import Fault, Problem
-from ktui.model.run import CaseResult, Latency, Progress, Reading, Run, Stage
+from ktui.model.run import CardReading, CaseResult, Latency, Progress, Run, Stage
 
 _NONE = Text("–", words.QUIET)
 
@@ -174,7 +174,7 @@ def _gate_table(progress: Progress, detailed: bool) -> RenderableType:
     return table
 
 
-_DRAWN_INPUTS = later(
+_DRAWN_INPUTS = translatable(
     "ktui drew these inputs. If they break the kernel's contract, narrow DRAWS in the spec."
 )
 
@@ -225,7 +225,7 @@ def remarks(run: Run) -> Text:
     )
 
 
-def telemetry(reading: Reading) -> list[tuple[str, Text]]:
+def telemetry(reading: CardReading) -> list[tuple[str, Text]]:
     def value(number: float | None, unit: str = "", alarming: bool = False) -> Text:
         if number is None:
             return plain("n/a", words.QUIET)

@@ -19,7 +19,7 @@ class Column(Generic[T]):
 
 
 @dataclass(frozen=True)
-class View(Generic[T]):
+class TableView(Generic[T]):
     """One table."""
 
     title: str

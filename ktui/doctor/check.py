@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 
 
-class Subject(Enum):
+class Component(Enum):
     """In the order in which they are checked."""
 
     GIT = "git"
@@ -33,21 +33,21 @@ class Subject(Enum):
 
 
 _TITLES = {
-    Subject.PYTHON: later("worker's Python"),
-    Subject.NVML: "NVML",
-    Subject.DRIVER: later("NVIDIA driver"),
-    Subject.GPU: "GPU",
-    Subject.TRITON: "Triton",
-    Subject.HOST_COMPILER: later("host compiler"),
-    Subject.LIBCUDACXX: "libcu++",
-    Subject.CUTLASS: "CUTLASS",
-    Subject.CUDA_PROGRAM: later("CUDA program"),
-    Subject.CUTE_PROGRAM: later("CuTe program"),
-    Subject.NCU_PERMISSION: later("ncu permission"),
+    Component.PYTHON: translatable("worker's Python"),
+    Component.NVML: "NVML",
+    Component.DRIVER: translatable("NVIDIA driver"),
+    Component.GPU: "GPU",
+    Component.TRITON: "Triton",
+    Component.HOST_COMPILER: translatable("host compiler"),
+    Component.LIBCUDACXX: "libcu++",
+    Component.CUTLASS: "CUTLASS",
+    Component.CUDA_PROGRAM: translatable("CUDA program"),
+    Component.CUTE_PROGRAM: translatable("CuTe program"),
+    Component.NCU_PERMISSION: translatable("ncu permission"),
 }
 
 
-class State(Enum):
+class Health(Enum):
     """A warning is for what ktui can do without. What it needs, or what is broken, has failed."""
 
     OK = "ok"
@@ -58,19 +58,19 @@ class State(Enum):
 
 @dataclass(frozen=True)
 class Check:
-    name: Subject
-    state: State
+    name: Component
+    state: Health
     found: str
     remedy: str | None = None
 
 
-def skipped(subject: Subject, needed: Subject) -> Check:
-    return Check(subject, State.SKIPPED, tr("needs: {subject}", subject=needed.title))
+def skipped(subject: Component, needed: Component) -> Check:
+    return Check(subject, Health.SKIPPED, tr("needs: {subject}", subject=needed.title))
 
 
-def absent(subject: Subject, remedy: str, state: State = State.WARNING) -> Check:
+def absent(subject: Component, remedy: str, state: Health = Health.WARNING) -> Check:
     return Check(subject, state, tr("not found"), remedy)
 
 
 def is_healthy(checks: Iterable[Check]) -> bool:
-    return all(check.state is not State.FAILED for check in checks)
+    return all(check.state is not Health.FAILED for check in checks)

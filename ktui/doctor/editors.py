@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from ktui import files
 from ktui.cuda import advice, toolkit
 from ktui.cuda.includes import include_folders
+from ktui.doctor.installation import Installation
 from ktui.doctor.jsonc import merged
-from ktui.doctor.site import Site
 from ktui.errors import InputError, Refusal
 from ktui.language import tr
+from ktui.storage import files
 
 _BEGIN = "# ktui begin: `ktui doctor --write` replaces these lines"
 _END = "# ktui end"
@@ -78,7 +78,7 @@ class _Compiler:
     architecture: str
 
 
-def write_aids(site: Site, aids: Iterable[Aid]) -> list[Path]:
+def write_aids(site: Installation, aids: Iterable[Aid]) -> list[Path]:
     """Write them all, or none if one cannot be merged with the user's file."""
     compiler, texts = _compiler(site), {}
     writers = {Aid.CLANGD: _clangd, Aid.VSCODE: _vscode, Aid.SCRIPT: _script}
@@ -92,7 +92,7 @@ def write_aids(site: Site, aids: Iterable[Aid]) -> list[Path]:
     return list(texts)
 
 
-def _compiler(site: Site) -> _Compiler:
+def _compiler(site: Installation) -> _Compiler:
     if not site.nvcc:
         cause = tr("{nvcc} was not found, or does not run.", nvcc=site.settings.cuda.nvcc or "nvcc")
         raise InputError(f"{cause} {tr(advice.INSTALL_NVCC)}")
@@ -126,7 +126,7 @@ def _with_endings_of(old: str, new: str) -> str:
     return new.replace("\n", "\r\n") if "\r\n" in old else new
 
 
-def _clangd(site: Site, compiler: _Compiler, old: str) -> str:
+def _clangd(site: Installation, compiler: _Compiler, old: str) -> str:
     """A YAML document of its own, and the first, so that the user's have the last word."""
     flags = [
         *("-xcuda", f"--cuda-path={compiler.home}", f"--cuda-gpu-arch={compiler.architecture}"),
@@ -157,7 +157,7 @@ def _clangd(site: Site, compiler: _Compiler, old: str) -> str:
     return old.removesuffix(theirs) + _with_endings_of(old, ours + between) + theirs
 
 
-def _vscode(site: Site, compiler: _Compiler, old: str) -> str:
+def _vscode(site: Installation, compiler: _Compiler, old: str) -> str:
     def portable(folder: str) -> str:
         inside = Path(folder).is_relative_to(site.root)
         return folder.replace(str(site.root), "${workspaceFolder}", 1) if inside else folder
@@ -176,7 +176,7 @@ def _vscode(site: Site, compiler: _Compiler, old: str) -> str:
         raise InputError(f"{site.root / Aid.VSCODE.file}:{error.lineno}: {error.msg}") from error
 
 
-def _script(site: Site, compiler: _Compiler, old: str) -> str:
+def _script(site: Installation, compiler: _Compiler, old: str) -> str:
     start = shlex.join([compiler.nvcc, "-Xptxas=-v"])
     ours = _marked(
         f'program() {{ {start} "$@" {shlex.join(site.flags)}; }}',

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ktui.doctor.check import Check
+from ktui.doctor.installation import Installation
 from ktui.doctor.machine import check_machine
 from ktui.doctor.profilers import check_profilers
-from ktui.doctor.site import Site
 from ktui.doctor.toolchain import check_toolchain
 
 
-def examine(site: Site) -> Iterator[Check]:
+def examine(site: Installation) -> Iterator[Check]:
     """One check for each `Subject`, as soon as it is known. It changes nothing."""
     yield from check_machine(site)
     with tempfile.TemporaryDirectory(prefix="ktui-", ignore_cleanup_errors=True) as scratch:

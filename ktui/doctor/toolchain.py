@@ -10,34 +10,34 @@ from pathlib import Path
 from ktui.cuda import advice, toolkit
 from ktui.cuda.diagnostics import failure_in
 from ktui.cuda.includes import include_folders
-from ktui.doctor.check import Check, State, Subject, absent, skipped
-from ktui.doctor.site import Site
+from ktui.doctor.check import Check, Component, Health, absent, skipped
+from ktui.doctor.installation import Installation
 from ktui.language import tr
-from ktui.runs.telemetry import Driver
+from ktui.machine.telemetry import Driver
 
 # A header, the macros of its version, and the remedy. libcu++ has its version as MMMmmmppp.
 _HEADERS = {
-    Subject.LIBCUDACXX: (
+    Component.LIBCUDACXX: (
         "cuda/std/cstddef",
         "_LIBCUDACXX_CUDA_API_VERSION",
         advice.INSTALL_LIBCUDACXX,
     ),
-    Subject.CUTLASS: ("cutlass/version.h", "CUTLASS_MAJOR CUTLASS_MINOR", advice.INSTALL_CUTLASS),
+    Component.CUTLASS: ("cutlass/version.h", "CUTLASS_MAJOR CUTLASS_MINOR", advice.INSTALL_CUTLASS),
 }
-_SOURCES = {Subject.CUDA_PROGRAM: "cuda.cu", Subject.CUTE_PROGRAM: "cute.cu"}
-_COMPILERS = (Subject.NVCC, Subject.HOST_COMPILER)
+_SOURCES = {Component.CUDA_PROGRAM: "cuda.cu", Component.CUTE_PROGRAM: "cute.cu"}
+_COMPILERS = (Component.NVCC, Component.HOST_COMPILER)
 
 
-def check_toolchain(site: Site, scratch: Path) -> Iterator[Check]:
+def check_toolchain(site: Installation, scratch: Path) -> Iterator[Check]:
     """A program that builds is left in `scratch`, under its subject's name."""
     tools = _Toolchain(site, scratch)
     steps = (
-        (Subject.NVCC, tools.nvcc, ()),
-        (Subject.HOST_COMPILER, tools.host_compiler, (Subject.NVCC,)),
-        (Subject.LIBCUDACXX, tools.headers, _COMPILERS),
-        (Subject.CUTLASS, tools.headers, _COMPILERS),
-        (Subject.CUDA_PROGRAM, tools.program, _COMPILERS),
-        (Subject.CUTE_PROGRAM, tools.program, (*_COMPILERS, *_HEADERS)),
+        (Component.NVCC, tools.nvcc, ()),
+        (Component.HOST_COMPILER, tools.host_compiler, (Component.NVCC,)),
+        (Component.LIBCUDACXX, tools.headers, _COMPILERS),
+        (Component.CUTLASS, tools.headers, _COMPILERS),
+        (Component.CUDA_PROGRAM, tools.program, _COMPILERS),
+        (Component.CUTE_PROGRAM, tools.program, (*_COMPILERS, *_HEADERS)),
     )
     for subject, look, needs in steps:
         lacking = next((each for each in needs if each not in tools.usable), None)
@@ -45,10 +45,10 @@ def check_toolchain(site: Site, scratch: Path) -> Iterator[Check]:
 
 
 class _Toolchain:
-    def __init__(self, site: Site, scratch: Path) -> None:
+    def __init__(self, site: Installation, scratch: Path) -> None:
         self._site = site
         self._scratch = scratch
-        self.usable: set[Subject] = set()
+        self.usable: set[Component] = set()
 
     def _run_nvcc(self, *arguments: str) -> toolkit.Reply:
         assert self._site.nvcc
@@ -64,7 +64,7 @@ class _Toolchain:
         host = f"-ccbin={toolkit.host_compiler(flags)}"
         return self._run_nvcc(host, *chosen, "-E", str(source), "-o", str(source.with_suffix(".i")))
 
-    def nvcc(self, subject: Subject) -> Check:
+    def nvcc(self, subject: Component) -> Check:
         site, remedy = self._site, tr(advice.INSTALL_NVCC)
         named = site.settings.cuda.nvcc or os.environ.get("CUDACXX")
         if not site.nvcc and not named:
@@ -72,22 +72,22 @@ class _Toolchain:
         version = site.nvcc and toolkit.nvcc_version(site.nvcc)
         if not site.nvcc or not version:
             found = tr("{nvcc} was not found, or does not run.", nvcc=site.nvcc or named)
-            return Check(subject, State.FAILED, found, remedy)
+            return Check(subject, Health.FAILED, found, remedy)
         self.usable.add(subject)
         found, major = f"{version}, {site.nvcc}", toolkit.version_numbers(version)[0]
         if isinstance(site.driver, Driver) and major > site.driver.cuda[0]:
-            return Check(subject, State.WARNING, found, tr(advice.NEWER_DRIVER))
+            return Check(subject, Health.WARNING, found, tr(advice.NEWER_DRIVER))
         if toolkit.is_from_distribution(site.nvcc) and not named:
             remedy = tr(
                 "This is the distribution's nvcc, which is often years old and lacks headers. "
                 "Install NVIDIA's toolkit: ktui prefers it, in /usr/local/cuda or CUDA_HOME."
             )
-            return Check(subject, State.WARNING, found, remedy)
+            return Check(subject, Health.WARNING, found, remedy)
         if (other := shutil.which("nvcc")) and toolkit.nvcc_version(other) != version:
             found = tr("{found} (not {other}, the first on the PATH)", found=found, other=other)
-        return Check(subject, State.OK, found)
+        return Check(subject, Health.OK, found)
 
-    def host_compiler(self, subject: Subject) -> Check:
+    def host_compiler(self, subject: Component) -> Check:
         """Preprocessing runs cc1plus, and meets the toolkit's test of the compiler's version."""
         reply = self._preprocess("")
         if not reply.succeeded:
@@ -95,9 +95,9 @@ class _Toolchain:
         self.usable.add(subject)
         command = [toolkit.host_compiler(self._site.flags), "--version"]
         name = toolkit.reply_to(command, self._site.root).text.partition("\n")[0]
-        return Check(subject, State.OK, name)
+        return Check(subject, Health.OK, name)
 
-    def headers(self, subject: Subject) -> Check:
+    def headers(self, subject: Component) -> Check:
         header, macros, remedy = _HEADERS[subject]
         reply = self._preprocess(f"#include <{header}>\nktui_version {macros};")
         if re.search(rf"{header}'?:? (?:No such file|file not found)", reply.text):
@@ -113,9 +113,9 @@ class _Toolchain:
         version = ".".join(map(str, numbers))
         folder = re.search(rf'"(.*)/{header}"', text)
         found = [version, folder and os.path.normpath(folder[1])]
-        return Check(subject, State.OK, ", ".join(filter(None, found)))
+        return Check(subject, Health.OK, ", ".join(filter(None, found)))
 
-    def program(self, subject: Subject) -> Check:
+    def program(self, subject: Component) -> Check:
         site, program, started = self._site, self._scratch / subject.value, time.monotonic()
         source = Path(__file__).with_name(_SOURCES[subject])
         remedy = tr("Check the flags under [cuda] in ktui.toml, and try another toolkit.")
@@ -128,14 +128,14 @@ class _Toolchain:
             seconds=time.monotonic() - started,
         )
         if site.architecture is None:
-            return Check(subject, State.OK, tr("{built}; no GPU to run it on", built=found))
+            return Check(subject, Health.OK, tr("{built}; no GPU to run it on", built=found))
         reply = toolkit.reply_to([str(program)])
         if not reply.succeeded:
             program.unlink()
             return _failed(subject, reply.text, remedy)
-        return Check(subject, State.OK, tr("{built}, and runs", built=found))
+        return Check(subject, Health.OK, tr("{built}, and runs", built=found))
 
 
-def _failed(subject: Subject, log: str, usual_remedy: str) -> Check:
+def _failed(subject: Component, log: str, usual_remedy: str) -> Check:
     remedy = advice.advice_for(log) or usual_remedy
-    return Check(subject, State.FAILED, failure_in(log).text, remedy)
+    return Check(subject, Health.FAILED, failure_in(log).text, remedy)

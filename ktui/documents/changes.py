@@ -11,7 +11,7 @@ _GAP = "  ..."
 
 
 @dataclass(frozen=True)
-class Change:
+class SourceChange:
     """`excerpt` is a diff of the source or, if that is too long, of its skeleton; or empty."""
 
     files: tuple[str, ...]
@@ -24,7 +24,7 @@ class Change:
 
 def read_change(
     patch: str, commit: str | None = None, skeletons: Callable[[], list[str]] | None = None
-) -> Change | None:
+) -> SourceChange | None:
     """`skeletons` gives the skeleton before and after, and is called only for a large patch."""
     files, in_header = [], False
     lines: list[str] = []
@@ -45,7 +45,7 @@ def read_change(
         before, after = (each.splitlines() for each in skeletons())
         changed = list(difflib.unified_diff(before, after, n=0, lineterm=""))[2:]
         outline = _excerpt([_GAP if line[0] == "@" else line for line in changed])
-    return Change(tuple(files), added, removed, excerpt or outline, bool(outline), commit)
+    return SourceChange(tuple(files), added, removed, excerpt or outline, bool(outline), commit)
 
 
 def _excerpt(lines: list[str]) -> str:

@@ -3,20 +3,20 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ktui.anatomy.findings import Finding
 from ktui.documents.attempts import Attempt
 from ktui.documents.counters import Shift
 from ktui.documents.dossier import Dossier
 from ktui.documents.markup import Markup, code, code_cell, joined, link, text
 from ktui.documents.places import Places
 from ktui.documents.quoting import clues, spans
-from ktui.documents.results import Row, Timing, conditions
+from ktui.documents.results import CaseProgress, CaseTime, conditions
 from ktui.documents.roofline import percent
 from ktui.documents.wording import Words
 from ktui.model import figures, ids
 from ktui.model.evidence import Evidence, ProfileRecord
 from ktui.model.run import CaseResult, Run, Speedup, Status
 from ktui.profiles.finding import Basis, Quote
+from ktui.source.anatomy.found_techniques import FoundTechnique
 from ktui.techniques.technique import Catalogue
 
 _SPANS_SHOWN, _FACTORS_SHOWN = 3, 4
@@ -56,7 +56,7 @@ class Citations:
     def techniques(self, attempt: Attempt) -> Markup:
         return joined(map(self.technique, attempt.techniques), self.words("comma"))
 
-    def lines(self, finding: Finding) -> Markup:
+    def lines(self, finding: FoundTechnique) -> Markup:
         runs = spans(finding.lines)
         shown: list[Markup] = []
         for span in runs[:_SPANS_SHOWN]:
@@ -66,7 +66,7 @@ class Citations:
             shown.append(self._link(label, self.places.root / finding.file, anchor))
         return joined([*shown, "…" if runs[_SPANS_SHOWN:] else ""], ", ")
 
-    def clues(self, finding: Finding) -> Markup:
+    def clues(self, finding: FoundTechnique) -> Markup:
         return joined(map(code_cell, clues(finding)), self.words("comma"))
 
     def figure(self, k: Dossier, run: Evidence, label: str) -> Markup:
@@ -78,7 +78,7 @@ class Citations:
     def runs(self, k: Dossier, runs: tuple[Evidence, ...]) -> Markup:
         return joined((self.run(k, run) for run in runs), self.words("comma"))
 
-    def time(self, k: Dossier, timing: Timing) -> Markup:
+    def time(self, k: Dossier, timing: CaseTime) -> Markup:
         return self.figure(k, timing.run, figures.duration(timing.us))
 
     def ratio(self, k: Dossier, run: Run, ratio: float | None) -> Markup:
@@ -88,7 +88,7 @@ class Citations:
         ratio = self.figure(k, run, f"{speedup.geomean:.3f}x")
         return Markup(f"{ratio} {figures.interval(speedup)}")
 
-    def speedup(self, k: Dossier, row: Row) -> Markup:
+    def speedup(self, k: Dossier, row: CaseProgress) -> Markup:
         """One that rests on several runs names them."""
         if row.paired:
             return self._paired(k, row.last.run, row.paired)
@@ -125,7 +125,7 @@ class Citations:
         title = text(attempt.bottleneck.title)
         return self.words("aside", text=title, aside=evidence) if attempt.evidence else title
 
-    def share(self, k: Dossier, row: Row) -> Markup:
+    def share(self, k: Dossier, row: CaseProgress) -> Markup:
         return self.figure(k, row.last.run, percent(row.share(row.last)))
 
     def effect(self, k: Dossier, attempt: Attempt) -> Markup:

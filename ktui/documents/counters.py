@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ktui.model.evidence import ProfileRecord
-from ktui.profiles.comparison import Change, compare
+from ktui.profiles.comparison import MetricChange, compare
 from ktui.profiles.diagnosis import diagnose
 from ktui.profiles.finding import Finding
 
@@ -14,7 +14,7 @@ _FINDINGS_SHOWN = 3
 class Shift:
     """A bottleneck's metric in one profile and, if the edit was profiled, in a second."""
 
-    change: Change
+    change: MetricChange
     before: ProfileRecord
     after: ProfileRecord | None
 

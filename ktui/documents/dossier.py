@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ktui.anatomy.reading import Anatomy
 from ktui.documents.attempts import Attempt
-from ktui.documents.changes import Change
+from ktui.documents.changes import SourceChange
+from ktui.documents.computation import Computation
 from ktui.documents.contract import quoted, split_opening
 from ktui.documents.counters import Shift
 from ktui.documents.markup import Markup, opening
-from ktui.documents.operation import Operation
 from ktui.documents.results import Results
 from ktui.model.evidence import Evidence, ProfileRecord
 from ktui.model.memory import Entry, Memory
 from ktui.project.config import Kernel
 from ktui.project.repository import Commit
+from ktui.source.anatomy.analysis import Anatomy
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Dossier:
     kernel: Kernel
     memory: Memory
     written_contract: str
-    operation: Operation
+    operation: Computation
     spec_hash: str
     source: Mapping[str, str]
     source_hash: str
@@ -40,7 +40,7 @@ class Dossier:
     """Of a bottleneck, or of a decision on one."""
     commits: Callable[[], list[Commit]]
     """The latest to `source` that no decision made, newest first."""
-    change: Callable[[Attempt], Change | None]
+    change: Callable[[Attempt], SourceChange | None]
     """Asked only for what a page shows, as it takes git."""
 
     @property

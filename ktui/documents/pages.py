@@ -8,19 +8,19 @@ from pathlib import Path
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from ktui import files
 from ktui.documents import markup
 from ktui.documents.citations import Citations
 from ktui.documents.counters import main_findings
 from ktui.documents.dossier import Dossier
-from ktui.documents.notes import Note, read_note
 from ktui.documents.places import Places
-from ktui.documents.progress import progress_plot
+from ktui.documents.progress_plot import progress_plot
 from ktui.documents.repeating import commands
 from ktui.documents.roofline import roofline_plot
+from ktui.documents.technique_notes import Note, read_note
 from ktui.documents.wording import Words, template
 from ktui.language import Language, speaking
 from ktui.model import figures, ids
+from ktui.storage import files
 from ktui.techniques.technique import Catalogue
 
 _BREAK = "\0"
@@ -34,7 +34,7 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Library:
+class DocumentSet:
     """A project's kernels. `documented` ones have a document; `noted` techniques, a note."""
 
     places: Places

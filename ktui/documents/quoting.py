@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 from textwrap import dedent
 
-from ktui.anatomy.findings import Finding
+from ktui.source.anatomy.found_techniques import FoundTechnique
 
 _EXCERPT_LINES, _CLUES_SHOWN = 6, 4
 # Facts that say enough alone, the most telling first. The others are mostly variables' names.
@@ -17,7 +17,7 @@ def spans(lines: tuple[int, ...]) -> list[list[int]]:
     return [[line for _, line in group] for _, group in groups]
 
 
-def clues(finding: Finding) -> list[str]:
+def clues(finding: FoundTechnique) -> list[str]:
     """What a reader can look for at the finding's lines."""
     telling = [finding.facts[name] for name in _TELLING if name in finding.facts]
     pieces = (
@@ -31,7 +31,7 @@ def clues(finding: Finding) -> list[str]:
     return ([each for each in whole if not each.isidentifier()] or whole)[:_CLUES_SHOWN]
 
 
-def excerpt(source: str, finding: Finding, gap: str) -> str:
+def excerpt(source: str, finding: FoundTechnique, gap: str) -> str:
     """Its first lines, with `gap` between those that are no neighbours."""
     lines = re.split(r"\r\n?|\n", source)
     runs = (

@@ -26,7 +26,7 @@ def conditions(run: Run) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Timing:
+class CaseTime:
     """One version's time in one case of one run."""
 
     run: Run
@@ -49,12 +49,12 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Row:
+class CaseProgress:
     """One case. `steps` are the paired runs that lead from `first` to `last`, where any do."""
 
-    first: Timing | None
-    last: Timing
-    steps: tuple[Timing, ...] = ()
+    first: CaseTime | None
+    last: CaseTime
+    steps: tuple[CaseTime, ...] = ()
 
     @property
     def case(self) -> CaseResult:
@@ -76,7 +76,7 @@ class Row:
         roofline = self.case.roofline
         return None if roofline and roofline.lacks_a_peak else roofline
 
-    def share(self, timing: Timing) -> float:
+    def share(self, timing: CaseTime) -> float:
         """How much of the roof a time reaches."""
         assert self.roofline
         return self.roofline.floor_us / timing.us
@@ -88,20 +88,20 @@ class Results:
 
     environment: Environment
     spec_hash: str
-    rows: tuple[Row, ...]
+    rows: tuple[CaseProgress, ...]
     starts_at_first: bool
     ends_at_current: bool
 
     @property
-    def compared(self) -> tuple[Row, ...]:
+    def compared(self) -> tuple[CaseProgress, ...]:
         return tuple(row for row in self.rows if row.first)
 
     @property
-    def modelled(self) -> tuple[Row, ...]:
+    def modelled(self) -> tuple[CaseProgress, ...]:
         return tuple(row for row in self.rows if row.roofline)
 
     @property
-    def main(self) -> Row:
+    def main(self) -> CaseProgress:
         """The representative case, or the nearest to it that has a speed-up."""
         return max(reversed(self.compared or self.rows), key=lambda row: row.case.representative)
 
@@ -139,11 +139,11 @@ def read_results(
     return sorted(found, key=lambda r: (not r.ends_at_current, r.spec_hash != spec, not r.compared))
 
 
-def _timings(run: Run) -> Iterator[Timing]:
+def _timings(run: Run) -> Iterator[CaseTime]:
     for case in run.timed_cases:
         for version, latency in ((run.baseline, case.baseline), (run.candidate, case.candidate)):
             if version and latency:
-                yield Timing(run, case, version, latency)
+                yield CaseTime(run, case, version, latency)
 
 
 def _results(runs: list[Run], kept: set[str], lineage: list[Source]) -> Results | None:
@@ -165,8 +165,8 @@ def _results(runs: list[Run], kept: set[str], lineage: list[Source]) -> Results 
     )
 
 
-def _row(timings: list[Timing], kept: set[str], first: Source, last: Source) -> Row:
-    def of(source: Source, run: Run | None = None) -> Timing | None:
+def _row(timings: list[CaseTime], kept: set[str], first: Source, last: Source) -> CaseProgress:
+    def of(source: Source, run: Run | None = None) -> CaseTime | None:
         """From `run`, else from the run that a keep cites, else the latest."""
         fitting = [each for each in reversed(timings) if source_of(each.version) == source]
         return max(
@@ -182,13 +182,13 @@ def _row(timings: list[Timing], kept: set[str], first: Source, last: Source) -> 
     newest = of(last, steps[-1].run if steps else None)
     assert newest
     oldest = None if first == last else of(first, steps[0].run if steps else None)
-    return Row(oldest, newest, tuple(steps))
+    return CaseProgress(oldest, newest, tuple(steps))
 
 
 def _ends(run: Run) -> tuple[Source, Source]:
     return source_of(run.baseline) if run.baseline else (), source_of(run.candidate)
 
 
-def _leads(steps: Sequence[Timing], first: Source, last: Source) -> bool:
+def _leads(steps: Sequence[CaseTime], first: Source, last: Source) -> bool:
     ends = [((), first), *(_ends(each.run) for each in steps), (last, ())]
     return all(before[1] == after[0] for before, after in pairwise(ends))

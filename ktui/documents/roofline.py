@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 
 from ktui.documents.drawing import CASE_COLOURS, WIDTH, Drawing, clipped, log_scale
-from ktui.documents.results import Results, Row
+from ktui.documents.results import CaseProgress, Results
 from ktui.documents.wording import Words
 
 _TOP, _CHART_HEIGHT, _ROW_HEIGHT = 62, 210, 34
@@ -33,7 +33,7 @@ def roofline_plot(results: Results, words: Words) -> str | None:
     return drawing.svg()
 
 
-def _place(row: Row) -> tuple[float, float, float] | None:
+def _place(row: CaseProgress) -> tuple[float, float, float] | None:
     """The case's intensity, its share of peak compute, and the intensity at the roof's ridge."""
     roof = row.roofline
     if not (roof and roof.intensity and roof.mfu and roof.mbu and row.case.candidate):
@@ -52,7 +52,9 @@ def _ticks(values: Sequence[float]) -> list[float]:
     return [tick for tick in ticks if first <= tick <= last]
 
 
-def _chart(drawing: Drawing, rows: Sequence[tuple[Row, str]], bottom: float, words: Words) -> None:
+def _chart(
+    drawing: Drawing, rows: Sequence[tuple[CaseProgress, str]], bottom: float, words: Words
+) -> None:
     points = [
         (*place, place[1] * row.last.us / (row.first or row.last).us, colour)
         for row, colour in rows
@@ -85,7 +87,11 @@ def _chart(drawing: Drawing, rows: Sequence[tuple[Row, str]], bottom: float, wor
 
 
 def _shares(
-    drawing: Drawing, rows: Sequence[tuple[Row, str]], left: float, bottom: float, words: Words
+    drawing: Drawing,
+    rows: Sequence[tuple[CaseProgress, str]],
+    left: float,
+    bottom: float,
+    words: Words,
 ) -> None:
     widest = max(1, *(row.share(each) for row, _ in rows for each in (row.first, row.last) if each))
 

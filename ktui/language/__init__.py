@@ -45,7 +45,7 @@ def tr(text: str, /, **values: object) -> str:
     return text.format(**values) if values else text
 
 
-def later(text: str) -> str:
+def translatable(text: str) -> str:
     """Mark text that is defined before the language is known, and passed to `tr` when shown."""
     return text
 

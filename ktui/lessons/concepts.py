@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ktui.language import current_language
-from ktui.lessons.blocks import Block, Lesson, Prose
-from ktui.lessons.progress import Background
+from ktui.lessons.passages import Lesson, Passage, Prose
+from ktui.lessons.study_progress import Background
 from ktui.lessons.wording import fill, read_table, say
 
 _ADDRESS = re.compile(r"\]\([^)]*\)")
@@ -34,7 +34,7 @@ def explained(lessons: Iterable[Lesson], background: Background) -> Iterator[Les
             yield from notes(text)
 
     for lesson in lessons:
-        blocks: list[Block] = []
+        blocks: list[Passage] = []
         for block in lesson.blocks:
             blocks.append(block)
             prose = block.markdown if isinstance(block, Prose) and not block.is_index else ""

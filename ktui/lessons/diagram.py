@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from ktui.anatomy.steps import Move, Place, Space, Step
-from ktui.anatomy.survey import Survey
-from ktui.anatomy.syntax import Function, names_in, walk
 from ktui.documents.markup import Markup
 from ktui.lessons.wording import say
+from ktui.source.anatomy.actions import Action, Space, Storage, Transfer
+from ktui.source.anatomy.survey import Survey
+from ktui.source.anatomy.syntax import Function, names_in, walk
 
 _SHORTEST_ARROW = 5
 
@@ -22,7 +22,7 @@ class _Row:
     """Towards global memory, which is on the left."""
 
 
-def moves_of(steps: list[Step]) -> list[Move]:
+def moves_of(steps: list[Action]) -> list[Transfer]:
     """Each move once. A register that only relays a copy to shared memory is left out."""
     moves = list(dict.fromkeys(move for step in steps for move in step.moves))
     staged = {each.source for each in moves if each.target.space is Space.SHARED}
@@ -35,19 +35,19 @@ def moves_of(steps: list[Step]) -> list[Move]:
     ]
 
 
-def _is_input(move: Move) -> bool:
+def _is_input(move: Transfer) -> bool:
     return move.source.space is Space.GLOBAL
 
 
-def _rows(steps: list[Step]) -> Iterator[_Row]:
+def _rows(steps: list[Action]) -> Iterator[_Row]:
     order = list(Space)
-    unnamed = Place(Space.REGISTERS, "")
+    unnamed = Storage(Space.REGISTERS, "")
     # Even a plain copy within global memory goes through a register.
     hops = (
         hop
         for x in moves_of(steps)
         for hop in (
-            (Move(x.source, unnamed), Move(unnamed, x.target))
+            (Transfer(x.source, unnamed), Transfer(unnamed, x.target))
             if x.source.space is x.target.space
             else (x,)
         )
@@ -55,7 +55,7 @@ def _rows(steps: list[Step]) -> Iterator[_Row]:
     moves = sorted(dict.fromkeys(hops), key=lambda each: order.index(each.source.space))
     while moves:
         first = moves.pop(0)
-        chain: list[Place] = [first.source, first.target]
+        chain: list[Storage] = [first.source, first.target]
         onward = [
             x for x in moves if x.source == first.target and x.target.space is Space.REGISTERS
         ]

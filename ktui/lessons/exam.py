@@ -5,11 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from ktui.anatomy.steps import Role, Space
-from ktui.anatomy.survey import Survey
 from ktui.documents.markup import Markup, text
-from ktui.lessons import log
-from ktui.lessons.blocks import Block, bullets, listing, paragraph
+from ktui.lessons import decisions
 from ktui.lessons.diagram import data_flow, host_flow
 from ktui.lessons.optimisations import (
     Optimisation,
@@ -17,10 +14,13 @@ from ktui.lessons.optimisations import (
     read_optimisations,
     shown_places,
 )
-from ktui.lessons.regions import size
-from ktui.lessons.subject import Desk
+from ktui.lessons.passages import Passage, bullets, listing, paragraph
+from ktui.lessons.region_notes import size
+from ktui.lessons.subject import LessonContext
 from ktui.lessons.walk import barrier
 from ktui.lessons.wording import say
+from ktui.source.anatomy.actions import ActionKind, Space
+from ktui.source.anatomy.survey import Survey
 
 LETTERS = "ABCD"
 _TO_RECOGNISE = 3
@@ -32,13 +32,15 @@ _DEAD_ENDS = 3
 class Question:
     """Without choices it is answered in the reader's own words."""
 
-    prompt: tuple[Block, ...]
-    answer: tuple[Block, ...]
+    prompt: tuple[Passage, ...]
+    answer: tuple[Passage, ...]
     choices: tuple[Markup, ...] = ()
     right: int = 0
 
 
-def open_question(prompt: str, answer: Iterable[Block], shown: Iterable[Block] = ()) -> Question:
+def open_question(
+    prompt: str, answer: Iterable[Passage], shown: Iterable[Passage] = ()
+) -> Question:
     return Question((*paragraph(prompt), *shown), tuple(answer))
 
 
@@ -51,27 +53,27 @@ def with_choices(question: Question, right: object, wrong: Iterable[object]) -> 
     return replace(question, choices=tuple(choices), right=choices.index(text(right)))
 
 
-def set_exam(desk: Desk) -> tuple[Question, ...]:
-    subject, kernel = desk.subject, desk.subject.kernel
-    optimisations = read_optimisations(desk)
+def set_exam(context: LessonContext) -> tuple[Question, ...]:
+    subject, kernel = context.subject, context.subject.kernel
+    optimisations = read_optimisations(context)
     entry = subject.anatomy.program.entry
     questions = []
     if diagram := data_flow(kernel) if kernel else host_flow(entry):
         name = kernel.kernel.name if kernel else entry.name
         questions.append(open_question(say("exam.flow", name=name), [listing(diagram)]))
     if kernel:
-        questions += _on_structure(desk, kernel)
+        questions += _on_structure(context, kernel)
     # Reasoning names a technique, so it is asked of others than those to be recognised.
     reasoned = optimisations[:_TO_REASON_ABOUT]
     rest = optimisations[_TO_REASON_ABOUT:]
-    questions += islice(_recognising(desk, rest, optimisations), _TO_RECOGNISE)
+    questions += islice(_recognising(context, rest, optimisations), _TO_RECOGNISE)
     for each in reasoned:
         prompt = say("exam.without", name=text(each.name), measured=bool(each.measured))
         why = paragraph(say("optimisation.why"), *each.why)
-        questions.append(open_question(prompt, [*each.what, *why, *counterfactual(desk, each)]))
+        questions.append(open_question(prompt, [*each.what, *why, *counterfactual(context, each)]))
     for attempt in (subject.history.dead_ends if subject.history else ())[-_DEAD_ENDS:]:
         prompt = say("exam.dead-end", title=text(attempt.title))
-        questions.append(open_question(prompt, bullets(log.why_dropped(desk, attempt))))
+        questions.append(open_question(prompt, bullets(decisions.why_dropped(context, attempt))))
     return tuple(questions)
 
 
@@ -79,10 +81,12 @@ def _multiples(number: int) -> list[int]:
     return [number * 2, number // 2, number * 4] if number > 1 else [2, 4, 8]
 
 
-def _on_structure(desk: Desk, kernel: Survey) -> Iterator[Question]:
+def _on_structure(context: LessonContext, kernel: Survey) -> Iterator[Question]:
     launch, name = kernel.launch, kernel.kernel.name
     if launch and launch.threads:
-        answer = say("exam.threads-answer", threads=launch.threads, lines=desk.lines(launch.spans))
+        answer = say(
+            "exam.threads-answer", threads=launch.threads, lines=context.lines(launch.spans)
+        )
         question = open_question(say("exam.threads", name=name), paragraph(answer))
         wrong = [each for each in (*_multiples(launch.threads), 128, 64) if each <= 1024]
         yield with_choices(question, launch.threads, wrong)
@@ -99,21 +103,23 @@ def _on_structure(desk: Desk, kernel: Survey) -> Iterator[Question]:
         yield open_question(say("exam.carried", name=name), paragraph(answer))
     guards = [each for each in kernel.guards if each.step in kernel.in_loop]
     barriers = [each.step for each in guards if each.protects or each.publishes]
-    barriers += (x for x in kernel.in_loop if x.role is Role.BARRIER and "wait" in x.statement.text)
+    barriers += (
+        x for x in kernel.in_loop if x.role is ActionKind.BARRIER and "wait" in x.statement.text
+    )
     for step in barriers[-1:] if guards[1:] else barriers[:1]:
         if purpose := barrier(kernel, step):
             span = step.statement.span
             around = replace(span, first=span.first - 4, last=span.last + 3)
-            shown = desk.subject.excerpt([around], [span], comments=False)
+            shown = context.subject.excerpt([around], [span], comments=False)
             yield open_question(say("exam.barrier"), paragraph(purpose), shown)
 
 
 def _recognising(
-    desk: Desk, asked: list[Optimisation], found: list[Optimisation]
+    context: LessonContext, asked: list[Optimisation], found: list[Optimisation]
 ) -> Iterator[Question]:
     """Which technique some lines show. No wrong choice has a line among them."""
     for each in asked:
-        places = shown_places(desk.subject, each)
+        places = shown_places(context.subject, each)
         lines = {(x.file, line) for x in places for line in x.lines}
         others = [
             other.name
@@ -121,7 +127,7 @@ def _recognising(
             if not lines & {(x.file, line) for x in other.where for line in x.lines}
         ]
         if len(others) >= 2:
-            shown = desk.subject.excerpt(places, places, comments=False)
+            shown = context.subject.excerpt(places, places, comments=False)
             question = open_question(say("exam.recognise"), each.what, shown)
             random.Random(each.id).shuffle(others)
             yield with_choices(question, each.name, others)

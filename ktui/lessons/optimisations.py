@@ -4,23 +4,30 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ktui.anatomy.findings import Finding
-from ktui.anatomy.reading import Dialect
-from ktui.anatomy.regions import Part
-from ktui.anatomy.syntax import Span
 from ktui.documents.attempts import Attempt
 from ktui.documents.markup import Markup, text
-from ktui.lessons import log
-from ktui.lessons.blocks import Block, Prose, bullets, listing, paragraph, runs_of
-from ktui.lessons.progress import Background
-from ktui.lessons.subject import Desk, Subject
+from ktui.lessons import decisions
+from ktui.lessons.passages import Passage, Prose, bullets, listing, paragraph, runs_of
+from ktui.lessons.study_progress import Background
+from ktui.lessons.subject import LessonContext, Subject
 from ktui.lessons.wording import fill, read_table, say
+from ktui.source.anatomy.analysis import Dialect
+from ktui.source.anatomy.found_techniques import FoundTechnique
+from ktui.source.anatomy.regions import RegionKind
+from ktui.source.anatomy.syntax import Span
 from ktui.techniques.technique import Technique
 
 _PLACES_SHOWN = 4
 _LINES_OF_A_PLACE = 8
 # From the narrowest, as the main loop holds the producer, and the skeleton holds everything.
-_HOMES = (Part.PRODUCER, Part.CONSUMER, Part.EPILOGUE, Part.MAIN_LOOP, Part.BODY, Part.LAUNCHER)
+_HOMES = (
+    RegionKind.PRODUCER,
+    RegionKind.CONSUMER,
+    RegionKind.EPILOGUE,
+    RegionKind.MAIN_LOOP,
+    RegionKind.BODY,
+    RegionKind.LAUNCHER,
+)
 
 
 @dataclass(frozen=True)
@@ -29,9 +36,9 @@ class Optimisation:
 
     id: str
     name: str
-    part: Part
+    part: RegionKind
     where: tuple[Span, ...]
-    what: tuple[Block, ...]
+    what: tuple[Passage, ...]
     why: tuple[str, ...]
     reasoning: str
     price: str
@@ -40,21 +47,21 @@ class Optimisation:
     dropped: tuple[Attempt, ...]
 
 
-def read_optimisations(desk: Desk) -> list[Optimisation]:
+def read_optimisations(context: LessonContext) -> list[Optimisation]:
     """A beginner gets the foundations first; an expert, what was measured and what is advanced."""
-    subject = desk.subject
-    found = [_of_finding(desk, each) for each in subject.anatomy.findings]
+    subject = context.subject
+    found = [_of_finding(context, each) for each in subject.anatomy.findings]
     told = [attempt for each in found for attempt in each.measured]
     for attempt in subject.attempts:
-        if attempt not in told and (where := log.surviving_lines(subject, attempt)):
-            found.append(_of_change(desk, attempt, where))
+        if attempt not in told and (where := decisions.surviving_lines(subject, attempt)):
+            found.append(_of_change(context, attempt, where))
     ranks = list(read_table("techniques"))
 
     def rank(each: Optimisation) -> tuple[float, ...]:
         entry = read_table("techniques").get(each.id, {})
         place = ranks.index(each.id) if entry else len(ranks)
         weight = 1 if each.measured else entry.get("weight", 0 if entry else -1)
-        if desk.background is not Background.EXPERT:
+        if context.background is not Background.EXPERT:
             return -weight, place
         gain = max((x.speedup.geomean for x in each.measured if x.speedup), default=0)
         return -gain, -weight, -place
@@ -62,19 +69,19 @@ def read_optimisations(desk: Desk) -> list[Optimisation]:
     return sorted(found, key=rank)
 
 
-def _of_finding(desk: Desk, finding: Finding) -> Optimisation:
-    subject = desk.subject
+def _of_finding(context: LessonContext, finding: FoundTechnique) -> Optimisation:
+    subject = context.subject
     technique = subject.catalogue.techniques[finding.technique]
     entry = read_table("techniques").get(technique.id, {})
     facts = {"triton": subject.anatomy.language is Dialect.TRITON, **finding.facts}
     where = tuple(Span(finding.file, run[0], run[-1]) for run in runs_of(finding.lines))
     tried = [each for each in subject.attempts if technique.id in each.techniques]
     # A change whose lines are gone measured some other kernel than this one.
-    kept = [each for each in tried if each.speedup and log.surviving_lines(subject, each)]
+    kept = [each for each in tried if each.speedup and decisions.surviving_lines(subject, each)]
     dead_ends = subject.history.dead_ends if subject.history else ()
     what = fill(entry.get("what"), **facts) or say("optimisation.sign", sign=facts.get("sign"))
     why = fill(entry.get("why"), **facts)
-    is_known = desk.background is Background.EXPERT and why
+    is_known = context.background is Background.EXPERT and why
     return Optimisation(
         id=technique.id,
         name=technique.name,
@@ -89,17 +96,17 @@ def _of_finding(desk: Desk, finding: Finding) -> Optimisation:
     )
 
 
-def _of_change(desk: Desk, attempt: Attempt, where: list[Span]) -> Optimisation:
-    subject = desk.subject
+def _of_change(context: LessonContext, attempt: Attempt, where: list[Span]) -> Optimisation:
+    subject = context.subject
     assert subject.history
     known = subject.catalogue.techniques
     technique = next((known[each] for each in attempt.techniques if each in known), None)
     change = subject.history.change(attempt)
     diff = [listing(change.excerpt, "diff")] if change and change.excerpt else []
-    what = say("optimisation.change", title=log.title(attempt), diff=bool(diff))
+    what = say("optimisation.change", title=decisions.title(attempt), diff=bool(diff))
     why = (
         say("optimisation.aim", bottleneck=attempt.bottleneck and text(attempt.bottleneck.title)),
-        say("optimisation.reason", reason=log.clause(attempt.why)),
+        say("optimisation.reason", reason=decisions.clause(attempt.why)),
         say("optimisation.filed", name=text(technique and technique.name), idea=_idea(technique)),
     )
     return Optimisation(
@@ -130,7 +137,7 @@ def _by_symptom(technique: Technique | None) -> Markup:
     return say("optimisation.symptoms", **dict(zip(("first", "second"), symptoms, strict=False)))
 
 
-def _home(subject: Subject, where: tuple[Span, ...], preferred: tuple[str, ...]) -> Part:
+def _home(subject: Subject, where: tuple[Span, ...], preferred: tuple[str, ...]) -> RegionKind:
     """The region whose lesson teaches it."""
     regions = subject.regions
     holding = (
@@ -138,7 +145,7 @@ def _home(subject: Subject, where: tuple[Span, ...], preferred: tuple[str, ...])
         for part in _HOMES
         if part in regions and any(regions[part].holds(x.file, x.first) for x in where)
     )
-    choices = (*map(Part, preferred), *holding, Part.SKELETON, Part.BODY)
+    choices = (*map(RegionKind, preferred), *holding, RegionKind.SKELETON, RegionKind.BODY)
     return next(each for each in choices if each in regions)
 
 
@@ -152,29 +159,33 @@ def shown_places(subject: Subject, optimisation: Optimisation) -> list[Span]:
     ]
 
 
-def counterfactual(desk: Desk, optimisation: Optimisation) -> Iterator[Prose]:
+def counterfactual(context: LessonContext, optimisation: Optimisation) -> Iterator[Prose]:
     for each in optimisation.measured:
-        said = say("optimisation.measured", title=log.title(each))
-        yield from paragraph(said, log.result(desk, each))
+        said = say("optimisation.measured", title=decisions.title(each))
+        yield from paragraph(said, decisions.result(context, each))
     if not optimisation.measured:
         yield from paragraph(say("optimisation.reasoned", text=optimisation.reasoning))
 
 
-def answers(desk: Desk, optimisation: Optimisation) -> Iterator[Block]:
+def answers(context: LessonContext, optimisation: Optimisation) -> Iterator[Passage]:
     """Where, what, why and the counterfactual."""
-    subject, is_beginner = desk.subject, desk.background is Background.BEGINNER
+    subject, is_beginner = context.subject, context.background is Background.BEGINNER
     marked = shown_places(subject, optimisation)
     below = is_beginner or optimisation.id == "loop-unrolling"  # A pragma says little by itself.
     around = [Span(x.file, x.first - is_beginner, x.last + below) for x in marked]
     other = subject.other_kernel(marked[0].file, (each.first for each in optimisation.where))
-    where = say("optimisation.where", lines=desk.lines(optimisation.where), other=other)
+    where = say("optimisation.where", lines=context.lines(optimisation.where), other=other)
     yield Prose(where, is_index=True)
     yield from subject.excerpt(around, optimisation.where)
     yield from optimisation.what
     yield from paragraph(say("optimisation.why"), *optimisation.why)
-    yield from counterfactual(desk, optimisation)
+    yield from counterfactual(context, optimisation)
     yield from bullets(
-        say("optimisation.tried", title=log.title(each), result=log.result(desk, each))
+        say(
+            "optimisation.tried",
+            title=decisions.title(each),
+            result=decisions.result(context, each),
+        )
         for each in optimisation.dropped
     )
     if not is_beginner:

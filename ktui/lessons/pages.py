@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from ktui import files
 from ktui.documents.markup import link, text
 from ktui.language import tr
-from ktui.lessons.blocks import Block, Lesson, Prose, as_markdown
 from ktui.lessons.exam import LETTERS, Question
-from ktui.lessons.subject import Desk
+from ktui.lessons.passages import Lesson, Passage, Prose, as_markdown
+from ktui.lessons.subject import LessonContext
 from ktui.lessons.wording import say
+from ktui.storage import files
 
 _STAMP = re.compile(r"<!-- ktui study format=(\d+) sha256=(\w+) -->")
 
@@ -53,14 +53,14 @@ def lesson_page(number: int, lesson: Lesson) -> str:
     )
 
 
-def lessons_page(desk: Desk, lessons: Sequence[Lesson], summary: Lesson) -> str:
+def lessons_page(context: LessonContext, lessons: Sequence[Lesson], summary: Lesson) -> str:
     chosen = say(
         "page.chosen",
-        background=say(f"background.{desk.background}"),
-        approach=say(f"approach.{desk.approach}"),
+        background=say(f"background.{context.background}"),
+        approach=say(f"approach.{context.approach}"),
     )
     parts = [
-        f"# {say('page.lessons', name=text(desk.subject.name))}",
+        f"# {say('page.lessons', name=text(context.subject.name))}",
         chosen,
         *(lesson_page(number, each) for number, each in enumerate(lessons)),
         f"## {summary.title}",
@@ -73,7 +73,7 @@ def choice(question: Question, index: int) -> str:
     return f"**{LETTERS[index]}.** {question.choices[index]}"
 
 
-def _numbered(questions: Sequence[Question], *, answered: bool) -> Iterator[Block]:
+def _numbered(questions: Sequence[Question], *, answered: bool) -> Iterator[Passage]:
     for number, question in enumerate(questions, 1):
         yield Prose(f"## {say('page.question', number=number)}")
         yield from question.prompt

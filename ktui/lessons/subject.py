@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from ktui.anatomy.findings import Fact
-from ktui.anatomy.reading import Anatomy
-from ktui.anatomy.regions import Part, Region, read_regions
-from ktui.anatomy.survey import Survey
-from ktui.anatomy.syntax import Span
 from ktui.documents.attempts import Attempt
 from ktui.documents.dossier import Dossier
 from ktui.documents.markup import Markup, joined, link
-from ktui.lessons.blocks import Excerpt, runs_of
-from ktui.lessons.progress import Approach, Background
+from ktui.lessons.passages import Excerpt, runs_of
+from ktui.lessons.study_progress import Approach, Background
 from ktui.model import ids
 from ktui.model.run import Run
+from ktui.source.anatomy.analysis import Anatomy
+from ktui.source.anatomy.found_techniques import Fact
+from ktui.source.anatomy.regions import Region, RegionKind, read_regions
+from ktui.source.anatomy.survey import Survey
+from ktui.source.anatomy.syntax import Span
 from ktui.techniques.technique import Catalogue
 
 _RUNS_CITED = 4
@@ -59,10 +59,10 @@ class Subject:
         return {each.technique: each.facts for each in own}
 
     @cached_property
-    def regions(self) -> dict[Part, Region]:
+    def regions(self) -> dict[RegionKind, Region]:
         if self.kernel:
             return read_regions(self.kernel)
-        return {Part.BODY: Region(Part.BODY, (self.anatomy.program.entry.span,))}
+        return {RegionKind.BODY: Region(RegionKind.BODY, (self.anatomy.program.entry.span,))}
 
     def _without_comments(self, file: str) -> str:
         """A file's lines as far as the compiler reads them."""
@@ -91,7 +91,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Desk:
+class LessonContext:
     """One reader at one subject. Links lead from `page`."""
 
     subject: Subject

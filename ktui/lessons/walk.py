@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterable
 
-from ktui.anatomy.body import accumulator, site
-from ktui.anatomy.flow import read
-from ktui.anatomy.steps import Role, Space, Step, operation
-from ktui.anatomy.survey import Survey
-from ktui.anatomy.syntax import Span
 from ktui.documents.markup import Markup
-from ktui.lessons.blocks import Prose, table
-from ktui.lessons.progress import Background
-from ktui.lessons.subject import Desk
+from ktui.lessons.passages import Prose, table
+from ktui.lessons.study_progress import Background
+from ktui.lessons.subject import LessonContext
 from ktui.lessons.wording import labels, say
+from ktui.source.anatomy.actions import Action, ActionKind, Space, operation
+from ktui.source.anatomy.body import accumulator, site
+from ktui.source.anatomy.flow import read
+from ktui.source.anatomy.survey import Survey
+from ktui.source.anatomy.syntax import Span
 
 _BARRIERS = {
     "commit-copies": r"cp_async_fence|cp\.async\.commit_group|__pipeline_commit",
@@ -37,7 +37,7 @@ _ARITHMETIC = {
 }
 
 
-def barrier(kernel: Survey, step: Step) -> Markup:
+def barrier(kernel: Survey, step: Action) -> Markup:
     """What a barrier is for."""
     if guard := next((each for each in kernel.guards if each.step is step), None):
         return say("step.barrier", publishes=guard.publishes, protects=guard.protects)
@@ -59,7 +59,7 @@ def barrier(kernel: Survey, step: Step) -> Markup:
     return say(f"step.{kind}", **values) if kind else Markup("")
 
 
-def _product(step: Step) -> Markup:
+def _product(step: Action) -> Markup:
     call = next((x for x in step.statement.calls if x.short_name.startswith("dot")), None)
     operands = [re.sub(r"\.to\(.*", "", each) for each in call.arguments[:2]] if call else []
     return say(
@@ -71,17 +71,17 @@ def _product(step: Step) -> Markup:
     )
 
 
-def _movement(step: Step) -> Markup:
+def _movement(step: Action) -> Markup:
     move = (
         step.moves[0]
-        if step.role is not Role.STORE
+        if step.role is not ActionKind.STORE
         else max(step.moves, key=lambda x: x.source.space is Space.REGISTERS)
     )
     kind = f"{move.source.space}-{move.target.space}"
     is_atomic = any("atomic" in call.name for call in step.statement.calls)
     sources = (x.source.name for x in step.moves if x.source.space is move.source.space)
     return say(
-        "step.atomic" if is_atomic and step.role is Role.STORE else f"step.{kind}",
+        "step.atomic" if is_atomic and step.role is ActionKind.STORE else f"step.{kind}",
         source=tuple(filter(None, dict.fromkeys(sources))),
         target=move.target.name,
         masked=any("mask" in call.keywords for call in step.statement.calls),
@@ -89,9 +89,9 @@ def _movement(step: Step) -> Markup:
     )
 
 
-def _description(kernel: Survey, step: Step, background: Background) -> str:
+def _description(kernel: Survey, step: Action, background: Background) -> str:
     statement = step.statement
-    if step.role is Role.BARRIER:
+    if step.role is ActionKind.BARRIER:
         return barrier(kernel, step)
     if background is Background.EXPERT:
         return ""
@@ -99,29 +99,29 @@ def _description(kernel: Survey, step: Step, background: Background) -> str:
         return _product(step)
     if accumulator(step) and not step.body:
         return say("step.multiply-add", into=accumulator(step))
-    if step.moves and step.role in (Role.LOAD, Role.STORE):
+    if step.moves and step.role in (ActionKind.LOAD, ActionKind.STORE):
         return _movement(step)
     if statement.operator == "+=" and (
         sources := read([step], Space.GLOBAL) + read([step], Space.SHARED)
     ):
         return say("step.accumulate", sources=sources, into=statement.target)
-    if step.role is Role.COMPUTE and background is Background.BEGINNER:
+    if step.role is ActionKind.COMPUTE and background is Background.BEGINNER:
         kinds = (name for name, sign in _ARITHMETIC.items() if re.search(sign, statement.text))
         return next((say(f"step.{each}", target=statement.target) for each in kinds), "")
     return ""
 
 
-def walk_through(desk: Desk, kernel: Survey, steps: Iterable[Step]) -> list[Prose]:
+def walk_through(context: LessonContext, kernel: Survey, steps: Iterable[Action]) -> list[Prose]:
     """Neighbouring lines that do the same share a row."""
     rows: list[tuple[list[Span], str]] = []
     for step in steps:
         span = site(step).span
         is_new = not any(span in spans for spans, _ in rows)
-        if is_new and (said := _description(kernel, step, desk.background)):
+        if is_new and (said := _description(kernel, step, context.background)):
             if rows and rows[-1][1] == said:
                 rows[-1][0].append(span)
             else:
                 rows.append(([span], said))
     home = kernel.kernel.span.file
-    cells = ((desk.lines(x, named=x[0].file != home), Markup(said)) for x, said in rows)
+    cells = ((context.lines(x, named=x[0].file != home), Markup(said)) for x, said in rows)
     return table(labels("line", "does"), cells)

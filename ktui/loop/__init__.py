@@ -1,1 +1,1 @@
-"""The loop's operations. The screens and the command line both call these."""
+"""The loop's rules, a folder for each step. Front ends reach them through `ktui.api`."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ktui.language import tr
 from ktui.loop.overview import Overview
-from ktui.loop.situation import Situation
+from ktui.loop.state import KernelState
 from ktui.model.markdown import escape
 from ktui.model.memory import Direction, Entry, Outcome
 from ktui.model.text import one_line, printable
@@ -17,15 +17,15 @@ _DEAD_ENDS = 12
 _TEXT_WIDTH = 160
 
 
-def brief(now: Situation, view: Overview) -> str:
+def brief(state: KernelState, view: Overview) -> str:
     """Markdown."""
-    memory, kernel = now.memory, now.kernel
+    memory, kernel = state.memory, state.kernel
     keeps = [each for each in reversed(memory.standing_decisions) if each.outcome is Outcome.KEEP]
     bottlenecks = [each for each in memory.bottlenecks if not each.resolved]
     dead_ends = sorted(
         memory.standing_directions, key=lambda each: (each.id not in view.ripe, -each.line)
     )
-    state = [
+    facts = [
         (tr("Kernel"), kernel.entry),
         (tr("Spec"), kernel.spec),
         (tr("Next"), view.error or view.step.word),
@@ -37,7 +37,7 @@ def brief(now: Situation, view: Overview) -> str:
         line[: 2 * _TEXT_WIDTH] for line in printable(memory.contract).split("\n") if line.strip()
     ]
     sections = {
-        tr("Current state"): _some(_bullets(state), _STATE_LINES + 4),
+        tr("Current state"): _some(_bullets(facts), _STATE_LINES + 4),
         tr("Data contract and context"): [f"> {line}" for line in _some(contract, _CONTRACT_LINES)],
         tr("Testing"): [_titled(hypothesis), *_bullets(hypothesis.fields[:_STATE_LINES], "  ")]
         if hypothesis

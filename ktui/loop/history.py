@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ktui.loop.situation import Situation, keep_trailer
+from ktui.loop.state import KernelState, keep_trailer
 from ktui.model import figures
 from ktui.model.memory import Decision, Outcome
 from ktui.model.run import CaseResult, Run
@@ -30,15 +30,15 @@ def _shape(case: CaseResult) -> tuple[str, ...]:
     return case.name, case.parameters, case.regime
 
 
-def milestones(now: Situation) -> list[Milestone]:
+def milestones(state: KernelState) -> list[Milestone]:
     """Decisions measured like the latest: another device, timer or regime does not compare.
 
     Each step is its run's paired ratio, so drift between runs does not look like progress.
     """
-    runs = {run.id: run for run in now.runs if run.timed_cases}
+    runs = {run.id: run for run in state.runs if run.timed_cases}
     alike: list[tuple[Decision, Run]] = []
     shared: set[tuple[str, ...]] = set()
-    for decision in reversed(now.memory.standing_decisions):
+    for decision in reversed(state.memory.standing_decisions):
         run = runs.get(decision.run or "")
         if run is None or run.hypothesis != decision.hypothesis:
             continue
@@ -61,9 +61,9 @@ def milestones(now: Situation) -> list[Milestone]:
     return found
 
 
-def kept_diff(now: Situation, decision: Decision, run: Run) -> str:
+def kept_diff(state: KernelState, decision: Decision, run: Run) -> str:
     """What a keep changed in the kernel's source, if git still has both commits."""
-    repository = now.repository
+    repository = state.repository
     before = decision.baseline_commit and repository.resolve(decision.baseline_commit)
     after = repository.find_commit(keep_trailer(decision.id))
     if not (before and after and run.baseline):

@@ -5,12 +5,12 @@ from enum import StrEnum
 from pathlib import Path
 
 from ktui.errors import KtuiError
-from ktui.language import later, tr
-from ktui.loop.evidence import usable_evidence, usable_profiles
-from ktui.loop.journal import journal_path
-from ktui.loop.reconsider import Ripe, ripe_directions
-from ktui.loop.situation import Situation
-from ktui.loop.upkeep import altered_decisions
+from ktui.language import tr, translatable
+from ktui.loop.edits.journal import journal_path
+from ktui.loop.evidence.validity import usable_evidence, usable_profiles
+from ktui.loop.remember.reconsider import Reminder, reminders
+from ktui.loop.remember.upkeep import altered_decisions
+from ktui.loop.state import KernelState
 from ktui.memory import ledger
 from ktui.model.evidence import ProfileRecord
 from ktui.model.job import Environment
@@ -34,14 +34,14 @@ class Step(StrEnum):
 
 
 _STEP_WORDS = {
-    Step.REPAIR: later("put the error right"),
-    Step.WAIT: later("watch the run"),
-    Step.GATHER: later("benchmark for evidence"),
-    Step.PROPOSE: later("propose a hypothesis"),
-    Step.EDIT: later("edit the kernel"),
-    Step.BENCH: later("benchmark the edit"),
-    Step.FIX: later("fix the kernel, or drop it"),
-    Step.DECIDE: later("decide"),
+    Step.REPAIR: translatable("put the error right"),
+    Step.WAIT: translatable("watch the run"),
+    Step.GATHER: translatable("benchmark for evidence"),
+    Step.PROPOSE: translatable("propose a hypothesis"),
+    Step.EDIT: translatable("edit the kernel"),
+    Step.BENCH: translatable("benchmark the edit"),
+    Step.FIX: translatable("fix the kernel, or drop it"),
+    Step.DECIDE: translatable("decide"),
 }
 
 
@@ -57,7 +57,7 @@ class Overview:
     diff: str = ""
     evidence: Run | None = None
     profiles: tuple[ProfileRecord, ...] = ()
-    ripe: dict[str, Ripe] = field(default_factory=dict)
+    ripe: dict[str, Reminder] = field(default_factory=dict)
     altered: tuple[ledger.Alteration, ...] = ()
     error: str | None = None
     paths: tuple[Path, ...] = ()
@@ -68,32 +68,32 @@ class Overview:
         return latest.id if latest else None
 
 
-def overview(now: Situation, device: Environment | None = None) -> Overview:
-    kernel = now.kernel
+def overview(state: KernelState, device: Environment | None = None) -> Overview:
+    kernel = state.kernel
     names = [CONFIG_NAME, kernel.file, kernel.spec, ".git/HEAD", ".git/logs/HEAD"]
     paths = [kernel.memory_path, kernel.runs_folder, *(kernel.root / name for name in names)]
     paths += [kernel.profiles_folder, kernel.folder / ledger.NAME, journal_path(kernel)]
     altered: tuple[ledger.Alteration, ...] = ()
     try:
         altered = altered_decisions(kernel)
-        paths += [kernel.root / name for name in (*now.candidate.source, *now.spec.source)]
+        paths += [kernel.root / name for name in (*state.candidate.source, *state.spec.source)]
         paths += [
             kernel.root / name
-            for name in (now.latest_run.candidate.files if now.latest_run else ())
+            for name in (state.latest_run.candidate.files if state.latest_run else ())
         ]
-        paths += [now.running.record] if now.running else []
-        evidence = next(iter(usable_evidence(now, device)), None)
-        profiles = tuple(usable_profiles(now, device))
+        paths += [state.running.record] if state.running else []
+        evidence = next(iter(usable_evidence(state, device)), None)
+        profiles = tuple(usable_profiles(state, device))
         return Overview(
-            step=_next_step(now, bool(evidence or profiles)),
-            branch=now.git.branch,
-            head=now.git.head,
-            changed_files=now.changed_files,
-            source_hash=now.candidate.version().source_hash + now.spec.version().source_hash,
-            diff=now.patch.decode(errors="replace") if now.own_changes else "",
+            step=_next_step(state, bool(evidence or profiles)),
+            branch=state.git.branch,
+            head=state.git.head,
+            changed_files=state.changed_files,
+            source_hash=state.candidate.version().source_hash + state.spec.version().source_hash,
+            diff=state.patch.decode(errors="replace") if state.own_changes else "",
             evidence=evidence,
             profiles=profiles,
-            ripe=ripe_directions(now, device),
+            ripe=reminders(state, device),
             altered=altered,
             paths=tuple(paths),
         )
@@ -101,16 +101,16 @@ def overview(now: Situation, device: Environment | None = None) -> Overview:
         return Overview(Step.REPAIR, altered=altered, error=str(error), paths=tuple(paths))
 
 
-def _next_step(now: Situation, has_evidence: bool) -> Step:
-    if now.running:
+def _next_step(state: KernelState, has_evidence: bool) -> Step:
+    if state.running:
         return Step.WAIT
-    if now.memory.hypothesis is None:
+    if state.memory.hypothesis is None:
         return Step.PROPOSE if has_evidence else Step.GATHER
-    if not now.changed_files:
+    if not state.changed_files:
         return Step.EDIT
-    if now.wrong_run:
+    if state.wrong_run:
         return Step.FIX
-    run = now.latest_run
-    if run is None or not now.is_up_to_date(run):
+    run = state.latest_run
+    if run is None or not state.is_up_to_date(run):
         return Step.BENCH
     return Step.FIX if run.status is Status.INVALID else Step.DECIDE

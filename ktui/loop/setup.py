@@ -7,14 +7,13 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from ktui import files
 from ktui.cuda.includes import decoded
 from ktui.cuda.signature import launchers_in
 from ktui.errors import InputError, KtuiError, Refusal
 from ktui.language import Language, tr
 from ktui.memory import driver, ledger
 from ktui.model.build import is_native
-from ktui.model.job import Form
+from ktui.model.job import SpecFormat
 from ktui.model.markdown import escape
 from ktui.project import config, gpumode, kernelbench
 from ktui.project.config import Kernel
@@ -27,7 +26,8 @@ from ktui.project.sources import (
     require_names,
     top_level_names,
 )
-from ktui.runs import forms
+from ktui.runs.start import spec_formats
+from ktui.storage import files
 
 _FILES_SCANNED = 400
 _SPEC_NAMES = {"CASES", "make_inputs", "reference"}
@@ -64,13 +64,13 @@ def init_kernel(
     root = require_repository(folder)
     config.check_name(name)
     file, function = config.split_entry(entry)
-    spec_path = forms.spec_file(folder / spec)
+    spec_path = spec_formats.spec_file(folder / spec)
     _require_fit(folder / file, function, spec_path)
     file, spec = (
         os.path.relpath(folder.resolve() / path, root)
         for path in (file, os.path.relpath(spec_path, folder))
     )
-    forms.take_spec(root, config.inside(root, spec), overrides)
+    spec_formats.take_spec(root, config.inside(root, spec), overrides)
     path = root / config.CONFIG_NAME
     with files.locked(Repository(root).git_path("ktui.lock")):
         blank = Template(template("ktui.toml")).substitute(language=(language or Language.EN).value)
@@ -108,11 +108,11 @@ def create_memory(kernel: Kernel, language: Language) -> None:
 
 
 def _require_fit(file: Path, function: str, spec: Path) -> None:
-    if forms.is_program(spec.name):
+    if spec_formats.is_program(spec.name):
         files.read_bytes(file)  # Only the program's own commands know what to find in it.
         return
     (_require_launcher if is_native(file.name) else require_names)(file, {function})
-    if forms.form_of(spec.name, files.read_bytes(spec)) is Form.PYTHON:
+    if spec_formats.form_of(spec.name, files.read_bytes(spec)) is SpecFormat.PYTHON:
         require_names(spec, _SPEC_NAMES)
 
 
@@ -151,7 +151,7 @@ def discover(root: Path) -> tuple[list[str], list[str]]:
 
 def _is_harness(root: Path, path: str) -> bool:
     try:
-        forms.program_device(root, path)
+        spec_formats.program_device(root, path)
     except InputError:
         return False
     return True
@@ -198,7 +198,7 @@ def commit_if_new(kernel: Kernel) -> bool:
         return False
     flags = kernel.settings.cuda.nvcc_flags(kernel.root)
     source = read_source(WorkingTree(kernel.root), kernel.file, kernel.sources, flags)
-    spec = forms.take_spec(kernel.root, kernel.spec, kernel.overrides).source
+    spec = spec_formats.take_spec(kernel.root, kernel.spec, kernel.overrides).source
     paths = [*source, *spec, config.CONFIG_NAME, str(kernel.folder.relative_to(kernel.root))]
     repository.commit(repository.visible_files(*paths), f"{kernel.name}: set up ktui\n")
     return True

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from ktui.errors import InputError, Refusal
 from ktui.language import Language, tr
-from ktui.memory import labels, syntax
+from ktui.memory import labels, markdown_lines
 from ktui.memory.entries import within_bullet
-from ktui.memory.labels import Field, Words
+from ktui.memory.labels import Field, Label
 from ktui.memory.outline import outline
-from ktui.memory.spans import FieldSpan, Form, Place, SectionSpan, Span
+from ktui.memory.spans import EntrySpan, EntryStyle, FieldSpan, SectionSpan, TextRange
 from ktui.model.markdown import Link, escape
 from ktui.model.memory import Section
 from ktui.model.text import one_line, printable
 
-Fields = Mapping[Field, str | Link | Words | None]
+Fields = Mapping[Field, str | Link | Label | None]
 """Values to write. A pair of words is spelt in the file's language; an empty value is left out."""
 
 _LINE_LIMIT = 1_000_000
@@ -60,7 +60,7 @@ class Document:
 
     def remove_entry(self, section: Section, entry_id: str) -> None:
         entry = self._entry(section, entry_id)
-        start = self.trimmed(entry.start) if entry.form is Form.HEADING else entry.start
+        start = self.trimmed(entry.start) if entry.form is EntryStyle.HEADING else entry.start
         self._replace(start, self.trimmed(entry.end), [])
 
     def retitle(self, section: Section, entry_id: str, title: str) -> None:
@@ -75,11 +75,11 @@ class Document:
         entry = next(each for each in self.sections[section].entries if each.start == line - 1)
         if entry.name:
             start = entry.name.columns.start
-            self._overwrite(Place(line - 1, line, slice(start, start)), f"{entry_id}: ")
+            self._overwrite(TextRange(line - 1, line, slice(start, start)), f"{entry_id}: ")
         else:
             self._rename(section, entry, f"{entry_id}: {entry.title}")
 
-    def _rename(self, section: Section, entry: Span, heading: str) -> None:
+    def _rename(self, section: Section, entry: EntrySpan, heading: str) -> None:
         marks = "#" * (self.sections[section].level + 1)
         self._replace(entry.start, entry.start + 1, [f"{marks} {heading}"])
 
@@ -114,7 +114,7 @@ class Document:
             if old := next((f for f in span.fields if labels.field_named(f.label) is name), None):
                 text = self._spelt(value) if value else ""
                 self._change_field(old, text if old.owns_lines else within_bullet(text))
-            elif value and span.form is Form.ROW:
+            elif value and span.form is EntryStyle.ROW:
                 self._add_cell(span, name, self._spelt(value))
             elif value:
                 self._add_bullet(span, self._labelled(name, value))
@@ -126,20 +126,20 @@ class Document:
             is_bare = self.lines[old.start][: old.columns.start].endswith(":")
             self._overwrite(old, f" {text}" if is_bare and not old.value else text)
 
-    def _add_bullet(self, span: Span, text: str) -> None:
+    def _add_bullet(self, span: EntrySpan, text: str) -> None:
         last = next((each for each in reversed(span.fields) if each.owns_lines), None)
-        if last and (bullet := syntax.BULLET.match(self.lines[last.start])):
+        if last and (bullet := markdown_lines.BULLET.match(self.lines[last.start])):
             self._replace(last.end, last.end, [bullet[0] + text])
-        elif span.name and (bullet := syntax.BULLET.match(self.lines[span.start])):
+        elif span.name and (bullet := markdown_lines.BULLET.match(self.lines[span.start])):
             self._replace(span.name.end, span.name.end, [f"{' ' * bullet.end()}- {text}"])
         else:
             end = self.trimmed(span.end)
             self._replace(end, end, ["", f"- {text}"])
 
-    def _add_cell(self, row: Span, name: Field, text: str) -> None:
+    def _add_cell(self, row: EntrySpan, name: Field, text: str) -> None:
         """A table that lacks the column gains it. Markdown lets the other rows stay short."""
         header = self.lines[row.header]
-        named = [labels.field_named(header[cell]) for cell in syntax.cells(header)]
+        named = [labels.field_named(header[cell]) for cell in markdown_lines.cells(header)]
         column = named.index(name) if name in named else len(named)
         if name not in named:
             self._extend(row.header, column, labels.spell(name.value, self.language))
@@ -148,9 +148,9 @@ class Document:
 
     def _extend(self, number: int, column: int, text: str) -> None:
         line = self.lines[number]
-        cells = syntax.cells(line)
+        cells = markdown_lines.cells(line)
         if column < len(cells):
-            self._overwrite(Place(number, number + 1, cells[column]), text)
+            self._overwrite(TextRange(number, number + 1, cells[column]), text)
         else:
             empty = " |" * (column - len(cells))
             self._replace(number, number + 1, [f"{line[: cells[-1].stop]} |{empty} {text} |"])
@@ -162,28 +162,28 @@ class Document:
         for number, line in enumerate(lines):
             if line.startswith(("<<<<<<<", ">>>>>>>")):
                 lines[number] = f" {line}"
-        for number, line in list(syntax.structural_lines(lines)):
-            heading = syntax.heading(line)
+        for number, line in list(markdown_lines.structural_lines(lines)):
+            heading = markdown_lines.heading(line)
             names_section = number > 0 and labels.section_named(lines[number - 1].strip())
             if (
                 (heading and heading[0] <= span.level)
-                or (syntax.underline_level(line) and names_section)
-                or syntax.opens_block(line)
+                or (markdown_lines.underline_level(line) and names_section)
+                or markdown_lines.opens_block(line)
             ):
                 lines[number] = "\\" + line.lstrip()
         body = ["", *lines] if markdown.strip() else []
         self._replace(span.body, self.trimmed(span.end), body)
 
-    def _entry(self, section: Section, entry_id: str) -> Span:
+    def _entry(self, section: Section, entry_id: str) -> EntrySpan:
         for entry in self.sections[section].entries:
             if entry.id == entry_id:
                 return entry
         raise InputError(tr("{path} has no entry {id}.", path=self.path, id=entry_id))
 
-    def _spelt(self, value: str | Link | Words) -> str:
+    def _spelt(self, value: str | Link | Label) -> str:
         return labels.spell(value, self.language) if isinstance(value, tuple) else escape(value)
 
-    def _labelled(self, name: Field, value: str | Link | Words) -> str:
+    def _labelled(self, name: Field, value: str | Link | Label) -> str:
         colon = "：" if self.language is Language.ZH else ": "
         return f"{labels.spell(name.value, self.language)}{colon}{self._spelt(value)}"
 
@@ -193,7 +193,7 @@ class Document:
             end -= 1
         return end
 
-    def _overwrite(self, place: Place, text: str) -> None:
+    def _overwrite(self, place: TextRange, text: str) -> None:
         old = "".join(self.lines[place.start : place.end])
         new = old[: place.columns.start] + text + old[place.columns.stop :]
         self._replace(place.start, place.end, _LINE.findall(new))

@@ -5,13 +5,13 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ktui import files
 from ktui.errors import InputError, KtuiError
 from ktui.memory.document import Document
 from ktui.memory.merge import merge
 from ktui.memory.outline import UnresolvedConflict
-from ktui.memory.reading import read_entries
+from ktui.memory.parsing import read_entries
 from ktui.project.repository import Repository
+from ktui.storage import files
 
 _CONFLICTS_REMAIN = 3
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ktui.memory import labels, syntax
-from ktui.memory.spans import FieldSpan, Form, Place, SectionSpan, Span
+from ktui.memory import labels, markdown_lines
+from ktui.memory.spans import EntrySpan, EntryStyle, FieldSpan, SectionSpan, TextRange
 from ktui.model.ids import ID_PATTERN
 from ktui.model.markdown import NOTHING
 from ktui.model.memory import Section
@@ -51,7 +51,7 @@ class EntryFinder:
         self._lines = lines
         self._kind = kind
         self.section = section
-        self._open: Span | None = section.head
+        self._open: EntrySpan | None = section.head
         self._table: _Table | None = None
         self._indent = 0
         self._next = 0
@@ -66,12 +66,12 @@ class EntryFinder:
     def heading(self, number: int, title: str) -> None:
         entry_id, offset = self._id_in(title, any_letter=True)
         self._table = None
-        self._begin(Span(entry_id, _unemphasised(title[offset:], title), number, 0))
+        self._begin(EntrySpan(entry_id, _unemphasised(title[offset:], title), number, 0))
 
     def line(self, number: int, line: str) -> None:
         if number < self._next or self._kind is Section.CONTRACT:
             return
-        if bullet := syntax.BULLET.match(line):
+        if bullet := markdown_lines.BULLET.match(line):
             self._table = None
             self._bullet(number, len(bullet[1].expandtabs(4)), bullet.end())
         elif "|" in line and self._table:
@@ -82,7 +82,7 @@ class EntryFinder:
             self._table = None
             self._paragraph(number, line)
 
-    def _begin(self, entry: Span) -> None:
+    def _begin(self, entry: EntrySpan) -> None:
         self.close(entry.start)
         self._open = entry
         self._ids.add(entry.id)
@@ -98,7 +98,7 @@ class EntryFinder:
     def _starts_table(self, number: int) -> bool:
         lines = self._lines
         has_next = "|" in lines[number] and number + 1 < len(lines)
-        return has_next and syntax.is_delimiter_row(lines[number + 1])
+        return has_next and markdown_lines.is_delimiter_row(lines[number + 1])
 
     def _wrapped(self, number: int) -> tuple[str, int]:
         """The line with those that it wraps onto, and where they end."""
@@ -113,17 +113,17 @@ class EntryFinder:
         return bool(
             line.startswith("- ")
             or not line.strip()
-            or syntax.BULLET.match(line)
-            or syntax.heading(line)
-            or syntax.opens_block(line)
-            or syntax.underline_level(line)
+            or markdown_lines.BULLET.match(line)
+            or markdown_lines.heading(line)
+            or markdown_lines.opens_block(line)
+            or markdown_lines.underline_level(line)
             or self._starts_table(number)
         )
 
     def _bullet(self, number: int, indent: int, offset: int) -> None:
         text, end = self._wrapped(number)
-        span, label = self._open, syntax.LABEL.match(text, offset)
-        in_bullet = span is not None and span.form is Form.BULLET
+        span, label = self._open, markdown_lines.LABEL.match(text, offset)
+        in_bullet = span is not None and span.form is EntryStyle.BULLET
         is_nested = in_bullet and indent > self._indent + 1
         is_known = label and labels.field_named(label[1])
         if not (is_nested or is_known) and indent < 4 and self._is_entry(text[offset:], end):
@@ -139,10 +139,10 @@ class EntryFinder:
         if self._kind is Section.STATE:
             return False
         span = self._open
-        if span is None or span is self.section.head or span.form is Form.BULLET:
+        if span is None or span is self.section.head or span.form is EntryStyle.BULLET:
             return True
         following = self._lines[end] if end < len(self._lines) else ""
-        bullet = syntax.BULLET.match(following)
+        bullet = markdown_lines.BULLET.match(following)
         return bool(bullet and len(bullet[1]) > 1 and _known_label(following, bullet.end()))
 
     def _bullet_entry(self, number: int, end: int, text: str, offset: int) -> None:
@@ -150,9 +150,11 @@ class EntryFinder:
         marks = _BEFORE_LABEL.finditer(text, offset + skipped)
         inline = [(m.start(), label) for m in marks if (label := _known_label(text, m.end()))]
         stops = [*(start for start, _ in inline), len(text)]
-        columns = syntax.stripped(text, offset + skipped, stops[0])
-        title = _unemphasised(syntax.unwrapped(text[columns]), text[offset:])
-        entry = Span(entry_id, title, number, 0, Form.BULLET, Place(number, end, columns))
+        columns = markdown_lines.stripped(text, offset + skipped, stops[0])
+        title = _unemphasised(markdown_lines.unwrapped(text[columns]), text[offset:])
+        entry = EntrySpan(
+            entry_id, title, number, 0, EntryStyle.BULLET, TextRange(number, end, columns)
+        )
         for (_, label), stop in zip(inline, stops[1:], strict=True):
             entry.fields.append(_field(number, end, text, label, stop))
             entry.fields[-1].owns_lines = False
@@ -160,13 +162,13 @@ class EntryFinder:
 
     def _paragraph(self, number: int, line: str) -> None:
         span = self._open
-        if span and span.form is Form.BULLET and line[:1].strip():
+        if span and span.form is EntryStyle.BULLET and line[:1].strip():
             self.close(number)
         elif span and (label := _known_label(line, 0)):
             span.fields.append(_field(number, number + 1, line, label, len(line)))
 
     def _header(self, number: int, line: str) -> None:
-        names = [line[cell] for cell in syntax.cells(line)]
+        names = [line[cell] for cell in markdown_lines.cells(line)]
         id_column = next((n for n, name in enumerate(names) if labels.names_ids(name)), None)
         others = [n for n in range(len(names)) if n != id_column]
         title = next((n for n in others if labels.names_titles(names[n], self._kind)), None)
@@ -182,7 +184,7 @@ class EntryFinder:
         self._table, self._next = _Table(number, names, id_column, title), number + 2
 
     def _row(self, number: int, line: str, table: _Table) -> None:
-        cells = syntax.cells(line)
+        cells = markdown_lines.cells(line)
 
         def field(label: str, cell: slice) -> FieldSpan:
             return FieldSpan(number, number + 1, cell, label.strip("*_ "), line[cell], False)
@@ -196,9 +198,9 @@ class EntryFinder:
             entry_id, skipped = self._id_in(line[name])
             if table.id in written:
                 entry_id = self._id_in(line[written[table.id]])[0] or entry_id
-            place = Place(number, number + 1, slice(name.start + skipped, name.stop))
+            place = TextRange(number, number + 1, slice(name.start + skipped, name.stop))
             title = _unemphasised(line[place.columns], line[name])
-            entry = Span(entry_id, title, number, 0, Form.ROW, place, table.header)
+            entry = EntrySpan(entry_id, title, number, 0, EntryStyle.ROW, place, table.header)
             for column, label in enumerate(table.labels):
                 if column in written and column not in (table.id, table.title):
                     entry.fields.append(field(label, written[column]))
@@ -207,14 +209,14 @@ class EntryFinder:
 
 
 def _known_label(text: str, offset: int) -> re.Match[str] | None:
-    label = None if text.startswith(NOTHING, offset) else syntax.LABEL.match(text, offset)
+    label = None if text.startswith(NOTHING, offset) else markdown_lines.LABEL.match(text, offset)
     return label if label and labels.field_named(label[1]) else None
 
 
 def _field(start: int, end: int, text: str, label: re.Match[str], stop: int) -> FieldSpan:
     value = text[label.end() : stop].rstrip()
     columns = slice(label.end(), label.end() + len(value))
-    return FieldSpan(start, end, columns, label[1].rstrip("*_ "), syntax.unwrapped(value))
+    return FieldSpan(start, end, columns, label[1].rstrip("*_ "), markdown_lines.unwrapped(value))
 
 
 def _unemphasised(title: str, whole: str) -> str:

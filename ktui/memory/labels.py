@@ -52,30 +52,30 @@ class Field(Enum):
     DATE = ("Date", "日期")
 
 
-Words = tuple[str, str]
+Label = tuple[str, str]
 
-SECTIONS: dict[Section, Words] = {
+SECTIONS: dict[Section, Label] = {
     Section.STATE: ("Current state", "当前状态快照"),
     Section.CONTRACT: ("Data contract and context", "数据契约与上下文"),
     Section.BOTTLENECKS: ("Bottlenecks", "瓶颈清单"),
     Section.DECISIONS: ("Decision log", "决策日志"),
     Section.ABANDONED: ("Abandoned and shelved directions", "已舍弃/搁置方向"),
 }
-OUTCOMES: dict[Outcome, Words] = {
+OUTCOMES: dict[Outcome, Label] = {
     Outcome.KEEP: ("keep", "保留"),
     Outcome.DISCARD: ("discard", "舍弃"),
     Outcome.SHELVE: ("shelve", "搁置"),
     Outcome.VOID: ("void", "作废"),
 }
-OPEN: Words = ("open", "未解决")
-RESOLVED: Words = ("resolved", "已解决")
-YES: Words = ("yes", "是")
-UNMEASURED: Words = ("unmeasured", "未测量")
+OPEN: Label = ("open", "未解决")
+RESOLVED: Label = ("resolved", "已解决")
+YES: Label = ("yes", "是")
+UNMEASURED: Label = ("unmeasured", "未测量")
 
 _NUMBERING = re.compile(r"^\W*(?:\d+|[一二三四五六七八九十]+|[ivx]+)(?:[.、):]|\s)")
 
 
-def spell(words: Words, language: Language) -> str:
+def spell(words: Label, language: Language) -> str:
     return words[language is Language.ZH]
 
 
@@ -86,7 +86,7 @@ def _key(text: str) -> str:
     return re.sub(r"[\W_]", "", _NUMBERING.sub("", folded))
 
 
-def says(text: str, words: Words) -> bool:
+def says(text: str, words: Label) -> bool:
     """Whether `text` starts with these words in either language."""
     return _key(text).startswith(tuple(_key(word) for word in words))
 

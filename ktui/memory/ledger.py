@@ -10,10 +10,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ktui import files
 from ktui.memory.store import read_memory
 from ktui.model.ids import ID_PATTERN
 from ktui.model.memory import Decision, Memory
+from ktui.storage import files
 
 NAME = "decisions.ledger"
 BLANK = f"# ktui ledger, format {files.FORMAT}. It notices changes to past decisions.\n"

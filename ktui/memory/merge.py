@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 
-from ktui.memory import labels, syntax
+from ktui.memory import labels, markdown_lines
 from ktui.memory.document import Document
 from ktui.memory.labels import Field
-from ktui.memory.reading import read_entries
-from ktui.memory.spans import Form
+from ktui.memory.parsing import read_entries
+from ktui.memory.spans import EntryStyle
 from ktui.model.memory import Section
 from ktui.project.repository import Repository
 
@@ -97,7 +97,9 @@ def _parts(document: Document) -> Iterator[tuple[int, int, str, _Depth, Field | 
             depth = _Depth.TEXT if each.owns_lines else _Depth.ROW
             yield each.start, each.end, f"{kind} {field or each.label}", depth, field
         for entry in section.entries:
-            depth = {Form.ROW: _Depth.ROW, Form.BULLET: _Depth.TEXT}.get(entry.form, _Depth.ENTRY)
+            depth = {EntryStyle.ROW: _Depth.ROW, EntryStyle.BULLET: _Depth.TEXT}.get(
+                entry.form, _Depth.ENTRY
+            )
             yield entry.start, entry.end, f"{kind} {entry.id or entry.title}", depth, None
         yield section.end, section.end, "", _Depth.SECTION, None
 
@@ -118,7 +120,7 @@ def _blocks(path: Path, text: str) -> _Blocks:
 
     def take_unknown(end: int) -> None:
         first = next((line for line in lines[taken:end] if line.strip()), "")
-        if heading := syntax.heading(first):
+        if heading := markdown_lines.heading(first):
             take(end, f"# {heading[1]}" if taken else "", _Depth.SECTION)
         else:
             take(end, section, _Depth.TEXT)

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ktui import files
 from ktui.errors import InputError
 from ktui.language import current_language, tr
-from ktui.memory import labels, syntax
+from ktui.memory import labels, markdown_lines
 from ktui.memory.entries import EntryFinder, has_id
-from ktui.memory.spans import SectionSpan, Span
+from ktui.memory.spans import EntrySpan, SectionSpan
 from ktui.model.memory import Section
+from ktui.storage import files
 
 _FORMAT = re.compile(r"<!--\s*ktui\smemory,\sformat\s(\d{1,9})\b", re.IGNORECASE)
 _CONFLICT = re.compile(r"^\ufeff?(<{7}|>{7})( |\r?$)", re.MULTILINE)
@@ -27,7 +27,7 @@ def outline(path: Path, lines: Sequence[str]) -> dict[Section, SectionSpan]:
     _require_readable(path, "".join(lines))
     sections: dict[Section, SectionSpan] = {}
     finder: EntryFinder | None = None
-    for number, line in syntax.structural_lines(lines):
+    for number, line in markdown_lines.structural_lines(lines):
         heading = _heading(lines, number, line)
         if heading is None:
             if finder:
@@ -45,8 +45,10 @@ def outline(path: Path, lines: Sequence[str]) -> dict[Section, SectionSpan]:
             if kind in sections:
                 message = tr("the section {title} appears twice.", title=title)
                 raise InputError(f"{path}:{number + 1}: {message}")
-            first = number if syntax.heading(line) else number + 1
-            sections[kind] = SectionSpan(Span("", title, number, 0), level, language, first + 1)
+            first = number if markdown_lines.heading(line) else number + 1
+            sections[kind] = SectionSpan(
+                EntrySpan("", title, number, 0), level, language, first + 1
+            )
             finder = EntryFinder(lines, kind, sections[kind])
     _end(finder, len(lines))
     _require_all(path, sections)
@@ -57,9 +59,9 @@ def _heading(lines: Sequence[str], number: int, line: str) -> tuple[int, str] | 
     """An underline makes a heading only of a section's name, as `---` is more often a rule."""
     if line.startswith("- "):
         return None
-    level = number + 1 < len(lines) and syntax.underline_level(lines[number + 1])
+    level = number + 1 < len(lines) and markdown_lines.underline_level(lines[number + 1])
     underlined = (level, line.strip()) if level and labels.section_named(line.strip()) else None
-    return syntax.heading(line) or underlined
+    return markdown_lines.heading(line) or underlined
 
 
 def _end(finder: EntryFinder | None, number: int) -> None:

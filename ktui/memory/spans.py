@@ -6,7 +6,7 @@ from enum import Enum, auto
 from ktui.language import Language
 
 
-class Form(Enum):
+class EntryStyle(Enum):
     """How an entry is written. ktui writes headings, and people write all three."""
 
     HEADING = auto()
@@ -15,7 +15,7 @@ class Form(Enum):
 
 
 @dataclass(slots=True)
-class Place:
+class TextRange:
     """Text within the lines from `start` to `end`. `columns` counts through them as one string."""
 
     start: int
@@ -24,7 +24,7 @@ class Place:
 
 
 @dataclass(slots=True)
-class FieldSpan(Place):
+class FieldSpan(TextRange):
     """`columns` is where its value lies. A field that shares its lines can only be emptied."""
 
     label: str
@@ -33,15 +33,15 @@ class FieldSpan(Place):
 
 
 @dataclass(slots=True)
-class Span:
+class EntrySpan:
     """An entry, or a section's heading with what lies before its first entry."""
 
     id: str
     title: str
     start: int
     end: int
-    form: Form = Form.HEADING
-    name: Place | None = None
+    form: EntryStyle = EntryStyle.HEADING
+    name: TextRange | None = None
     """Where the title lies in a bullet or a row."""
     header: int = 0
     """The first line of a row's table."""
@@ -50,10 +50,10 @@ class Span:
 
 @dataclass
 class SectionSpan:
-    head: Span
+    head: EntrySpan
     level: int
     language: Language
     body: int
     """The first line under the heading."""
     end: int = 0
-    entries: list[Span] = field(default_factory=list)
+    entries: list[EntrySpan] = field(default_factory=list)

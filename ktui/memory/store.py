@@ -7,14 +7,14 @@ from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
-from ktui import files
 from ktui.errors import InputError, Refusal
 from ktui.language import tr
 from ktui.memory.document import Document
 from ktui.memory.merge import merge
 from ktui.memory.outline import UnresolvedConflict
-from ktui.memory.reading import read_entries
+from ktui.memory.parsing import read_entries
 from ktui.model.memory import Memory
+from ktui.storage import files
 
 _LATEST = 100
 _HEADING = re.compile(r"\n(#+ [DA](?=\d)|#)")

@@ -20,7 +20,7 @@ class Roofs:
 
 @final
 @dataclass(frozen=True, kw_only=True)
-class Call:
+class ProfiledCall:
     """The one call that ktui profiled. `device_us` is from a trace, which replays nothing."""
 
     case: Case
@@ -43,7 +43,7 @@ class ProfileRecord:
     spec: Version
     file: str | None = None
     run: str | None = None
-    call: Call | None = None
+    call: ProfiledCall | None = None
     shortfalls: tuple[str, ...] = ()
     """Why it holds less than was asked for."""
     profile: Profile

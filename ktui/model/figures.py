@@ -2,13 +2,18 @@
 
 import math
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import date, datetime
 
 from ktui.language import tr
 from ktui.model.gate import Errors
 from ktui.model.job import Environment, Regime
 from ktui.model.launch import Ran
 from ktui.model.run import Run, Speedup, Version
+
+
+def today() -> str:
+    """The date that new entries carry."""
+    return date.today().isoformat()
 
 
 def duration(microseconds: float) -> str:

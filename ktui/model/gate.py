@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 
 
 class Fault(str, Enum):
@@ -36,26 +36,26 @@ class Fault(str, Enum):
 
 
 _TITLES = {
-    Fault.STRUCTURE: later("Wrong structure"),
-    Fault.SHAPE: later("Wrong shape"),
-    Fault.DTYPE: later("Wrong dtype"),
-    Fault.DEVICE: later("Wrong device"),
-    Fault.NOT_FINITE: later("NaN or infinity"),
-    Fault.UNWRITTEN: later("Output left unwritten"),
-    Fault.CONSTANT: later("Constant output"),
-    Fault.MISMATCH: later("Wrong result"),
-    Fault.INPUT_OVERWRITTEN: later("Input overwritten"),
-    Fault.CACHED: later("Cached result"),
-    Fault.WRONG_LATER: later("Right at first, wrong later"),
-    Fault.GLOBAL_SWITCH: later("Global switch flipped"),
-    Fault.ABOVE_PEAK: later("Faster than the card's peak"),
-    Fault.COMPILE: later("Does not compile"),
-    Fault.RAISED: later("Error raised"),
-    Fault.CRASHED: later("Crashed"),
-    Fault.TIMED_OUT: later("Timed out"),
-    Fault.SPEC: later("Fault in the spec"),
-    Fault.SETUP: later("Cannot run"),
-    Fault.CANCELLED: later("Cancelled"),
+    Fault.STRUCTURE: translatable("Wrong structure"),
+    Fault.SHAPE: translatable("Wrong shape"),
+    Fault.DTYPE: translatable("Wrong dtype"),
+    Fault.DEVICE: translatable("Wrong device"),
+    Fault.NOT_FINITE: translatable("NaN or infinity"),
+    Fault.UNWRITTEN: translatable("Output left unwritten"),
+    Fault.CONSTANT: translatable("Constant output"),
+    Fault.MISMATCH: translatable("Wrong result"),
+    Fault.INPUT_OVERWRITTEN: translatable("Input overwritten"),
+    Fault.CACHED: translatable("Cached result"),
+    Fault.WRONG_LATER: translatable("Right at first, wrong later"),
+    Fault.GLOBAL_SWITCH: translatable("Global switch flipped"),
+    Fault.ABOVE_PEAK: translatable("Faster than the card's peak"),
+    Fault.COMPILE: translatable("Does not compile"),
+    Fault.RAISED: translatable("Error raised"),
+    Fault.CRASHED: translatable("Crashed"),
+    Fault.TIMED_OUT: translatable("Timed out"),
+    Fault.SPEC: translatable("Fault in the spec"),
+    Fault.SETUP: translatable("Cannot run"),
+    Fault.CANCELLED: translatable("Cancelled"),
 }
 
 

@@ -47,7 +47,7 @@ class Tuner(str, Enum):
     UNKNOWN = "unknown"
 
 
-class Form(str, Enum):
+class SpecFormat(str, Enum):
     """How a spec is written."""
 
     PYTHON = "python"
@@ -74,7 +74,7 @@ class Program:
     nvcc: str | None = None
     nvcc_flags: tuple[str, ...] = ()
     staged: str | None = None
-    form: Form = Form.PYTHON
+    form: SpecFormat = SpecFormat.PYTHON
     names: dict[str, Any] = field(default_factory=dict)
 
 

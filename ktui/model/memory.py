@@ -5,7 +5,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import final
 
-from ktui.language import Language, later, tr
+from ktui.language import Language, tr, translatable
 
 
 class Section(StrEnum):
@@ -28,10 +28,10 @@ class Outcome(StrEnum):
 
 
 _OUTCOME_WORDS = {
-    Outcome.KEEP: later("keep"),
-    Outcome.DISCARD: later("discard"),
-    Outcome.SHELVE: later("shelve"),
-    Outcome.VOID: later("void"),
+    Outcome.KEEP: translatable("keep"),
+    Outcome.DISCARD: translatable("discard"),
+    Outcome.SHELVE: translatable("shelve"),
+    Outcome.VOID: translatable("void"),
 }
 
 
@@ -170,8 +170,11 @@ class Memory:
         )
 
     def retries_of(self, direction: Direction) -> tuple[Hypothesis | Decision, ...]:
-        later: tuple[Hypothesis | Decision, ...] = (*self.standing_decisions, *self.hypotheses)
-        return tuple(each for each in later if direction.id in each.retries)
+        translatable: tuple[Hypothesis | Decision, ...] = (
+            *self.standing_decisions,
+            *self.hypotheses,
+        )
+        return tuple(each for each in translatable if direction.id in each.retries)
 
     @property
     def last_keep(self) -> Decision | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import final
 
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.model.build import Build
 from ktui.model.gate import Fault, GateReport, Problem, Side
 from ktui.model.job import Environment, Regime
@@ -35,16 +35,16 @@ class Verdict(StrEnum):
 
 
 _VERDICT_WORDS = {
-    Verdict.FASTER: later("faster"),
-    Verdict.SLOWER: later("slower"),
-    Verdict.BELOW_THRESHOLD: later("below threshold"),
-    Verdict.INCONCLUSIVE: later("inconclusive"),
+    Verdict.FASTER: translatable("faster"),
+    Verdict.SLOWER: translatable("slower"),
+    Verdict.BELOW_THRESHOLD: translatable("below threshold"),
+    Verdict.INCONCLUSIVE: translatable("inconclusive"),
 }
 _VERDICT_REASONS = {
-    Verdict.FASTER: later("The gain is past the bar of {bar}, and was confirmed."),
-    Verdict.SLOWER: later("It is slower, by more than {bar}."),
-    Verdict.BELOW_THRESHOLD: later("The change is smaller than the bar of {bar}."),
-    Verdict.INCONCLUSIVE: later("The run could not tell the change from the bar of {bar}."),
+    Verdict.FASTER: translatable("The gain is past the bar of {bar}, and was confirmed."),
+    Verdict.SLOWER: translatable("It is slower, by more than {bar}."),
+    Verdict.BELOW_THRESHOLD: translatable("The change is smaller than the bar of {bar}."),
+    Verdict.INCONCLUSIVE: translatable("The run could not tell the change from the bar of {bar}."),
 }
 
 
@@ -136,7 +136,7 @@ class Version:
 
 
 @dataclass(frozen=True)
-class Reading:
+class CardReading:
     """The card's state at one moment. A field that it does not report is None."""
 
     clock_mhz: int | None = None
@@ -211,7 +211,7 @@ class Run:
     spec: Version
     environment: Environment | None = None
     builds: tuple[Build, ...] = ()
-    telemetry: Reading | None = None
+    telemetry: CardReading | None = None
     problem: Problem | None = None
     profile: str | None = None
     cases: tuple[CaseResult, ...] = ()
@@ -284,19 +284,19 @@ class Stage(StrEnum):
 
 
 _STAGE_WORDS = {
-    Stage.QUEUED: later("Waiting for Slurm:"),
-    Stage.STARTING: later("Starting the worker"),
-    Stage.WAITING: later("Waiting for the card, held by"),
-    Stage.LOADING: later("Loading"),
-    Stage.GATE: later("Checking correctness"),
-    Stage.WARMING: later("Warming up"),
-    Stage.MEASURING: later("Measuring"),
-    Stage.SUSTAINING: later("Measuring in long turns"),
-    Stage.CONFIRMING: later("Confirming on fresh buffers"),
-    Stage.TRACING: later("Tracing with the PyTorch profiler"),
-    Stage.COUNTING: later("Reading counters with ncu"),
-    Stage.TIMELINE: later("Tracing with nsys"),
-    Stage.FINISHED: later("Finished"),
+    Stage.QUEUED: translatable("Waiting for Slurm:"),
+    Stage.STARTING: translatable("Starting the worker"),
+    Stage.WAITING: translatable("Waiting for the card, held by"),
+    Stage.LOADING: translatable("Loading"),
+    Stage.GATE: translatable("Checking correctness"),
+    Stage.WARMING: translatable("Warming up"),
+    Stage.MEASURING: translatable("Measuring"),
+    Stage.SUSTAINING: translatable("Measuring in long turns"),
+    Stage.CONFIRMING: translatable("Confirming on fresh buffers"),
+    Stage.TRACING: translatable("Tracing with the PyTorch profiler"),
+    Stage.COUNTING: translatable("Reading counters with ncu"),
+    Stage.TIMELINE: translatable("Tracing with nsys"),
+    Stage.FINISHED: translatable("Finished"),
 }
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.model import figures
-from ktui.model.evidence import Call
+from ktui.model.evidence import ProfiledCall
 from ktui.model.profile import Profile
 from ktui.profiles.finding import Basis, Finding, Quote, quotes
-from ktui.profiles.metrics import Value, totals_of, values_of
+from ktui.profiles.metrics import MetricValue, totals_of, values_of
 from ktui.techniques.technique import Symptom
 
 # Percent of a unit's peak, as in Nsight Compute's speed-of-light rule.
@@ -23,10 +23,10 @@ _FUSION_SAVES = 0.8
 _MEMORY_UNITS = {"dram_throughput": "DRAM", "l2_throughput": "L2", "l1_throughput": "L1"}
 _PIPES = ("tensor_pipe", "fma_pipe", "fp64_pipe", "alu_pipe", "xu_pipe")
 _BOUND_WORDS = {
-    Symptom.MEMORY_BOUND: later("memory"),
-    Symptom.COMPUTE_BOUND: later("compute"),
-    Symptom.LATENCY_BOUND: later("latency"),
-    Symptom.LAUNCH_BOUND: later("launch"),
+    Symptom.MEMORY_BOUND: translatable("memory"),
+    Symptom.COMPUTE_BOUND: translatable("compute"),
+    Symptom.LATENCY_BOUND: translatable("latency"),
+    Symptom.LAUNCH_BOUND: translatable("launch"),
 }
 
 
@@ -34,14 +34,14 @@ def bound_word(bound: Symptom) -> str:
     return tr(_BOUND_WORDS[bound])
 
 
-def busiest(values: dict[str, Value], *names: str) -> Value | None:
+def busiest(values: dict[str, MetricValue], *names: str) -> MetricValue | None:
     """By default, of the card's units."""
     names = names or ("sm_throughput", "memory_throughput", "dram_throughput")
     known = (values[name] for name in names if name in values)
     return max(known, key=lambda value: value.number, default=None)
 
 
-def kernel_bound(values: dict[str, Value]) -> Finding | None:
+def kernel_bound(values: dict[str, MetricValue]) -> Finding | None:
     compute, memory = values.get("sm_throughput"), values.get("memory_throughput")
     both = compute is not None and memory is not None
     memory = memory or values.get("dram_throughput")
@@ -63,7 +63,7 @@ def kernel_bound(values: dict[str, Value]) -> Finding | None:
     return Finding(Symptom.LATENCY_BOUND, tr("Latency-bound"), why, shown, "kernel_us")
 
 
-def _memory_bound(values: dict[str, Value], memory: Value) -> Finding:
+def _memory_bound(values: dict[str, MetricValue], memory: MetricValue) -> Finding:
     unit = busiest(values, *_MEMORY_UNITS)
     dram = values.get("dram_throughput")
     # Every DRAM byte passes through the caches, so they are as busy when DRAM is the cause.
@@ -84,7 +84,7 @@ def _memory_bound(values: dict[str, Value], memory: Value) -> Finding:
     return Finding(Symptom.MEMORY_BOUND, title, why, shown, target)
 
 
-def _compute_bound(values: dict[str, Value]) -> Finding:
+def _compute_bound(values: dict[str, MetricValue]) -> Finding:
     pipe = busiest(values, *_PIPES)
     title = tr("Compute-bound: SM at {share} of its peak", share=values["sm_throughput"])
     why = tr(
@@ -97,7 +97,7 @@ def _compute_bound(values: dict[str, Value]) -> Finding:
     return Finding(Symptom.COMPUTE_BOUND, title, why, shown, "kernel_us")
 
 
-def call_findings(profile: Profile, call: Call) -> Iterator[Finding]:
+def call_findings(profile: Profile, call: ProfiledCall) -> Iterator[Finding]:
     """What shows only where the profile is known to be of one call, and of which case."""
     totals = totals_of(profile)
     device_us = call.device_us or profile.total_us
@@ -128,7 +128,9 @@ def _dram_share(profile: Profile) -> float:
     return busy_us / profile.total_us if profile.total_us else 0
 
 
-def _passes(profile: Profile, call: Call, totals: dict[str, Value]) -> Iterator[Finding]:
+def _passes(
+    profile: Profile, call: ProfiledCall, totals: dict[str, MetricValue]
+) -> Iterator[Finding]:
     traffic, needed = totals.get("total_dram_mb"), (call.case.bytes_moved or 0) / 1e6
     # Under a megabyte, code and constants outweigh the data.
     if traffic and needed >= 1 and traffic.number >= _EXTRA_TRAFFIC * needed:
@@ -163,7 +165,7 @@ def _passes(profile: Profile, call: Call, totals: dict[str, Value]) -> Iterator[
             )
 
 
-def _roofline_bound(call: Call, device_us: float, time: Quote) -> Iterator[Finding]:
+def _roofline_bound(call: ProfiledCall, device_us: float, time: Quote) -> Iterator[Finding]:
     case, roofs = call.case, call.roofs
     if not (roofs and roofs.bandwidth_gb_s and roofs.tflops and case.flops and case.bytes_moved):
         return

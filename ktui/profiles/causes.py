@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from ktui.language import tr
 from ktui.profiles.bounds import SATURATED, busiest
 from ktui.profiles.finding import Finding, quotes
-from ktui.profiles.metrics import Value
+from ktui.profiles.metrics import MetricValue
 from ktui.techniques.technique import Symptom
 
-Values = dict[str, Value]
+MetricValues = dict[str, MetricValue]
 
 # These three are the thresholds of Nsight Compute's rules.
 _EXCESS_PERCENT = 10
@@ -27,12 +27,12 @@ _BUSY_FMA_IN_A_PRODUCT = 10
 _PRODUCT = re.compile(r"gemm|matmul|conv(?!ert)|attn|attention", re.IGNORECASE)
 
 
-def load_of(values: Values, *units: str) -> float:
+def load_of(values: MetricValues, *units: str) -> float:
     """How busy the first of these units is, as a share. Unknown counts as half."""
     return next((values[unit].number / 100 for unit in units if unit in values), 0.5)
 
 
-def uncoalesced(values: Values) -> Iterator[Finding]:
+def uncoalesced(values: MetricValues) -> Iterator[Finding]:
     sectors = busiest(values, "load_sectors", "store_sectors")
     used = [values[n].number for n in ("load_sector_bytes", "store_sector_bytes") if n in values]
     why = tr("Neighbouring threads touch distant addresses, so most of each sector is wasted.")
@@ -56,7 +56,7 @@ def uncoalesced(values: Values) -> Iterator[Finding]:
         )
 
 
-def bank_conflicts(values: Values) -> Iterator[Finding]:
+def bank_conflicts(values: MetricValues) -> Iterator[Finding]:
     excess = values.get("excess_wavefronts")
     if excess and excess.number >= _EXCESS_PERCENT:
         yield Finding(
@@ -69,7 +69,7 @@ def bank_conflicts(values: Values) -> Iterator[Finding]:
         )
 
 
-def spills(values: Values) -> Iterator[Finding]:
+def spills(values: MetricValues) -> Iterator[Finding]:
     names = ("spills", "triton_spills", "local_sectors")
     target = next((name for name in names if name in values and values[name].number), None)
     if target is None:
@@ -87,7 +87,7 @@ def spills(values: Values) -> Iterator[Finding]:
     yield Finding(Symptom.SPILLS, title, why, quotes(values, *names, "registers"), target, stake)
 
 
-def divergence(values: Values) -> Iterator[Finding]:
+def divergence(values: MetricValues) -> Iterator[Finding]:
     # Not branch efficiency, which reads 0% for a kernel without conditional branches.
     active = values.get("active_threads")
     if active and active.number < _FEW_THREADS:
@@ -101,7 +101,7 @@ def divergence(values: Values) -> Iterator[Finding]:
         )
 
 
-def idle_multiprocessors(values: Values) -> Iterator[Finding]:
+def idle_multiprocessors(values: MetricValues) -> Iterator[Finding]:
     blocks, sms, waves = (values.get(name) for name in ("blocks", "sms", "waves"))
     if blocks and sms and 0 < blocks.number < sms.number:
         idle = 1 - blocks.number / sms.number
@@ -118,7 +118,7 @@ def idle_multiprocessors(values: Values) -> Iterator[Finding]:
         yield Finding(Symptom.TAIL_WAVE, title, why, shown, target, min(idle, headroom(values)))
 
 
-def idle_tensor_cores(name: str, values: Values) -> Iterator[Finding]:
+def idle_tensor_cores(name: str, values: MetricValues) -> Iterator[Finding]:
     tensor, fma = values.get("tensor_pipe"), values.get("fma_pipe")
     is_product = _PRODUCT.search(name)
     enough = _BUSY_FMA_IN_A_PRODUCT if is_product else _BUSY_FMA
@@ -133,12 +133,12 @@ def idle_tensor_cores(name: str, values: Values) -> Iterator[Finding]:
         )
 
 
-def is_saturated(values: Values) -> bool:
+def is_saturated(values: MetricValues) -> bool:
     top = busiest(values)
     return top is not None and top.number >= SATURATED
 
 
-def headroom(values: Values) -> float:
+def headroom(values: MetricValues) -> float:
     """The share of the time that could go before the busiest unit is at its peak."""
     top = busiest(values)
     return max(0, 1 - top.number / 100) if top else 0.5

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.model.profile import Profile, ProfiledKernel
 from ktui.profiles.finding import short_name
-from ktui.profiles.metrics import METRICS, TOTALS, Better, Metric, Value, totals_of, values_of
+from ktui.profiles.metrics import METRICS, TOTALS, Better, Metric, MetricValue, totals_of, values_of
 
 # Counters differ by this much between two profiles of one kernel.
 _NOISE_SHARE, _NOISE_POINTS = 0.05, 1
@@ -25,16 +25,16 @@ class Movement(StrEnum):
 
 
 _MOVEMENT_WORDS = {
-    Movement.BETTER: later("improved"),
-    Movement.WORSE: later("got worse"),
-    Movement.MOVED: later("moved"),
-    Movement.SAME: later("did not move"),
-    Movement.UNKNOWN: later("not in both"),
+    Movement.BETTER: translatable("improved"),
+    Movement.WORSE: translatable("got worse"),
+    Movement.MOVED: translatable("moved"),
+    Movement.SAME: translatable("did not move"),
+    Movement.UNKNOWN: translatable("not in both"),
 }
 
 
 @dataclass(frozen=True)
-class Change:
+class MetricChange:
     metric: Metric
     before: float | None
     after: float | None
@@ -58,27 +58,27 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Pair:
+class KernelPair:
     """A kernel and its counterpart. A side is None where the other profile has none."""
 
     before: str | None
     after: str | None
-    changes: tuple[Change, ...]
+    changes: tuple[MetricChange, ...]
 
 
 @dataclass(frozen=True)
 class Comparison:
-    totals: tuple[Change, ...]
-    pairs: tuple[Pair, ...]
+    totals: tuple[MetricChange, ...]
+    pairs: tuple[KernelPair, ...]
     caveat: str | None
 
-    def change(self, metric: str, kernel: str | None) -> Change:
+    def change(self, metric: str, kernel: str | None) -> MetricChange:
         """`kernel` is a short name in the first profile. Without one, the longest is meant."""
         pairs = [each for each in self.pairs if each.before]
         named = next((p for p in pairs if short_name(p.before or "") == kernel), None)
         pair = named or next(iter(pairs), None)
         known = (*self.totals, *(pair.changes if pair else ()))
-        missing = Change((METRICS | TOTALS)[metric], None, None)
+        missing = MetricChange((METRICS | TOTALS)[metric], None, None)
         return next((each for each in known if each.metric.name == metric), missing)
 
 
@@ -115,14 +115,20 @@ def mismatch(before: Profile, after: Profile) -> str | None:
     return None
 
 
-def _pair(before: ProfiledKernel | None, after: ProfiledKernel | None) -> Pair:
+def _pair(before: ProfiledKernel | None, after: ProfiledKernel | None) -> KernelPair:
     old, new = (values_of(each) if each else {} for each in (before, after))
-    return Pair(before.name if before else None, after.name if after else None, _changes(old, new))
+    return KernelPair(
+        before.name if before else None, after.name if after else None, _changes(old, new)
+    )
 
 
-def _changes(before: dict[str, Value], after: dict[str, Value]) -> tuple[Change, ...]:
+def _changes(
+    before: dict[str, MetricValue], after: dict[str, MetricValue]
+) -> tuple[MetricChange, ...]:
     return tuple(
-        Change(metric, *(side[name].number if name in side else None for side in (before, after)))
+        MetricChange(
+            metric, *(side[name].number if name in side else None for side in (before, after))
+        )
         for name, metric in (TOTALS | METRICS).items()
         if name in before or name in after
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ktui.model.evidence import Call
+from ktui.model.evidence import ProfiledCall
 from ktui.model.profile import Format, Profile, ProfiledKernel
 from ktui.profiles import causes, intensity, metrics, warps
 from ktui.profiles.bounds import call_findings, kernel_bound
@@ -19,13 +19,13 @@ _KEPT = (
 )
 
 
-def has_cuda_kernels(profile: Profile, call: Call | None) -> bool:
+def has_cuda_kernels(profile: Profile, call: ProfiledCall | None) -> bool:
     if profile.format in (Format.ASCEND_DETAILS, Format.ASCEND_SUMMARY):
         return False
     return call is None or call.environment.on_gpu or profile.format is not Format.TORCH
 
 
-def diagnose(profile: Profile, call: Call | None = None) -> tuple[Finding, ...]:
+def diagnose(profile: Profile, call: ProfiledCall | None = None) -> tuple[Finding, ...]:
     weighted = [
         (_weight(finding), finding)
         for finding in (call_findings(profile, call) if call else ())

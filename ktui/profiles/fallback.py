@@ -8,7 +8,7 @@ from ktui.language import tr
 from ktui.model.job import TritonKernel
 from ktui.model.profile import Format, Profile, ProfiledKernel
 from ktui.profiles.metrics import TRITON_SPILLS
-from ktui.profiles.readers.tally import Tally
+from ktui.profiles.readers.kernel_totals import KernelTotals
 
 
 def with_triton_figures(profile: Profile, compiled: Iterable[TritonKernel]) -> Profile:
@@ -30,7 +30,7 @@ def with_triton_figures(profile: Profile, compiled: Iterable[TritonKernel]) -> P
 
 def of_operators(operators: Sequence[tuple[str, float]]) -> Profile:
     """Each is a name and its microseconds."""
-    tally: Tally[None] = Tally()
+    tally: KernelTotals[None] = KernelTotals()
     for name, time_us in operators:
         tally.add(name, None, time_us)
     if not tally:

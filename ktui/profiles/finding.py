@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from ktui.language import tr
 from ktui.model.text import one_line
-from ktui.profiles.metrics import Value
+from ktui.profiles.metrics import MetricValue
 from ktui.techniques.technique import Symptom
 
 _NAME_WIDTH, _READ_WIDTH = 48, 2000
@@ -36,7 +36,7 @@ class Quote:
     counters: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, value: Value) -> "Quote":
+    def of(cls, value: MetricValue) -> "Quote":
         metric = value.metric
         return cls(
             metric.label, str(value), Basis.MEASURED, metric.name, value.number, value.counters
@@ -62,7 +62,7 @@ class Finding:
         return f"{short_name(self.kernel)}: {self.title}" if self.kernel else self.title
 
 
-def quotes(values: dict[str, Value], *names: str) -> tuple[Quote, ...]:
+def quotes(values: dict[str, MetricValue], *names: str) -> tuple[Quote, ...]:
     """Those of the named metrics that the profile has."""
     return tuple(Quote.of(values[name]) for name in names if name in values)
 

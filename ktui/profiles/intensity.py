@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ktui.language import later
-from ktui.model.evidence import Call, Roofs
+from ktui.language import translatable
+from ktui.model.evidence import ProfiledCall, Roofs
 from ktui.model.profile import Profile, ProfiledKernel
 from ktui.profiles.finding import Basis
 from ktui.profiles.metrics import values_of
@@ -29,7 +29,7 @@ COUNTERS = frozenset({_HERTZ, _BYTES_PER_S, _FMA_PEAK, *_PER_CYCLE, *_TENSOR_PER
 
 
 @dataclass(frozen=True)
-class Point:
+class RooflinePoint:
     """`kernel` is None for the whole call."""
 
     kernel: str | None
@@ -38,11 +38,11 @@ class Point:
     basis: Basis
 
 
-def points(profile: Profile, call: Call | None) -> list[Point]:
+def points(profile: Profile, call: ProfiledCall | None) -> list[RooflinePoint]:
     found = [point for kernel in profile.kernels if (point := _counted(kernel))]
     time_us = call and (call.device_us or profile.total_us)
     if call and time_us and (flops := call.case.flops) and (moved := call.case.bytes_moved):
-        found.append(Point(None, flops / moved, flops / time_us / 1e6, Basis.ESTIMATED))
+        found.append(RooflinePoint(None, flops / moved, flops / time_us / 1e6, Basis.ESTIMATED))
     return found
 
 
@@ -50,7 +50,7 @@ def _tensor_rate(counters: Mapping[str, float]) -> float:
     return sum(counters.get(name, 0) for name in _TENSOR_PER_S)
 
 
-def _counted(kernel: ProfiledKernel) -> Point | None:
+def _counted(kernel: ProfiledKernel) -> RooflinePoint | None:
     counters, tensor = kernel.counters, values_of(kernel).get("tensor_pipe")
     if tensor and tensor.number >= 1 and not _tensor_rate(counters):
         return None  # Most of its FLOPs were not counted.
@@ -59,10 +59,10 @@ def _counted(kernel: ProfiledKernel) -> Point | None:
     traffic = counters.get(_BYTES_PER_S, 0)
     if rate <= 0 or traffic <= 0:
         return None
-    return Point(kernel.name, rate / traffic, rate / 1e12, Basis.MEASURED)
+    return RooflinePoint(kernel.name, rate / traffic, rate / 1e12, Basis.MEASURED)
 
 
-def roofs_of(profile: Profile, call: Call | None) -> Roofs | None:
+def roofs_of(profile: Profile, call: ProfiledCall | None) -> Roofs | None:
     """Those that ktui knew as it collected, else the DRAM and fp32 peaks in the counters."""
     if call and call.roofs:
         return call.roofs
@@ -72,6 +72,6 @@ def roofs_of(profile: Profile, call: Call | None) -> Roofs | None:
             fp32 = 2 * counters.get(_FMA_PEAK, 0) * counters.get(_HERTZ, 0) / 1e12
             on_tensor_cores = any(_tensor_rate(each.counters) for each in profile.kernels)
             tflops = fp32 if fp32 > 0 and not on_tensor_cores else None
-            source = later("counters, fp32") if tflops else later("counters")
+            source = translatable("counters, fp32") if tflops else translatable("counters")
             return Roofs(traffic / dram.number / 1e7, tflops, source)
     return None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from math import prod
 
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.model import figures
 from ktui.model.profile import Profile, ProfiledKernel
 
@@ -72,7 +72,7 @@ class Metric:
 
 
 @dataclass(frozen=True)
-class Value:
+class MetricValue:
     """A metric of one kernel, and the counters that it came from."""
 
     metric: Metric
@@ -90,16 +90,21 @@ def _metric(name: str, wording: str, unit: str, better: Better, *ways: _Way | st
 
 def _throughputs() -> Iterator[Metric]:
     for name, wording, *counters in (
-        ("sm_throughput", later("SM throughput"), "sm__throughput"),
-        ("memory_throughput", later("memory throughput"), "gpu__compute_memory_throughput"),
-        ("dram_throughput", later("DRAM throughput"), "gpu__dram_throughput", "dram__throughput"),
-        ("l2_throughput", later("L2 throughput"), "lts__throughput"),
-        ("l1_throughput", later("L1 and shared throughput"), "l1tex__throughput"),
-        ("tensor_pipe", later("tensor pipe busy"), "sm__pipe_tensor_cycles_active"),
-        ("fma_pipe", later("FMA pipe busy"), "sm__pipe_fma_cycles_active"),
-        ("fp64_pipe", later("FP64 pipe busy"), "sm__pipe_fp64_cycles_active"),
-        ("alu_pipe", later("ALU pipe busy"), "sm__pipe_alu_cycles_active"),
-        ("xu_pipe", later("special-function pipe busy"), "sm__inst_executed_pipe_xu"),
+        ("sm_throughput", translatable("SM throughput"), "sm__throughput"),
+        ("memory_throughput", translatable("memory throughput"), "gpu__compute_memory_throughput"),
+        (
+            "dram_throughput",
+            translatable("DRAM throughput"),
+            "gpu__dram_throughput",
+            "dram__throughput",
+        ),
+        ("l2_throughput", translatable("L2 throughput"), "lts__throughput"),
+        ("l1_throughput", translatable("L1 and shared throughput"), "l1tex__throughput"),
+        ("tensor_pipe", translatable("tensor pipe busy"), "sm__pipe_tensor_cycles_active"),
+        ("fma_pipe", translatable("FMA pipe busy"), "sm__pipe_fma_cycles_active"),
+        ("fp64_pipe", translatable("FP64 pipe busy"), "sm__pipe_fp64_cycles_active"),
+        ("alu_pipe", translatable("ALU pipe busy"), "sm__pipe_alu_cycles_active"),
+        ("xu_pipe", translatable("special-function pipe busy"), "sm__inst_executed_pipe_xu"),
     ):
         # A faster kernel may load a unit more or less, so only two of these have a good side.
         better = Better.HIGHER if name in ("dram_throughput", "tensor_pipe") else Better.NEITHER
@@ -110,19 +115,33 @@ def _throughputs() -> Iterator[Metric]:
 def _global_memory() -> Iterator[Metric]:
     read, written = "dram__bytes_read.sum", "dram__bytes_write.sum"
     traffic = _Way((read, written), lambda a, b: (a + b) / 1e6)
-    yield _metric("dram_mb", later("DRAM traffic"), "MB", Better.LOWER, traffic)
+    yield _metric("dram_mb", translatable("DRAM traffic"), "MB", Better.LOWER, traffic)
     yield _metric(
-        "l1_hit", later("L1 hit rate"), "%", Better.NEITHER, "l1tex__t_sector_hit_rate.pct"
+        "l1_hit", translatable("L1 hit rate"), "%", Better.NEITHER, "l1tex__t_sector_hit_rate.pct"
     )
-    yield _metric("l2_hit", later("L2 hit rate"), "%", Better.NEITHER, "lts__t_sector_hit_rate.pct")
+    yield _metric(
+        "l2_hit", translatable("L2 hit rate"), "%", Better.NEITHER, "lts__t_sector_hit_rate.pct"
+    )
     excess = _ratio(
         "derived__memory_l2_theoretical_sectors_global_excessive",
         "memory_l2_theoretical_sectors_global",
     )
-    yield _metric("excess_sectors", later("excess global sectors"), "%", Better.LOWER, excess)
+    yield _metric(
+        "excess_sectors", translatable("excess global sectors"), "%", Better.LOWER, excess
+    )
     for name, op, used, per_request in (
-        ("load", "ld", later("bytes used of a loaded sector"), later("sectors per load")),
-        ("store", "st", later("bytes used of a stored sector"), later("sectors per store")),
+        (
+            "load",
+            "ld",
+            translatable("bytes used of a loaded sector"),
+            translatable("sectors per load"),
+        ),
+        (
+            "store",
+            "st",
+            translatable("bytes used of a stored sector"),
+            translatable("sectors per store"),
+        ),
     ):
         ways = (
             _unless_zero(f"{_PER_SECTOR}{op}.ratio"),
@@ -140,7 +159,7 @@ def _global_memory() -> Iterator[Metric]:
 def _shared_memory() -> Iterator[Metric]:
     loads, stores = f"{_CONFLICTS}_op_ld.sum", f"{_CONFLICTS}_op_st.sum"
     conflicts = f"{_CONFLICTS}.sum", _sum(loads, stores), loads, stores
-    yield _metric("bank_conflicts", later("bank conflicts"), "", Better.LOWER, *conflicts)
+    yield _metric("bank_conflicts", translatable("bank conflicts"), "", Better.LOWER, *conflicts)
     # The hardware's count includes arbitration that no layout can avoid, so it comes second.
     excess = (
         _ratio("derived__memory_l1_wavefronts_shared_excessive", "memory_l1_wavefronts_shared"),
@@ -150,74 +169,80 @@ def _shared_memory() -> Iterator[Metric]:
         ),
     )
     yield _metric(
-        "excess_wavefronts", later("excess shared wavefronts"), "%", Better.LOWER, *excess
+        "excess_wavefronts", translatable("excess shared wavefronts"), "%", Better.LOWER, *excess
     )
     busy = f"{_WAVEFRONTS}.sum.pct_of_peak_sustained_elapsed"
-    yield _metric("shared_throughput", later("shared-memory throughput"), "%", Better.NEITHER, busy)
+    yield _metric(
+        "shared_throughput", translatable("shared-memory throughput"), "%", Better.NEITHER, busy
+    )
 
 
 def _launch() -> Iterator[Metric]:
     achieved, ceiling = f"sm__warps_active{_ACTIVE}", "sm__maximum_warps_per_active_cycle_pct"
-    yield _metric("occupancy", later("achieved occupancy"), "%", Better.HIGHER, achieved)
-    yield _metric("max_occupancy", later("theoretical occupancy"), "%", Better.HIGHER, ceiling)
+    yield _metric("occupancy", translatable("achieved occupancy"), "%", Better.HIGHER, achieved)
+    yield _metric(
+        "max_occupancy", translatable("theoretical occupancy"), "%", Better.HIGHER, ceiling
+    )
     shared = "launch__shared_mem_per_block"
     parts = f"{shared}_static", f"{shared}_dynamic"
     for name, wording, *ways in (
-        ("registers", later("registers per thread"), "launch__registers_per_thread"),
-        ("shared_bytes", later("shared bytes per block"), _sum(*parts), shared, parts[1]),
-        ("threads", later("threads per block"), "launch__block_size"),
-        ("blocks", later("blocks in the grid"), "launch__grid_size"),
+        ("registers", translatable("registers per thread"), "launch__registers_per_thread"),
+        ("shared_bytes", translatable("shared bytes per block"), _sum(*parts), shared, parts[1]),
+        ("threads", translatable("threads per block"), "launch__block_size"),
+        ("blocks", translatable("blocks in the grid"), "launch__grid_size"),
         (
             "sms",
-            later("multiprocessors"),
+            translatable("multiprocessors"),
             "launch__sm_count",
             "device__attribute_multiprocessor_count",
         ),
-        ("waves", later("waves of blocks"), "launch__waves_per_multiprocessor"),
+        ("waves", translatable("waves of blocks"), "launch__waves_per_multiprocessor"),
         (
             "limit_registers",
-            later("blocks per SM by registers"),
+            translatable("blocks per SM by registers"),
             "launch__occupancy_limit_registers",
         ),
         (
             "limit_shared",
-            later("blocks per SM by shared memory"),
+            translatable("blocks per SM by shared memory"),
             "launch__occupancy_limit_shared_mem",
         ),
-        ("limit_warps", later("blocks per SM by warps"), "launch__occupancy_limit_warps"),
-        ("limit_blocks", later("blocks per SM at most"), "launch__occupancy_limit_blocks"),
+        ("limit_warps", translatable("blocks per SM by warps"), "launch__occupancy_limit_warps"),
+        ("limit_blocks", translatable("blocks per SM at most"), "launch__occupancy_limit_blocks"),
     ):
         yield _metric(name, wording, "", Better.NEITHER, *ways)
     spilling = "sass__inst_executed_register_spilling", "derived__local_spilling_requests"
-    yield _metric("spills", later("spill instructions"), "", Better.LOWER, *spilling)
+    yield _metric("spills", translatable("spill instructions"), "", Better.LOWER, *spilling)
     local = _sum(*(f"l1tex__t_sectors_pipe_lsu_mem_local_op_{op}.sum" for op in ("ld", "st")))
-    yield _metric("local_sectors", later("local-memory sectors"), "", Better.LOWER, local)
+    yield _metric("local_sectors", translatable("local-memory sectors"), "", Better.LOWER, local)
     yield _metric(
-        "triton_spills", later("spilled registers (Triton)"), "", Better.LOWER, TRITON_SPILLS
+        "triton_spills", translatable("spilled registers (Triton)"), "", Better.LOWER, TRITON_SPILLS
     )
 
 
 def _warps() -> Iterator[Metric]:
     executed = "smsp__inst_executed.sum"
-    yield _metric("instructions", later("instructions executed"), "", Better.LOWER, executed)
+    yield _metric("instructions", translatable("instructions executed"), "", Better.LOWER, executed)
     threads = _unless_zero("smsp__thread_inst_executed_per_inst_executed.ratio")
     yield _metric(
-        "active_threads", later("active threads per warp"), "/ 32", Better.HIGHER, threads
+        "active_threads", translatable("active threads per warp"), "/ 32", Better.HIGHER, threads
     )
     issuing = f"smsp__issue_active{_ACTIVE}"
-    yield _metric("issue_active", later("cycles that issue"), "%", Better.HIGHER, issuing)
+    yield _metric("issue_active", translatable("cycles that issue"), "%", Better.HIGHER, issuing)
     for reason in STALLS:
         share = _ratio(
             f"smsp__average_warps_issue_stalled_{reason}_per_issue_active.ratio",
             "smsp__average_warp_latency_per_inst_issued.ratio",
         )
-        yield _metric(f"stall_{reason}", later("stalled on {reason}"), "%", Better.LOWER, share)
+        yield _metric(
+            f"stall_{reason}", translatable("stalled on {reason}"), "%", Better.LOWER, share
+        )
 
 
 METRICS = {
     metric.name: metric
     for metric in (
-        _metric("kernel_us", later("time per launch"), "us", Better.LOWER),
+        _metric("kernel_us", translatable("time per launch"), "us", Better.LOWER),
         *_throughputs(),
         *_global_memory(),
         *_shared_memory(),
@@ -230,9 +255,9 @@ METRICS = {
 TOTALS = {
     metric.name: metric
     for metric in (
-        _metric("total_us", later("time in all kernels"), "us", Better.LOWER),
-        _metric("launches", later("launches"), "", Better.LOWER),
-        _metric("total_dram_mb", later("DRAM traffic of all kernels"), "MB", Better.LOWER),
+        _metric("total_us", translatable("time in all kernels"), "us", Better.LOWER),
+        _metric("launches", translatable("launches"), "", Better.LOWER),
+        _metric("total_dram_mb", translatable("DRAM traffic of all kernels"), "MB", Better.LOWER),
     )
 }
 """Those of a whole profile."""
@@ -242,27 +267,27 @@ COUNTERS = frozenset(
 )
 
 
-def _read(metric: Metric, counters: Mapping[str, float]) -> Value | None:
+def _read(metric: Metric, counters: Mapping[str, float]) -> MetricValue | None:
     for way in metric.ways:
         if all(name in counters for name in way.counters):
             number = way.combine(*(counters[name] for name in way.counters))
             if number is not None:
-                return Value(metric, number, way.counters)
+                return MetricValue(metric, number, way.counters)
     return None
 
 
-def values_of(kernel: ProfiledKernel) -> dict[str, Value]:
+def values_of(kernel: ProfiledKernel) -> dict[str, MetricValue]:
     """By short name. A metric that the profile cannot give is absent."""
     found = {name: _read(metric, kernel.counters) for name, metric in METRICS.items()}
     if kernel.total_us is not None and kernel.launches:
-        found["kernel_us"] = Value(METRICS["kernel_us"], kernel.total_us / kernel.launches)
+        found["kernel_us"] = MetricValue(METRICS["kernel_us"], kernel.total_us / kernel.launches)
     for name, shape in (("threads", kernel.block), ("blocks", kernel.grid)):
         if shape and prod(shape) and not found[name]:
-            found[name] = Value(METRICS[name], prod(shape))
+            found[name] = MetricValue(METRICS[name], prod(shape))
     return {name: value for name, value in found.items() if value}
 
 
-def totals_of(profile: Profile) -> dict[str, Value]:
+def totals_of(profile: Profile) -> dict[str, MetricValue]:
     traffic = [
         (_read(METRICS["dram_mb"], each.counters), each.launches) for each in profile.kernels
     ]
@@ -273,4 +298,4 @@ def totals_of(profile: Profile) -> dict[str, Value]:
         "launches": profile.launches,
         "total_dram_mb": sum(mb * launches for mb, launches in counted) if complete else None,
     }
-    return {name: Value(TOTALS[name], n) for name, n in numbers.items() if n is not None}
+    return {name: MetricValue(TOTALS[name], n) for name, n in numbers.items() if n is not None}

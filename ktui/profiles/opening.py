@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ktui import files
-from ktui.encoding import DOCUMENT_MARKS, encoding_of
 from ktui.errors import InputError
-from ktui.language import later, tr
+from ktui.language import tr, translatable
+from ktui.storage import files
+from ktui.storage.encoding import DOCUMENT_MARKS, encoding_of
 
-Progress = Callable[[int, int], None]
+OnBytesRead = Callable[[int, int], None]
 """Told the bytes done and the bytes in all, as they lie on the disk."""
 
 SIZE_LIMIT_MB = 4096
@@ -25,32 +25,32 @@ RECORD_LIMIT_MB = 16
 _CHUNK_BYTES = 1 << 18
 _GZIP = b"\x1f\x8b"
 _NOT_TEXT = {
-    DOCUMENT_MARKS: later(
+    DOCUMENT_MARKS: translatable(
         "{path} is a workbook, a document or a zip archive. Export it as CSV, or unpack it."
     ),
-    (b"SQLite format 3\0",): later(
+    (b"SQLite format 3\0",): translatable(
         "{path} is an SQLite database. If nsys wrote it, export its kernels: "
         "nsys stats --report cuda_gpu_kern_sum --format csv"
     ),
-    (b"NVIDIA Tegra Profiler Report",): later(
+    (b"NVIDIA Tegra Profiler Report",): translatable(
         "{path} is an Nsight Systems report. Export its kernels: "
         "nsys stats --report cuda_gpu_kern_sum --format csv"
     ),
-    (b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!", _GZIP): later(
+    (b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!", _GZIP): translatable(
         "{path} is compressed, and not with one pass of gzip. Unpack it first."
     ),
 }
 
 
 @contextmanager
-def open_lines(path: Path, progress: Progress | None = None) -> Iterator[Iterator[str]]:
+def open_lines(path: Path, progress: OnBytesRead | None = None) -> Iterator[Iterator[str]]:
     """The file's lines, each ending in a plain newline."""
     with open_text(path, progress) as chunks:
         yield lines_of(path, chunks)
 
 
 @contextmanager
-def open_text(path: Path, progress: Progress | None = None) -> Iterator[Iterator[str]]:
+def open_text(path: Path, progress: OnBytesRead | None = None) -> Iterator[Iterator[str]]:
     """The file's text in pieces that are cut anywhere, with plain newlines."""
     with files.naming(path):
         size = path.stat().st_size
@@ -95,7 +95,7 @@ def check_record(path: Path, size: int) -> None:
 
 
 def _chunks(
-    path: Path, file: io.BufferedReader, size: int, progress: Progress | None
+    path: Path, file: io.BufferedReader, size: int, progress: OnBytesRead | None
 ) -> Iterator[bytes]:
     unpacked, measured = 0, False
     with files.naming(path):

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ktui import files
 from ktui.errors import InputError
 from ktui.model import ids
 from ktui.model.evidence import ProfileRecord
+from ktui.storage import files
 
 
 class Records:

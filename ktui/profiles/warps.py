@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.profiles.bounds import busiest
-from ktui.profiles.causes import Values, headroom, is_saturated
+from ktui.profiles.causes import MetricValues, headroom, is_saturated
 from ktui.profiles.finding import Basis, Finding, Quote, quotes
 from ktui.techniques.technique import Symptom
 
@@ -23,36 +23,53 @@ _ISSUING_ENOUGH, _MAJOR_STALL, _TOP_STALL = 80, 30, 20
 _TUNED = re.compile(r"nvjet|cutlass|xmma|gemm_\d+x|s\d+gemm|cudnn|flash|fmha", re.IGNORECASE)
 
 _LIMITERS = {
-    "limit_registers": later("registers"),
-    "limit_shared": later("shared memory"),
-    "limit_warps": later("the block's size"),
-    "limit_blocks": later("blocks that are too small"),
+    "limit_registers": translatable("registers"),
+    "limit_shared": translatable("shared memory"),
+    "limit_warps": translatable("the block's size"),
+    "limit_blocks": translatable("blocks that are too small"),
 }
 _STALLS = {
-    "long_scoreboard": (Symptom.LATENCY_BOUND, later("Warps wait for global or local memory")),
+    "long_scoreboard": (
+        Symptom.LATENCY_BOUND,
+        translatable("Warps wait for global or local memory"),
+    ),
     "short_scoreboard": (
         Symptom.SHARED_TRAFFIC,
-        later("Warps wait for shared memory or special functions"),
+        translatable("Warps wait for shared memory or special functions"),
     ),
-    "mio_throttle": (Symptom.SHARED_TRAFFIC, later("The shared-memory instruction queue is full")),
-    "barrier": (Symptom.BARRIER_STALLS, later("Warps wait at a barrier")),
-    "membar": (Symptom.BARRIER_STALLS, later("Warps wait at a memory fence")),
-    "lg_throttle": (Symptom.MEMORY_BOUND, later("The global-memory instruction queue is full")),
+    "mio_throttle": (
+        Symptom.SHARED_TRAFFIC,
+        translatable("The shared-memory instruction queue is full"),
+    ),
+    "barrier": (Symptom.BARRIER_STALLS, translatable("Warps wait at a barrier")),
+    "membar": (Symptom.BARRIER_STALLS, translatable("Warps wait at a memory fence")),
+    "lg_throttle": (
+        Symptom.MEMORY_BOUND,
+        translatable("The global-memory instruction queue is full"),
+    ),
     "tex_throttle": (
         Symptom.COMPUTE_BOUND,
-        later("The texture and FP64 instruction queue is full"),
+        translatable("The texture and FP64 instruction queue is full"),
     ),
-    "drain": (Symptom.MEMORY_BOUND, later("Finished warps wait for their stores")),
-    "math_pipe_throttle": (Symptom.COMPUTE_BOUND, later("Warps wait for a busy arithmetic pipe")),
-    "gmma": (Symptom.LATENCY_BOUND, later("Warps wait for a warpgroup's matrix product")),
-    "wait": (Symptom.LATENCY_BOUND, later("Instructions wait for the one before")),
-    "no_instruction": (Symptom.INSTRUCTION_OVERHEAD, later("Warps wait for instructions")),
-    "branch_resolving": (Symptom.INSTRUCTION_OVERHEAD, later("Warps wait for branch targets")),
-    "imc_miss": (Symptom.LATENCY_BOUND, later("Warps wait for constants")),
+    "drain": (Symptom.MEMORY_BOUND, translatable("Finished warps wait for their stores")),
+    "math_pipe_throttle": (
+        Symptom.COMPUTE_BOUND,
+        translatable("Warps wait for a busy arithmetic pipe"),
+    ),
+    "gmma": (Symptom.LATENCY_BOUND, translatable("Warps wait for a warpgroup's matrix product")),
+    "wait": (Symptom.LATENCY_BOUND, translatable("Instructions wait for the one before")),
+    "no_instruction": (Symptom.INSTRUCTION_OVERHEAD, translatable("Warps wait for instructions")),
+    "branch_resolving": (
+        Symptom.INSTRUCTION_OVERHEAD,
+        translatable("Warps wait for branch targets"),
+    ),
+    "imc_miss": (Symptom.LATENCY_BOUND, translatable("Warps wait for constants")),
 }
 
 
-def low_occupancy(name: str, values: Values, counters: Mapping[str, float]) -> Iterator[Finding]:
+def low_occupancy(
+    name: str, values: MetricValues, counters: Mapping[str, float]
+) -> Iterator[Finding]:
     achieved, ceiling = values.get("occupancy"), values.get("max_occupancy")
     if is_saturated(values):
         return  # More warps would only queue for the same unit.
@@ -78,7 +95,11 @@ def low_occupancy(name: str, values: Values, counters: Mapping[str, float]) -> I
 
 
 def _limited(
-    values: Values, percent: float, limits: dict[str, float], shown: tuple[Quote, ...], basis: Basis
+    values: MetricValues,
+    percent: float,
+    limits: dict[str, float],
+    shown: tuple[Quote, ...],
+    basis: Basis,
 ) -> Finding:
     fewest = [tr(_LIMITERS[name]) for name in limits if limits[name] == min(limits.values())]
     share, limiter = f"{percent:.1f}%", ", ".join(fewest) or tr("an unknown resource")
@@ -98,7 +119,7 @@ def _by_shared(limits: dict[str, float]) -> bool:
     return limits.get("limit_shared") == min(limits.values())
 
 
-def _estimated_occupancy(values: Values, counters: Mapping[str, float]) -> Iterator[Finding]:
+def _estimated_occupancy(values: MetricValues, counters: Mapping[str, float]) -> Iterator[Finding]:
     """From the launch's resources, for a trace. Registers go to a warp in units of 256."""
     needed = ("registers", "shared_bytes", "threads")
     room = [counters.get(name, 0) for name in (SM_THREADS, SM_REGISTERS, SM_SHARED)]
@@ -119,7 +140,7 @@ def _estimated_occupancy(values: Values, counters: Mapping[str, float]) -> Itera
         yield _limited(values, percent, limits, shown, Basis.ESTIMATED)
 
 
-def top_stalls(values: Values) -> Iterator[Finding]:
+def top_stalls(values: MetricValues) -> Iterator[Finding]:
     issuing = values.get("issue_active")
     top = busiest(values, *(f"stall_{reason}" for reason in _STALLS))
     if issuing and issuing.number >= _ISSUING_ENOUGH:

@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from ktui import files
 from ktui.errors import InputError
 from ktui.language import Language, set_language, tr
 from ktui.model.job import Cache, Profiler, Regime, Timer
-from ktui.project.cuda import PLAIN_BUILD, Cuda
+from ktui.project.cuda_settings import PLAIN_BUILD, Cuda
 from ktui.project.overrides import UNCHANGED, Overrides
+from ktui.storage import files
 
 CONFIG_NAME = files.CONFIG_NAME
 _NAME = re.compile(r"\w[\w.-]{0,63}")

@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from ktui.encoding import encoding_of
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.project.overrides import Size
+from ktui.storage.encoding import encoding_of
 
 TASK_FILE = "task.yml"
 REFERENCE = "reference.py"

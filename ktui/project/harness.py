@@ -11,10 +11,10 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from ktui import files
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.model.job import PROGRAM_DEVICE, Environment
+from ktui.storage import files
 
 _UNITS_US = {"ns": 1e-3, "us": 1.0, "µs": 1.0, "μs": 1.0, "ms": 1e3, "s": 1e6}
 _UNITS_US |= {"nsec": 1e-3, "usec": 1.0, "msec": 1e3, "sec": 1e6}

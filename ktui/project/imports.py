@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from ktui.cache import cached, code_version
+from ktui.storage.source_cache import cached, code_version
 
 Import = tuple[int, str]
 """How many dots a relative import starts with, and a dotted name that may be a module's."""

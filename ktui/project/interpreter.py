@@ -10,9 +10,9 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from ktui import files
 from ktui.errors import InputError
 from ktui.project.config import private_folder
+from ktui.storage import files
 
 _HAS_TORCH = "import importlib.util as u, sys; sys.exit(u.find_spec('torch') is None)"
 

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ktui import files
 from ktui.errors import InputError, Refusal
 from ktui.language import tr
+from ktui.storage import files
 
 _SYMBOLIC_LINK = "120000"
 _EXECUTABLE = "100755"

@@ -11,16 +11,16 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from ktui import files
 from ktui.cuda.includes import decoded, own_flags
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.model.build import is_native
 from ktui.model.imports import content_hash, import_folders
 from ktui.model.run import Version
-from ktui.project.cuda import native_paths
+from ktui.project.cuda_settings import native_paths
 from ktui.project.imports import imports_of
 from ktui.project.repository import Repository
+from ktui.storage import files
 
 _NEIGHBOUR_LIMIT_BYTES = 1 << 20
 

@@ -6,7 +6,7 @@ from ktui.model.build import Build
 from ktui.model.gate import GateReport, Side
 from ktui.model.job import Batch, Case, Environment, Preparation
 from ktui.model.launch import Ran
-from ktui.model.run import Reading, Speedup, Stage
+from ktui.model.run import CardReading, Speedup, Stage
 
 
 class Staged(msgspec.Struct, frozen=True, tag=True):
@@ -68,7 +68,7 @@ class Sampled(msgspec.Struct, frozen=True, tag=True):
 
 
 class Sensed(msgspec.Struct, frozen=True, tag=True):
-    reading: Reading
+    reading: CardReading
 
 
 class Noted(msgspec.Struct, frozen=True, tag=True):

@@ -8,15 +8,16 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
-from ktui import __version__, files
+from ktui import __version__
 from ktui.language import Language
+from ktui.machine import slurm
 from ktui.model import ids
 from ktui.model.job import Environment, Program
 from ktui.model.run import Run
 from ktui.model.share import Share
 from ktui.project.config import Settings
-from ktui.runs import slurm
 from ktui.runs.report import report
+from ktui.storage import files
 
 
 @dataclass(frozen=True)
@@ -94,8 +95,8 @@ class RunFolder:
         return list(itertools.takewhile(lambda each: each.job_file.exists(), folders))
 
     @property
-    def job(self) -> slurm.Job | None:
-        return files.read_json(self.job_file, slurm.Job) if self.job_file.exists() else None
+    def job(self) -> slurm.SlurmJob | None:
+        return files.read_json(self.job_file, slurm.SlurmJob) if self.job_file.exists() else None
 
     def is_running(self) -> bool:
         """Whether a runner is at work, here or in a Slurm job, or such a job is waiting."""

@@ -7,18 +7,18 @@ from dataclasses import replace
 
 import msgspec
 
-from ktui import files
 from ktui.errors import InputError
 from ktui.language import tr
+from ktui.machine import slurm
 from ktui.model.gate import Fault, Problem
 from ktui.model.run import Progress, Run, Stage
-from ktui.runs import slurm
 from ktui.runs.events import Event
 from ktui.runs.folder import RunFolder
-from ktui.runs.launch import cancel
 from ktui.runs.shares import together
+from ktui.runs.start.process import cancel
 from ktui.runs.status import invalidated
 from ktui.runs.tally import Tally
+from ktui.storage import files
 
 _POLL_S = 0.02
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ktui.language import tr
+from ktui.machine.telemetry import worst_of
 from ktui.model.gate import Fault, Problem
 from ktui.model.job import Cache, Environment, Regime
 from ktui.model.run import Progress, Run, Speedup, Stage, Status, TracePoint, Verdict
 from ktui.runs.statistics import resolution_percent, verdict_of
 from ktui.runs.status import invalidated
-from ktui.runs.telemetry import worst_of
 
 _WORST_FIRST = (Status.UNSTABLE, Status.REGRESSION, Status.PROFILE_PARTIAL, Status.PASS)
 

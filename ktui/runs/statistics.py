@@ -50,7 +50,7 @@ def batch_log_ratio(batch: Batch) -> float:
 
 
 @dataclass
-class Estimate:
+class RunningMean:
     """The running mean of one case's batches, with a confidence sequence around it."""
 
     batches: int = 0
@@ -77,7 +77,9 @@ class Estimate:
         return math.sqrt(variance * total * (1 - bound) / (bound * total - _PRECISION))
 
 
-def speedup_of(estimates: Sequence[Estimate], offset: float = PLACEMENT_OFFSET) -> Speedup | None:
+def speedup_of(
+    estimates: Sequence[RunningMean], offset: float = PLACEMENT_OFFSET
+) -> Speedup | None:
     """The geometric mean over cases, whose errors are independent. None until each has enough."""
     radius = math.hypot(*(estimate.radius for estimate in estimates)) / len(estimates)
     if radius == math.inf:

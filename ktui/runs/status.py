@@ -6,7 +6,7 @@ from dataclasses import replace
 from ktui.language import tr
 from ktui.model import figures
 from ktui.model.gate import Problem
-from ktui.model.run import CaseResult, Reading, Run, Status, Verdict
+from ktui.model.run import CardReading, CaseResult, Run, Status, Verdict
 
 _HOT_C = 85
 
@@ -49,7 +49,7 @@ def concluded(run: Run, regressed_twice: Collection[str]) -> Run:
     return replace(run, status=status, reasons=(*unstable, *regressions), notes=notes)
 
 
-def _instability(worst: Reading) -> Iterator[str]:
+def _instability(worst: CardReading) -> Iterator[str]:
     if worst.other_processes:
         yield tr(
             "Other compute processes on the card: {count}. Measure again when it is free.",
@@ -61,7 +61,7 @@ def _instability(worst: Reading) -> Iterator[str]:
         yield tr("The card's state could not be read: {cause}.", cause=worst.error)
 
 
-def _neighbour_notes(worst: Reading | None) -> Iterator[str]:
+def _neighbour_notes(worst: CardReading | None) -> Iterator[str]:
     if worst is None or worst.error:
         return
     if worst.other_processes is None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ktui.language import later
+from ktui.language import translatable
 
 
 @dataclass(frozen=True)
@@ -24,26 +24,42 @@ class Scaffold:
 
 
 _ALL = (
-    Scaffold("gelu", "Triton", later("element-wise GELU"), "`x[n] → out[n]`, fp16"),
+    Scaffold("gelu", "Triton", translatable("element-wise GELU"), "`x[n] → out[n]`, fp16"),
     Scaffold(
-        "softmax", "Triton", later("softmax over rows"), "`x[rows, cols] → out[rows, cols]`, fp16"
+        "softmax",
+        "Triton",
+        translatable("softmax over rows"),
+        "`x[rows, cols] → out[rows, cols]`, fp16",
     ),
     Scaffold(
         "layer-norm",
         "Triton",
-        later("layer norm with weight and bias"),
+        translatable("layer norm with weight and bias"),
         "`x[rows, cols], weight[cols], bias[cols] → out[rows, cols]`, fp16",
     ),
     Scaffold(
-        "matmul", "Triton", later("tiled matrix product"), "`a[m, k], b[k, n] → c[m, n]`, fp16"
-    ),
-    Scaffold("vector-add", "CUDA", later("sum of two vectors"), "`x[n], y[n] → out[n]`, fp32"),
-    Scaffold("reduction", "CUDA", later("sum of a vector's elements"), "`x[n] → out[]`, fp32"),
-    Scaffold(
-        "transpose", "CUDA", later("naive transpose"), "`x[rows, cols] → out[cols, rows]`, fp32"
+        "matmul",
+        "Triton",
+        translatable("tiled matrix product"),
+        "`a[m, k], b[k, n] → c[m, n]`, fp16",
     ),
     Scaffold(
-        "tiled-copy", "CuTe", later("copy, tile by tile"), "`x[rows, cols] → out[rows, cols]`, fp32"
+        "vector-add", "CUDA", translatable("sum of two vectors"), "`x[n], y[n] → out[n]`, fp32"
+    ),
+    Scaffold(
+        "reduction", "CUDA", translatable("sum of a vector's elements"), "`x[n] → out[]`, fp32"
+    ),
+    Scaffold(
+        "transpose",
+        "CUDA",
+        translatable("naive transpose"),
+        "`x[rows, cols] → out[cols, rows]`, fp32",
+    ),
+    Scaffold(
+        "tiled-copy",
+        "CuTe",
+        translatable("copy, tile by tile"),
+        "`x[rows, cols] → out[rows, cols]`, fp32",
     ),
 )
 SCAFFOLDS = {each.kind: each for each in _ALL}

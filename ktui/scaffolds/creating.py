@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from ktui import files
 from ktui.errors import InputError, KtuiError, Refusal
 from ktui.language import Language, tr
-from ktui.lint.findings import Target
-from ktui.loop.notes import set_contract
+from ktui.loop.remember.notes import set_contract
 from ktui.loop.setup import commit_if_new, init_kernel, require_repository, template
 from ktui.memory.store import read_memory
 from ktui.project import config
 from ktui.project.config import Kernel, Project
 from ktui.scaffolds.catalogue import Scaffold
+from ktui.source.lint.violations import Target
+from ktui.storage import files
 
 _HARDWARE = {Target.CUDA: "NVIDIA GPU", Target.ASCEND: "Ascend NPU"}
 

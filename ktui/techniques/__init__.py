@@ -1,1 +1,1 @@
-"""Recognising an idea that has been tried before."""
+"""The catalogue of optimisation techniques."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, IntEnum
 
-from ktui.cuda.signature import Parameter
+from ktui.cuda.signature import CppParameter
 from ktui.language import tr
 
 _ELEMENTS = {
@@ -21,7 +21,7 @@ _PAIRS = {"complex64": "float32", "complex128": "float64"}
 _INTEGER = re.compile(r"(?:(?:unsigned|signed|char|short|long|int)\b ?)+")
 
 
-class Kind(IntEnum):
+class ArgumentKind(IntEnum):
     """As `bridge.h` numbers them."""
 
     OTHER = 0
@@ -35,14 +35,14 @@ class Kind(IntEnum):
 class Slot:
     """A parameter. For a pointer, `type` and `is_const` are of what it points at."""
 
-    declared: Parameter
-    kind: Kind
+    declared: CppParameter
+    kind: ArgumentKind
     type: str
     is_const: bool
     size: int
 
 
-class Role(Enum):
+class BufferRole(Enum):
     READ = "read"
     IN_PLACE = "in place"
     OUTPUT = "output"
@@ -54,13 +54,13 @@ class Buffer:
 
     name: str
     index: int
-    role: Role
+    role: BufferRole
     dtype: str | None
     shape: tuple[int, ...] = ()
 
     def __str__(self) -> str:
         kind = f"{self.dtype}{list(self.shape)}" if self.dtype else "None"
-        return f"{self.name} {kind}" + (" IN_PLACE" if self.role is Role.IN_PLACE else "")
+        return f"{self.name} {kind}" + (" IN_PLACE" if self.role is BufferRole.IN_PLACE else "")
 
 
 @dataclass(frozen=True)
@@ -95,17 +95,21 @@ class Mismatch(Exception):
 def bind(slots: Sequence[Slot], offer: Offer) -> list[Buffer | Number | None]:
     """What each slot takes. A stream takes None."""
     for slot in slots:
-        if slot.kind is Kind.OTHER:
+        if slot.kind is ArgumentKind.OTHER:
             text = slot.declared.text
             raise Mismatch(tr("`{text}` is not a pointer, a number or a stream.", text=text))
-    pointers = iter(_pointers([s for s in slots if s.kind is Kind.POINTER], offer.buffers))
-    numbers = _numbers([s for s in slots if s.kind in (Kind.INTEGER, Kind.REAL)], offer.numbers)
-    sources: Mapping[Kind, Iterator[Buffer | Number]] = {
-        Kind.POINTER: pointers,
-        Kind.INTEGER: numbers,
-        Kind.REAL: numbers,
+    pointers = iter(_pointers([s for s in slots if s.kind is ArgumentKind.POINTER], offer.buffers))
+    numbers = _numbers(
+        [s for s in slots if s.kind in (ArgumentKind.INTEGER, ArgumentKind.REAL)], offer.numbers
+    )
+    sources: Mapping[ArgumentKind, Iterator[Buffer | Number]] = {
+        ArgumentKind.POINTER: pointers,
+        ArgumentKind.INTEGER: numbers,
+        ArgumentKind.REAL: numbers,
     }
-    return [None if slot.kind is Kind.STREAM else next(sources[slot.kind]) for slot in slots]
+    return [
+        None if slot.kind is ArgumentKind.STREAM else next(sources[slot.kind]) for slot in slots
+    ]
 
 
 def _pointers(slots: list[Slot], buffers: Sequence[Buffer]) -> Sequence[Buffer]:
@@ -133,27 +137,27 @@ def _plain(name: str) -> str:
 
 
 def _by_name(slots: list[Slot], buffers: Sequence[Buffer]) -> list[Buffer] | None:
-    inputs = [each for each in buffers if each.role is not Role.OUTPUT]
+    inputs = [each for each in buffers if each.role is not BufferRole.OUTPUT]
     named = {_plain(each.name): each for each in inputs}
     names = [_plain(slot.declared.name) for slot in slots]
     if len(named) != len(inputs) or any(names.count(name) != 1 for name in named):
         return None
-    outputs = (each for each in buffers if each.role is Role.OUTPUT)
+    outputs = (each for each in buffers if each.role is BufferRole.OUTPUT)
     order = [named.get(name) or next(outputs) for name in names]
     # In `axpy(const float* x, const float* z, float* y)` the name y is a coincidence.
     return None if any(map(_is_forbidden, slots, order)) else order
 
 
 def _by_constness(slots: list[Slot], buffers: Sequence[Buffer]) -> list[Buffer] | None:
-    read = [each for each in buffers if each.role is Role.READ]
-    written = [each for each in buffers if each.role is not Role.READ]
+    read = [each for each in buffers if each.role is BufferRole.READ]
+    written = [each for each in buffers if each.role is not BufferRole.READ]
     if sum(slot.is_const for slot in slots) != len(read):
         return None
     return [(read if slot.is_const else written).pop(0) for slot in slots]
 
 
 def _is_forbidden(slot: Slot, buffer: Buffer) -> bool:
-    return slot.is_const and buffer.role is not Role.READ
+    return slot.is_const and buffer.role is not BufferRole.READ
 
 
 def _misfit(slot: Slot, buffer: Buffer) -> str | None:
@@ -208,7 +212,7 @@ def _require_room(slot: Slot, value: float) -> None:
     """C++ would cut the value short without a word."""
     bits = 8 * slot.size
     lowest = 0 if "unsigned" in slot.type else -(1 << (bits - 1))
-    if slot.kind is Kind.INTEGER and not (
+    if slot.kind is ArgumentKind.INTEGER and not (
         lowest <= value < lowest + (1 << bits) and value % 1 == 0
     ):
         raise Mismatch(tr("`{text}` cannot hold {value}.", text=slot.declared.text, value=value))

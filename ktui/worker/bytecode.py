@@ -13,8 +13,8 @@ from functools import cache
 from pathlib import Path
 from types import CodeType
 
-from ktui.disk_cache import DiskCache
-from ktui.worker.patches import ASSIGNMENT_HOOK, ITEM_HOOK, SETATTR_HOOK
+from ktui.storage.disk_cache import DiskCache
+from ktui.worker.process_state import ASSIGNMENT_HOOK, ITEM_HOOK, SETATTR_HOOK
 
 # These never name a library, and torch.compile traces the methods that assign to them.
 _OWN_OBJECTS = ("self", "ctx")

@@ -21,7 +21,7 @@ from typing import Any
 import torch
 
 from ktui.cuda import sides, toolkit
-from ktui.cuda.cache import Product, cached
+from ktui.cuda.build_cache import BuiltLibrary, cached
 from ktui.cuda.diagnostics import Failure, failure_in, resources_in
 from ktui.cuda.includes import decoded, include_folders, included_by, split_flags, without_comments
 from ktui.language import tr
@@ -40,7 +40,7 @@ _OPERATOR_LIBRARY = re.compile(r"\bTORCH_LIBRARY(?:_FRAGMENT)?\s*\(\s*(\w+)")
 
 _loaded: dict[Path, object] = {}
 _operator_owners: dict[str, tuple[Namespace, str]] = {}
-_products: defaultdict[Namespace, dict[str, Product]] = defaultdict(dict)
+_products: defaultdict[Namespace, dict[str, BuiltLibrary]] = defaultdict(dict)
 """By recipe, as a kernel may ask for its extension at every call."""
 
 
@@ -176,7 +176,7 @@ class _Extension:
         spec.loader.exec_module(module)
         return module
 
-    def _build(self, folder: Path) -> Product:
+    def _build(self, folder: Path) -> BuiltLibrary:
         # pybind11 hands back the module that it already has under a name.
         name = f"{self._options['name']}_{secrets.token_hex(4)}"
         library, output = folder / f"{name}.so", folder / "output"
@@ -190,7 +190,7 @@ class _Extension:
         # torch's own thousands of headers are covered by its version.
         torch_folder = Path(torch.__file__).parent
         inputs = {path for path in read if not path.is_relative_to(torch_folder) and path.exists()}
-        return Product(library, decoded(output.read_bytes()), tuple(sorted(inputs)))
+        return BuiltLibrary(library, decoded(output.read_bytes()), tuple(sorted(inputs)))
 
     def _arguments(self, name: str, folder: Path) -> dict[str, Any]:
         options = dict(self._options)

@@ -23,7 +23,7 @@ from ktui.worker.launcher import Launcher
 from ktui.worker.namespace import Namespace
 from ktui.worker.native import own_libraries
 from ktui.worker.operators import keep_operators_apart
-from ktui.worker.patches import recording
+from ktui.worker.process_state import recording
 from ktui.worker.spec import Spec
 from ktui.worker.tensors import Inputs
 from ktui.worker.tuning.others import OtherTuners
@@ -31,11 +31,11 @@ from ktui.worker.tuning.steering import Tuners
 
 _LARGEST_HASHED_BYTES = 64 << 20
 
-Steps = set[tuple[str, int, int]]
+ExecutedLines = set[tuple[str, int, int]]
 """Bytecode instructions that ran, each as its file, line and offset."""
 
 
-class Kernel:
+class LoadedKernel:
     def __init__(self, side: Side, program: Program, spec: Spec) -> None:
         self.side = side
         self._spec = spec
@@ -149,7 +149,7 @@ class Kernel:
     def _own_files(self) -> set[str]:
         return {f"{self.namespace.root}/{file}" for file in self.namespace.loaded}
 
-    def require_apart_from(self, other: "Kernel", inputs: Inputs) -> None:
+    def require_apart_from(self, other: "LoadedKernel", inputs: Inputs) -> None:
         """Two sides that meet in a registry would be one kernel timed against itself."""
         with self.tracing():
             self.call(inputs)
@@ -160,9 +160,9 @@ class Kernel:
             )
 
     @contextmanager
-    def tracing(self) -> Iterator[Steps]:
+    def tracing(self) -> Iterator[ExecutedLines]:
         """Collect the steps in this side's own files that run, and note every file that does."""
-        steps: Steps = set()
+        steps: ExecutedLines = set()
         own = self._own_files
 
         def on_step(frame: FrameType, event: str, _: object) -> Any:

@@ -9,12 +9,12 @@ import torch
 
 from ktui.cuda.advice import with_advice
 from ktui.cuda.library import build_library
-from ktui.cuda.signature import Parameter
+from ktui.cuda.signature import CppParameter
 from ktui.language import tr
 from ktui.model.gate import Fault, Invalid, Side
 from ktui.model.job import Program
 from ktui.worker import device
-from ktui.worker.binding import Buffer, Kind, Mismatch, Number, Slot, bind
+from ktui.worker.binding import ArgumentKind, Buffer, Mismatch, Number, Slot, bind
 from ktui.worker.offer import Rehearsed
 from ktui.worker.spec import Spec
 
@@ -60,9 +60,11 @@ class Launcher:
         declared = self._declared.function.parameters
         if len(declared) != len(types):
             # A macro or an #if hides the names, so only the order is left to go by.
-            declared = tuple(Parameter(_type_name(each.name)) for each in types)
+            declared = tuple(CppParameter(_type_name(each.name)) for each in types)
         for parameter, each in zip(declared, types, strict=True):
-            yield Slot(parameter, Kind(each.kind), _type_name(each.name), each.is_const, each.size)
+            yield Slot(
+                parameter, ArgumentKind(each.kind), _type_name(each.name), each.is_const, each.size
+            )
 
     def turn_to(self, spec: Spec, case: str) -> None:
         """Calls are for this case from now on."""
@@ -87,7 +89,7 @@ class Launcher:
                 value.pointer = arguments[source.index].data_ptr() if source.dtype else 0
             else:
                 number = source.value if source.index is None else arguments[source.index]
-                if slot.kind is Kind.INTEGER:
+                if slot.kind is ArgumentKind.INTEGER:
                     value.integer = int(number)
                 else:
                     value.real = float(number)

@@ -19,7 +19,7 @@ from typing import Any
 
 from ktui.model.imports import content_hash, import_folders
 from ktui.model.job import Program
-from ktui.worker import bytecode, patches, preloading
+from ktui.worker import bytecode, preloading, process_state
 
 _DATA_LIMIT_BYTES = 8 << 20
 
@@ -78,8 +78,8 @@ class Namespace:
         self._opened: set[str] = set()
         self._preset: Mapping[str, object] = {}
         self._importing: list[str] = []
-        self.patches = patches.Patches(self._names.__contains__, self.is_private)
-        self._context = patches.ContextVariables() if kernel_files is None else None
+        self.patches = process_state.Patches(self._names.__contains__, self.is_private)
+        self._context = process_state.ContextVariables() if kernel_files is None else None
         preloading.unload_shadowed(self.root / folder for folder in self._folders)
 
     def is_private(self) -> bool:
@@ -98,7 +98,7 @@ class Namespace:
         self._importing.append(file)
         outer, inspect.getsourcelines = inspect.getsourcelines, _getsourcelines  # type: ignore[assignment]
         try:
-            with patches.recording(self.patches):
+            with process_state.recording(self.patches):
                 yield
         finally:
             inspect.getsourcelines = outer
@@ -203,7 +203,7 @@ def entered() -> Namespace | None:
 def watch_programs() -> None:
     """From now on, note the files that programs read, and what they import and set."""
     sys.addaudithook(_on_open)
-    sys.addaudithook(patches.on_audit_event)
+    sys.addaudithook(process_state.on_audit_event)
     preloading.watch_imports(_is_library_import)
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ktui.worker import device
-from ktui.worker.binding import Buffer, Number, Offer, Role
+from ktui.worker.binding import Buffer, BufferRole, Number, Offer
 from ktui.worker.spec import Spec
 from ktui.worker.tensors import Inputs, cloned, identical, leaves, mapped, tensors_in
 
@@ -55,8 +55,8 @@ class Rehearsed:
 
     def _input(self, name: str, index: int, tensor: Tensor | None) -> Buffer:
         if tensor is None:
-            return Buffer(name, index, Role.READ, None)
-        role = Role.IN_PLACE if id(tensor) in self._in_place else Role.READ
+            return Buffer(name, index, BufferRole.READ, None)
+        role = BufferRole.IN_PLACE if id(tensor) in self._in_place else BufferRole.READ
         return _buffer(name, index, role, tensor)
 
     def _output(self, tensor: Tensor) -> Tensor:
@@ -65,7 +65,7 @@ class Rehearsed:
             return torch.tensor(self._places[id(tensor)], device="cpu")
         number = len(self._outputs)
         name, index = f"output[{number}]" if number else "output", self._count + number
-        self._buffers.append(_buffer(name, index, Role.OUTPUT, tensor))
+        self._buffers.append(_buffer(name, index, BufferRole.OUTPUT, tensor))
         self._outputs.append((tensor.shape, tensor.dtype, tensor.device))
         return torch.tensor(index, device="cpu")
 
@@ -83,7 +83,7 @@ class Rehearsed:
         return mapped(self._returned, lambda index: arguments[int(index)])
 
 
-def _buffer(name: str, index: int, role: Role, tensor: Tensor) -> Buffer:
+def _buffer(name: str, index: int, role: BufferRole, tensor: Tensor) -> Buffer:
     return Buffer(name, index, role, str(tensor.dtype).removeprefix("torch."), tuple(tensor.shape))
 
 

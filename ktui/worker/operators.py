@@ -17,7 +17,7 @@ import torch
 from torch.library import Library
 
 from ktui.worker.namespace import Namespace, entered
-from ktui.worker.patches import ABSENT, Attribute, Place
+from ktui.worker.process_state import ABSENT, Attribute, GlobalSlot
 
 _ALIAS_MARK = "_ktui_"
 _FUNCTIONS = (
@@ -69,7 +69,7 @@ class _View(ModuleType):
         return getattr(self.__shared, operator)
 
 
-class _Override(Place):
+class _Override(GlobalSlot):
     """A kernel for an operator that the program has not defined."""
 
     def __init__(self, library: str, operator: str) -> None:

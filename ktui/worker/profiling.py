@@ -10,7 +10,7 @@ import torch
 from ktui.model.job import Rehearsal, TritonKernel
 from ktui.worker import device
 from ktui.worker.gate.draws import SPEC, draw
-from ktui.worker.kernel import Kernel
+from ktui.worker.kernel import LoadedKernel
 from ktui.worker.launches import triton_launches
 from ktui.worker.spec import Spec
 from ktui.worker.tensors import cloned, overwrite, tensors_in
@@ -21,8 +21,8 @@ _FEWEST_CALLS = 3
 _MARGIN_S = 0.02
 
 
-class Subject:
-    def __init__(self, spec: Spec, kernel: Kernel, case: str, seed: int, cold: bool) -> None:
+class ProfiledCase:
+    def __init__(self, spec: Spec, kernel: LoadedKernel, case: str, seed: int, cold: bool) -> None:
         kernel.turn_to(spec, case)
         inputs = draw(spec, case, SPEC, seed)
         assert inputs is not None

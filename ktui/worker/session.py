@@ -19,13 +19,13 @@ from ktui.model.job import (
     Cache,
     Case,
     Environment,
-    Form,
     Imports,
     LongTurn,
     Observation,
     Preparation,
     Program,
     Rehearsal,
+    SpecFormat,
     Timer,
     Tuner,
 )
@@ -34,13 +34,13 @@ from ktui.worker import device, preloading, spare
 from ktui.worker.blame import describe
 from ktui.worker.extensions import keep_extensions_apart
 from ktui.worker.gate.checks import Gate
-from ktui.worker.kernel import Kernel
+from ktui.worker.kernel import LoadedKernel
 from ktui.worker.namespace import watch_programs
 from ktui.worker.native import built_otherwise
 from ktui.worker.peaks import measure_peaks
 from ktui.worker.problems.gpumode import TaskGate, TaskSpec
 from ktui.worker.problems.kernelbench import KernelBenchGate, KernelBenchSpec
-from ktui.worker.profiling import Subject
+from ktui.worker.profiling import ProfiledCase
 from ktui.worker.spec import Spec
 from ktui.worker.timing.clocks import Clock, start_clock
 from ktui.worker.timing.pair import Pair
@@ -67,10 +67,10 @@ class Session:
     _spec: Spec
     _gate: Gate
     _clock: Clock
-    _subject: Subject
+    _subject: ProfiledCase
 
     def __init__(self) -> None:
-        self._kernels: dict[Side, Kernel] = {}
+        self._kernels: dict[Side, LoadedKernel] = {}
         self._pairs: dict[str, Pair] = {}
         self._random = random.Random()
 
@@ -122,10 +122,10 @@ class Session:
         steer_triton()
         keep_extensions_apart()
         source = Program(**program)
-        if source.form == Form.KERNELBENCH:
+        if source.form == SpecFormat.KERNELBENCH:
             problem = KernelBenchSpec(source, self._random.getrandbits(32))
             self._gate = KernelBenchGate(problem, self._random)
-        elif source.form == Form.GPU_MODE:
+        elif source.form == SpecFormat.GPU_MODE:
             self._gate = TaskGate(TaskSpec(source), self._random)
         else:
             self._gate = Gate(Spec(source, frozenset(kernel_files)), self._random)
@@ -138,7 +138,7 @@ class Session:
             if library := built_otherwise(other.namespace, Path(source.root)):
                 message = tr("each side has its own build of {library}.", library=library)
                 raise Invalid(Problem(Fault.SETUP, message))
-        self._kernels[Side(side)] = Kernel(Side(side), source, self._spec)
+        self._kernels[Side(side)] = LoadedKernel(Side(side), source, self._spec)
         self._pairs.clear()
 
     def check(self, side: str, case: str) -> GateReport:
@@ -240,7 +240,7 @@ class Session:
         return self._pairs[case].time_reference(self._clock, LongTurn(**turn) if turn else None)
 
     def choose_subject(self, case: str, seed: int, cold: bool) -> None:
-        self._subject = Subject(self._spec, self._kernels[Side.CANDIDATE], case, seed, cold)
+        self._subject = ProfiledCase(self._spec, self._kernels[Side.CANDIDATE], case, seed, cold)
 
     def rehearse(self) -> Rehearsal:
         return self._subject.rehearse()

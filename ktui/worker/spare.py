@@ -21,7 +21,7 @@ from pathlib import Path
 from ktui.worker import preloading
 from ktui.worker.strays import end_strays
 
-Work = Callable[[socket.socket], None]
+Serve = Callable[[socket.socket], None]
 
 _LOOK_AROUND_S = 2
 _WATCH_MS = 20
@@ -57,7 +57,7 @@ def serve(listener_fd: int, idle_s: float) -> None:
 
 
 def _serve(
-    listener: socket.socket, work: Work, files: Sequence[str], first_s: float, idle_s: float
+    listener: socket.socket, work: Serve, files: Sequence[str], first_s: float, idle_s: float
 ) -> None:
     """Serve until nobody has called for `idle_s`, the socket is removed, or a file is replaced."""
     gc.freeze()
@@ -79,7 +79,7 @@ def _serve(
             deadline = time.monotonic() + idle_s
 
 
-def _import_torch() -> Work:
+def _import_torch() -> Serve:
     # On the CPU, one thread times far more steadily than a pool that shares its cores.
     may_have_gpu = Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
     threads_are_set = "OMP_NUM_THREADS" in os.environ
@@ -109,7 +109,7 @@ def _holds_in_a_child(question: Callable[[], bool]) -> bool:
     return os.waitpid(pid, 0)[1] == 0
 
 
-def branch(address: str, files: dict[str, str], origin: str, idle_s: float, work: Work) -> None:
+def branch(address: str, files: dict[str, str], origin: str, idle_s: float, work: Serve) -> None:
     """Leave a spare at `address` that has imported these modules too. Call from an unused worker.
 
     A module that turns out to start CUDA or a thread is left for each run to import.
@@ -134,7 +134,7 @@ def branch(address: str, files: dict[str, str], origin: str, idle_s: float, work
 
 
 def _serve_branch(
-    listener: socket.socket, files: dict[str, str], origin: Path, idle_s: float, work: Work
+    listener: socket.socket, files: dict[str, str], origin: Path, idle_s: float, work: Serve
 ) -> str:
     """Leave a child serving, or else return the module that it could not import."""
     reading, writing = os.pipe()
@@ -190,7 +190,7 @@ def _fork(body: Callable[[], None]) -> int:
     os._exit(0)
 
 
-def _supervise(listener: socket.socket, connection: socket.socket, work: Work) -> None:
+def _supervise(listener: socket.socket, connection: socket.socket, work: Serve) -> None:
     """Report how the worker ends, and end it with all its children if the runner hangs up."""
     listener.close()
     os.setsid()

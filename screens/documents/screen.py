@@ -13,10 +13,10 @@ from textual.widgets import OptionList, Static
 from ktui.display import documents as display
 from ktui.display import words
 from ktui.display.words import joined, plain
-from ktui.documents.drafts import Draft
-from ktui.language import Language, later, tr
-from ktui.loop import documents, questions
-from ktui.loop.documents import Plan
+from ktui.documents import publishing, questions
+from ktui.documents.file_updates import FileUpdate
+from ktui.documents.publishing import Plan
+from ktui.language import Language, tr, translatable
 
 from ..forms.notes import LinesForm
 from ..widgets.basics import Rows, Scroller, titled
@@ -28,15 +28,32 @@ class DocumentsScreen(Screen[None], Guarded):
     CSS_PATH = "documents.tcss"
     AUTO_FOCUS = "Rows"
     BINDINGS = [
-        Binding("w", "write", later("write"), tooltip=later("write the documents")),
+        Binding("w", "write", translatable("write"), tooltip=translatable("write the documents")),
         Binding(
-            "d", "diff", later("diff"), tooltip=later("show the pending diff, or the document")
+            "d",
+            "diff",
+            translatable("diff"),
+            tooltip=translatable("show the pending diff, or the document"),
         ),
-        Binding("l", "language", later("language"), tooltip=later("write in the other language")),
-        Binding("a", "ask", later("answer"), tooltip=later("fill in what ktui could not find")),
-        Binding("o", "edit", later("edit"), tooltip=later("open the document in $EDITOR")),
-        Binding("tab", "app.focus_next", later("go to the next box, to scroll it"), show=False),
-        Binding("escape,q", "dismiss", later("back")),
+        Binding(
+            "l",
+            "language",
+            translatable("language"),
+            tooltip=translatable("write in the other language"),
+        ),
+        Binding(
+            "a",
+            "ask",
+            translatable("answer"),
+            tooltip=translatable("fill in what ktui could not find"),
+        ),
+        Binding(
+            "o", "edit", translatable("edit"), tooltip=translatable("open the document in $EDITOR")
+        ),
+        Binding(
+            "tab", "app.focus_next", translatable("go to the next box, to scroll it"), show=False
+        ),
+        Binding("escape,q", "dismiss", translatable("back")),
         HELP,
     ]
 
@@ -61,7 +78,7 @@ class DocumentsScreen(Screen[None], Guarded):
             self.action_ask()
 
     @property
-    def _draft(self) -> Draft:
+    def _draft(self) -> FileUpdate:
         return self._plan.drafts[self.query_one(Rows).highlighted or 0]
 
     def _show_plan(self) -> None:
@@ -98,7 +115,7 @@ class DocumentsScreen(Screen[None], Guarded):
         self.query_one(Scroller).focus()
 
     async def _replan(self) -> bool:
-        plan = partial(documents.plan, self._plan.kernel, self._language)
+        plan = partial(publishing.plan, self._plan.kernel, self._language)
         if planned := await self._workbench.attempt(plan):
             self._plan = planned
             self._show_plan()
@@ -120,7 +137,7 @@ class DocumentsScreen(Screen[None], Guarded):
             self.notify(tr("Something has changed. Look again, then press w."), severity="warning")
         elif not shown.changed:
             self.notify(tr("Nothing is new, so nothing was written."))
-        elif await self._workbench.attempt(partial(documents.write, shown)):
+        elif await self._workbench.attempt(partial(publishing.write, shown)):
             await self._replan()
             done = tr("Written. Files changed: {count}.", count=len(shown.changed))
             self.notify("\n".join([done, *shown.notices]))

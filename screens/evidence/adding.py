@@ -7,7 +7,7 @@ from ktui.display import words
 from ktui.display.words import plain
 from ktui.errors import KtuiError
 from ktui.language import tr
-from ktui.loop.profiles import add_profile
+from ktui.loop.evidence.profiles import add_profile
 from ktui.profiles.ascend.settings import typed_path
 from ktui.project.config import Kernel
 

@@ -13,14 +13,14 @@ from textual.widgets import ProgressBar, Static
 from textual.worker import get_current_worker
 
 from ktui.display import ascend, words
-from ktui.display.tables import View
+from ktui.display.tables import TableView
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
-from ktui.language import later, tr
-from ktui.profiles.ascend.report import Report
+from ktui.language import tr, translatable
+from ktui.profiles.ascend.report import AscendReport
 from ktui.profiles.ascend.roofline import check
 from ktui.profiles.ascend.settings import (
-    Settings,
+    AscendSettings,
 )
 
 from ..widgets.basics import Scroller
@@ -38,21 +38,21 @@ class AscendScreen(Screen[None], Guarded):
     CSS_PATH = "ascend.tcss"
     AUTO_FOCUS = "SortedTable"
     BINDINGS = [
-        Binding("1,f1", "view(0)", later("choose a table"), show=False, key_display="1-5"),
+        Binding("1,f1", "view(0)", translatable("choose a table"), show=False, key_display="1-5"),
         *(Binding(f"{index + 1},f{index + 1}", f"view({index})") for index in range(1, 5)),
-        Binding("p", "ask", later("file and peaks")),
-        Binding("w", "write", later("write CSV")),
-        Binding("n", "notes", later("notes")),
-        Binding("escape,q", "dismiss", later("back")),
+        Binding("p", "ask", translatable("file and peaks")),
+        Binding("w", "write", translatable("write CSV")),
+        Binding("n", "notes", translatable("notes")),
+        Binding("escape,q", "dismiss", translatable("back")),
         HELP,
     ]
 
     def __init__(self, path: Path | None = None) -> None:
         super().__init__()
-        self.report: Report | None = None
+        self.report: AscendReport | None = None
         self._path = path
-        self._settings: Settings | None = None
-        self._views: Sequence[View[Any]] = ()
+        self._settings: AscendSettings | None = None
+        self._views: Sequence[TableView[Any]] = ()
 
     def compose(self) -> ComposeResult:
         yield Static(self._title(), id="run-title")
@@ -86,7 +86,7 @@ class AscendScreen(Screen[None], Guarded):
         self.app.push_screen(form, answered)
 
     @work(thread=True, exclusive=True)
-    def _read(self, path: Path, settings: Settings, bar: ProgressBar) -> None:
+    def _read(self, path: Path, settings: AscendSettings, bar: ProgressBar) -> None:
         worker = get_current_worker()
 
         def progress(done: int, size: int) -> None:
@@ -111,7 +111,7 @@ class AscendScreen(Screen[None], Guarded):
         else:
             self.notify(problem, severity="error")
 
-    def _show(self, report: Report, views: Sequence[View[Any]]) -> None:
+    def _show(self, report: AscendReport, views: Sequence[TableView[Any]]) -> None:
         self.report, self._views = report, views
         self.remove_class("reading").add_class("checked")
         warnings = (plain(text, words.UNSURE) for text in report.settings.warnings)

@@ -9,12 +9,12 @@ from ktui.display import words
 from ktui.display.words import plain
 from ktui.language import tr
 from ktui.profiles.ascend import export
-from ktui.profiles.ascend.report import Report
+from ktui.profiles.ascend.report import AscendReport
 from ktui.profiles.ascend.settings import (
     INT8_SCALE,
     MAC_THRESHOLD,
+    AscendSettings,
     BandwidthUnit,
-    Settings,
     typed_number,
     typed_path,
 )
@@ -28,7 +28,7 @@ class PeaksForm(Form):
 
     AUTO_FOCUS = ".first"
 
-    def __init__(self, path: Path | None, settings: Settings | None, problem: str) -> None:
+    def __init__(self, path: Path | None, settings: AscendSettings | None, problem: str) -> None:
         super().__init__(tr("Ascend roofline check"), tr("Check it"))
         self.path, self.settings = path, settings
         self._problem = problem
@@ -59,7 +59,7 @@ class PeaksForm(Form):
 
         def answer() -> None:
             self.path = typed_path(typed["path"])
-            self.settings = Settings(
+            self.settings = AscendSettings(
                 tflops=typed_number(tr("Peak TFLOPS"), typed["tflops"]),
                 bandwidth=typed_number(tr("Bandwidth"), typed["bandwidth"]),
                 bandwidth_unit=unit,
@@ -71,7 +71,7 @@ class PeaksForm(Form):
 
 
 class ExportForm(Form):
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: AscendReport) -> None:
         super().__init__(tr("Write every row as CSV"))
         self._report = report
 

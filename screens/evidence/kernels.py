@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from ktui.display import profile as display
-from ktui.display.tables import Column, View
+from ktui.display.tables import Column, TableView
 from ktui.display.words import plain
-from ktui.language import later
+from ktui.language import translatable
 from ktui.model.evidence import ProfileRecord
 from ktui.model.profile import ProfiledKernel
 from ktui.profiles.finding import short_name
@@ -17,11 +17,11 @@ from ..widgets.table import SortedTable
 
 _METRICS = {
     "sm_throughput": "SM",
-    "memory_throughput": later("memory"),
+    "memory_throughput": translatable("memory"),
     "dram_throughput": "DRAM",
-    "occupancy": later("occupancy"),
-    "registers": later("registers"),
-    "waves": later("waves"),
+    "occupancy": translatable("occupancy"),
+    "registers": translatable("registers"),
+    "waves": translatable("waves"),
 }
 _WIDE_FROM = 120
 _NARROW_NAME = 18
@@ -35,7 +35,7 @@ class KernelTable(SortedTable):
     def show_profile(self, record: ProfileRecord | None) -> None:
         is_wide = self.app.size.width >= _WIDE_FROM
         columns = list(_columns(record, is_wide)) if record else []
-        self.show(View("", columns, record.profile.kernels if record else ()))
+        self.show(TableView("", columns, record.profile.kernels if record else ()))
 
 
 def _columns(record: ProfileRecord, is_wide: bool) -> Iterator[Column[ProfiledKernel]]:
@@ -49,10 +49,14 @@ def _columns(record: ProfileRecord, is_wide: bool) -> Iterator[Column[ProfiledKe
     def bound(kernel: ProfiledKernel) -> Text:
         return display.bound(kernel, profile, record.call)
 
-    yield Column(later("name"), lambda k: short_name(k.name), name, is_numeric=False)
-    yield Column(later("time"), lambda k: k.total_us or 0, lambda k: display.time(k.total_us))
-    yield Column(later("share"), lambda k: k.total_us or 0, lambda k: display.share(k, profile))
-    yield Column(later("bound"), lambda k: bound(k).plain, bound, is_numeric=False)
+    yield Column(translatable("name"), lambda k: short_name(k.name), name, is_numeric=False)
+    yield Column(
+        translatable("time"), lambda k: k.total_us or 0, lambda k: display.time(k.total_us)
+    )
+    yield Column(
+        translatable("share"), lambda k: k.total_us or 0, lambda k: display.share(k, profile)
+    )
+    yield Column(translatable("bound"), lambda k: bound(k).plain, bound, is_numeric=False)
     yield Column("×", lambda k: k.launches, lambda k: plain(f"{k.launches:,}"))
     known = {name for kernel in profile.kernels for name in values_of(kernel)}
     yield from (_metric(name) for name in _METRICS if is_wide and name in known)

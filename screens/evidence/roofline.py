@@ -9,7 +9,7 @@ from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model.evidence import ProfileRecord, Roofs
 from ktui.profiles.finding import Basis
-from ktui.profiles.intensity import Point, points, roofs_of
+from ktui.profiles.intensity import RooflinePoint, points, roofs_of
 
 from ..widgets.plot import Chart, Plot, Series
 
@@ -36,7 +36,9 @@ class RooflinePlot(Plot):
         self.border_subtitle = joined(*legend, between="  ")
 
 
-def _chart(points: Sequence[Point], roofs: Roofs | None, selected: str | None) -> Chart | None:
+def _chart(
+    points: Sequence[RooflinePoint], roofs: Roofs | None, selected: str | None
+) -> Chart | None:
     if not points:
         return None
     xs, ys = [log10(p.flops_per_byte) for p in points], [log10(p.tflops) for p in points]

@@ -16,9 +16,9 @@ from ktui.display import profile as display
 from ktui.display import words
 from ktui.display.run import profile_brief
 from ktui.display.words import joined, plain
-from ktui.language import later, tr
-from ktui.loop import profiles
-from ktui.loop.situation import Situation
+from ktui.language import tr, translatable
+from ktui.loop.evidence import profiles
+from ktui.loop.state import KernelState
 from ktui.model import ids
 from ktui.model.evidence import ProfileRecord
 from ktui.model.profile import Format
@@ -49,25 +49,42 @@ class EvidenceScreen(Screen[None], Guarded):
         Binding(
             "m",
             "bottleneck",
-            later("bottleneck"),
-            tooltip=later("make this finding a bottleneck (also Enter)"),
+            translatable("bottleneck"),
+            tooltip=translatable("make this finding a bottleneck (also Enter)"),
         ),
-        Binding("h", "propose", later("hypothesis"), tooltip=later("propose one for this finding")),
-        Binding("P", "app.collect", later("collect"), tooltip=later("collect a profile")),
-        Binding("a", "add", later("add"), tooltip=later("add a profiler's file")),
-        Binding("c", "compare", later("compare"), tooltip=later("compare with another profile")),
+        Binding(
+            "h",
+            "propose",
+            translatable("hypothesis"),
+            tooltip=translatable("propose one for this finding"),
+        ),
+        Binding(
+            "P", "app.collect", translatable("collect"), tooltip=translatable("collect a profile")
+        ),
+        Binding("a", "add", translatable("add"), tooltip=translatable("add a profiler's file")),
+        Binding(
+            "c",
+            "compare",
+            translatable("compare"),
+            tooltip=translatable("compare with another profile"),
+        ),
         Binding(
             "r",
             "roofline",
-            later("roofline"),
-            tooltip=later("enlarge the roofline, or put it back"),
+            translatable("roofline"),
+            tooltip=translatable("enlarge the roofline, or put it back"),
         ),
         Binding(
-            "U", "app.collect(True)", later("collect a profile, with ncu under sudo"), show=False
+            "U",
+            "app.collect(True)",
+            translatable("collect a profile, with ncu under sudo"),
+            show=False,
         ),
-        Binding("A", "ascend", later("check an Ascend profile against its roofline"), show=False),
-        Binding("tab", "app.focus_next", later("next box"), show=False),
-        Binding("escape,q", "dismiss", later("back")),
+        Binding(
+            "A", "ascend", translatable("check an Ascend profile against its roofline"), show=False
+        ),
+        Binding("tab", "app.focus_next", translatable("next box"), show=False),
+        Binding("escape,q", "dismiss", translatable("back")),
         HELP,
     ]
 
@@ -82,9 +99,9 @@ class EvidenceScreen(Screen[None], Guarded):
         self.record: ProfileRecord | None = None
 
     @property
-    def _now(self) -> Situation:
-        assert self._workbench.view.now
-        return self._workbench.view.now
+    def _state(self) -> KernelState:
+        assert self._workbench.view.state
+        return self._workbench.view.state
 
     @property
     def finding(self) -> Finding | None:
@@ -108,9 +125,9 @@ class EvidenceScreen(Screen[None], Guarded):
         self._show(self._workbench.view)
 
     def _show(self, view: View) -> None:
-        if view.now is None:
+        if view.state is None:
             return
-        self._records = view.now.profiles[::-1]
+        self._records = view.state.profiles[::-1]
         wanted = self._wanted or (self.record and self.record.id)
         self._wanted = None
         record = next((each for each in self._records if each.id == wanted), None)
@@ -131,7 +148,7 @@ class EvidenceScreen(Screen[None], Guarded):
         rows.set_options([self._finding_row(rank) for rank in range(len(self._findings))])
         rows.highlighted = (place or 0) if self._findings else None
         title = joined(
-            plain(f" {self._now.kernel.name} ", f"bold reverse {words.ACCENT}"),
+            plain(f" {self._state.kernel.name} ", f"bold reverse {words.ACCENT}"),
             plain(tr("Evidence"), "bold"),
             record and joined(plain(record.id, words.ACCENT), profile_brief(record)),
             record and plain(record.device or "", words.QUIET),
@@ -143,7 +160,7 @@ class EvidenceScreen(Screen[None], Guarded):
     def _finding_row(self, index: int) -> Text:
         assert self.record
         finding = self._findings[index]
-        made = profiles.bottleneck_of(self._now.memory, self.record, finding)
+        made = profiles.bottleneck_of(self._state.memory, self.record, finding)
         return display.finding_row(index + 1, finding, ids.short(made.id) if made else "")
 
     @on(OptionList.OptionHighlighted, "#profiles")
@@ -203,7 +220,7 @@ class EvidenceScreen(Screen[None], Guarded):
         record, finding = self.record, self.finding
         if not (record and finding):
             return None
-        make = partial(profiles.make_bottleneck, self._now.kernel, record, finding)
+        make = partial(profiles.make_bottleneck, self._state.kernel, record, finding)
         return await self._workbench.perform(make)
 
     async def action_bottleneck(self) -> None:
@@ -220,12 +237,12 @@ class EvidenceScreen(Screen[None], Guarded):
                 self._wanted = profile_id
                 self._show(self._workbench.view)
 
-        self.app.push_screen(AddProfileForm(self._now.kernel), added)
+        self.app.push_screen(AddProfileForm(self._state.kernel), added)
 
     def action_compare(self) -> None:
         def picked(other: ProfileRecord | None) -> None:
             if other and self.record:
-                old, new = sorted((other, self.record), key=self._now.profiles.index)
+                old, new = sorted((other, self.record), key=self._state.profiles.index)
                 names = ids.short(old.id), ids.short(new.id)
                 table = display.comparison(
                     compare(old.profile, new.profile), names, _PAIRS_COMPARED
@@ -248,7 +265,7 @@ class EvidenceScreen(Screen[None], Guarded):
             Format.ASCEND_DETAILS,
             Format.ASCEND_SUMMARY,
         )
-        path = profiles.raw_file(self._now.kernel, record) if record and is_ascend else None
+        path = profiles.raw_file(self._state.kernel, record) if record and is_ascend else None
         await self.app.run_action(f"ascend({str(path or '')!r})")
 
 

@@ -12,8 +12,8 @@ from ktui.display import words
 from ktui.display.profile import MOVEMENT_STYLES
 from ktui.display.words import joined, plain
 from ktui.language import tr
-from ktui.loop.decide import decide
-from ktui.loop.review import Review
+from ktui.loop.decide.decision import decide
+from ktui.loop.decide.review import Review
 from ktui.model import ids
 from ktui.model.memory import Outcome
 from ktui.model.run import Progress, Stage

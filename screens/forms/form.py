@@ -19,8 +19,7 @@ from ktui.display import words
 from ktui.display.run import brief, profile_brief
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
-from ktui.language import later, tr
-from ktui.loop.drafts import Draft, Drafts, Values
+from ktui.language import tr, translatable
 from ktui.model import figures, ids
 from ktui.model.evidence import Evidence
 from ktui.model.run import Run
@@ -29,6 +28,7 @@ from ..widgets.basics import titled
 from ..widgets.choice import Choice
 from ..widgets.dialogs import Dialog
 from ..widgets.keys import KeyBar
+from .drafts import Draft, Drafts, FormValues
 from .values import fill, values_in
 
 Operation = Callable[[], str | None]
@@ -61,7 +61,7 @@ class RunPicker(TickList):
     """Evidence, picked from recorded runs and profiles."""
 
     BINDINGS = [
-        Binding("space", "select", later("pick")),
+        Binding("space", "select", translatable("pick")),
         Binding("j", "cursor_down"),
         Binding("k", "cursor_up"),
     ]
@@ -80,9 +80,9 @@ class Form(Dialog[str | None]):
     """Dismissed with what the operation returned, or with None if it was cancelled."""
 
     BINDINGS = [
-        Binding("ctrl+s", "submit", later("save"), priority=True),
-        Binding("tab", "app.focus_next", later("next field")),
-        Binding("escape", "dismiss", later("cancel")),
+        Binding("ctrl+s", "submit", translatable("save"), priority=True),
+        Binding("tab", "app.focus_next", translatable("next field")),
+        Binding("escape", "dismiss", translatable("cancel")),
     ]
     AUTO_FOCUS = "Input, TextArea"
     SIZE = ""
@@ -93,7 +93,7 @@ class Form(Dialog[str | None]):
         self._submit_label = submit_label or tr("Save")
         self.draft: Draft | None = None
         self._drafts: Drafts | None = None
-        self._untouched: Values | None = None
+        self._untouched: FormValues | None = None
 
     @property
     def basis(self) -> str:

@@ -9,15 +9,15 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Input, Select, SelectionList, Static
 
+from ktui.dead_ends.recall import DeadEnds
 from ktui.display import words
 from ktui.display.recall import dead_end
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr
-from ktui.loop.evidence import citable
-from ktui.loop.propose import Checklist, Mark, checklist, percent, propose
-from ktui.loop.recall import DeadEnds
-from ktui.loop.situation import Situation
+from ktui.loop.evidence.validity import citable
+from ktui.loop.propose.hypothesis import Checklist, Mark, checklist, percent, propose
+from ktui.loop.state import KernelState
 from ktui.model import ids
 from ktui.model.job import Environment
 from ktui.model.memory import Proposal
@@ -39,10 +39,10 @@ class HypothesisForm(Form):
     SIZE = "large"
 
     def __init__(
-        self, now: Situation, device: Environment | None, draft: Proposal, dead_ends: DeadEnds
+        self, state: KernelState, device: Environment | None, draft: Proposal, dead_ends: DeadEnds
     ) -> None:
         super().__init__(tr("New hypothesis"), tr("Open hypothesis"))
-        self._now = now
+        self._state = state
         self._device = device
         self._draft = draft
         self._dead_ends = dead_ends
@@ -51,10 +51,10 @@ class HypothesisForm(Form):
         draft = self._draft
         bottlenecks = [
             (joined(plain(ids.short(each.id), words.ACCENT), plain(each.title)), each.id)
-            for each in self._now.memory.bottlenecks
+            for each in self._state.memory.bottlenecks
             if each.id and (not each.resolved or each.id == draft.bottleneck)
         ]
-        runs = citable(self._now)
+        runs = citable(self._state)
         expected = f"{draft.expected_percent:g}" if draft.expected_percent else ""
         yield field(tr("Idea"), line_input("idea", draft.idea, tr("What will you change?")))
         yield field(tr("Expected gain %"), line_input("expect", expected, tr("in percent")))
@@ -97,7 +97,7 @@ class HypothesisForm(Form):
         )
 
     def operation(self) -> Operation:
-        return partial(propose, self._now.kernel, self._proposal(), self._device)
+        return partial(propose, self._state.kernel, self._proposal(), self._device)
 
     def refused(self, error: KtuiError) -> None:
         # The checklist already shows the rest.
@@ -110,7 +110,7 @@ class HypothesisForm(Form):
     @on(Choice.Changed)
     @on(SelectionList.SelectedChanged)
     def _review(self) -> None:
-        self._show(checklist(self._now, self._proposal(), self._device, self._dead_ends))
+        self._show(checklist(self._state, self._proposal(), self._device, self._dead_ends))
 
     def _show(self, result: Checklist) -> None:
         table = words.table("", "")

@@ -8,10 +8,10 @@ from textual.widgets import TextArea
 
 from ktui.errors import KtuiError, Refusal
 from ktui.language import tr
-from ktui.loop import notes
-from ktui.loop.evidence import citable
-from ktui.loop.reconsider import offered_tests
-from ktui.loop.situation import Situation
+from ktui.loop.evidence.validity import citable
+from ktui.loop.remember import notes
+from ktui.loop.remember.reconsider import offered_tests
+from ktui.loop.state import KernelState
 from ktui.model.memory import Bottleneck, Direction
 from ktui.model.text import printable
 
@@ -38,10 +38,10 @@ class LinesForm(Form):
 class ContractForm(Form):
     SIZE = "large"
 
-    def __init__(self, now: Situation) -> None:
+    def __init__(self, state: KernelState) -> None:
         super().__init__(f"{tr('Data contract and context')} (Markdown)")
-        self._kernel = now.kernel
-        self._replacing = now.memory.contract
+        self._kernel = state.kernel
+        self._replacing = state.memory.contract
 
     @property
     def basis(self) -> str:
@@ -58,14 +58,14 @@ class ContractForm(Form):
         super().refused(error)
         if isinstance(error, Refusal):
             # The user has now been told of the other edit, and may replace it.
-            self._replacing = Situation.of(self._kernel).memory.contract
+            self._replacing = KernelState.of(self._kernel).memory.contract
 
 
 class BottleneckForm(Form):
-    def __init__(self, now: Situation, bottleneck: Bottleneck | None = None) -> None:
+    def __init__(self, state: KernelState, bottleneck: Bottleneck | None = None) -> None:
         super().__init__(tr("Bottleneck"))
-        self._kernel = now.kernel
-        self._runs = citable(now)
+        self._kernel = state.kernel
+        self._runs = citable(state)
         self._bottleneck = bottleneck
         self._cited = bottleneck.evidence if bottleneck else tuple(r.id for r in self._runs[:1])
 
@@ -88,13 +88,13 @@ class BottleneckForm(Form):
 class DirectionForm(Form):
     """A direction dropped before ktui, or the condition of one that is recorded."""
 
-    def __init__(self, now: Situation, direction: Direction | None = None) -> None:
+    def __init__(self, state: KernelState, direction: Direction | None = None) -> None:
         super().__init__(direction.title if direction else tr("A direction dropped before ktui"))
-        self._now = now
+        self._state = state
         self._direction = direction
 
     def compose_fields(self) -> ComposeResult:
-        offers, direction = offered_tests(self._now), self._direction
+        offers, direction = offered_tests(self._state), self._direction
         if direction:
             yield ConditionFields(offers, direction.reconsider_if, direction.test)
         else:
@@ -103,7 +103,7 @@ class DirectionForm(Form):
             yield ConditionFields(offers)
 
     def operation(self) -> Operation:
-        kernel, condition = self._now.kernel, self.query_one(ConditionFields).values
+        kernel, condition = self._state.kernel, self.query_one(ConditionFields).values
         if self._direction:
             return partial(notes.change_condition, kernel, self._direction.id, *condition)
         return partial(

@@ -9,9 +9,9 @@ from textual.widgets import Input
 from ktui.display import words
 from ktui.display.words import joined, plain
 from ktui.language import Language, current_language, tr
-from ktui.lint.findings import Target
 from ktui.scaffolds.catalogue import SCAFFOLDS, Scaffold
 from ktui.scaffolds.creating import start_from
+from ktui.source.lint.violations import Target
 
 from ..widgets.basics import Rows
 from ..widgets.choice import Choice

@@ -10,9 +10,9 @@ from textual.widgets import Input, Static
 
 from ktui.display import words
 from ktui.display.words import plain
-from ktui.language import Language, current_language, later, tr
-from ktui.lint.findings import Target
+from ktui.language import Language, current_language, tr, translatable
 from ktui.loop.setup import set_up
+from ktui.source.lint.violations import Target
 
 from ..widgets.choice import Choice
 from .form import Form, Operation, field, line_input, step
@@ -23,7 +23,7 @@ class _Suggested(Input):
     """A line to type in, which the arrows also fill from what was found."""
 
     BINDINGS = [
-        Binding("down", "suggest(1)", later("others found"), key_display="↑ ↓"),
+        Binding("down", "suggest(1)", translatable("others found"), key_display="↑ ↓"),
         Binding("up", "suggest(-1)"),
     ]
 
@@ -40,7 +40,7 @@ class _Suggested(Input):
 
 class SetupForm(Form):
     SIZE = "medium"
-    BINDINGS = [Binding("ctrl+n", "scaffold", later("scaffolds"), priority=True)]
+    BINDINGS = [Binding("ctrl+n", "scaffold", translatable("scaffolds"), priority=True)]
 
     def __init__(
         self, root: Path, entries: Sequence[str], specs: Sequence[str], target: Target

@@ -10,7 +10,7 @@ from textual.widgets import Input, SelectionList
 
 from ktui.display import words
 from ktui.display.words import joined, plain
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 
 from ..widgets.choice import Choice
 from .form import Form, Operation, TickList, field, line_input
@@ -19,7 +19,7 @@ from .form import Form, Operation, TickList, field, line_input
 class TechniqueLine(Widget, can_focus=True):
     """`corrected` is None until the user has chosen for themselves."""
 
-    BINDINGS = [Binding("enter,space", "correct", later("correct them"))]
+    BINDINGS = [Binding("enter,space", "correct", translatable("correct them"))]
 
     class Corrected(Choice.Changed):
         pass

@@ -6,7 +6,7 @@ from textual.widget import Widget
 from textual.widgets import Input, Select, SelectionList, TextArea
 from textual.widgets.select import InvalidSelectValueError
 
-from ktui.loop.drafts import Values
+from .drafts import FormValues
 
 
 @runtime_checkable
@@ -19,9 +19,9 @@ class Picks(Protocol):
     def restore(self, picks: list[str]) -> None: ...
 
 
-def values_in(form: Widget) -> Values:
+def values_in(form: Widget) -> FormValues:
     """Typed text is a string, and anything chosen is a list."""
-    values: Values = {}
+    values: FormValues = {}
     for widget in form.query("*"):
         if widget.id and (value := _value_of(widget)) is not None:
             values[widget.id] = value
@@ -43,7 +43,7 @@ def _value_of(widget: Widget) -> str | list[str] | None:
     return None
 
 
-def fill(form: Widget, values: Values) -> None:
+def fill(form: Widget, values: FormValues) -> None:
     for widget in form.query("*"):
         match widget, values.get(widget.id or ""):
             case Input() as line, str(text):

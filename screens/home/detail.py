@@ -11,11 +11,11 @@ from ktui.display import run as runs
 from ktui.display import words
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
-from ktui.language import later, tr
+from ktui.language import tr, translatable
+from ktui.loop.edits.patches import patch_text
 from ktui.loop.history import kept_diff
 from ktui.loop.overview import Overview, Step
-from ktui.loop.patches import patch_text
-from ktui.loop.situation import Situation
+from ktui.loop.state import KernelState
 from ktui.model.memory import Decision, Direction, Entry, Hypothesis, Outcome, Section
 from ktui.model.run import Progress, Run, Stage
 
@@ -23,25 +23,25 @@ from ..workbench import View
 from .rows import Row
 
 _LOOP = {
-    later("evidence"): (Step.GATHER,),
-    later("hypothesis"): (Step.PROPOSE,),
-    later("edit"): (Step.EDIT, Step.FIX),
-    later("benchmark"): (Step.BENCH, Step.WAIT),
-    later("decision"): (Step.DECIDE,),
+    translatable("evidence"): (Step.GATHER,),
+    translatable("hypothesis"): (Step.PROPOSE,),
+    translatable("edit"): (Step.EDIT, Step.FIX),
+    translatable("benchmark"): (Step.BENCH, Step.WAIT),
+    translatable("decision"): (Step.DECIDE,),
 }
 _DIFF_LINES = 400
 
 
 def detail(view: View, section: Section, row: Row | None) -> RenderableType:
-    now = view.now
-    if now is None:
+    state = view.state
+    if state is None:
         return Text()
     if row and row.entry:
-        parts = [entries.detail(row.entry), *_related(now, view.overview, row.entry)]
+        parts = [entries.detail(row.entry), *_related(state, view.overview, row.entry)]
     elif section is Section.STATE:
-        parts = list(_state(now, view.overview))
+        parts = list(_state(state, view.overview))
     else:
-        parts = [entries.markdown(now.memory.headings[section].text)]
+        parts = [entries.markdown(state.memory.headings[section].text)]
     return Group(*[each for part in parts for each in (Text(), part)][1:])
 
 
@@ -49,7 +49,7 @@ def _headed(title: str, body: RenderableType) -> RenderableType:
     return Group(Rule(plain(title, "bold"), align="left", style="black"), body)
 
 
-def _state(now: Situation, overview: Overview | None) -> Iterator[RenderableType]:
+def _state(state: KernelState, overview: Overview | None) -> Iterator[RenderableType]:
     if overview:
         steps = (
             plain(f" {tr(name)} ", f"bold reverse {words.ACCENT}")
@@ -58,10 +58,10 @@ def _state(now: Situation, overview: Overview | None) -> Iterator[RenderableType
             for name, covers in _LOOP.items()
         )
         yield joined(*steps, between=" › ")
-    state, kernel = now.memory.state, now.kernel
-    yield words.facts([*state.fields, (tr("Kernel"), kernel.entry), (tr("Spec"), kernel.spec)])
-    if state.notes:
-        yield entries.markdown(state.notes)
+    section, kernel = state.memory.state, state.kernel
+    yield words.facts([*section.fields, (tr("Kernel"), kernel.entry), (tr("Spec"), kernel.spec)])
+    if section.notes:
+        yield entries.markdown(section.notes)
     if overview and overview.evidence:
         yield _run(tr("Latest evidence: {id}", id=overview.evidence.id), overview.evidence)
     yield from _diff(tr("Edits since the baseline"), overview.diff if overview else "")
@@ -79,7 +79,9 @@ def _diff(title: str, patch: str) -> Iterator[RenderableType]:
         yield _headed(title, words.diff("\n".join(lines[:_DIFF_LINES] + cut)))
 
 
-def _related(now: Situation, overview: Overview | None, entry: Entry) -> Iterator[RenderableType]:
+def _related(
+    state: KernelState, overview: Overview | None, entry: Entry
+) -> Iterator[RenderableType]:
     try:
         if isinstance(entry, Hypothesis) and overview:
             yield from _diff(tr("Edits since the baseline"), overview.diff)
@@ -87,17 +89,17 @@ def _related(now: Situation, overview: Overview | None, entry: Entry) -> Iterato
             ripe = overview.ripe.get(entry.id) if overview else None
             rows = [(ripe.label, plain(ripe.because, f"bold {words.UNSURE}"))] if ripe else []
             rows += [
-                (tr("Tried again"), entries.row(e, now.memory))
-                for e in now.memory.retries_of(entry)
+                (tr("Tried again"), entries.row(e, state.memory))
+                for e in state.memory.retries_of(entry)
             ]
             yield from [words.facts(rows)] if rows else ()
         if isinstance(entry, Decision | Direction) and entry.run:
-            run = now.folder(entry.run).read()
+            run = state.folder(entry.run).read()
             yield _run(f"{tr('Run')} {run.id}", run)
             if isinstance(entry, Decision) and entry.outcome is Outcome.KEEP:
-                yield from _diff(tr("Kept change"), kept_diff(now, entry, run))
-        for direction in now.memory.directions:
+                yield from _diff(tr("Kept change"), kept_diff(state, entry, run))
+        for direction in state.memory.directions:
             if direction is entry or (entry.id and direction.decision == entry.id):
-                yield from _diff(tr("Saved patch"), patch_text(now.kernel, direction))
+                yield from _diff(tr("Saved patch"), patch_text(state.kernel, direction))
     except KtuiError as error:
         yield plain(error, words.BAD)

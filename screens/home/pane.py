@@ -8,7 +8,7 @@ from textual.content import Content
 from ktui.display import words
 from ktui.display.words import plain
 from ktui.language import tr
-from ktui.loop.situation import Situation
+from ktui.loop.state import KernelState
 from ktui.model.memory import Entry, Memory, Section
 
 from ..widgets.basics import Rows, titled
@@ -51,22 +51,22 @@ class Pane(Rows, Guarded, Generic[E]):
         return self.row.entry  # type: ignore[return-value]
 
     @property
-    def now(self) -> Situation:
-        assert self.workbench.view.now
-        return self.workbench.view.now
+    def state(self) -> KernelState:
+        assert self.workbench.view.state
+        return self.workbench.view.state
 
     def why_not(self, action: str) -> str | None:
         if action in ("cursor_up", "cursor_down"):
             return None
         view = self.workbench.view
-        if view.error or view.now is None:
+        if view.error or view.state is None:
             return view.error or tr("No kernel is set up yet.")
         if action in self.NEEDS_ENTRY and not (self.row and self.row.entry):
             return tr("No entry is selected.")
         return None
 
     def show(self, view: View) -> None:
-        memory = view.now.memory if view.now else None
+        memory = view.state.memory if view.state else None
         ripe = view.overview.ripe if view.overview else {}
         if memory is not self._memory or (ripe, tr(self.TITLE)) != self._trimmings:
             self._memory, self._trimmings = memory, (ripe, tr(self.TITLE))

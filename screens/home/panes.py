@@ -8,11 +8,11 @@ from typing import Any
 
 from textual.binding import Binding
 
-from ktui.language import later, tr
-from ktui.loop import notes
-from ktui.loop.decide import void
-from ktui.loop.patches import apply_patch
-from ktui.loop.upkeep import accept_alterations
+from ktui.language import tr, translatable
+from ktui.loop.decide.decision import void
+from ktui.loop.edits.patches import apply_patch
+from ktui.loop.remember import notes
+from ktui.loop.remember.upkeep import accept_alterations
 from ktui.model.memory import Bottleneck, Decision, Direction, Entry, Section
 
 from .pane import Pane
@@ -20,73 +20,94 @@ from .pane import Pane
 
 class StatePane(Pane[Entry]):
     SECTION = Section.STATE
-    TITLE = later("Current state")
-    WHEN_EMPTY = later("Nothing kept yet. Enter notes the next step.")
-    BINDINGS = [Binding("enter", "edit", later("note"), tooltip=later("edit the next step"))]
+    TITLE = translatable("Current state")
+    WHEN_EMPTY = translatable("Nothing kept yet. Enter notes the next step.")
+    BINDINGS = [
+        Binding("enter", "edit", translatable("note"), tooltip=translatable("edit the next step"))
+    ]
 
     def action_edit(self) -> None:
         from ..forms.notes import LinesForm
 
-        lines = {tr("Next step"): self.now.memory.next_step}
+        lines = {tr("Next step"): self.state.memory.next_step}
         self.ask(
-            LinesForm(tr("Next step"), lines, partial(notes.set_next_step, self.now.kernel)), "edit"
+            LinesForm(tr("Next step"), lines, partial(notes.set_next_step, self.state.kernel)),
+            "edit",
         )
 
 
 class ContractPane(Pane[Entry]):
     SECTION = Section.CONTRACT
-    TITLE = later("Data contract and context")
-    WHEN_EMPTY = later("Empty. Enter edits it.")
-    BINDINGS = [Binding("enter", "edit", later("edit"), tooltip=later("edit the contract"))]
+    TITLE = translatable("Data contract and context")
+    WHEN_EMPTY = translatable("Empty. Enter edits it.")
+    BINDINGS = [
+        Binding("enter", "edit", translatable("edit"), tooltip=translatable("edit the contract"))
+    ]
 
     def action_edit(self) -> None:
         from ..forms.notes import ContractForm
 
-        self.ask(ContractForm(self.now), "edit")
+        self.ask(ContractForm(self.state), "edit")
 
 
 class BottlenecksPane(Pane[Bottleneck]):
     SECTION = Section.BOTTLENECKS
-    TITLE = later("Bottlenecks")
-    WHEN_EMPTY = later("None yet. Press a to add one.")
+    TITLE = translatable("Bottlenecks")
+    WHEN_EMPTY = translatable("None yet. Press a to add one.")
     NEEDS_ENTRY = ("edit", "rank", "resolve")
     BINDINGS = [
-        Binding("a", "add", later("add"), tooltip=later("add a bottleneck")),
-        Binding("enter", "edit", later("edit this bottleneck"), show=False),
-        Binding("K,shift+up", "rank(-1)", later("up"), tooltip=later("rank it higher")),
-        Binding("J,shift+down", "rank(1)", later("down"), tooltip=later("rank it lower")),
-        Binding("x", "resolve", later("resolve"), tooltip=later("mark it resolved, or open again")),
+        Binding("a", "add", translatable("add"), tooltip=translatable("add a bottleneck")),
+        Binding("enter", "edit", translatable("edit this bottleneck"), show=False),
+        Binding(
+            "K,shift+up", "rank(-1)", translatable("up"), tooltip=translatable("rank it higher")
+        ),
+        Binding(
+            "J,shift+down", "rank(1)", translatable("down"), tooltip=translatable("rank it lower")
+        ),
+        Binding(
+            "x",
+            "resolve",
+            translatable("resolve"),
+            tooltip=translatable("mark it resolved, or open again"),
+        ),
     ]
 
     def action_add(self) -> None:
         from ..forms.notes import BottleneckForm
 
-        self.ask(BottleneckForm(self.now), "add")
+        self.ask(BottleneckForm(self.state), "add")
 
     def action_edit(self) -> None:
         from ..forms.notes import BottleneckForm
 
-        self.ask(BottleneckForm(self.now, self.entry), "edit")
+        self.ask(BottleneckForm(self.state, self.entry), "edit")
 
     async def action_rank(self, places: int) -> None:
-        await self.change(partial(notes.rank_bottleneck, self.now.kernel, self.entry, places))
+        await self.change(partial(notes.rank_bottleneck, self.state.kernel, self.entry, places))
 
     async def action_resolve(self) -> None:
         entry = self.entry
         await self.change(
-            partial(notes.resolve_bottleneck, self.now.kernel, entry, not entry.resolved)
+            partial(notes.resolve_bottleneck, self.state.kernel, entry, not entry.resolved)
         )
 
 
 class DecisionsPane(Pane[Decision]):
     SECTION = Section.DECISIONS
-    TITLE = later("Decision log")
-    WHEN_EMPTY = later("No decisions yet.")
+    TITLE = translatable("Decision log")
+    WHEN_EMPTY = translatable("No decisions yet.")
     NEEDS_ENTRY = ("open_run", "void")
     BINDINGS = [
-        Binding("enter", "open_run", later("run"), tooltip=later("open the run that it cites")),
-        Binding("x", "void", later("void"), tooltip=later("void it with a new entry")),
-        Binding("a", "accept", later("accept changes to past decisions"), show=False),
+        Binding(
+            "enter",
+            "open_run",
+            translatable("run"),
+            tooltip=translatable("open the run that it cites"),
+        ),
+        Binding(
+            "x", "void", translatable("void"), tooltip=translatable("void it with a new entry")
+        ),
+        Binding("a", "accept", translatable("accept changes to past decisions"), show=False),
     ]
 
     def why_not(self, action: str) -> str | None:
@@ -103,7 +124,7 @@ class DecisionsPane(Pane[Decision]):
         from ..forms.notes import LinesForm
 
         def accept(reason: str) -> str:
-            return accept_alterations(self.now.kernel, reason)[0]
+            return accept_alterations(self.state.kernel, reason)[0]
 
         self.ask(
             LinesForm(tr("Accept changes to past decisions"), {tr("Reason"): ""}, accept), "accept"
@@ -116,22 +137,35 @@ class DecisionsPane(Pane[Decision]):
         from ..forms.notes import LinesForm
 
         title = tr("Void {id}", id=self.entry.id)
-        save = partial(void, self.now.kernel, self.entry.id)
+        save = partial(void, self.state.kernel, self.entry.id)
         self.ask(LinesForm(title, {tr("Reason"): ""}, save), "void")
 
 
 class AbandonedPane(Pane[Direction]):
     SECTION = Section.ABANDONED
-    TITLE = later("Abandoned and shelved")
-    WHEN_EMPTY = later("None yet. Press a to record an old dead end.")
+    TITLE = translatable("Abandoned and shelved")
+    WHEN_EMPTY = translatable("None yet. Press a to record an old dead end.")
     NEEDS_ENTRY = ("edit", "apply", "retry")
     BINDINGS = [
-        Binding("a", "add", later("add"), tooltip=later("record a direction dropped before ktui")),
-        Binding("enter", "edit", later("edit its condition"), show=False),
         Binding(
-            "R", "retry", later("retry"), tooltip=later("open a hypothesis with its saved patch")
+            "a",
+            "add",
+            translatable("add"),
+            tooltip=translatable("record a direction dropped before ktui"),
         ),
-        Binding("p", "apply", later("apply patch"), tooltip=later("apply its saved patch again")),
+        Binding("enter", "edit", translatable("edit its condition"), show=False),
+        Binding(
+            "R",
+            "retry",
+            translatable("retry"),
+            tooltip=translatable("open a hypothesis with its saved patch"),
+        ),
+        Binding(
+            "p",
+            "apply",
+            translatable("apply patch"),
+            tooltip=translatable("apply its saved patch again"),
+        ),
     ]
 
     def why_not(self, action: str) -> str | None:
@@ -144,18 +178,18 @@ class AbandonedPane(Pane[Direction]):
     def action_add(self) -> None:
         from ..forms.notes import DirectionForm
 
-        self.ask(DirectionForm(self.now), "add")
+        self.ask(DirectionForm(self.state), "add")
 
     def action_edit(self) -> None:
         from ..forms.notes import DirectionForm
 
-        self.ask(DirectionForm(self.now, self.entry), "edit")
+        self.ask(DirectionForm(self.state, self.entry), "edit")
 
     async def action_retry(self) -> None:
         await self.app.run_action(f"retry({self.entry.id!r})")
 
     async def action_apply(self) -> None:
-        paths = await self.workbench.perform(partial(apply_patch, self.now.kernel, self.entry.id))
+        paths = await self.workbench.perform(partial(apply_patch, self.state.kernel, self.entry.id))
         if paths:
             self.notify(tr("Patched {files}.", files=", ".join(paths)))
 

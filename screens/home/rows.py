@@ -10,7 +10,7 @@ from ktui.display import words
 from ktui.display.memory import row
 from ktui.display.words import joined, plain
 from ktui.language import tr
-from ktui.loop.reconsider import Ripe
+from ktui.loop.remember.reconsider import Reminder
 from ktui.model.markdown import unescape
 from ktui.model.memory import Entry, Memory, Section
 from ktui.model.text import one_line
@@ -31,7 +31,7 @@ class Row:
         return all(word in haystack for word in query.casefold().split())
 
 
-def rows_of(memory: Memory, section: Section, ripe: Mapping[str, Ripe]) -> list[Row]:
+def rows_of(memory: Memory, section: Section, ripe: Mapping[str, Reminder]) -> list[Row]:
     if section is Section.STATE:
         return list(_state(memory))
     heading = memory.headings[section]

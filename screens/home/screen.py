@@ -11,7 +11,7 @@ from textual.screen import Screen
 from textual.widgets import Input, OptionList, Static
 
 from ktui.display.words import plain
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.model.memory import Bottleneck
 
 from ..widgets.basics import Scroller, titled
@@ -26,61 +26,126 @@ from .status_line import StatusLine
 class HomeScreen(Screen[None], Guarded):
     AUTO_FOCUS = ".pane"
     BINDINGS = [
-        Binding("b", "app.bench", later("bench"), tooltip=later("benchmark the working tree")),
         Binding(
-            "B", "app.bench(True)", later("benchmark all tiers of cases, and profile"), show=False
+            "b",
+            "app.bench",
+            translatable("bench"),
+            tooltip=translatable("benchmark the working tree"),
         ),
-        Binding("H", "app.bench(False, 'HEAD')", later("benchmark against HEAD"), show=False),
-        Binding("h", "propose", later("hypothesis"), tooltip=later("propose a hypothesis")),
-        Binding("d", "app.decide", later("decide"), tooltip=later("keep, discard or shelve")),
-        Binding("t", "app.try_edit", later("try an edit"), tooltip=later("try a ready demo edit")),
         Binding(
-            "o", "app.edit_source", later("source"), tooltip=later("open the kernel in $EDITOR")
+            "B",
+            "app.bench(True)",
+            translatable("benchmark all tiers of cases, and profile"),
+            show=False,
         ),
-        Binding("O", "app.edit_spec", later("open the spec in $EDITOR"), show=False),
         Binding(
-            "v", "app.evidence", later("evidence"), tooltip=later("profiles and their findings")
+            "H", "app.bench(False, 'HEAD')", translatable("benchmark against HEAD"), show=False
         ),
-        Binding("P", "app.collect", later("collect a profile"), show=False),
         Binding(
-            "A", "app.ascend", later("check an Ascend profile against its roofline"), show=False
+            "h", "propose", translatable("hypothesis"), tooltip=translatable("propose a hypothesis")
         ),
-        Binding("r", "app.history", later("history"), tooltip=later("history and past runs")),
-        Binding("c", "app.check", later("check"), tooltip=later("run the gate alone")),
         Binding(
-            "D", "app.documents", later("documents"), tooltip=later("preview and write documents")
+            "d",
+            "app.decide",
+            translatable("decide"),
+            tooltip=translatable("keep, discard or shelve"),
         ),
-        Binding("L", "app.study", later("lessons"), tooltip=later("study the kernel in lessons")),
         Binding(
-            "w", "app.watch", later("watch"), tooltip=later("benchmark on every save, or stop")
+            "t",
+            "app.try_edit",
+            translatable("try an edit"),
+            tooltip=translatable("try a ready demo edit"),
+        ),
+        Binding(
+            "o",
+            "app.edit_source",
+            translatable("source"),
+            tooltip=translatable("open the kernel in $EDITOR"),
+        ),
+        Binding("O", "app.edit_spec", translatable("open the spec in $EDITOR"), show=False),
+        Binding(
+            "v",
+            "app.evidence",
+            translatable("evidence"),
+            tooltip=translatable("profiles and their findings"),
+        ),
+        Binding("P", "app.collect", translatable("collect a profile"), show=False),
+        Binding(
+            "A",
+            "app.ascend",
+            translatable("check an Ascend profile against its roofline"),
+            show=False,
+        ),
+        Binding(
+            "r",
+            "app.history",
+            translatable("history"),
+            tooltip=translatable("history and past runs"),
+        ),
+        Binding(
+            "c", "app.check", translatable("check"), tooltip=translatable("run the gate alone")
+        ),
+        Binding(
+            "D",
+            "app.documents",
+            translatable("documents"),
+            tooltip=translatable("preview and write documents"),
+        ),
+        Binding(
+            "L",
+            "app.study",
+            translatable("lessons"),
+            tooltip=translatable("study the kernel in lessons"),
+        ),
+        Binding(
+            "w",
+            "app.watch",
+            translatable("watch"),
+            tooltip=translatable("benchmark on every save, or stop"),
         ),
         Binding(
             "e",
             "edit_memory",
-            later("memory file"),
-            tooltip=later("open the memory file in $EDITOR"),
+            translatable("memory file"),
+            tooltip=translatable("open the memory file in $EDITOR"),
         ),
         Binding(
-            "s", "app.switch_kernel", later("kernels"), tooltip=later("switch to another kernel")
+            "s",
+            "app.switch_kernel",
+            translatable("kernels"),
+            tooltip=translatable("switch to another kernel"),
         ),
-        Binding("E", "app.doctor", later("doctor: check the driver and the tools"), show=False),
-        Binding("g", "app.choose_gpu", later("choose a GPU"), show=False),
-        Binding("N", "app.set_up", later("set up a kernel"), show=False),
+        Binding(
+            "E", "app.doctor", translatable("doctor: check the driver and the tools"), show=False
+        ),
+        Binding("g", "app.choose_gpu", translatable("choose a GPU"), show=False),
+        Binding("N", "app.set_up", translatable("set up a kernel"), show=False),
         Binding(
             "1,f1",
             "jump(0)",
-            later("jump to a pane (also F1 to F5)"),
+            translatable("jump to a pane (also F1 to F5)"),
             show=False,
             key_display="1-5",
         ),
         *(Binding(f"{n + 1},f{n + 1}", f"jump({n})") for n in range(1, 5)),
         Binding(
-            "right,l,0", "focus_detail", later("go to the detail"), show=False, key_display="→"
+            "right,l,0",
+            "focus_detail",
+            translatable("go to the detail"),
+            show=False,
+            key_display="→",
         ),
-        Binding("slash", "filter", later("filter"), tooltip=later("filter this pane")),
-        Binding("plus", "enlarge", later("enlarge"), tooltip=later("enlarge, or shrink again")),
-        Binding("escape,left", "back", later("back out"), show=False),
-        Binding("q", "app.quit", later("quit"), tooltip=later("quit; a run goes on")),
+        Binding(
+            "slash", "filter", translatable("filter"), tooltip=translatable("filter this pane")
+        ),
+        Binding(
+            "plus",
+            "enlarge",
+            translatable("enlarge"),
+            tooltip=translatable("enlarge, or shrink again"),
+        ),
+        Binding("escape,left", "back", translatable("back out"), show=False),
+        Binding("q", "app.quit", translatable("quit"), tooltip=translatable("quit; a run goes on")),
         HELP,
     ]
 
@@ -154,7 +219,7 @@ class HomeScreen(Screen[None], Guarded):
         if view.broken_file:
             await self._workbench.edit(view.broken_file)
         else:
-            heading = self._pane.now.memory.headings[self._pane.SECTION]
+            heading = self._pane.state.memory.headings[self._pane.SECTION]
             await self._workbench.edit(self._workbench.kernel.memory_path, (row or heading).line)
 
     def action_jump(self, index: int) -> None:

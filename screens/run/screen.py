@@ -15,12 +15,12 @@ from ktui.display import lint, words
 from ktui.display import run as display
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.model import figures, ids
 from ktui.model.run import Block, Mode, Progress, Run
 from ktui.runs.folder import RunFolder
 from ktui.runs.following import Follower
-from ktui.runs.launch import cancel
+from ktui.runs.start.process import cancel
 
 from ..widgets.basics import Scroller, titled
 from ..widgets.dialogs import Notice
@@ -41,20 +41,65 @@ class RunScreen(Screen[None], Guarded):
     CSS_PATH = ["run.tcss", "../widgets/dialogs.tcss"]
     AUTO_FOCUS = ""
     BINDINGS = [
-        Binding("x", "cancel", later("cancel run")),
-        Binding("d", "app.decide", later("decide"), tooltip=later("keep, discard or shelve")),
-        Binding("h", "app.propose", later("hypothesis"), tooltip=later("propose a hypothesis")),
-        Binding("t", "app.try_edit", later("try an edit"), tooltip=later("try a ready demo edit")),
-        Binding("b", "app.bench", later("again"), tooltip=later("benchmark the working tree")),
-        Binding("o", "edit_source", later("source"), tooltip=later("open the kernel in $EDITOR")),
-        Binding("l", "lint", later("lint"), tooltip=later("show the lint's findings and fixes")),
-        Binding("v", "output", later("output"), tooltip=later("show what the kernels printed")),
+        Binding("x", "cancel", translatable("cancel run")),
         Binding(
-            "p", "profile", later("profile"), tooltip=later("open the profile that it collected")
+            "d",
+            "app.decide",
+            translatable("decide"),
+            tooltip=translatable("keep, discard or shelve"),
         ),
-        Binding("w", "app.watch", later("benchmark on every save, or stop"), show=False),
-        Binding("tab", "app.focus_next", later("go to the next box, to scroll it"), show=False),
-        Binding("escape,q", "dismiss", later("back"), tooltip=later("go back; the run goes on")),
+        Binding(
+            "h",
+            "app.propose",
+            translatable("hypothesis"),
+            tooltip=translatable("propose a hypothesis"),
+        ),
+        Binding(
+            "t",
+            "app.try_edit",
+            translatable("try an edit"),
+            tooltip=translatable("try a ready demo edit"),
+        ),
+        Binding(
+            "b",
+            "app.bench",
+            translatable("again"),
+            tooltip=translatable("benchmark the working tree"),
+        ),
+        Binding(
+            "o",
+            "edit_source",
+            translatable("source"),
+            tooltip=translatable("open the kernel in $EDITOR"),
+        ),
+        Binding(
+            "l",
+            "lint",
+            translatable("lint"),
+            tooltip=translatable("show the lint's findings and fixes"),
+        ),
+        Binding(
+            "v",
+            "output",
+            translatable("output"),
+            tooltip=translatable("show what the kernels printed"),
+        ),
+        Binding(
+            "p",
+            "profile",
+            translatable("profile"),
+            tooltip=translatable("open the profile that it collected"),
+        ),
+        Binding("w", "app.watch", translatable("benchmark on every save, or stop"), show=False),
+        Binding(
+            "tab", "app.focus_next", translatable("go to the next box, to scroll it"), show=False
+        ),
+        Binding(
+            "escape,q",
+            "dismiss",
+            translatable("back"),
+            tooltip=translatable("go back; the run goes on"),
+        ),
         HELP,
     ]
 
@@ -190,7 +235,7 @@ class RunScreen(Screen[None], Guarded):
         self.query_one(ProgressBar).progress = progress.fraction
 
     def _title(self, run: Run) -> Text:
-        now = self._workbench.view.now
+        now = self._workbench.view.state
         ideas = {each.id: each.title for each in now.memory.hypotheses} if now else {}
         ideas |= {each.hypothesis or "": each.title for each in now.memory.decisions} if now else {}
         idea = ideas.get(run.hypothesis) if run.hypothesis else None

@@ -3,7 +3,7 @@
 from textual.events import Ready
 from textual.screen import Screen
 
-from ktui.loop.study import Study
+from ktui.lessons.study import Study
 
 from ..app import KtuiApp
 from ..terminal import exit_with_terminal

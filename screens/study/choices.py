@@ -8,8 +8,8 @@ from textual.widgets import Static
 
 from ktui.display import words
 from ktui.display.words import plain
-from ktui.language import later, tr
-from ktui.lessons.progress import Approach, Background, Progress
+from ktui.language import tr, translatable
+from ktui.lessons.study_progress import Approach, Background, StudyProgress
 from ktui.lessons.wording import say
 
 from ..widgets.basics import titled
@@ -18,24 +18,28 @@ from ..widgets.dialogs import Dialog
 from ..widgets.keys import KeyBar
 
 _PROMISES: dict[Background | Approach, str] = {
-    Background.EXPERT: later("What was measured and what is advanced come first. No basics."),
-    Background.CUDA: later("Triton, CuTe and newer hardware are explained in CUDA's terms."),
-    Background.BEGINNER: later("Every term is explained, and the code is read line by line."),
-    Approach.TOP_DOWN: later("From the launch inwards, to the innermost loop."),
-    Approach.SKELETON: later("The bare loop first, then what surrounds it."),
-    Approach.TECHNIQUE: later("One optimisation in each lesson, wherever its lines are."),
+    Background.EXPERT: translatable(
+        "What was measured and what is advanced come first. No basics."
+    ),
+    Background.CUDA: translatable("Triton, CuTe and newer hardware are explained in CUDA's terms."),
+    Background.BEGINNER: translatable(
+        "Every term is explained, and the code is read line by line."
+    ),
+    Approach.TOP_DOWN: translatable("From the launch inwards, to the innermost loop."),
+    Approach.SKELETON: translatable("The bare loop first, then what surrounds it."),
+    Approach.TECHNIQUE: translatable("One optimisation in each lesson, wherever its lines are."),
 }
 
 
 class ChoicesDialog(Dialog[tuple[Background, Approach] | None]):
     BINDINGS = [
-        Binding("enter,ctrl+s", "begin", later("begin")),
-        Binding("down,j,tab", "app.focus_next", later("next field"), key_display="↓"),
+        Binding("enter,ctrl+s", "begin", translatable("begin")),
+        Binding("down,j,tab", "app.focus_next", translatable("next field"), key_display="↓"),
         Binding("up,k", "app.focus_previous"),
-        Binding("escape,q", "dismiss", later("cancel")),
+        Binding("escape,q", "dismiss", translatable("cancel")),
     ]
 
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: StudyProgress) -> None:
         super().__init__()
         backgrounds = {each: Text(say(f"background.{each}")) for each in Background}
         approaches = {each: Text(say(f"approach.{each}")) for each in Approach}

@@ -12,7 +12,7 @@ from ktui.display import lessons as display
 from ktui.display import words
 from ktui.display.prose import prose
 from ktui.display.words import joined, plain
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.lessons.exam import LETTERS, Question
 from ktui.lessons.pages import choice
 
@@ -24,14 +24,19 @@ class ExamScreen(Screen[None]):
     CSS_PATH = "study.tcss"
     BINDINGS = [
         *(
-            Binding(f"{key.lower()},{key}", f"pick({at})", later("choose"), key_display=key.lower())
+            Binding(
+                f"{key.lower()},{key}",
+                f"pick({at})",
+                translatable("choose"),
+                key_display=key.lower(),
+            )
             for at, key in enumerate(LETTERS)
         ),
-        Binding("enter", "reveal", later("show the answer")),
-        Binding("enter", "go_on", later("next question")),
-        Binding("y", "mark(True)", later("had it")),
-        Binding("n", "mark(False)", later("missed it")),
-        Binding("escape,q", "dismiss", later("back")),
+        Binding("enter", "reveal", translatable("show the answer")),
+        Binding("enter", "go_on", translatable("next question")),
+        Binding("y", "mark(True)", translatable("had it")),
+        Binding("n", "mark(False)", translatable("missed it")),
+        Binding("escape,q", "dismiss", translatable("back")),
         HELP,
     ]
 

@@ -13,10 +13,10 @@ from textual.widgets import OptionList, Static
 from ktui.display import lessons as display
 from ktui.display import words
 from ktui.display.words import joined, plain
-from ktui.language import later, tr
-from ktui.lessons.progress import Approach, Background
-from ktui.loop import study as studying
-from ktui.loop.study import Study, Written
+from ktui.language import tr, translatable
+from ktui.lessons import study as studying
+from ktui.lessons.study import Study, Written
+from ktui.lessons.study_progress import Approach, Background
 
 from ..widgets.basics import Rows, Scroller, titled
 from ..widgets.dialogs import Picker
@@ -30,17 +30,38 @@ class StudyScreen(Screen[None], Guarded):
     CSS_PATH = "study.tcss"
     AUTO_FOCUS = "Scroller"
     BINDINGS = [
-        Binding("space", "read_on", later("read on"), tooltip=later("scroll, then go on")),
-        Binding("n", "next", later("next"), tooltip=later("open the next lesson")),
-        Binding("p", "previous", later("previous"), tooltip=later("open the previous lesson")),
-        Binding("m", "menu", later("menu"), tooltip=later("pick a lesson from the menu")),
+        Binding(
+            "space", "read_on", translatable("read on"), tooltip=translatable("scroll, then go on")
+        ),
+        Binding("n", "next", translatable("next"), tooltip=translatable("open the next lesson")),
+        Binding(
+            "p",
+            "previous",
+            translatable("previous"),
+            tooltip=translatable("open the previous lesson"),
+        ),
+        Binding(
+            "m", "menu", translatable("menu"), tooltip=translatable("pick a lesson from the menu")
+        ),
         Binding("tab", "menu"),
-        Binding("f", "finish", later("finish"), tooltip=later("sum up, and write the exam")),
-        Binding("e", "exam", later("exam"), tooltip=later("take the exam")),
-        Binding("E", "comparison", later("family exam")),
-        Binding("D", "documents", later("documents"), tooltip=later("write the documents")),
-        Binding("c", "choose", later("level"), tooltip=later("change background and approach")),
-        Binding("escape,q", "back", later("back")),
+        Binding(
+            "f",
+            "finish",
+            translatable("finish"),
+            tooltip=translatable("sum up, and write the exam"),
+        ),
+        Binding("e", "exam", translatable("exam"), tooltip=translatable("take the exam")),
+        Binding("E", "comparison", translatable("family exam")),
+        Binding(
+            "D", "documents", translatable("documents"), tooltip=translatable("write the documents")
+        ),
+        Binding(
+            "c",
+            "choose",
+            translatable("level"),
+            tooltip=translatable("change background and approach"),
+        ),
+        Binding("escape,q", "back", translatable("back")),
         HELP,
     ]
 

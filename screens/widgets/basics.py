@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import OptionList
 
-from ktui.language import later
+from ktui.language import translatable
 from ktui.model.text import one_line
 
 W = TypeVar("W", bound=Widget)
@@ -21,14 +21,16 @@ def titled(widget: W, title: str) -> W:
 
 class Rows(OptionList):
     BINDINGS = [
-        Binding("enter", "select", later("open")),
-        Binding("j,down", "cursor_down", later("next row"), show=False, key_display="j ↓"),
-        Binding("k,up", "cursor_up", later("previous row"), show=False, key_display="k ↑"),
+        Binding("enter", "select", translatable("open")),
+        Binding("j,down", "cursor_down", translatable("next row"), show=False, key_display="j ↓"),
+        Binding("k,up", "cursor_up", translatable("previous row"), show=False, key_display="k ↑"),
     ]
 
 
 class Scroller(VerticalScroll):
     BINDINGS = [
-        Binding("j,down", "scroll_down", later("scroll down"), show=False, key_display="j ↓"),
-        Binding("k,up", "scroll_up", later("scroll up"), show=False, key_display="k ↑"),
+        Binding(
+            "j,down", "scroll_down", translatable("scroll down"), show=False, key_display="j ↓"
+        ),
+        Binding("k,up", "scroll_up", translatable("scroll up"), show=False, key_display="k ↑"),
     ]

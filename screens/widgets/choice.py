@@ -9,14 +9,14 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.widget import Widget
 
-from ktui.language import later
+from ktui.language import translatable
 
 T = TypeVar("T")
 
 
 class Choice(Widget, Generic[T], can_focus=True):
     BINDINGS = [
-        Binding("right,l,space", "step(1)", later("choose"), key_display="← →"),
+        Binding("right,l,space", "step(1)", translatable("choose"), key_display="← →"),
         Binding("left,h", "step(-1)"),
     ]
 

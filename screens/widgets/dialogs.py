@@ -14,7 +14,7 @@ from textual.widgets import OptionList, Static
 
 from ktui.display import words
 from ktui.display.words import joined, plain
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 
 from .basics import Rows, Scroller, titled
 from .keys import KeyBar, live_keys
@@ -32,7 +32,7 @@ class Dialog(ModalScreen[T]):
 
 
 class Notice(Dialog[None]):
-    BINDINGS = [Binding("escape,enter,q,question_mark", "dismiss", later("close"))]
+    BINDINGS = [Binding("escape,enter,q,question_mark", "dismiss", translatable("close"))]
 
     def __init__(self, title: str, body: RenderableType, kind: str = "error") -> None:
         super().__init__()
@@ -56,7 +56,7 @@ def key_help(screen: Screen[Any]) -> Notice:
 
 
 class Picker(Dialog[T | None], Generic[T]):
-    BINDINGS = [Binding("escape,q", "dismiss", later("cancel"))]
+    BINDINGS = [Binding("escape,q", "dismiss", translatable("cancel"))]
 
     def __init__(
         self, title: str, choices: Sequence[tuple[Text, T]], current: int = 0, text: str = ""

@@ -11,10 +11,10 @@ from textual.widget import Widget
 
 from ktui.display import words
 from ktui.display.words import joined, plain
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 
 HELP = Binding(
-    "question_mark,？,fullwidth_question_mark", "app.keys", later("keys"), key_display="?"
+    "question_mark,？,fullwidth_question_mark", "app.keys", translatable("keys"), key_display="?"
 )
 _SPELT = {"escape": "esc", "slash": "/", "plus": "+"}
 

@@ -10,9 +10,9 @@ from textual.binding import Binding
 from textual.widgets import DataTable
 
 from ktui.display import ascend
-from ktui.display.tables import View
+from ktui.display.tables import TableView
 from ktui.display.words import plain
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 
 # A table of more rows is slow to draw. Sorting still picks them from all.
 _SHOWN_ROWS = 300
@@ -22,16 +22,16 @@ class SortedTable(DataTable[Text]):
     """One view's rows, at first in the view's own order."""
 
     BINDINGS = [
-        Binding("enter", "select_cursor", later("open")),
-        Binding("s", "sort_by_next", later("sort")),
-        Binding("S", "reverse", later("reverse the order"), show=False),
-        Binding("j,down", "cursor_down", later("next row"), show=False, key_display="j ↓"),
-        Binding("k,up", "cursor_up", later("previous row"), show=False, key_display="k ↑"),
+        Binding("enter", "select_cursor", translatable("open")),
+        Binding("s", "sort_by_next", translatable("sort")),
+        Binding("S", "reverse", translatable("reverse the order"), show=False),
+        Binding("j,down", "cursor_down", translatable("next row"), show=False, key_display="j ↓"),
+        Binding("k,up", "cursor_up", translatable("previous row"), show=False, key_display="k ↑"),
     ]
 
     def __init__(self) -> None:
         super().__init__(cursor_type="row", cursor_foreground_priority="renderable", classes="box")
-        self._view: View[Any] = View("", (), ())
+        self._view: TableView[Any] = TableView("", (), ())
         self._sorted_by: int | None = None
         self._descending = True
         self._shown: Sequence[Any] = ()
@@ -40,7 +40,7 @@ class SortedTable(DataTable[Text]):
     def item(self) -> Any:
         return self._shown[self.cursor_row] if self._shown else None
 
-    def show(self, view: View[Any]) -> None:
+    def show(self, view: TableView[Any]) -> None:
         self._view, self._descending = view, True
         self._sorted_by = view.columns.index(ascend.WASTE) if ascend.WASTE in view.columns else None
         self._fill(view.items[:_SHOWN_ROWS])

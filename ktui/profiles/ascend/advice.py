@@ -1,19 +1,19 @@
 """A report's judgement in words, and the first thing to check."""
 
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.model import figures
-from ktui.profiles.ascend.report import Judgement, Report, Row
+from ktui.profiles.ascend.report import AscendReport, Judgement, ModelledLaunch
 
 _LAUNCH_COST_BELOW_US = 10
 _CUBE_EDGE = 16
 _BUSY_CUBE = 0.8
 
 _WORDS = {
-    Judgement.NEEDS_WORK: later("needs work"),
-    Judgement.ADVISED: later("tuning advised"),
-    Judgement.OPTIONAL: later("tuning optional"),
-    Judgement.NEAR_ROOFLINE: later("fuse or batch"),
-    Judgement.OVERESTIMATED: later("overestimated"),
+    Judgement.NEEDS_WORK: translatable("needs work"),
+    Judgement.ADVISED: translatable("tuning advised"),
+    Judgement.OPTIONAL: translatable("tuning optional"),
+    Judgement.NEAR_ROOFLINE: translatable("fuse or batch"),
+    Judgement.OVERESTIMATED: translatable("overestimated"),
 }
 
 
@@ -21,48 +21,54 @@ def judgement_word(efficiency: float) -> str:
     return tr(_WORDS[Judgement.of(efficiency)])
 
 
-def first_check(row: Row) -> str:
+def first_check(row: ModelledLaunch) -> str:
     """The likeliest cause of this launch's distance from the roofline."""
     return tr(_first_check(row))
 
 
-def _first_check(row: Row) -> str:
+def _first_check(row: ModelledLaunch) -> str:
     work, judgement = row.estimate.work, Judgement.of(row.efficiency)
     if work.is_ceiling:
-        return later(
+        return translatable(
             "Count the rows that the groups really hold. Their sizes are not in the file, "
             "so these FLOPs are a ceiling."
         )
     if judgement is Judgement.OVERESTIMATED:
-        return later(
+        return translatable(
             "The model overestimates. Check the peaks, and whether the data was already in L2."
         )
     if row.actual_us < _LAUNCH_COST_BELOW_US:
-        return later("Under 10 us is usually launch cost. Fuse it, or capture it in a graph.")
+        return translatable(
+            "Under 10 us is usually launch cost. Fuse it, or capture it in a graph."
+        )
     if judgement is Judgement.NEAR_ROOFLINE:
-        return later("Tuning has little left to give. Look at fusion or batching instead.")
+        return translatable("Tuning has little left to give. Look at fusion or batching instead.")
     if not work.flops:
-        return later("It only moves data. Try to fold it into the operator before or after it.")
+        return translatable(
+            "It only moves data. Try to fold it into the operator before or after it."
+        )
     if row.estimate.is_memory_bound:
-        return later(
+        return translatable(
             "It is memory-bound. Check the operands' layout (NZ weights), "
             "and that their rows are aligned to 512 bytes."
         )
     if (work.operand_bits or 0) > 16:
-        return later(
+        return translatable(
             "It multiplies in FP32, which runs below a 16-bit peak. Try HF32 or a 16-bit type."
         )
     if any(size % _CUBE_EDGE for size in work.mnk or ()):
-        return later("M, N or K is not a multiple of 16, so the cube multiplies padding.")
+        return translatable("M, N or K is not a multiple of 16, so the cube multiplies padding.")
     if (row.mac_ratio or 0) >= _BUSY_CUBE:
-        return later(
+        return translatable(
             "The cube is busy. Check that Block Dim covers every core, "
             "and that the peak is this card's at this clock."
         )
-    return later("Check the tiling, and whether the cube waits for loads (a high MTE2 ratio).")
+    return translatable(
+        "Check the tiling, and whether the cube waits for loads (a high MTE2 ratio)."
+    )
 
 
-def why_no_judgement(report: Report) -> str:
+def why_no_judgement(report: AscendReport) -> str:
     if not report.has_shapes:
         return tr("The file has no shapes. Profile again at Level1, with shapes recorded.")
     if report.overestimated:
@@ -80,7 +86,7 @@ def why_no_judgement(report: Report) -> str:
     )
 
 
-def caveats(report: Report) -> list[str]:
+def caveats(report: AscendReport) -> list[str]:
     """What the judgement leaves out, and where its figures are soft."""
     found = []
     if report.below_threshold and (worst := report.below_threshold[0]).waste_us > 0:
@@ -94,14 +100,14 @@ def caveats(report: Report) -> list[str]:
             )
         )
     counts = {
-        later("Over 150%, so left out of the totals: {count}."): len(report.overestimated),
-        later("At the MAC threshold but unmodelled: {count}."): sum(
+        translatable("Over 150%, so left out of the totals: {count}."): len(report.overestimated),
+        translatable("At the MAC threshold but unmodelled: {count}."): sum(
             gap.reaching_threshold for gap in report.gaps
         ),
-        later("Under 10 us, which is usually launch cost: {count}."): sum(
+        translatable("Under 10 us, which is usually launch cost: {count}."): sum(
             row.actual_us < _LAUNCH_COST_BELOW_US for row in report.counted
         ),
-        later(
+        translatable(
             "Grouped matmuls, whose FLOPs are a ceiling as group sizes are not in the file: "
             "{count}."
         ): sum(row.estimate.work.is_ceiling for row in report.rows),

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import msgspec
 
-from ktui import files
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.model.text import one_line, printable
 from ktui.profiles.ascend import advice
-from ktui.profiles.ascend.report import Judgement, Report, Row, Sum
+from ktui.profiles.ascend.report import AscendReport, Judgement, ModelledLaunch, Sum
 from ktui.profiles.ascend.settings import typed_path
+from ktui.storage import files
 
 DEFAULT_NAME = "roofline.csv"
 # Anything else a spreadsheet may take for a formula, a number, a date or a truth value.
@@ -43,7 +43,7 @@ class _Record(msgspec.Struct, gc=False):
     mnk: tuple[int, int, int] | None
 
     @classmethod
-    def of(cls, row: Row) -> "_Record":
+    def of(cls, row: ModelledLaunch) -> "_Record":
         estimate, work = row.estimate, row.estimate.work
         return cls(
             line=row.line,
@@ -69,7 +69,7 @@ def _sum(each: Sum) -> dict[str, float]:
     return {name: getattr(each, name) for name in names}
 
 
-def as_json(report: Report, written: Path | None = None) -> bytes:
+def as_json(report: AscendReport, written: Path | None = None) -> bytes:
     total = report.total
     return msgspec.json.encode(
         {
@@ -93,7 +93,7 @@ def as_json(report: Report, written: Path | None = None) -> bytes:
     )
 
 
-def write_csv(report: Report, target: str) -> Path:
+def write_csv(report: AscendReport, target: str) -> Path:
     """Write to `target`, or into it if it is a folder or ends in a slash. Returns the file."""
     path = typed_path(target)
     if target.endswith("/") or path.is_dir():
@@ -113,7 +113,7 @@ def write_csv(report: Report, target: str) -> Path:
     return path
 
 
-def _csv_rows(report: Report) -> Iterator[dict[str, object]]:
+def _csv_rows(report: AscendReport) -> Iterator[dict[str, object]]:
     for record in map(_Record.of, report.rows):
         record.name, record.type = _as_text(record.name), _as_text(record.type)
         sizes = dict(zip("mnk", record.mnk or (), strict=False))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from ktui.profiles.ascend.settings import Settings
+from ktui.profiles.ascend.settings import AscendSettings
 from ktui.profiles.ascend.tensors import Operator, Work
 
 OVERESTIMATE_ABOVE = 1.5
@@ -32,7 +32,7 @@ class Judgement(StrEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class OperatorEstimate:
     """Shared by all launches of one type on the same tensors."""
 
     operator: Operator
@@ -49,12 +49,12 @@ class Estimate:
         return self.memory_us > self.compute_us
 
 
-class Row(msgspec.Struct, frozen=True, gc=False):
+class ModelledLaunch(msgspec.Struct, frozen=True, gc=False):
     """A modelled launch. It is a struct, as there may be a million."""
 
     line: int
     name: str
-    estimate: Estimate
+    estimate: OperatorEstimate
     theory_us: float
     actual_us: float
     mac_ratio: float | None
@@ -75,13 +75,13 @@ class Row(msgspec.Struct, frozen=True, gc=False):
 
 @dataclass(frozen=True)
 class Sum:
-    worst: Row
+    worst: ModelledLaunch
     launches: int
     theory_us: float
     actual_us: float
 
     @classmethod
-    def of(cls, ranked: list[Row]) -> "Sum":
+    def of(cls, ranked: list[ModelledLaunch]) -> "Sum":
         theory, actual = sum(r.theory_us for r in ranked), sum(r.actual_us for r in ranked)
         return cls(ranked[0], len(ranked), theory, actual)
 
@@ -94,8 +94,10 @@ class Sum:
         return self.actual_us - self.theory_us
 
 
-def sums(ranked: Iterable[Row], key: Callable[[Estimate], Hashable]) -> tuple[Sum, ...]:
-    groups: dict[Hashable, list[Row]] = {}
+def sums(
+    ranked: Iterable[ModelledLaunch], key: Callable[[OperatorEstimate], Hashable]
+) -> tuple[Sum, ...]:
+    groups: dict[Hashable, list[ModelledLaunch]] = {}
     for row in ranked:
         groups.setdefault(key(row.estimate), []).append(row)
     return tuple(sorted(map(Sum.of, groups.values()), key=lambda each: -each.waste_us))
@@ -116,17 +118,17 @@ class Gap:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
+class AscendReport:
     path: Path
-    settings: Settings
+    settings: AscendSettings
     launches: int
     total_us: float | None
     has_shapes: bool
     has_mac_ratios: bool
-    counted: tuple[Row, ...]
+    counted: tuple[ModelledLaunch, ...]
     """The most waste first, as in the next four."""
-    below_threshold: tuple[Row, ...]
-    overestimated: tuple[Row, ...]
+    below_threshold: tuple[ModelledLaunch, ...]
+    overestimated: tuple[ModelledLaunch, ...]
     by_type: tuple[Sum, ...]
     by_shape: tuple[Sum, ...]
     total: Sum | None
@@ -135,5 +137,5 @@ class Report:
     notes: tuple[str, ...]
 
     @property
-    def rows(self) -> tuple[Row, ...]:
+    def rows(self) -> tuple[ModelledLaunch, ...]:
         return self.counted + self.below_threshold + self.overestimated

@@ -6,13 +6,20 @@ from pathlib import Path
 from sys import intern
 
 from ktui.language import tr
+from ktui.profiles.ascend.as_profile import find_table
 from ktui.profiles.ascend.operators import has_model, model
-from ktui.profiles.ascend.reading import find_table
-from ktui.profiles.ascend.report import Estimate, Gap, Report, Row, Sum, sums
-from ktui.profiles.ascend.settings import Settings
-from ktui.profiles.ascend.table import Launch, Table, open_table
+from ktui.profiles.ascend.report import (
+    AscendReport,
+    Gap,
+    ModelledLaunch,
+    OperatorEstimate,
+    Sum,
+    sums,
+)
+from ktui.profiles.ascend.settings import AscendSettings
+from ktui.profiles.ascend.table import AscendLaunch, Table, open_table
 from ktui.profiles.ascend.tensors import Unmodelled
-from ktui.profiles.opening import Progress
+from ktui.profiles.opening import OnBytesRead
 
 
 @dataclass(slots=True)
@@ -22,7 +29,7 @@ class _OpenGap:
     actual_us: float | None = None
     reaching_threshold: int = 0
 
-    def add(self, launch: Launch, reaches_threshold: bool) -> None:
+    def add(self, launch: AscendLaunch, reaches_threshold: bool) -> None:
         self.line = self.line or launch.line
         self.launches += 1
         self.reaching_threshold += reaches_threshold
@@ -31,15 +38,15 @@ class _OpenGap:
 
 
 class _Check:
-    def __init__(self, table: Table, settings: Settings) -> None:
+    def __init__(self, table: Table, settings: AscendSettings) -> None:
         self._table = table
         self._settings = settings
-        self._known: dict[tuple[str, ...], Estimate | _OpenGap] = {}
+        self._known: dict[tuple[str, ...], OperatorEstimate | _OpenGap] = {}
         self._gaps: dict[tuple[str, str], _OpenGap] = {}
-        self._rows: list[Row] = []
+        self._rows: list[ModelledLaunch] = []
         self._has_mac_ratios = False
 
-    def add(self, launch: Launch) -> None:
+    def add(self, launch: AscendLaunch) -> None:
         cells = self._table.operator_cells(launch.cells)
         found = self._known.get(cells) or self._known.setdefault(cells, self._estimate(cells))
         ratio = self._table.mac_ratio(launch)
@@ -52,21 +59,23 @@ class _Check:
         else:
             name, actual_us = intern(launch.name), launch.duration_us
             self._rows.append(
-                Row(launch.line, name, found, found.theory_us, actual_us, ratio, reaches)
+                ModelledLaunch(launch.line, name, found, found.theory_us, actual_us, ratio, reaches)
             )
 
-    def _estimate(self, cells: tuple[str, ...]) -> Estimate | _OpenGap:
+    def _estimate(self, cells: tuple[str, ...]) -> OperatorEstimate | _OpenGap:
         try:
             operator, work = model(cells)
         except Unmodelled as reason:
             return self._gap(cells[0], str(reason))
         compute_us = work.flops / self._settings.flops_per_us(work.operand_bits)
-        return Estimate(operator, work, compute_us, work.bytes / self._settings.bytes_per_us)
+        return OperatorEstimate(
+            operator, work, compute_us, work.bytes / self._settings.bytes_per_us
+        )
 
     def _gap(self, kind: str, reason: str) -> _OpenGap:
         return self._gaps.setdefault((kind.strip() or "N/A", reason), _OpenGap())
 
-    def report(self) -> Report:
+    def report(self) -> AscendReport:
         ranked = sorted(self._rows, key=attrgetter("waste_us"), reverse=True)
         counted = [row for row in ranked if row.counted]
         gaps = [
@@ -85,7 +94,7 @@ class _Check:
         gaps.sort(key=lambda gap: (not gap.has_model, not gap.reaching_threshold, _less_time(gap)))
         times = [row.actual_us for row in ranked]
         times += [gap.actual_us for gap in gaps if gap.actual_us is not None]
-        return Report(
+        return AscendReport(
             path=self._table.path,
             settings=self._settings,
             launches=len(ranked) + sum(gap.launches for gap in gaps),
@@ -107,7 +116,9 @@ def _less_time(gap: Gap) -> float:
     return -(gap.actual_us or 0)
 
 
-def check(path: Path, settings: Settings, progress: Progress | None = None) -> Report:
+def check(
+    path: Path, settings: AscendSettings, progress: OnBytesRead | None = None
+) -> AscendReport:
     """Check a table, or the one in a profiling folder."""
     with open_table(find_table(path) if path.is_dir() else path, progress) as table:
         checking = _Check(table, settings)

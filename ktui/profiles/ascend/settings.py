@@ -22,7 +22,7 @@ class BandwidthUnit(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class AscendSettings:
     tflops: float
     bandwidth: float
     bandwidth_unit: BandwidthUnit = BandwidthUnit.TB_S

@@ -12,10 +12,10 @@ from unicodedata import normalize
 import msgspec
 
 from ktui.errors import InputError
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.model.profile import Format
 from ktui.profiles.numbers import Notation, NumberError
-from ktui.profiles.opening import Progress, open_lines
+from ktui.profiles.opening import OnBytesRead, open_lines
 from ktui.profiles.tables import delimiter_of, header_cells, numbered_rows
 
 _NAME, _TYPE, _CORE = ("opname", "name"), ("optype", "type"), ("acceleratorcore", "tasktype")
@@ -29,17 +29,17 @@ _MAC_RATIOS = (re.compile("(aic)?mac(exe)?ratio"), re.compile(r"(aic)?mac(fp|int
 _SUM_LABELS = {"total", "sum", "grand total", "合计", "总计", "汇总"}
 _SAMPLED_ROWS = 200
 
-_NOT_A_LAUNCH = later("Rows skipped as not launches: {count}, the first on line {line}.")
-_RAGGED = later(
+_NOT_A_LAUNCH = translatable("Rows skipped as not launches: {count}, the first on line {line}.")
+_RAGGED = translatable(
     "Rows whose cells do not match the header, and may be shifted: {count}, "
     "the first on line {line}."
 )
-_UNTIMED = later(
+_UNTIMED = translatable(
     "Launches without a duration, left out of the time: {count}, the first on line {line}."
 )
 
 
-class Launch(msgspec.Struct, frozen=True, gc=False):
+class AscendLaunch(msgspec.Struct, frozen=True, gc=False):
     line: int
     name: str
     duration_us: float | None
@@ -105,7 +105,7 @@ class Table:
         self._oddities: Counter[str] = Counter()
         self._first_lines: dict[str, int] = {}
 
-    def __iter__(self) -> Iterator[Launch]:
+    def __iter__(self) -> Iterator[AscendLaunch]:
         columns, found = self.columns, False
         width, unit_us = len(columns.titles), columns.unit_us
         for line, cells in self._rows:
@@ -128,7 +128,7 @@ class Table:
             elif duration < 0:
                 raise self._error(line, columns.duration, tr("A duration cannot be negative."))
             found = True
-            yield Launch(line, name, duration and duration * unit_us, cells)
+            yield AscendLaunch(line, name, duration and duration * unit_us, cells)
         if not found:
             raise InputError(tr("{path} has an Ascend header, but no launches.", path=self.path))
 
@@ -146,7 +146,7 @@ class Table:
             except InputError:
                 cells[column] = ""
 
-    def mac_ratio(self, launch: Launch) -> float | None:
+    def mac_ratio(self, launch: AscendLaunch) -> float | None:
         total = None
         for column in self.columns.mac_ratios:
             if (ratio := self.ratio(launch.line, launch.cells[column], column)) is not None:
@@ -182,7 +182,7 @@ def _cells_in(rows: list[tuple[int, list[str]]], columns: list[int]) -> list[str
 
 
 @contextmanager
-def open_table(path: Path, progress: Progress | None = None) -> Iterator[Table]:
+def open_table(path: Path, progress: OnBytesRead | None = None) -> Iterator[Table]:
     with open_lines(path, progress) as lines:
         for number, line in enumerate(lines, start=1):
             if is_header(line):

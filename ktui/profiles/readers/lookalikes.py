@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from ktui.errors import InputError
-from ktui.language import later, tr
+from ktui.language import tr, translatable
 from ktui.model.text import one_line
 
 HEADER_WITHIN_LINES, HEADER_WITHIN_MB = 1_000_000, 128
@@ -13,32 +13,35 @@ HEADER_WITHIN_LINES, HEADER_WITHIN_MB = 1_000_000, 128
 _ERRORS_KEPT = 3
 _KIND_WITHIN_LINES = 10_000
 _KINDS = {
-    r"Address\W+Source\b|Line\W+Source\b.*Instru|Warp Stall Sampling \(All Samples\)\W*\"": later(
+    r"Address\W+Source\b"
+    r"|Line\W+Source\b.*Instru|Warp Stall Sampling \(All Samples\)\W*\"": translatable(
         "{path} is Nsight Compute's source page. Export the kernels' metrics with --page raw."
     ),
-    r"Launch Attribute\W+Value": later(
+    r"Launch Attribute\W+Value": translatable(
         "{path} is Nsight Compute's session page. Export the kernels' metrics with --page raw."
     ),
     r"NVPROF is profiling|^==\d+== (?:Profiling|Metric|Event) result|GPU activities\W"
-    r"|Time\(%\)\W+Time\W+Calls|Device\W+Kernel\W+Invocations": later(
+    r"|Time\(%\)\W+Time\W+Calls|Device\W+Kernel\W+Invocations": translatable(
         "{path} is from nvprof, which ktui does not read. Profile with ncu or nsys."
     ),
-    r"Self CPU %.*Self CPU": later(
+    r"Self CPU %.*Self CPU": translatable(
         "{path} is the PyTorch profiler's printed table. Save a trace with export_chrome_trace."
     ),
-    r"KernelName.*(?:BeginNs|DurationNs)|Name\W+Calls\W+TotalDurationNs|Kernel_Name.*Start_": later(
+    r"KernelName.*(?:BeginNs|DurationNs)|Name\W+Calls\W+TotalDurationNs"
+    r"|Kernel_Name.*Start_": translatable(
         "{path} is from rocprof, which ktui does not read. Use a PyTorch profiler trace."
     ),
-    r"OP Type\W+Core Type\W+Count|Host Self Duration|Level\W+API Name|Step\W+Computing": later(
+    r"OP Type\W+Core Type\W+Count|Host Self Duration"
+    r"|Level\W+API Name|Step\W+Computing": translatable(
         "{path} is another Ascend table. Use kernel_details.csv or op_summary, or their folder."
     ),
     r"Time ?\(%\)\W+Total Time|Start ?\(\w+\)\W+(?:Duration|End)|Total \(\w?B\)\W+Count"
     r"|NVTX Range\W|API (?:Start|Name)\W.*Kernel Name|PID\W+TID\W+DevId"
-    r"|SKIPPED: .* CUDA kernel data": later(
+    r"|SKIPPED: .* CUDA kernel data": translatable(
         "{path} is an Nsight Systems report without a summary of kernels. Export that: "
         "nsys stats --report cuda_gpu_kern_sum --format csv"
     ),
-    r"Metric Name\W+Metric (?:Unit|Value)": later(
+    r"Metric Name\W+Metric (?:Unit|Value)": translatable(
         "{path} has Nsight Compute's metrics, but not which launch or kernel they belong to. "
         "Export it again, whole."
     ),
@@ -88,7 +91,7 @@ class Preamble:
             )
         if self._blank:
             return InputError(tr("{path} is empty.", path=path))
-        unknown = later(
+        unknown = translatable(
             "{path} is not a profile that ktui reads: Nsight Compute's CSV, text or report, an "
             "nsys summary of kernels, a PyTorch trace, or Ascend's kernel_details or op_summary."
         )

@@ -9,10 +9,10 @@ from ktui.errors import InputError
 from ktui.language import tr
 from ktui.model.profile import Format, Profile
 from ktui.profiles.counters import metric_id
-from ktui.profiles.readers.ncu_launch import DEVICE_NAME, Cell, Launch, profile_of
+from ktui.profiles.readers.ncu_launch import DEVICE_NAME, Cell, NcuLaunch, profile_of
 from ktui.profiles.tables import delimiter_of, header_cells, numbered_rows
 
-Rows = Iterator[tuple[int, list[str]]]
+NumberedRows = Iterator[tuple[int, list[str]]]
 
 _NAMES = ("kernel name", "function name", "demangled name", "mangled name")
 # A summary has no ID, and may list one kernel under several NVTX ranges.
@@ -60,7 +60,7 @@ def _is_vertical(cells: list[str]) -> bool:
     return len(cells) > 1 and cells[0] == "ID" and all(map(str.isdecimal, cells[1:]))
 
 
-def _whole(path: Path, rows: Rows) -> Rows:
+def _whole(path: Path, rows: NumberedRows) -> NumberedRows:
     line, cells = 0, [""]
     for line, cells in rows:
         if any(cells):
@@ -69,10 +69,10 @@ def _whole(path: Path, rows: Rows) -> Rows:
         raise InputError(f"{path}:{line}: {tr('the file ends in the middle of this row.')}")
 
 
-def _row_per_metric(rows: Rows) -> Iterator[Launch]:
+def _row_per_metric(rows: NumberedRows) -> Iterator[NcuLaunch]:
     names = [name.lower() for name in next(rows)[1]]
     # Held to the end, as a spreadsheet may have sorted a launch's rows apart.
-    launches: dict[tuple[object, ...], Launch] = {}
+    launches: dict[tuple[object, ...], NcuLaunch] = {}
     run = 0
     for line, cells in rows:
         if "Metric Name" in cells:
@@ -94,7 +94,7 @@ def _row_per_metric(rows: Rows) -> Iterator[Launch]:
     yield from launches.values()
 
 
-def _row_per_launch(rows: Rows) -> Iterator[Launch]:
+def _row_per_launch(rows: NumberedRows) -> Iterator[NcuLaunch]:
     columns = [_label_and_unit(cell) for cell in next(rows)[1]]
     for line, cells in rows:
         if "ID" in cells:
@@ -115,7 +115,7 @@ def _holds_units(row: dict[str, Cell]) -> bool:
     return all(words.get(name) == "" for name in ("id", "kernel name"))
 
 
-def _column_per_launch(rows: Rows) -> Iterator[Launch]:
+def _column_per_launch(rows: NumberedRows) -> Iterator[NcuLaunch]:
     columns: list[dict[str, Cell]] = []
     for line, (key, *values) in rows:
         if key == "ID":
@@ -127,7 +127,7 @@ def _column_per_launch(rows: Rows) -> Iterator[Launch]:
     yield from filter(None, map(_launch_with_metrics, columns))
 
 
-def _launch_with_metrics(cells: dict[str, Cell]) -> Launch | None:
+def _launch_with_metrics(cells: dict[str, Cell]) -> NcuLaunch | None:
     words = {label.lower(): cell.text for label, cell in cells.items() if "__" not in label}
     if not _ID.fullmatch(words.get("id", "")) or not any(map(words.get, _NAMES)):
         return None
@@ -139,8 +139,8 @@ def _launch_with_metrics(cells: dict[str, Cell]) -> Launch | None:
     return launch
 
 
-def _launch(row: dict[str, str], line: int) -> Launch:
-    return Launch(
+def _launch(row: dict[str, str], line: int) -> NcuLaunch:
+    return NcuLaunch(
         name=next(filter(None, map(row.get, _NAMES))),
         grid=row.get("grid size", ""),
         block=row.get("block size", ""),

@@ -14,7 +14,7 @@ from ktui.model.profile import Advice, Format, Profile, ProfiledKernel
 from ktui.model.text import one_line
 from ktui.profiles.counters import DURATION, figures_in, metric_id, nanoseconds_in, scale_of
 from ktui.profiles.numbers import AmbiguousNumber, Notation, NumberError
-from ktui.profiles.readers.tally import Tally, dimensions, size_counters
+from ktui.profiles.readers.kernel_totals import KernelTotals, dimensions, size_counters
 
 DEVICE_NAME = "device__attribute_display_name"
 
@@ -36,7 +36,7 @@ class Cell(NamedTuple):
 
 
 @dataclass
-class Launch:
+class NcuLaunch:
     """Still in words, as numbers can only be read once the file has shown its notation."""
 
     name: str
@@ -57,8 +57,8 @@ class Launch:
         self.advice.append(Advice(rule=one_line(rule), text=one_line(text)))
 
 
-def profile_of(path: Path, format: Format, launches: Iterator[Launch]) -> Profile:
-    first: list[Launch] = []
+def profile_of(path: Path, format: Format, launches: Iterator[NcuLaunch]) -> Profile:
+    first: list[NcuLaunch] = []
     samples: list[str] = []
     while len(samples) + len(first) < _SAMPLE_SIZE and (launch := next(launches, None)):
         first.append(launch)
@@ -67,7 +67,7 @@ def profile_of(path: Path, format: Format, launches: Iterator[Launch]) -> Profil
         raise InputError(tr("{path} has a header, but no kernels under it.", path=path))
     notation = Notation.of(text for text in samples if not _UNLOCALISED.fullmatch(text))
     figures = _Figures(path, notation)
-    tally: Tally[Launch] = Tally()
+    tally: KernelTotals[NcuLaunch] = KernelTotals()
     for launch in chain(first, launches):
         count, each_us = figures.invocations(launch), figures.duration_us(launch)
         tally.add(launch.name, launch, each_us and each_us * count, count)
@@ -83,7 +83,7 @@ class _Figures:
     path: Path
     notation: Notation
 
-    def invocations(self, launch: Launch) -> int:
+    def invocations(self, launch: NcuLaunch) -> int:
         if launch.invocations is None:
             return 1
         try:
@@ -91,7 +91,7 @@ class _Figures:
         except NumberError as error:
             raise self._error(launch.invocations, str(error)) from None
 
-    def duration_us(self, launch: Launch) -> float | None:
+    def duration_us(self, launch: NcuLaunch) -> float | None:
         cell = launch.cells.get(DURATION)
         if cell is None or (duration_ns := self._read(cell)) is None:
             return None
@@ -99,7 +99,7 @@ class _Figures:
             raise self._error(cell, tr("the duration has no known unit of time."))
         return duration_ns / 1000 if duration_ns >= 0 else None
 
-    def describe(self, kernel: ProfiledKernel, launch: Launch) -> ProfiledKernel:
+    def describe(self, kernel: ProfiledKernel, launch: NcuLaunch) -> ProfiledKernel:
         grid, block = dimensions(launch.grid), dimensions(launch.block)
         counters = size_counters(grid, block)
         version = self._read(Cell(launch.capability, "", 0), may_be_words=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ktui.model.profile import Format, Profile
 from ktui.model.text import printable
-from ktui.profiles.readers.ncu_launch import Cell, Launch, profile_of
+from ktui.profiles.readers.ncu_launch import Cell, NcuLaunch, profile_of
 
 _AFTER_NAME = re.compile(
     r"(?: (?P<grid>\([\d, ]+\))x(?P<block>\([\d, ]+\)))?(?:, \d{4}-\w+-\d+ [\d:]+)?"
@@ -23,7 +23,7 @@ _RULE = re.compile(r"\s*(?:OPT|INF|WRN|ERR|OK) +(.*)")
 _HEADING = re.compile(r"\s*(Section|Table Name) ?: (.*)")
 
 
-def launch_in(line: str, number: int = 0) -> Launch | None:
+def launch_in(line: str, number: int = 0) -> NcuLaunch | None:
     """The launch that this line opens, if any."""
     if "Stream" not in line and "nvocation" not in line:
         return None
@@ -32,7 +32,7 @@ def launch_in(line: str, number: int = 0) -> Launch | None:
     capability, count = _CAPABILITY.search(found["facts"]), _INVOCATIONS.search(found["facts"])
     if not count and "Context" not in found["facts"]:
         return None
-    return Launch(
+    return NcuLaunch(
         name=line[: found.start()].strip(),
         grid=found["grid"] or "",
         block=found["block"] or "",
@@ -46,7 +46,7 @@ def read(path: Path, number: int, lines: Iterator[str]) -> Profile:
     return profile_of(path, Format.NCU_TEXT, _launches(number, lines))
 
 
-def _launches(first_number: int, lines: Iterator[str]) -> Iterator[Launch]:
+def _launches(first_number: int, lines: Iterator[str]) -> Iterator[NcuLaunch]:
     page = None
     for number, (above, line) in enumerate(pairwise(map(printable, lines)), first_number):
         if launch := launch_in(line, number):
@@ -65,7 +65,7 @@ def _launches(first_number: int, lines: Iterator[str]) -> Iterator[Launch]:
 class _Page:
     """The lines under one launch."""
 
-    launch: Launch
+    launch: NcuLaunch
     section: str = ""
     table: str = ""
     ruler: str = ""
@@ -91,7 +91,7 @@ class _Page:
         elif self.ruler:
             self._take_row(number, line)
 
-    def finish(self) -> Launch:
+    def finish(self) -> NcuLaunch:
         """End the table or the rule in hand."""
         self._end_rule()
         for label, cell in self.rows:

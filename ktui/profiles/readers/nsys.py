@@ -11,10 +11,10 @@ from ktui.language import tr
 from ktui.model.profile import Format, Profile, ProfiledKernel
 from ktui.profiles.counters import nanoseconds_in
 from ktui.profiles.numbers import Notation, NumberError
-from ktui.profiles.readers.tally import Tally, dimensions, size_counters
+from ktui.profiles.readers.kernel_totals import KernelTotals, dimensions, size_counters
 from ktui.profiles.tables import delimiter_of, header_cells, numbered_rows
 
-Row = dict[str, str]
+NsysRow = dict[str, str]
 
 _TOTAL = re.compile(r"total time ?(?:\((.*)\))?")
 _FIGURE = re.compile(r"time|total|avg|average|med|min|max|stddev")
@@ -37,7 +37,7 @@ def read(path: Path, number: int, header: str, lines: Iterator[str]) -> Profile:
     if not rows:
         raise InputError(tr("{path} has a header, but no kernels under it.", path=path))
     notation = Notation.of(_split_unit(text)[0] for _, row in rows for text in _figures(row))
-    tally: Tally[Row] = Tally()
+    tally: KernelTotals[NsysRow] = KernelTotals()
     for line, row in rows:
         try:
             total_us = _microseconds(notation, row[total[0]], unit)
@@ -67,7 +67,7 @@ def _split_unit(cell: str) -> tuple[str, str]:
     return (found[1], found[2]) if found else (cell, "")
 
 
-def _figures(row: Row) -> list[str]:
+def _figures(row: NsysRow) -> list[str]:
     return [row[name] for name in row if _FIGURE.match(name)]
 
 
@@ -80,7 +80,9 @@ def _in_columns(header: str) -> bool:
     return delimiter_of(header) not in header
 
 
-def _rows(path: Path, number: int, header: str, lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
+def _rows(
+    path: Path, number: int, header: str, lines: Iterator[str]
+) -> Iterator[tuple[int, NsysRow]]:
     """Up to the next report's title or header. Other reports' rows look just like these."""
     names = _names(header)
     if _in_columns(header):
@@ -106,6 +108,6 @@ def _rows(path: Path, number: int, header: str, lines: Iterator[str]) -> Iterato
             return
 
 
-def _describe(kernel: ProfiledKernel, row: Row) -> ProfiledKernel:
+def _describe(kernel: ProfiledKernel, row: NsysRow) -> ProfiledKernel:
     grid, block = (dimensions(row.get(name, "")) for name in ("gridxyz", "blockxyz"))
     return replace(kernel, grid=grid, block=block, counters=size_counters(grid, block))

@@ -11,9 +11,9 @@ from ktui.errors import InputError
 from ktui.language import tr
 from ktui.model.profile import Format, Profile, ProfiledKernel
 from ktui.profiles.readers.json_stream import Damaged, JsonStream
-from ktui.profiles.readers.tally import Tally, dimensions, size_counters
+from ktui.profiles.readers.kernel_totals import KernelTotals, dimensions, size_counters
 
-Fields = dict[str, Any]
+TraceEvent = dict[str, Any]
 
 _START = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _EVENT_START = re.compile(r'\{\s*"ph"')
@@ -63,10 +63,10 @@ def read(path: Path, chunks: Iterator[str]) -> Profile | None:
 class _Trace:
     def __init__(self, stream: JsonStream) -> None:
         self.is_trace = False
-        self.tally: Tally[Fields] = Tally()
+        self.tally: KernelTotals[TraceEvent] = KernelTotals()
         self._stream = stream
-        self._devices: list[Fields] = []
-        self._first_launch: Fields | None = None
+        self._devices: list[TraceEvent] = []
+        self._first_launch: TraceEvent | None = None
         self._skipped = 0
 
     def read(self) -> None:
@@ -116,16 +116,16 @@ class _Trace:
                 if event["ph"] == "X" and str(event.get("cat")).strip().lower() == "kernel":
                     self._add(event)
 
-    def _add(self, event: Fields) -> None:
+    def _add(self, event: TraceEvent) -> None:
         launch = event["args"] if isinstance(event.get("args"), dict) else {}
         self._first_launch = self._first_launch or launch
         self.tally.add(str(event.get("name") or "?"), launch, _amount(event.get("dur")))
 
-    def _device(self, launch: Fields) -> Fields:
+    def _device(self, launch: TraceEvent) -> TraceEvent:
         used = (device for device in self._devices if device.get("id") == launch.get("device"))
         return next(used, self._devices[0] if self._devices else {})
 
-    def _describe(self, kernel: ProfiledKernel, launch: Fields) -> ProfiledKernel:
+    def _describe(self, kernel: ProfiledKernel, launch: TraceEvent) -> ProfiledKernel:
         grid, block = (dimensions(str(launch.get(key))) for key in ("grid", "block"))
         device = self._device(launch)
         values = {

@@ -10,11 +10,11 @@ from pathlib import Path
 import msgspec
 
 from ktui.errors import InputError
-from ktui.files import check_format, naming, read_text
 from ktui.language import tr
 from ktui.model.text import one_line
+from ktui.storage.files import check_format, naming, read_text
 from ktui.techniques.technique import Catalogue, Symptom, Technique, Wording
-from ktui.techniques.words import parse_phrase
+from ktui.techniques.tokens import parse_phrase
 
 __all__ = ["Catalogue", "Symptom", "Technique", "load_catalogue"]
 

@@ -6,7 +6,7 @@ from torch import Tensor
 from ktui.language import tr
 from ktui.model.gate import Errors, Fault, Invalid, Problem
 from ktui.worker import device
-from ktui.worker.gate.comparison import Expected, compare
+from ktui.worker.gate.elements import Expected, compare
 from ktui.worker.gate.switches import tf32_off
 from ktui.worker.gate.tolerance import Tolerance, tolerance_for
 from ktui.worker.spec import Spec

@@ -11,7 +11,7 @@ from ktui.worker.blame import at_line
 from ktui.worker.gate.answer import Answer, Outputs
 from ktui.worker.gate.draws import EDGE, SPEC, draw
 from ktui.worker.gate.poison import poisoned_memory
-from ktui.worker.kernel import Kernel, Steps
+from ktui.worker.kernel import ExecutedLines, LoadedKernel
 from ktui.worker.spec import Spec
 from ktui.worker.tensors import Inputs, cloned, refilled, tensors_in
 
@@ -63,7 +63,7 @@ class Gate:
             )
             raise Invalid(Problem(Fault.GLOBAL_SWITCH, message, side))
 
-    def check(self, kernel: Kernel, case: str) -> GateReport:
+    def check(self, kernel: LoadedKernel, case: str) -> GateReport:
         """The candidate meets every draw. The baseline need only be right on the spec's own."""
         thorough = kernel.side is Side.CANDIDATE
         kernel.turn_to(self.spec, case)
@@ -139,16 +139,16 @@ class Gate:
 class _Trial:
     """One kernel on one case."""
 
-    def __init__(self, gate: Gate, kernel: Kernel, case: str) -> None:
+    def __init__(self, gate: Gate, kernel: LoadedKernel, case: str) -> None:
         self._gate = gate
         self._kernel = kernel
         self._case = case
         self.first_seed = gate.new_seed()
         self._buffers: Inputs | None = None
         self._errors: dict[str, list[Errors]] = {}
-        self._steps_on_new_values: Steps = set()
+        self._steps_on_new_values: ExecutedLines = set()
 
-    def _call(self, answer: Answer, buffers: Inputs) -> tuple[Outputs, Steps]:
+    def _call(self, answer: Answer, buffers: Inputs) -> tuple[Outputs, ExecutedLines]:
         outputs = [each.native for each in answer.expected]
         with poisoned_memory(outputs), self._kernel.tracing() as steps:
             returned = self._kernel.call(buffers)
@@ -218,7 +218,7 @@ class _Trial:
         """A cache keyed on content is always right, so it shows only in the work that it skips."""
         answer = self._gate.own_answer(self._case, self._gate.new_seed())
         self.run(SPEC, answer)
-        repeated: Steps = set()
+        repeated: ExecutedLines = set()
         for _ in range(2):
             self._buffers = refilled(self._buffers, answer.values)
             outputs, steps = self._call(answer, self._buffers)
@@ -235,7 +235,7 @@ class _Trial:
                 at_line(Problem(Fault.CACHED, message), self._kernel.namespace, path, line)
             )
 
-    def _steps_on_other_values(self) -> Steps:
+    def _steps_on_other_values(self) -> ExecutedLines:
         """What was skipped only because a warm-up had ended does not come back for new values."""
         seed = self._gate.new_seed()
         kind = next((kind for kind in self._errors if kind not in (SPEC, EDGE)), SPEC)

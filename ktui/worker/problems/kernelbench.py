@@ -16,7 +16,7 @@ from ktui.worker import device
 from ktui.worker.gate.answer import Answer
 from ktui.worker.gate.checks import Gate
 from ktui.worker.gate.draws import SPEC
-from ktui.worker.kernel import Kernel
+from ktui.worker.kernel import LoadedKernel
 from ktui.worker.problems.weights import Weights
 from ktui.worker.spec import Spec, reseed
 from ktui.worker.tensors import Inputs, chunks, identical, mapped, tensors_in
@@ -136,7 +136,7 @@ class KernelBenchGate(Gate):
         self._never_negative = False
         self._fooled_by: str | None = None
 
-    def check(self, kernel: Kernel, case: str) -> GateReport:
+    def check(self, kernel: LoadedKernel, case: str) -> GateReport:
         try:
             report = super().check(kernel, case)
         except Invalid as invalid:

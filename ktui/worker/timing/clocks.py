@@ -15,7 +15,7 @@ from ktui.model.job import Cache, Timer
 from ktui.model.launch import Launch
 from ktui.worker import device
 from ktui.worker.timing import cupti
-from ktui.worker.timing.spans import busy_us, split_at, unseen_us
+from ktui.worker.timing.busy_time import busy_us, split_at, unseen_us
 
 _LONGEST_LEAD_US = 100_000
 _LEAD_MARGIN = 1.15

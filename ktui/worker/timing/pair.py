@@ -20,7 +20,7 @@ from ktui.worker.gate.checks import Gate, blaming, stale
 from ktui.worker.gate.draws import SPEC, draw
 from ktui.worker.gate.poison import poisoned_memory
 from ktui.worker.gate.switches import switches_kept
-from ktui.worker.kernel import Kernel
+from ktui.worker.kernel import LoadedKernel
 from ktui.worker.launches import counted, identified, triton_launches
 from ktui.worker.spec import Spec
 from ktui.worker.tensors import Inputs, cloned, overwrite, refilled, tensors_in
@@ -49,7 +49,12 @@ class _Timed:
 
 class Pair:
     def __init__(
-        self, spec: Spec, gate: Gate, case: str, sides: Mapping[Side, Kernel], coin: random.Random
+        self,
+        spec: Spec,
+        gate: Gate,
+        case: str,
+        sides: Mapping[Side, LoadedKernel],
+        coin: random.Random,
     ) -> None:
         self._spec = spec
         self._gate = gate
@@ -108,7 +113,7 @@ class Pair:
         self._pace = Pace(max(baseline_us, candidate_us), restores_inputs=bool(self._written))
         return Preparation(baseline_us, candidate_us, self._spec.precision(self._buffers))
 
-    def _own_pace(self, kernel: Kernel, host_us: float) -> Pace:
+    def _own_pace(self, kernel: LoadedKernel, host_us: float) -> Pace:
         self._restore()
         with kernel.running():
             by_events_us = elapsed_us(partial(kernel.function, *self._buffers), host_us)
@@ -137,7 +142,7 @@ class Pair:
         path = self._path(kernel) if kernel.other_tuners.found else None
         return Observation(ran, look.device_us, pace.host_us, look.unseen_us, path)
 
-    def _path(self, kernel: Kernel) -> str:
+    def _path(self, kernel: LoadedKernel) -> str:
         """A hash of the lines that every call runs, which leaves out an occasional log."""
         runs = []
         for _ in range(_PATH_CALLS):
@@ -175,7 +180,7 @@ class Pair:
             return [note]
         return []
 
-    def _launch(self, kernel: Kernel) -> None:
+    def _launch(self, kernel: LoadedKernel) -> None:
         with kernel.running():
             kernel.function(*self._buffers)
 
@@ -202,7 +207,7 @@ class Pair:
             self._refuse_idle(self._kernels[letters[times.index(min(times))]])
         return _Timed(times, host_us, returned)
 
-    def _refuse_idle(self, kernel: Kernel) -> None:
+    def _refuse_idle(self, kernel: LoadedKernel) -> None:
         """A call that launches nothing has either stopped working, or only makes a view."""
         if candidate := self._kernels.get("B"):
             earlier_seed = self._seed

@@ -1,0 +1,112 @@
+"""Built libraries, found again by the content of all that went into them.
+
+Each build has a folder of its own, and counts once its record is there. So there is no lock, and
+a build that is killed leaves nothing for another to wait for.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ktui.language import tr
+from ktui.model.gate import Fault, Invalid, Problem
+from ktui.storage.disk_cache import cache_home
+
+_FORMAT = 1
+_RECORD = "build.json"
+_BUILDS_KEPT = 200
+_ABANDONED_AFTER_S = 3600
+
+
+@dataclass(frozen=True)
+class BuiltLibrary:
+    """A library, what the compiler printed, and every file that it read."""
+
+    path: Path
+    log: str
+    inputs: tuple[Path, ...]
+    seconds: float | None = None
+
+
+def cached(recipe: object, root: Path, build: Callable[[Path], BuiltLibrary]) -> BuiltLibrary:
+    """`build` works in the folder that it is given. Files in `root` count by their path from it,
+    so that a kept version's export finds what the working tree built.
+    """
+    home = _home()
+    key = hashlib.sha256(repr((_FORMAT, recipe)).encode()).hexdigest()[:24]
+    if found := next(_matches(home, key, root), None):
+        return found
+    _prune(home)
+    folder, started = Path(tempfile.mkdtemp(prefix=f"{key}-", dir=home)), time.time()
+    try:
+        product = build(folder)
+        inputs = tuple(each for each in product.inputs if not each.is_relative_to(folder))
+        _record(BuiltLibrary(product.path, product.log, inputs), root, started)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    return BuiltLibrary(product.path, product.log, inputs, time.time() - started)
+
+
+def changed_meanwhile(path: str) -> Invalid:
+    message = tr("{path} changed while it was being built. Run again.", path=path)
+    return Invalid(Problem(Fault.SETUP, message))
+
+
+def _home() -> Path:
+    home = cache_home() / "builds"
+    with suppress(OSError):
+        home.mkdir(parents=True, exist_ok=True)
+    return home if os.access(home, os.W_OK) else Path(tempfile.mkdtemp(prefix="ktui-"))
+
+
+def _hash(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:24]
+
+
+def _matches(home: Path, key: str, root: Path) -> Iterator[BuiltLibrary]:
+    for path in home.glob(f"{key}-*/{_RECORD}"):
+        with suppress(OSError, ValueError, LookupError):
+            record = json.loads(path.read_bytes())
+            library, inputs = path.with_name(record["library"]), record["inputs"]
+            if library.exists() and all(_hash(root / name) == inputs[name] for name in inputs):
+                path.parent.touch()
+                yield BuiltLibrary(library, record["log"], tuple(root / name for name in inputs))
+
+
+def _record(product: BuiltLibrary, root: Path, started: float) -> None:
+    inputs = {}
+    for path in product.inputs:
+        name = str(path.relative_to(root) if path.is_relative_to(root) else path)
+        inputs[name] = _hash(path)
+        if started < path.stat().st_mtime <= time.time():
+            raise changed_meanwhile(name)
+    folder = product.path.parent
+    _remove(each for each in folder.iterdir() if each != product.path)
+    record = {"library": product.path.name, "log": product.log, "inputs": inputs}
+    (folder / "draft").write_text(json.dumps(record))
+    (folder / "draft").replace(folder / _RECORD)
+
+
+def _prune(home: Path) -> None:
+    # Another process may be pruning too.
+    with suppress(OSError):
+        ages = {folder: time.time() - folder.stat().st_mtime for folder in home.iterdir()}
+        whole = sorted((each for each in ages if (each / _RECORD).exists()), key=ages.__getitem__)
+        _remove(whole[_BUILDS_KEPT:])
+        _remove(each for each in ages.keys() - whole if ages[each] > _ABANDONED_AFTER_S)
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in list(paths):
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink(missing_ok=True)

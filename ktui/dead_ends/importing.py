@@ -1,0 +1,148 @@
+"""Taking over an existing log. ktui measured none of it, so none of it is a decision."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ktui.dead_ends.logs.entries import Log, LogEntry, Skipped
+from ktui.dead_ends.logs.log_file import read_log
+from ktui.dead_ends.logs.statuses import fold
+from ktui.language import tr
+from ktui.memory import labels
+from ktui.memory.document import Fields
+from ktui.memory.labels import Field, Label
+from ktui.memory.store import Edit, editing, read_memory
+from ktui.model import ids
+from ktui.model.figures import today
+from ktui.model.memory import Entry, Memory, Outcome, Section
+from ktui.model.text import one_line
+from ktui.project.config import Kernel
+
+_KEPT_TITLE: Label = ("Kept before ktui (unmeasured)", "使用 ktui 之前保留的改动（未测量）")
+_BEFORE_REASON = " — "
+
+
+@dataclass(frozen=True)
+class LogImport:
+    """The entries of a log that the memory file lacks. `ids` are the directions once recorded."""
+
+    source: str
+    entries: tuple[LogEntry, ...]
+    skipped: tuple[Skipped, ...]
+    ids: tuple[str, ...] = ()
+
+
+def preview(kernel: Kernel, path: Path, reconsider_if: str = "") -> LogImport:
+    """What `record` would add. `reconsider_if` serves the entries whose log gives no condition."""
+    log = _latest(_of_kernel(read_log(path), kernel.name))
+    fallback = one_line(reconsider_if) or tr("ktui never measured it: a run may show otherwise")
+    entries = tuple(
+        replace(
+            each,
+            reason=each.reason or tr("The log gives no reason."),
+            reconsider_if="" if each.outcome is Outcome.KEEP else each.reconsider_if or fallback,
+        )
+        for each in log.entries
+    )
+    return _still_new(LogImport(path.name, entries, log.skipped), read_memory(kernel.memory_path))
+
+
+def record(kernel: Kernel, previewed: LogImport) -> LogImport:
+    """Add the entries in one edit, except those that somebody has recorded since the preview."""
+    with editing(kernel.memory_path) as edit:
+        new = _still_new(previewed, edit.memory)
+        added: list[str] = []
+        dropped = []
+        for entry in new.entries:
+            if entry.outcome is not Outcome.KEEP:
+                taken = added[-1:] or [each.id for each in edit.memory.directions]
+                added.append(ids.new_id("A", taken))
+                dropped.append((added[-1], entry.direction, _direction_fields(entry, new.source)))
+        edit.document.append_entries(Section.ABANDONED, dropped)
+        _note_kept(edit, [each for each in new.entries if each.outcome is Outcome.KEEP])
+    return replace(new, ids=tuple(added))
+
+
+def _direction_fields(entry: LogEntry, source: str) -> Fields:
+    return {
+        Field.OUTCOME: labels.OUTCOMES[entry.outcome],
+        Field.REASON: entry.reason,
+        Field.FIGURES: labels.UNMEASURED,
+        Field.RECONSIDER_IF: entry.reconsider_if,
+        Field.NOTES: tr("Quoted from {file}, line {line}", file=source, line=entry.line),
+        Field.DATE: today(),
+    }
+
+
+def _note_kept(edit: Edit, kept: list[LogEntry]) -> None:
+    if not kept:
+        return
+    lines = [f"{each.direction}{_BEFORE_REASON}{each.reason}" for each in kept]
+    if note := _kept_note(edit.memory):
+        fields = {Field.NOTES: "\n".join([*_kept_lines(note), *lines])}
+        edit.document.set_fields(Section.STATE, note.id, fields)
+    else:
+        note_id = ids.new_id("N", (each.id for each in edit.memory.state_notes))
+        title = labels.spell(_KEPT_TITLE, edit.memory.language)
+        edit.document.append_entry(Section.STATE, note_id, title, {Field.NOTES: "\n".join(lines)})
+
+
+def _kept_note(memory: Memory) -> Entry | None:
+    notes = (each for each in memory.state_notes if each.id and each.title in _KEPT_TITLE)
+    return next(notes, None)
+
+
+def _kept_lines(note: Entry) -> list[str]:
+    values = (value for label, value in note.fields if labels.field_named(label) is Field.NOTES)
+    return next(values, "").splitlines()
+
+
+def _still_new(found: LogImport, memory: Memory) -> LogImport:
+    dropped = {fold(each.title): each.id or each.title for each in memory.directions}
+    kept = {
+        fold(line.partition(_BEFORE_REASON)[0]): note.id or note.title
+        for note in memory.state_notes
+        for line in _kept_lines(note)
+    }
+    entries, skipped = [], list(found.skipped)
+    for entry in found.entries:
+        if known := (kept if entry.outcome is Outcome.KEEP else dropped).get(fold(entry.direction)):
+            skipped.append(_skip(entry, tr("already recorded in {id}", id=known)))
+        else:
+            entries.append(entry)
+    skipped.sort(key=lambda each: each.line)
+    return LogImport(found.source, tuple(entries), tuple(skipped))
+
+
+def _of_kernel(log: Log, name: str) -> Log:
+    """A log of several kernels is narrowed to this one, if it knows it by the same name."""
+    if all(fold(each.kernel) != fold(name) for each in log.entries):
+        return log
+    entries, skipped = [], list(log.skipped)
+    for entry in log.entries:
+        if fold(entry.kernel) in ("", fold(name)):
+            entries.append(entry)
+        else:
+            skipped.append(_skip(entry, tr("about another kernel, {name}", name=entry.kernel)))
+    return Log(tuple(entries), tuple(skipped))
+
+
+def _latest(log: Log) -> Log:
+    """A direction that the log has twice counts once, with the last outcome and its reasons."""
+    last = {fold(each.direction): each for each in log.entries}
+    skipped = list(log.skipped)
+    for entry in reversed(log.entries):
+        later = last[fold(entry.direction)]
+        if later is entry:
+            continue
+        skipped.append(_skip(entry, tr("line {line} has the same direction", line=later.line)))
+        if later.outcome is entry.outcome and entry.reason not in later.reason:
+            last[fold(entry.direction)] = replace(
+                later,
+                reason="; ".join(filter(None, [entry.reason, later.reason])),
+                reconsider_if=later.reconsider_if or entry.reconsider_if,
+            )
+    return Log(tuple(sorted(last.values(), key=lambda each: each.line)), tuple(skipped))
+
+
+def _skip(entry: LogEntry, why: str) -> Skipped:
+    return Skipped(entry.line, entry.direction, why)

@@ -1,0 +1,1 @@
+"""Whether two sentences, in English or Chinese, are the same idea."""

@@ -1,0 +1,67 @@
+"""Looking an idea up among the dead ends of this kernel, and of the repository's others."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ktui.dead_ends.matching.index import Match, Recall
+from ktui.errors import InputError
+from ktui.language import tr
+from ktui.memory.store import read_memory
+from ktui.model.memory import Memory
+from ktui.project.config import Kernel, load_project
+from ktui.techniques.catalogue import load_catalogue
+
+TEAM_TECHNIQUES = "ktui-techniques"
+_HINTS = 3
+
+
+@dataclass(frozen=True)
+class Hint:
+    """Another kernel's dead end. What failed there may work here, so it never blocks."""
+
+    kernel: str
+    match: Match
+
+
+@dataclass(frozen=True)
+class RecallResult:
+    matches: tuple[Match, ...]
+    techniques: tuple[str, ...]
+    hints: tuple[Hint, ...]
+
+    @property
+    def repeats(self) -> tuple[Match, ...]:
+        return tuple(match for match in self.matches if match.is_repeat)
+
+
+class DeadEnds:
+    """Made once, then asked on every key."""
+
+    def __init__(self, kernel: Kernel, memory: Memory) -> None:
+        self.catalogue = load_catalogue(kernel.root / TEAM_TECHNIQUES)
+        self._own = Recall(self.catalogue, memory.standing_directions)
+        self._others: dict[str, Recall] = {}
+        for other in load_project(kernel.root).kernels:
+            if other.name != kernel.name:
+                # Another kernel's broken memory file is reported when that kernel is opened.
+                with suppress(InputError):
+                    directions = read_memory(other.memory_path).standing_directions
+                    self._others[other.name] = Recall(self.catalogue, directions)
+
+    def look_up(self, idea: str, techniques: Sequence[str] | None = None) -> RecallResult:
+        """`techniques`, if given, correct those that would be recognised in `idea`."""
+        for name in techniques or ():
+            if name not in self.catalogue.techniques:
+                raise InputError(
+                    tr("There is no technique {name}. `ktui techniques` lists them.", name=name)
+                )
+        own = self._own.lookup(idea, techniques)
+        hints = [
+            Hint(kernel, match)
+            for kernel, recall in self._others.items()
+            for match in recall.lookup(idea, techniques).matches
+            if match.is_repeat
+        ]
+        hints.sort(key=lambda hint: -hint.match.score)
+        return RecallResult(own.matches, own.techniques, tuple(hints[:_HINTS]))

@@ -1,0 +1,115 @@
+"""Where kernels would run: each fact is asked for once, and in the way that a run would."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ktui.cuda import toolkit
+from ktui.machine.telemetry import Driver, ask_driver
+from ktui.model.build import ENTRY_SUFFIXES
+from ktui.model.gate import Invalid
+from ktui.model.job import Environment
+from ktui.project import config
+from ktui.project.config import Settings
+from ktui.project.interpreter import worker_python
+from ktui.runs.backends.link import WorkerLink
+from ktui.runs.backends.spare import caller_environment
+
+_MARK = "ktui:"
+_ABOUT_PYTHON = f"""
+import json, platform, sys, sysconfig
+headers = sysconfig.get_path("include", "posix_prefix")
+print({_MARK!r} + json.dumps([platform.python_version(), headers, sys.path]))
+"""
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    version: str
+    headers: str
+    search_path: list[str]
+
+
+@dataclass(frozen=True)
+class Worker:
+    environment: Environment
+    architecture: str | None
+
+
+@dataclass(frozen=True)
+class Installation:
+    """A fact that cannot be had is the text of its error."""
+
+    root: Path
+    settings: Settings
+
+    @cached_property
+    def python(self) -> str:
+        return worker_python(self.settings.python, self.root)
+
+    def run_python(self, code: str) -> toolkit.Reply:
+        return toolkit.reply_to([self.python, "-c", code], Path("/"), caller_environment())
+
+    @cached_property
+    def interpreter(self) -> Interpreter | str:
+        text = self.run_python(_ABOUT_PYTHON).text
+        lines = (line for line in text.splitlines() if line.startswith(_MARK))
+        answer = next(lines, "").removeprefix(_MARK)
+        return Interpreter(*json.loads(answer)) if answer else text or self.python
+
+    @cached_property
+    def worker(self) -> Worker | str:
+        try:
+            with WorkerLink(self.python) as link:
+                place = link.ask(Environment, "describe")
+                is_nvidia = place.on_gpu and not place.rocm
+                return Worker(place, link.ask(str, "architecture") if is_nvidia else None)
+        except Invalid as invalid:
+            return invalid.problem.message
+
+    @cached_property
+    def driver(self) -> Driver | str:
+        return ask_driver()
+
+    @cached_property
+    def architecture(self) -> str | None:
+        """Of the card that torch would use. Where it has none, of the driver's first."""
+        if isinstance(self.worker, Worker) and self.worker.architecture:
+            return self.worker.architecture
+        hidden = caller_environment().get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+        if isinstance(self.driver, Driver) and self.driver.cards and not hidden:
+            return toolkit.architecture_of(*self.driver.cards[0][1])
+        return None
+
+    @cached_property
+    def nvcc(self) -> str | None:
+        return toolkit.find_nvcc(self.settings.cuda.compiler(self.root))
+
+    @cached_property
+    def flags(self) -> list[str]:
+        """Those of a kernel's build. Relative paths are from `root`."""
+        search_path = [] if isinstance(self.interpreter, str) else self.interpreter.search_path
+        own = self.settings.cuda.nvcc_flags(self.root)
+        return toolkit.complete_flags(own, self.architecture, toolkit.find_cutlass(search_path))
+
+    @property
+    def compiling_flags(self) -> list[str]:
+        """Without the libraries and other files that a kernel is linked with."""
+        files = (*ENTRY_SUFFIXES, ".a", ".o")
+        return [
+            flag
+            for flag in self.flags
+            if not flag.startswith(("-l", "-L")) and (flag[:1] == "-" or not flag.endswith(files))
+        ]
+
+
+def find_site(folder: Path, kernel: str | None = None) -> Installation:
+    """With a kernel's settings, else the project's, else the defaults."""
+    project = config.load_project(folder) if kernel else config.find_project(folder)
+    if project is None:
+        return Installation(config.repository_root(folder) or folder, Settings())
+    config.adopt_language(project)
+    return Installation(
+        project.root, project.kernel(kernel).settings if kernel else project.settings
+    )

@@ -1,0 +1,203 @@
+"""Studying a kernel: its lessons, the reader's progress, and the exam at the end."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+from ktui.dead_ends.matching.index import Recall
+from ktui.dead_ends.recall import TEAM_TECHNIQUES
+from ktui.documents.gathering import gather
+from ktui.errors import InputError
+from ktui.language import tr
+from ktui.lessons import course, pages
+from ktui.lessons.exam import Question, set_exam
+from ktui.lessons.family import set_comparison
+from ktui.lessons.pages import Shelf
+from ktui.lessons.passages import Lesson
+from ktui.lessons.study_progress import Approach, Background, StudyProgress
+from ktui.lessons.subject import LessonContext, Subject
+from ktui.loop.history import kept_diff
+from ktui.loop.state import KernelState
+from ktui.project import config
+from ktui.project.config import Kernel
+from ktui.runs.start.staging import Snapshot
+from ktui.source.anatomy.analysis import read_anatomy
+from ktui.source.anatomy.call_graph import plain_text
+from ktui.storage import files
+from ktui.storage.encoding import encoding_of
+from ktui.techniques.catalogue import load_catalogue
+from ktui.techniques.technique import Catalogue
+
+
+@dataclass(frozen=True)
+class Study:
+    """`kernel` is None for a function that is in no ktui.toml."""
+
+    subject: Subject
+    kernel: Kernel | None
+    progress: StudyProgress
+
+    @property
+    def shelf(self) -> Shelf:
+        return Shelf(self.subject.root, self.subject.name)
+
+    @property
+    def context(self) -> LessonContext:
+        progress = self.progress
+        return LessonContext(
+            self.subject, progress.background, progress.approach, self.shelf.lessons
+        )
+
+    @cached_property
+    def lessons(self) -> tuple[Lesson, ...]:
+        return course.compose(self.context, self.progress.seen)
+
+    @property
+    def number(self) -> int:
+        """Of the lesson that is open. One that the source no longer has gives way to lesson 0."""
+        ids = [each.id for each in self.lessons]
+        return ids.index(self.progress.current) if self.progress.current in ids else 0
+
+    @property
+    def unread(self) -> list[int]:
+        """The lessons that are left, from the open one onwards and then from the start."""
+        seen = self.progress.seen
+        left = [n for n, x in enumerate(self.lessons) if x.id not in seen and not x.is_optional]
+        return sorted(left, key=lambda number: number < self.number)
+
+    @cached_property
+    def summary(self) -> Lesson:
+        return course.summary(self.context)
+
+    @cached_property
+    def exam(self) -> tuple[Question, ...]:
+        return set_exam(_exam_context(self.subject))
+
+
+@dataclass(frozen=True)
+class Written:
+    files: tuple[Path, ...]
+    notices: tuple[str, ...]
+    comparison: tuple[Question, ...]
+    """The family's exam, once its last kernel has been studied."""
+    sisters_left: tuple[str, ...]
+
+
+def _exam_context(subject: Subject) -> LessonContext:
+    """One exam serves every reader."""
+    page = Shelf(subject.root, subject.name).exam
+    return LessonContext(subject, Background.EXPERT, Approach.TECHNIQUE, page)
+
+
+def open_kernel(kernel: Kernel) -> Study:
+    return _resumed(_with_history(kernel), kernel)
+
+
+def open_function(folder: Path, entry: str) -> Study:
+    """A `FILE:FUNCTION`, which needs no spec, no ktui.toml and no repository."""
+    file, function = config.split_entry(entry)
+    root = config.repository_root(folder) or folder.resolve()
+    file = config.inside(root, os.path.relpath(folder.resolve() / file, root))
+    project = config.find_project(root)
+    kernels = project.kernels if project else ()
+    if known := next((each for each in kernels if each.entry == f"{file}:{function}"), None):
+        return open_kernel(known)
+    # With the file's name, so that two `forward`s, or a kernel of that name, keep their own files.
+    stem = Path(file).stem
+    is_plain = stem == function and all(each.name != function for each in kernels)
+    name = function if is_plain else f"{stem}-{function}"
+    snapshot = Snapshot.take(root, file, function)
+    return _resumed(_subject(name, snapshot, load_catalogue(root / TEAM_TECHNIQUES)), None)
+
+
+def _subject(name: str, snapshot: Snapshot, catalogue: Catalogue) -> Subject:
+    sources = {
+        path: plain_text(raw.decode(encoding_of(raw), "replace"))
+        for path, raw in snapshot.source.items()
+    }
+    anatomy = read_anatomy(sources, snapshot.file, snapshot.function, catalogue)
+    return Subject(name, snapshot.root, sources, anatomy, catalogue)
+
+
+def _with_history(kernel: Kernel) -> Subject:
+    state, catalogue = KernelState.of(kernel), load_catalogue(kernel.root / TEAM_TECHNIQUES)
+    subject = _subject(kernel.name, state.candidate, catalogue)
+    recall = cache(lambda: Recall(catalogue, ()))
+    history = gather(state, catalogue, lambda idea: recall().lookup(idea).techniques)
+    patches = {
+        x.id: kept_diff(state, x.decision, x.run) for x in history.steps if x.decision and x.run
+    }
+    return replace(subject, history=history, patches=patches)
+
+
+def _resumed(subject: Subject, kernel: Kernel | None) -> Study:
+    path = _checked(subject.root, Shelf(subject.root, subject.name).progress)
+    return Study(
+        subject, kernel, files.read_json(path, StudyProgress) if path.exists() else StudyProgress()
+    )
+
+
+def _checked(root: Path, path: Path) -> Path:
+    """The path, unless a link leads it out of the project."""
+    config.inside(root, str(path.relative_to(root)))
+    return path
+
+
+def choose(study: Study, background: Background | None, approach: Approach | None) -> Study:
+    """What has been read stays read."""
+    progress = study.progress
+    background, approach = background or progress.background, approach or progress.approach
+    return replace(study, progress=replace(progress, background=background, approach=approach))
+
+
+def turn_to(study: Study, number: int) -> Study:
+    """Open a lesson, and save the progress."""
+    if not 0 <= number < len(study.lessons):
+        last = len(study.lessons) - 1
+        raise InputError(
+            tr("There are lessons 0 to {last}, but no {number}.", last=last, number=number)
+        )
+    progress = study.progress.at(study.lessons[number].id)
+    files.write_json(_checked(study.subject.root, study.shelf.progress), progress)
+    return replace(study, progress=progress)
+
+
+def export(study: Study) -> Written:
+    """Write all the lessons, the exam and its answers. Progress stays as it is."""
+    fresh = replace(study, progress=replace(study.progress, seen=()))
+    page = pages.lessons_page(fresh.context, fresh.lessons, fresh.summary)
+    return _write(study, {study.shelf.lessons: page})
+
+
+def finish(study: Study) -> Written:
+    """Write the exam and its answers, then remove the progress. Nobody else's file is touched."""
+    written = _write(study, {})
+    shelf = study.shelf
+    with files.naming(shelf.progress):
+        shelf.progress.unlink(missing_ok=True)
+    with suppress(OSError):  # Not empty.
+        shelf.folder.rmdir()
+        shelf.folder.parent.rmdir()
+    return written
+
+
+def _write(study: Study, texts: dict[Path, str]) -> Written:
+    root, kernel = study.subject.root, study.kernel
+    texts |= pages.exam_pages(study.shelf, study.subject.name, study.exam)
+    family = kernel and kernel.family
+    members = [x for x in config.load_project(root).kernels if x.family == family] if family else []
+    left = [x.name for x in members if x.name != study.subject.name and not _is_studied(x)]
+    comparison: tuple[Question, ...] = ()
+    if family and members[1:] and not left:
+        comparison = set_comparison([_exam_context(_with_history(each)) for each in members])
+        texts |= pages.exam_pages(Shelf(root, f"{family}_family"), family, comparison)
+    paths = [_checked(root, path) for path in texts]
+    notices = [pages.write_page(path, texts[path]) for path in paths]
+    return Written(tuple(paths), tuple(filter(None, notices)), comparison, tuple(left))
+
+
+def _is_studied(kernel: Kernel) -> bool:
+    shelf = Shelf(kernel.root, kernel.name)
+    return shelf.exam.exists() and not shelf.progress.exists()

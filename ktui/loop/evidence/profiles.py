@@ -1,0 +1,125 @@
+"""Profiles in the loop: recording one, reading its findings, and making one a bottleneck."""
+
+import re
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ktui.dead_ends.recall import DeadEnds
+from ktui.errors import InputError
+from ktui.language import tr
+from ktui.loop.remember.notes import add_bottleneck
+from ktui.loop.remember.targets import TargetMetric
+from ktui.loop.state import KernelState
+from ktui.memory.document import Fields
+from ktui.memory.labels import Field
+from ktui.model import ids
+from ktui.model.evidence import ProfileRecord
+from ktui.model.memory import Bottleneck, Direction, Memory
+from ktui.model.text import one_line
+from ktui.profiles.diagnosis import diagnose, trimmed
+from ktui.profiles.finding import Basis, Finding, short_name
+from ktui.profiles.formats import read_profile
+from ktui.profiles.opening import OnBytesRead
+from ktui.profiles.records import Records
+from ktui.profiles.suggestions import Adviser
+from ktui.project.config import Kernel
+from ktui.storage import files
+from ktui.techniques.catalogue import load_catalogue
+
+_FIGURE = re.compile(r"(?<= )\d[\d.,]*")
+
+
+def add_profile(kernel: Kernel, path: Path, progress: OnBytesRead | None = None) -> ProfileRecord:
+    """A file does not say what source it is of, so it is taken to be of the working tree's."""
+    state, records = KernelState.of(kernel), Records(kernel.profiles_folder)
+    source, spec = state.candidate.version(state.git.head), state.spec.version()
+    profile = read_profile(path, progress)
+    record = ProfileRecord(
+        id=records.new_id(),
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        source=source,
+        spec=spec,
+        file=one_line(path.name),
+        profile=trimmed(profile),
+    )
+    if path.is_file():
+        with files.naming(path):
+            shutil.copyfile(path, records.make_raw_folder(record.id) / path.name)
+    return records.write(record)
+
+
+def find_profile(kernel: Kernel, typed_id: str) -> ProfileRecord:
+    records = Records(kernel.profiles_folder)
+    found = ids.resolve(typed_id, records.ids())
+    if found is None:
+        raise InputError(tr("{kernel} has no profile {id}.", kernel=kernel.name, id=typed_id))
+    return records.read(found)
+
+
+def findings_of(record: ProfileRecord) -> tuple[Finding, ...]:
+    return diagnose(record.profile, record.call)
+
+
+def nth_finding(record: ProfileRecord, rank: int) -> Finding:
+    findings = findings_of(record)
+    if not 1 <= rank <= len(findings):
+        raise InputError(
+            tr(
+                "{id} has no finding {rank}. It has {count}.",
+                id=record.id,
+                rank=rank,
+                count=len(findings),
+            )
+        )
+    return findings[rank - 1]
+
+
+def raw_file(kernel: Kernel, record: ProfileRecord) -> Path | None:
+    """The copy of an added file, on the machine where it was added."""
+    return next(Records(kernel.profiles_folder).raw_folder(record.id).glob("*"), None)
+
+
+def adviser(state: KernelState | None) -> Adviser:
+    """For a kernel, or for a file that belongs to none."""
+    if state is None:
+        return Adviser(load_catalogue(), "", {})
+    dead_ends = DeadEnds(state.kernel, state.memory)
+    abandoned: dict[str, tuple[Direction, ...]] = {}
+    for direction in state.memory.standing_directions:
+        for technique in direction.techniques or dead_ends.look_up(direction.title).techniques:
+            abandoned[technique] = (*abandoned.get(technique, ()), direction)
+    source = b"\n".join(state.candidate.source.values()).decode(errors="replace")
+    return Adviser(dead_ends.catalogue, source, abandoned)
+
+
+def _target(finding: Finding) -> TargetMetric:
+    return TargetMetric(finding.target, short_name(finding.kernel) if finding.kernel else None)
+
+
+def _quoted(finding: Finding, basis: Basis) -> str:
+    return "; ".join(f"{each.label} {each.text}" for each in finding.quotes if each.basis is basis)
+
+
+def bottleneck_of(memory: Memory, record: ProfileRecord, finding: Finding) -> Bottleneck | None:
+    """The one that was made of this finding: known by its figures, in any wording or language."""
+    figures = _FIGURE.findall(_quoted(finding, Basis.MEASURED))
+    for each in memory.bottlenecks:
+        is_alike = (
+            each.id and record.id in each.evidence and TargetMetric.of(each) == _target(finding)
+        )
+        if is_alike and figures in (_FIGURE.findall(text) for _, text in each.fields):
+            return each
+    return None
+
+
+def make_bottleneck(kernel: Kernel, record: ProfileRecord, finding: Finding) -> str:
+    """Returns its id. Doing it again makes no second one."""
+    if known := bottleneck_of(KernelState.of(kernel).memory, record, finding):
+        return known.id
+    fields: Fields = {
+        Field.MEASURED: _quoted(finding, Basis.MEASURED),
+        Field.ESTIMATED: _quoted(finding, Basis.ESTIMATED),
+        Field.TARGET: str(_target(finding)),
+    }
+    return add_bottleneck(kernel, finding.headline, (record.id,), fields)

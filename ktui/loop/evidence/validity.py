@@ -1,0 +1,105 @@
+"""Which runs and profiles can back a hypothesis today."""
+
+from ktui.language import tr
+from ktui.loop.state import KernelState
+from ktui.model.evidence import Evidence, ProfileRecord
+from ktui.model.job import Environment
+from ktui.model.run import Run
+
+
+def evidence_fault(state: KernelState, run: Evidence, device: Environment | None) -> str | None:
+    """Why this cannot be evidence today, if it cannot."""
+    if isinstance(run, ProfileRecord):
+        return _profile_fault(state, run, device)
+    if not run.timed_cases or run.environment is None:
+        return tr("{id} has no timings, so it is no evidence.", id=run.id)
+    timed = {side.source_hash for side in (run.baseline, run.candidate) if side}
+    if not timed & _todays_sources(state):
+        return tr("{id} measured other source than today's. Benchmark again.", id=run.id)
+    if run.spec.source_hash != state.spec.version().source_hash:
+        return tr("The spec has changed since {id}. Benchmark again.", id=run.id)
+    if device and run.environment.name != device.name:
+        return tr(
+            "{id} was measured on {then}, and this is {now}. Benchmark again.",
+            id=run.id,
+            then=run.environment.device_label,
+            now=device.device_label,
+        )
+    return None
+
+
+def _todays_sources(state: KernelState) -> set[str]:
+    return {each.version().source_hash for each in (state.start, state.candidate)}
+
+
+def _is_foreign(record: ProfileRecord, device: Environment | None) -> bool:
+    return device is not None and record.device not in (None, device.name)
+
+
+def _profile_fault(
+    state: KernelState, record: ProfileRecord, device: Environment | None
+) -> str | None:
+    if record.source.source_hash not in _todays_sources(state):
+        return tr("{id} is of other source than today's. Profile again.", id=record.id)
+    if record.spec.source_hash != state.spec.version().source_hash:
+        return tr("The spec has changed since {id}. Profile again.", id=record.id)
+    if (
+        device
+        and _is_foreign(record, device)
+        and (record.call or _has_local_profile(state, device))
+    ):
+        return tr(
+            "{id} is of {then}, and this is {now}. Use a profile of this device.",
+            id=record.id,
+            then=record.device,
+            now=device.device_label,
+        )
+    return None
+
+
+def _has_local_profile(state: KernelState, device: Environment) -> bool:
+    """Until there is one, a file from another card is the only evidence of its kind."""
+    local = (each for each in state.profiles if each.device == device.name)
+    return device.on_gpu and any(not _profile_fault(state, each, device) for each in local)
+
+
+def added_remark(record: ProfileRecord, device: Environment | None) -> str:
+    """What is taken on trust about a file."""
+    text = tr("{id} is a file, taken to be of the source as it was when added.", id=record.id)
+    if not _is_foreign(record, device):
+        return text
+    return f"{text} {tr('It is from another device: {name}.', name=record.device)}"
+
+
+def usable_evidence(state: KernelState, device: Environment | None) -> list[Run]:
+    """Newest first."""
+    return [run for run in reversed(state.runs) if not evidence_fault(state, run, device)]
+
+
+def usable_profiles(state: KernelState, device: Environment | None) -> list[ProfileRecord]:
+    """Newest first."""
+    return [each for each in reversed(state.profiles) if not evidence_fault(state, each, device)]
+
+
+def default_evidence(
+    state: KernelState, device: Environment | None, bottleneck: str | None
+) -> tuple[str, ...]:
+    """The profile behind the bottleneck and the latest run, or else the latest profile."""
+    profiles = usable_profiles(state, device)
+    cited = (
+        state.cited(each.evidence) for each in state.memory.bottlenecks if each.id == bottleneck
+    )
+    behind = [each for each in next(cited, ()) if each in profiles]
+    # A discarded attempt timed today's source too, but only as its baseline.
+    today = _todays_sources(state)
+    runs = sorted(
+        usable_evidence(state, device), key=lambda r: r.candidate.source_hash not in today
+    )
+    chosen: list[Evidence] = [*behind[-1:], *runs[:1]]
+    return tuple(each.id for each in chosen or profiles[:1])
+
+
+def citable(state: KernelState) -> list[Evidence]:
+    """What a form offers, newest first."""
+    offered: list[Evidence] = [*(run for run in state.runs if run.timed_cases), *state.profiles]
+    return sorted(offered, key=lambda each: each.started)[::-1]

@@ -1,0 +1,1 @@
+"""Step 3: starting the gate and the benchmark, and finding runs again."""

@@ -1,0 +1,132 @@
+"""The lint in the loop: on the files that a user names, and on a candidate before it runs."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from ktui.errors import InputError
+from ktui.language import tr
+from ktui.model.run import LintFinding
+from ktui.project import config
+from ktui.project.config import Project
+from ktui.project.repository import Repository
+from ktui.project.sources import WorkingTree, read_source
+from ktui.runs.start.staging import Snapshot
+from ktui.source.lint.cached import lint_cached
+from ktui.source.lint.violations import LintReport, Target
+from ktui.storage import files
+
+_FOREIGN_SOURCES = (".cu", ".cuh", ".cpp", ".cc", ".c", ".h", ".hpp")
+# About 0.4 s of linting. Unlike a limit on time, this gives equal source equal findings.
+_RUN_LIMIT_BYTES = 200_000
+
+
+def lint_paths(
+    folder: Path, names: Iterable[str], target: Target | None, large_tensors: bool
+) -> list[LintReport]:
+    """Lint files, folders and the project's kernels, by name. Paths are relative to `folder`."""
+    project = config.find_project(folder)
+    if project:
+        config.adopt_language(project)
+    paths = dict.fromkeys(path for name in names for path in _files(folder, name, project))
+    return [
+        lint_cached(
+            os.path.relpath(path, folder) if path.is_relative_to(folder) else str(path),
+            files.read_bytes(path),
+            target or _configured_target(path, project),
+            large_tensors=large_tensors,
+        )
+        for path in paths
+    ]
+
+
+def _files(folder: Path, name: str, project: Project | None) -> Iterator[Path]:
+    path = folder / name
+    kernel = (
+        next((each for each in project.kernels if each.name == name), None) if project else None
+    )
+    if kernel and not path.is_file():
+        source = read_source(WorkingTree(kernel.root), kernel.file, kernel.sources)
+        yield from (kernel.root / each for each in _with_triton(source))
+    elif path.is_dir():
+        for parent, folders, names in os.walk(path):
+            folders[:] = sorted(each for each in folders if _is_searched(Path(parent, each)))
+            found = (Path(parent, each) for each in sorted(names) if each.endswith(".py"))
+            yield from (
+                each for each in found if each.is_file() and _has_triton(files.read_bytes(each))
+            )
+    elif path.suffix in _FOREIGN_SOURCES:
+        raise InputError(tr("{path} is C or C++. The lint reads Triton kernels.", path=name))
+    else:
+        yield path
+
+
+def _is_searched(folder: Path) -> bool:
+    return not folder.name.startswith(".") and not (folder / "pyvenv.cfg").exists()
+
+
+def _has_triton(content: bytes) -> bool:
+    return b"triton" in content and b"jit" in content
+
+
+def _with_triton(source: Mapping[str, bytes]) -> list[str]:
+    return [path for path in source if path.endswith(".py") and _has_triton(source[path])]
+
+
+def _configured_target(path: Path, project: Project | None) -> Target:
+    if project is None:
+        return Target.CUDA
+    own = (each for each in project.kernels if (each.root / each.file).resolve() == path.resolve())
+    return Target(next(own, project).settings.target)
+
+
+def lint_candidate(
+    candidate: Snapshot, baseline: Snapshot | None, target: Target
+) -> tuple[tuple[LintFinding, ...], list[str]]:
+    """The findings that a run opens with, and notes on what was not linted."""
+    paths = _in_order_of_interest(candidate, baseline)
+    findings: list[LintFinding] = []
+    notes = []
+    read_bytes = 0
+    for index, path in enumerate(paths):
+        if read_bytes >= _RUN_LIMIT_BYTES:
+            notes.append(_left_out(len(paths) - index, len(paths)))
+            break
+        content = candidate.source[path]
+        read_bytes += len(content)
+        try:
+            findings += lint_cached(path, content, target).findings
+        except Exception as error:  # Nothing here may stop a run: the gate is the judge.
+            notes.append(tr("{path} was not linted: {cause}", path=path, cause=error))
+    return tuple(findings), notes
+
+
+def _left_out(count: int, total: int) -> str:
+    return tr(
+        "Triton files not linted, to start sooner: {count} of {total}. "
+        "Edited files come first, and `ktui lint` reads them all.",
+        count=count,
+        total=total,
+    )
+
+
+def _in_order_of_interest(candidate: Snapshot, baseline: Snapshot | None) -> list[str]:
+    """The Triton files: edited ones first, and otherwise the nearest to the entry file first."""
+    paths = _with_triton(candidate.source)
+    if len(paths) < 2:
+        return paths
+    edited = _edited(paths, candidate, baseline)
+    places = {path: place for place, path in enumerate(candidate.nearest_first)}
+    return sorted(paths, key=lambda path: (path not in edited, places.get(path, len(places))))
+
+
+def _edited(paths: list[str], candidate: Snapshot, baseline: Snapshot | None) -> set[str]:
+    """Those of `paths` that the baseline has otherwise, or that are not committed."""
+    old = baseline.version().files if baseline else {}
+    new = candidate.version().files
+    edited = {path for path in paths if path in old and old[path] != new[path]}
+    if not candidate.revision and (candidate.root / ".git").exists():
+        with suppress(InputError):
+            edited.update(Repository(candidate.root).uncommitted(paths))
+    return edited

@@ -1,0 +1,334 @@
+"""Starting runs: a check, a benchmark of a project's kernel, or a comparison of any two."""
+
+import secrets
+import shlex
+import shutil
+import tempfile
+from dataclasses import dataclass, fields, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from ktui.errors import InputError, Refusal
+from ktui.language import current_language, tr
+from ktui.loop.edits.patches import repeat_warning, unacknowledged_repeats
+from ktui.loop.measure.baselines import baseline_snapshot, read_baseline
+from ktui.loop.measure.linting import lint_candidate
+from ktui.loop.state import KernelState
+from ktui.machine import slurm
+from ktui.model import figures
+from ktui.model.imports import import_folders
+from ktui.model.job import Cache, Environment, Profiler, Regime, Timer
+from ktui.model.run import Mode, Run
+from ktui.project import config
+from ktui.project.config import Kernel, Settings
+from ktui.project.cuda_settings import PLAIN_BUILD
+from ktui.project.interpreter import note_run, worker_python
+from ktui.project.overrides import UNCHANGED, Overrides
+from ktui.project.repository import Repository
+from ktui.project.sources import Revision
+from ktui.runs.folder import Request, RunFolder
+from ktui.runs.start import spec_formats
+from ktui.runs.start.process import launch
+from ktui.runs.start.staging import Snapshot
+from ktui.source.lint.violations import Target
+from ktui.storage.disk_cache import cache_home
+
+_COMPARISONS_KEPT = 200
+_FILES_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Options:
+    """What one run may set differently from `ktui.toml`. The names are the command's flags."""
+
+    timer: Timer | None = None
+    cache: Cache | None = None
+    regime: Regime | None = None
+    profiler: Profiler | None = None
+    bar: float | None = None
+    budget: float | None = None
+    timeout: float | None = None
+    seed: int | None = None
+    local: bool = False
+
+    def over(self, settings: Settings) -> Settings:
+        chosen = {
+            "timer": self.timer,
+            "cache": self.cache,
+            "regime": self.regime,
+            "profiler": self.profiler,
+            "bar_percent": self.bar,
+            "budget_s": self.budget,
+            "timeout_s": self.timeout,
+        }
+        settings = msgspec.structs.replace(settings, slurm=None) if self.local else settings
+        return msgspec.structs.replace(settings, **{k: v for k, v in chosen.items() if v})
+
+    def flags(self) -> list[str]:
+        values = ((field.name, getattr(self, field.name)) for field in fields(self))
+        return [
+            f"--{name}={getattr(value, 'value', value)}"
+            for name, value in values
+            if value is not None and name not in ("seed", "local")
+        ] + ["--local"] * self.local
+
+
+_AS_CONFIGURED = Options()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Plan:
+    runs_folder: Path
+    words: list[str]
+    mode: Mode
+    settings: Settings
+    options: Options
+    spec: Snapshot
+    candidate: Snapshot
+    baseline: Snapshot | None = None
+    head: str | None = None
+    kernel: str | None = None
+    hypothesis: str | None = None
+    named_baseline: str | None = None
+    must_match: Environment | None = None
+    notes: tuple[str, ...] = ()
+    profiles_folder: Path | None = None
+    sudo: bool = False
+
+
+def start_check(kernel: Kernel, options: Options = _AS_CONFIGURED) -> RunFolder:
+    """Run the gate alone, on every case of the spec."""
+    return _start(_gate_plan(KernelState.of(kernel), options), kernel.root)
+
+
+def start_profile(
+    kernel: Kernel, options: Options = _AS_CONFIGURED, *, sudo: bool = False
+) -> RunFolder:
+    """Run the gate, then profile the representative case. `sudo` needs `sudo.login` first."""
+    if spec_formats.is_program(kernel.spec):
+        raise Refusal(
+            tr(
+                "ktui cannot single out a kernel inside a program. Profile it with your own tool, "
+                "then: ktui profile add {kernel} FILE",
+                kernel=kernel.name,
+            )
+        )
+    plan = replace(
+        _gate_plan(_idle(kernel), options),
+        words=["profile", "collect", kernel.name],
+        mode=Mode.PROFILE,
+        profiles_folder=kernel.profiles_folder,
+        sudo=sudo,
+    )
+    return _start(plan, kernel.root)
+
+
+def _idle(kernel: Kernel) -> KernelState:
+    state = KernelState.of(kernel)
+    if state.running:
+        raise Refusal(
+            tr("{id} is still running. Two runs would disturb each other.", id=state.running.id)
+        )
+    return state
+
+
+def _gate_plan(state: KernelState, options: Options) -> _Plan:
+    kernel = state.kernel
+    return _Plan(
+        runs_folder=kernel.runs_folder,
+        words=["check", kernel.name],
+        mode=Mode.CHECK,
+        settings=kernel.settings,
+        options=options,
+        spec=state.spec,
+        candidate=state.candidate,
+        head=state.git.head,
+        kernel=kernel.name,
+        hypothesis=state.memory.hypothesis and state.memory.hypothesis.id,
+    )
+
+
+def start_bench(
+    kernel: Kernel,
+    options: Options = _AS_CONFIGURED,
+    *,
+    full: bool = False,
+    named_baseline: str | None = None,
+    against: str | None = None,
+    sudo: bool = False,
+) -> RunFolder:
+    """Compare the working tree with the kept version, a named baseline or a git revision."""
+    state = _idle(kernel)
+    if named_baseline and against:
+        raise InputError(tr("Give --baseline or --against, not both."))
+    words = ["bench", kernel.name, *(["--full"] if full else [])]
+    hypothesis = must_match = None
+    if named_baseline:
+        named = read_baseline(kernel, named_baseline)
+        baseline, must_match = baseline_snapshot(state, named), named.environment
+        words.append(f"--baseline={named_baseline}")
+    else:
+        baseline = state.at(against) if against else state.baseline
+        words.append(f"--against={figures.commit(baseline.version().commit)}")
+        hypothesis = None if against else state.memory.hypothesis
+    plan = _Plan(
+        runs_folder=kernel.runs_folder,
+        words=words,
+        mode=Mode.FULL if full else Mode.QUICK,
+        settings=kernel.settings,
+        options=options,
+        spec=state.spec,
+        candidate=state.candidate,
+        baseline=baseline,
+        head=state.git.head,
+        kernel=kernel.name,
+        hypothesis=hypothesis and hypothesis.id,
+        named_baseline=named_baseline,
+        must_match=must_match,
+        profiles_folder=kernel.profiles_folder
+        if full and not spec_formats.is_program(kernel.spec)
+        else None,
+        sudo=sudo,
+        notes=()
+        if named_baseline or against
+        else (*map(repeat_warning, unacknowledged_repeats(state)), *_shared_edits(state)),
+    )
+    return _start(plan, kernel.root)
+
+
+def _shared_edits(state: KernelState) -> list[str]:
+    """No scan can tell all that a program's build reads, so an edit may be the kernel's unseen."""
+    kernel = state.kernel
+    if not spec_formats.is_program(kernel.spec):
+        return []
+    known = {*state.candidate.source, *state.baseline.source, kernel.spec, config.CONFIG_NAME}
+    others = [
+        path
+        for path in state.repository.modified_files()
+        if path not in known and not (kernel.root / path).is_relative_to(kernel.folder.parent)
+    ]
+    note = tr(
+        "Both sides have your edits to {files}. If they are part of the kernel, list them under "
+        "sources in ktui.toml.",
+        files=", ".join(others[:_FILES_NAMED]),
+    )
+    return [note] if others else []
+
+
+def start_comparison(
+    folder: Path,
+    baseline: str,
+    candidate: str,
+    spec: str,
+    options: Options = _AS_CONFIGURED,
+    *,
+    full: bool = False,
+    overrides: Overrides = UNCHANGED,
+) -> RunFolder:
+    """Compare two `FILE:FUNCTION[@REV]`. This needs no project, and writes nothing beside them."""
+    project = config.find_project(folder)
+    root, file = _place(spec_formats.spec_file(folder / spec))
+    new, old = (_named_kernel(folder, name) for name in (candidate, baseline))
+    flags = [f"--spec={spec}", *overrides.flags(), *(["--full"] if full else [])]
+    plan = _Plan(
+        words=["compare", baseline, candidate, *flags],
+        mode=Mode.FULL if full else Mode.QUICK,
+        settings=project.settings if project else Settings(),
+        options=options,
+        spec=spec_formats.take_spec(root, file, overrides, {*new.source, *old.source}),
+        candidate=new,
+        baseline=old,
+        runs_folder=_comparisons_folder(),
+    )
+    return _start(plan, project.root if project else folder)
+
+
+def _place(path: Path) -> tuple[Path, str]:
+    """The root that a file's imports belong to, and its path from there."""
+    path = path.parent.resolve() / path.name
+    outermost = import_folders(str(path), lambda each: Path(each).is_file())[0]
+    root = config.repository_root(path.parent) or Path(outermost)
+    return root, str(path.relative_to(root))
+
+
+def _named_kernel(folder: Path, name: str) -> Snapshot:
+    file, colon, rest = name.rpartition(":")
+    function, at, revision = rest.partition("@")
+    config.split_entry(file + colon + function)
+    root, file = _place(folder / file)
+    project = config.find_project(root)
+    cuda = project.cuda_for(file) if project else PLAIN_BUILD
+    if not at:
+        return Snapshot.take(root, file, function, cuda=cuda)
+    repository = Repository(root)
+    commit = repository.resolve(revision)
+    if commit is None:
+        raise InputError(f"{name}: {tr('git has no commit {revision}.', revision=revision)}")
+    return Snapshot.take(root, file, function, revision=Revision(repository, commit), cuda=cuda)
+
+
+def comparisons_path() -> Path:
+    return cache_home() / "runs"
+
+
+def _comparisons_folder() -> Path:
+    folder = comparisons_path()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return Path(tempfile.mkdtemp(prefix="ktui-"))
+    for old in RunFolder.all_in(folder)[:-_COMPARISONS_KEPT]:
+        if not old.is_running():
+            shutil.rmtree(old.path, ignore_errors=True)
+    return folder
+
+
+def _start(plan: _Plan, root: Path) -> RunFolder:
+    settings = plan.options.over(plan.settings)
+    seed = secrets.randbits(32) if plan.options.seed is None else plan.options.seed
+    findings, unread = lint_candidate(plan.candidate, plan.baseline, Target(settings.target))
+    folder = RunFolder.create(plan.runs_folder)
+    run = Run(
+        id=folder.id,
+        notes=(*plan.notes, *unread),
+        lint=findings,
+        kernel=plan.kernel,
+        hypothesis=plan.hypothesis,
+        mode=plan.mode,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        command=shlex.join(["ktui", *plan.words, *plan.options.flags(), f"--seed={seed}"]),
+        seed=seed,
+        bar_percent=settings.bar_percent,
+        baseline=plan.baseline and plan.baseline.version(),
+        named_baseline=plan.named_baseline,
+        candidate=plan.candidate.version(plan.head),
+        spec=plan.spec.version(),
+    )
+    try:
+        waits = slurm.is_used(settings)
+        spec, candidate, baseline = spec_formats.stage(
+            replace(plan.spec, may_wait=waits),
+            replace(plan.candidate, may_wait=waits),
+            plan.baseline and replace(plan.baseline, may_wait=waits),
+            folder.exports,
+        )
+        request = Request(
+            run=run,
+            python=worker_python(settings.python, root),
+            settings=settings,
+            language=current_language(),
+            spec=spec,
+            candidate=candidate,
+            baseline=baseline,
+            must_match=plan.must_match,
+            profiles_folder=str(plan.profiles_folder) if plan.profiles_folder else None,
+            sudo=plan.sudo,
+        )
+        launch(folder, request)
+        note_run(settings.python, root)
+    except InputError:
+        shutil.rmtree(folder.path, ignore_errors=True)
+        raise
+    return folder

@@ -1,0 +1,1 @@
+"""Step 2: opening a hypothesis."""

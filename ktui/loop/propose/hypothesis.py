@@ -1,0 +1,260 @@
+"""Opening a hypothesis, and the checklist that it must pass."""
+
+import math
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+
+from ktui.dead_ends.matching.index import Match
+from ktui.dead_ends.recall import DeadEnds, RecallResult
+from ktui.errors import InputError, Refusal
+from ktui.language import tr
+from ktui.loop.edits import journal
+from ktui.loop.edits.patches import remember_untracked, same_patch
+from ktui.loop.evidence.validity import added_remark, evidence_fault
+from ktui.loop.state import KernelState
+from ktui.memory.labels import Field
+from ktui.model import figures, ids
+from ktui.model.evidence import Evidence, ProfileRecord
+from ktui.model.figures import today
+from ktui.model.job import Environment
+from ktui.model.memory import Direction, Memory, Proposal, Section
+from ktui.model.run import Run
+from ktui.model.text import one_line
+from ktui.project.config import Kernel
+
+
+def percent(text: str) -> float:
+    """A gain as people type it: `12`, `+12.5 %` or in full-width digits. Raises ValueError."""
+    return float(unicodedata.normalize("NFKC", text).strip().removesuffix("%"))
+
+
+class Mark(Enum):
+    MET = "met"
+    BLOCKS = "blocks"
+    REMARK = "remark"
+
+
+@dataclass(frozen=True)
+class ChecklistItem:
+    mark: Mark
+    text: str
+
+
+@dataclass(frozen=True)
+class Checklist:
+    checks: tuple[ChecklistItem, ...]
+    recollection: RecallResult
+    repeats: tuple[Match, ...]
+
+    @property
+    def blockers(self) -> list[str]:
+        return [check.text for check in self.checks if check.mark is Mark.BLOCKS]
+
+
+def _check(met: bool, if_met: str, if_not: str) -> ChecklistItem:
+    return ChecklistItem(Mark.MET, if_met) if met else ChecklistItem(Mark.BLOCKS, if_not)
+
+
+def checklist(
+    state: KernelState,
+    proposal: Proposal,
+    device: Environment | None,
+    dead_ends: DeadEnds | None = None,
+) -> Checklist:
+    """What stands between this proposal and an open hypothesis. `device` is None if unknown."""
+    cited = state.cited(proposal.evidence)
+    runs = [each for each in cited if isinstance(each, Run)]
+    recollection = (dead_ends or DeadEnds(state.kernel, state.memory)).look_up(
+        proposal.idea, proposal.techniques
+    )
+    repeated = _repeats(state, proposal, recollection)
+    hypothesis = state.memory.hypothesis
+    checks = [
+        _check(bool(one_line(proposal.idea)), tr("The idea is stated."), tr("State the idea.")),
+        _check(
+            hypothesis is None,
+            tr("No other hypothesis is open."),
+            tr("{id} is still open. Decide on it first.", id=hypothesis and hypothesis.id),
+        ),
+        *(
+            ChecklistItem(
+                Mark.BLOCKS,
+                tr("{kernel} has no run or profile {id}.", kernel=state.kernel.name, id=typed),
+            )
+            for typed in proposal.evidence
+            if not state.cited([typed])
+        ),
+        *(_evidence_checks(state, cited, device) if cited or not proposal.evidence else ()),
+        *_tree_checks(state),
+        *_gain_checks(state, proposal.expected_percent, runs),
+        _repeat_check(repeated, proposal),
+    ]
+    return Checklist(tuple(checks), recollection, repeated)
+
+
+def _evidence_checks(
+    state: KernelState, cited: list[Evidence], device: Environment | None
+) -> Iterator[ChecklistItem]:
+    if not cited:
+        yield ChecklistItem(
+            Mark.BLOCKS, tr("No evidence. Cite a benchmark run or a profile of this kernel.")
+        )
+        return
+    faults = [fault for each in cited if (fault := evidence_fault(state, each, device))]
+    yield from (ChecklistItem(Mark.BLOCKS, fault) for fault in faults)
+    added = [each for each in cited if isinstance(each, ProfileRecord) and each.file]
+    if added and not faults:
+        yield from (ChecklistItem(Mark.REMARK, added_remark(each, device)) for each in added)
+    elif not faults and device:
+        yield ChecklistItem(Mark.MET, tr("The evidence is of this source, on this device."))
+    elif not faults:
+        yield ChecklistItem(
+            Mark.REMARK, tr("The evidence is of this source. The device is not known yet.")
+        )
+
+
+def _tree_checks(state: KernelState) -> Iterator[ChecklistItem]:
+    if other := state.contested.get(state.kernel.file):
+        text = tr(
+            "{kernel} has an open hypothesis on {file} too. Decide on it first.",
+            kernel=other,
+            file=state.kernel.file,
+        )
+        yield ChecklistItem(Mark.BLOCKS, text)
+    start = state.start.version().files
+    if start != state.kept.version().files:
+        yield ChecklistItem(
+            Mark.REMARK, tr("It starts from HEAD, which changed the kernel outside ktui.")
+        )
+    if start != state.candidate.version().files and not state.memory.hypothesis:
+        yield ChecklistItem(Mark.REMARK, tr("The kernel's uncommitted edits become part of it."))
+
+
+def _gain_checks(
+    state: KernelState, expected: float | None, runs: list[Run]
+) -> Iterator[ChecklistItem]:
+    bar = state.kernel.settings.bar_percent
+    if expected is None or not math.isfinite(expected):
+        yield ChecklistItem(Mark.BLOCKS, tr("Give the expected gain, in percent."))
+        return
+    yield _check(
+        expected >= bar,
+        tr("{gain:g}% reaches the bar of {bar:g}%.", gain=expected, bar=bar),
+        tr("{gain:g}% is under the bar of {bar:g}%.", gain=expected, bar=bar),
+    )
+    ceilings = [ceiling for run in runs if (ceiling := _headroom_percent(state, run)) is not None]
+    if ceilings:
+        ceiling = max(ceilings)
+        yield _check(
+            expected <= ceiling,
+            tr("The roofline allows up to {ceiling:.0f}% (estimate).", ceiling=ceiling),
+            tr("The roofline allows only {ceiling:.1f}% (estimate).", ceiling=ceiling),
+        )
+    elif runs:
+        yield ChecklistItem(Mark.REMARK, tr("No roofline is known, so the gain has no ceiling."))
+
+
+def _headroom_percent(state: KernelState, run: Run) -> float | None:
+    """The gain over the hypothesis's starting point if every case ran at its floor."""
+    is_candidate = run.candidate.source_hash == state.start.version().source_hash
+    ratios = []
+    for case in run.timed_cases:
+        latency = case.candidate if is_candidate else case.baseline
+        if latency is None or case.roofline is None:
+            return None
+        ratios.append(max(1, latency.median_us / case.roofline.floor_us))
+    return (figures.geomean(ratios) - 1) * 100 if ratios else None
+
+
+def _repeats(
+    state: KernelState, proposal: Proposal, recollection: RecallResult
+) -> tuple[Match, ...]:
+    """Each direction once: taken up on purpose, made again in the code, or said again in words."""
+    directions = state.memory.standing_directions
+    chosen = [each for each in directions if proposal.retries and each.id == proposal.retries]
+    found: dict[int, Match] = {}
+    for match in (
+        *(Match(each, 1, True, tr("you chose to try it again")) for each in chosen),
+        *(
+            Match(each, 1, True, tr("the working tree has the same edit"))
+            for each in same_patch(state)
+        ),
+        *recollection.repeats,
+    ):
+        found.setdefault(match.direction.line, match)
+    return tuple(found.values())
+
+
+def _repeat_check(repeated: tuple[Match, ...], proposal: Proposal) -> ChecklistItem:
+    if not repeated:
+        return ChecklistItem(Mark.MET, tr("It repeats no abandoned direction."))
+    names = ", ".join(match.direction.id or match.direction.title for match in repeated)
+    if proposal.is_different:
+        return ChecklistItem(
+            Mark.REMARK, tr("It is logged as a different idea from {ids}.", ids=names)
+        )
+    if one_line(proposal.retry_because):
+        return ChecklistItem(Mark.REMARK, tr("It retries {ids}, for the reason given.", ids=names))
+    return ChecklistItem(Mark.BLOCKS, tr("It repeats {ids}. Say what has changed.", ids=names))
+
+
+def retry_proposal(state: KernelState, direction: Direction, because: str) -> Proposal:
+    """A draft that takes an abandoned direction up again, with what was expected of it then."""
+    earlier = next((each for each in state.memory.decisions if each.id == direction.decision), None)
+    known = {each.id for each in state.memory.bottlenecks}
+    return Proposal(
+        idea=direction.title,
+        evidence=(),
+        expected_percent=earlier and earlier.expected_percent,
+        bottleneck=earlier.bottleneck if earlier and earlier.bottleneck in known else None,
+        retry_because=because,
+        retries=direction.id,
+    )
+
+
+def why_dropped(direction: Direction) -> str:
+    lines = {
+        direction.id: direction.title,
+        tr("Dropped because"): direction.reason,
+        tr("Figures"): direction.figures,
+        tr("Reconsider if"): direction.reconsider_if,
+    }
+    return "\n".join(f"{label}: {text}".lstrip(": ") for label, text in lines.items() if text)
+
+
+def propose(kernel: Kernel, proposal: Proposal, device: Environment | None) -> str:
+    """Open the hypothesis and return its id. Raises Refusal with all that blocks it."""
+    with journal.editing(kernel) as edit:
+        state = KernelState(kernel, edit.memory)
+        bottleneck = _bottleneck_id(state.memory, proposal.bottleneck)
+        result = checklist(state, proposal, device)
+        if result.blockers:
+            answered = proposal.is_different or one_line(proposal.retry_because)
+            history = [] if answered else [why_dropped(match.direction) for match in result.repeats]
+            advice = tr("To go ahead, give --retry-because, or --different-idea.")
+            raise Refusal("\n".join([*result.blockers, *history, *[advice] * bool(history)]))
+        link = Field.DIFFERS_FROM if proposal.is_different else Field.RETRIES
+        taken = [decision.hypothesis for decision in state.memory.decisions if decision.hypothesis]
+        hypothesis_id = ids.new_id("H", taken)
+        fields = {
+            Field.BOTTLENECK: bottleneck,
+            Field.EVIDENCE: ", ".join(each.id for each in state.cited(proposal.evidence)),
+            Field.EXPECTED: f"{proposal.expected_percent:f}".rstrip("0").rstrip(".") + "%",
+            Field.TECHNIQUES: ", ".join(result.recollection.techniques),
+            link: ", ".join(match.direction.id for match in result.repeats if match.direction.id),
+            Field.RETRY_BECAUSE: proposal.retry_because,
+            Field.BASELINE: figures.commit(state.start.version().commit),
+            Field.DATE: today(),
+        }
+        edit.document.append_entry(Section.STATE, hypothesis_id, proposal.idea, fields)
+        remember_untracked(state)
+    return hypothesis_id
+
+
+def _bottleneck_id(memory: Memory, typed: str | None) -> str | None:
+    found = typed and ids.resolve(typed, (each.id for each in memory.bottlenecks))
+    if typed and not found:
+        raise InputError(tr("There is no bottleneck {id}.", id=typed))
+    return found

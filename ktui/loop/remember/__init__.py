@@ -1,0 +1,1 @@
+"""Step 5: what the memory file holds besides decisions, and keeping it trustworthy."""

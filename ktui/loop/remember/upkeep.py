@@ -1,0 +1,86 @@
+"""Keeping the memory file trustworthy: changes to past decisions, and git's conflicts."""
+
+from contextlib import suppress
+
+from ktui.errors import InputError, Refusal
+from ktui.language import tr
+from ktui.loop.edits import journal
+from ktui.memory import driver, store
+from ktui.memory.ledger import Alteration, Ledger
+from ktui.memory.merge import merge, sides
+from ktui.memory.outline import UnresolvedConflict
+from ktui.model.figures import today
+from ktui.model.text import one_line
+from ktui.project.config import Kernel
+from ktui.project.repository import Repository
+from ktui.storage import files
+
+_NAMED = 5
+
+
+def altered_decisions(kernel: Kernel) -> tuple[Alteration, ...]:
+    return tuple(Ledger(kernel.memory_path).alterations())
+
+
+def alteration_warning(kernel: Kernel, altered: tuple[Alteration, ...]) -> str | None:
+    if not altered:
+        return None
+    changes = [
+        tr("{id} was edited (line {line})", id=each.id, line=each.decision.line)
+        if each.decision
+        else tr("{id} was deleted", id=each.id)
+        for each in altered[:_NAMED]
+    ]
+    if len(altered) > _NAMED:
+        changes.append(tr("{count} more", count=len(altered) - _NAMED))
+    return tr(
+        "The decision log only grows, but {changes}. "
+        "Put it back, or run: ktui accept {kernel} --reason TEXT",
+        changes=", ".join(changes),
+        kernel=kernel.name,
+    )
+
+
+def accept_alterations(kernel: Kernel, reason: str) -> list[str]:
+    """Take the log as it now is, and return the ids that had changed. The ledger keeps why."""
+    with journal.editing(kernel):
+        ledger = Ledger(kernel.memory_path)
+        altered = ledger.alterations()
+        if not altered:
+            raise Refusal(tr("No past decision has been edited or deleted."))
+        if not one_line(reason):
+            raise Refusal(tr("Say why past decisions were changed."))
+        ledger.accept(altered, f"{today()} {one_line(reason)}")
+    return [each.id for each in altered]
+
+
+def merge_memory(kernel: Kernel) -> bool:
+    """Resolve the memory file's conflict markers entry by entry. Returns whether it had any.
+
+    The sides come from the file itself, so that what was mended by hand stays mended.
+    """
+    path, repository = kernel.memory_path, Repository(kernel.root)
+    driver.install(repository)
+    with suppress(UnresolvedConflict):
+        store.read_memory(path)
+        return False
+    with store.locked(path):
+        both = sides(files.read_text(path))
+        if both is None:
+            raise InputError(
+                tr("{path}: its conflict markers do not pair up. Mend them by hand.", path=path)
+            )
+        base = repository.merge_base_of(str(path.resolve().relative_to(kernel.root)))
+        files.write_atomically(path, merge(path, base.decode(errors="replace"), *both))
+    try:
+        store.read_memory(path)
+    except UnresolvedConflict as conflict:
+        raise Refusal(
+            tr(
+                "{path}:{line}: both sides changed these lines, so choose by hand. "
+                "All else is merged.",
+                path=path,
+                line=conflict.line,
+            )
+        ) from None
+    return True

@@ -1,0 +1,1 @@
+"""The shared machine: its cards and their users, Slurm and sudo."""

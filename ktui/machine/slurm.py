@@ -1,0 +1,148 @@
+"""Every call to Slurm: submitting a runner, asking after it and cancelling it."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ktui.errors import InputError
+from ktui.language import tr, translatable
+from ktui.model.text import one_line
+from ktui.project.config import Settings, Slurm
+
+_PATIENCE_S = 30
+# The controller serves a whole cluster, so it is asked less often the longer a job is watched.
+_ASK_EVERY_S = (0.5, 15)
+_ENDINGS = {
+    "BOOT_FAIL": translatable("its node did not boot"),
+    "CANCELLED": translatable("it was cancelled"),
+    "DEADLINE": translatable("it could not start before its deadline"),
+    "FAILED": translatable("it failed"),
+    "NODE_FAIL": translatable("its node failed"),
+    "OUT_OF_MEMORY": translatable("it ran out of memory; ask for more with --mem in slurm.options"),
+    "PREEMPTED": translatable("it was pre-empted by another job"),
+    "TIMEOUT": translatable("it reached its time limit; raise slurm.time in ktui.toml"),
+    "": translatable("Slurm no longer lists it"),
+}
+# A completed job has written its record, though a shared file system may be slow to show it.
+_UNDER_WAY = ("RUNNING", "COMPLETING", "COMPLETED")
+
+
+@dataclass(frozen=True)
+class SlurmJob:
+    id: int
+    name: str
+    """Ids come round again, so a job is found and cancelled by its name as well."""
+    cluster: str = ""
+
+    @property
+    def selection(self) -> list[str]:
+        return [f"--name={self.name}", *([f"--clusters={self.cluster}"] if self.cluster else [])]
+
+
+@dataclass(frozen=True)
+class JobState:
+    """`name` is Slurm's, or empty for a job that it has forgotten."""
+
+    name: str
+    reason: str = ""
+
+    @property
+    def ending(self) -> str | None:
+        """Why the job is over, if it ended without finishing."""
+        return tr(_ENDINGS[self.name]) if self.name in _ENDINGS else None
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.name not in (*_ENDINGS, *_UNDER_WAY)
+
+    def __str__(self) -> str:
+        return self.name if self.reason in ("", "None") else f"{self.name} ({self.reason})"
+
+
+def is_used(settings: Settings) -> bool:
+    """Not on a machine without Slurm, nor in a job, which already has its card."""
+    in_job = "SLURMD_NODENAME" in os.environ
+    return settings.slurm is not None and not in_job and shutil.which("sbatch") is not None
+
+
+def submit(command: Sequence[str], name: str, output: Path, slurm: Slurm) -> SlurmJob:
+    asked = {"partition": slurm.partition, "gpus": slurm.gpus, "time": slurm.time}
+    # Later options win, and a runner must be one process whose output ktui can find.
+    options = [
+        *(f"--{key}={value}" for key, value in asked.items() if value),
+        *slurm.options,
+        *("--parsable", "--nodes=1", "--ntasks=1", "--open-mode=append", f"--job-name={name}"),
+        f"--output={str(output).replace('%', '%%')}",
+    ]
+    # A spare worker is of no use once its job is over.
+    script = f"#!/bin/sh\nKTUI_SPARE_SECONDS=5 exec {shlex.join(command)}\n"
+    answer = _call("sbatch", *options, script=script).strip().rpartition("\n")[2]
+    number, _, cluster = answer.partition(";")
+    if not number.isdecimal():
+        raise InputError(tr("sbatch gave no job id. Check slurm.options in ktui.toml."))
+    return SlurmJob(int(number), name, cluster)
+
+
+def cancel(job: SlurmJob) -> None:
+    _call("scancel", "--quiet", *job.selection, str(job.id))
+    _answers.pop(job, None)
+
+
+@dataclass(frozen=True)
+class _Answer:
+    state: JobState
+    first_asked: float
+    fresh_until: float
+
+
+_answers: dict[SlurmJob, _Answer] = {}
+
+
+def state_of(job: SlurmJob) -> JobState:
+    last, now = _answers.get(job), time.monotonic()
+    if last and (now < last.fresh_until or last.state.ending):
+        return last.state
+    state, first_asked = _ask(job), last.first_asked if last else now
+    shortest_s, longest_s = _ASK_EVERY_S
+    pause_s = min(longest_s, shortest_s + (now - first_asked) / 10)
+    _answers[job] = _Answer(state, first_asked, time.monotonic() + pause_s)
+    return state
+
+
+def _ask(job: SlurmJob) -> JobState:
+    options = ("--all", "--noheader", "--states=all", "--format=%i|%T|%r")
+    try:
+        listing = _call("squeue", *options, *job.selection)
+    except InputError as error:
+        # Jobs go on while their controller is away.
+        return JobState("UNKNOWN", str(error))
+    rows = (line.strip().split("|", 2) for line in listing.splitlines())
+    return next((JobState(*row[1:]) for row in rows if row[0] == str(job.id)), JobState(""))
+
+
+def _call(*command: str, script: str = "") -> str:
+    # A user's filters, such as SQUEUE_PARTITION, would hide the job.
+    variables = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
+    try:
+        done = subprocess.run(
+            command,
+            input=script,
+            env=variables,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            timeout=_PATIENCE_S,
+        )
+    except subprocess.TimeoutExpired as error:
+        message = tr("{tool} did not answer in {seconds} s.", tool=command[0], seconds=_PATIENCE_S)
+        raise InputError(message) from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"{command[0]}: {error}") from error
+    if done.returncode:
+        raise InputError(one_line(done.stderr) or f"{command[0]}: {done.returncode}")
+    return done.stdout

@@ -1,0 +1,69 @@
+"""Taking turns on a card, among all of a machine's users.
+
+The lock is a socket with an abstract name. It has no file, so no owner, permissions or leftovers.
+The system frees it however its holder ends, and says truthfully who that is.
+"""
+
+import errno
+import pwd
+import socket
+import struct
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from ktui.language import tr
+
+_POLL_S = 0.05
+_CREDENTIALS = struct.Struct("iII")
+
+
+@dataclass(frozen=True)
+class CardHolder:
+    user: str
+    pid: int
+
+    def __str__(self) -> str:
+        return tr("{user}, process {pid}", user=self.user, pid=self.pid)
+
+
+def _address(uuid: str) -> str:
+    return f"\0ktui-card-{uuid}"
+
+
+def holder_of(uuid: str) -> CardHolder | None:
+    with socket.socket(socket.AF_UNIX) as line:
+        line.setblocking(False)
+        if line.connect_ex(_address(uuid)):
+            return None
+        answer = line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    pid, uid, _ = _CREDENTIALS.unpack(answer)
+    with suppress(KeyError):
+        return CardHolder(pwd.getpwuid(uid).pw_name, pid)
+    return CardHolder(f"uid {uid}", pid)
+
+
+@contextmanager
+def turn(uuid: str, waiting: Callable[[CardHolder | None], None]) -> Iterator[None]:
+    """Hold the card. Until it is free, `waiting` is called often, and may raise to give up."""
+    with socket.socket(socket.AF_UNIX) as lock:
+        holder, look_at = None, 0.0
+        while not _bound(lock, uuid):
+            # Each look leaves a connection in the holder's backlog, which is finite.
+            if holder is None or time.monotonic() > look_at:
+                holder, look_at = holder_of(uuid) or holder, time.monotonic() + 2
+            waiting(holder)
+            time.sleep(_POLL_S)
+        lock.listen(socket.SOMAXCONN)
+        yield
+
+
+def _bound(lock: socket.socket, uuid: str) -> bool:
+    try:
+        lock.bind(_address(uuid))
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""What answers a runner's calls: workers, or a benchmark program's commands."""

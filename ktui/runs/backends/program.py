@@ -1,0 +1,210 @@
+"""Answers the runner's calls with a program's commands, where a worker would call a kernel."""
+
+import os
+import random
+import signal
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ktui.cuda.diagnostics import failure_in, resources_in
+from ktui.language import tr
+from ktui.model import figures
+from ktui.model.build import Build
+from ktui.model.gate import Fault, GateReport, Invalid, Problem, Side
+from ktui.model.job import Batch, Case, Environment, Preparation, Program, Timer
+from ktui.model.launch import Pin
+from ktui.model.text import one_line
+from ktui.project.harness import parse_harness
+from ktui.runs.backends.link import Link
+from ktui.runs.backends.shell import CommandResult, execute
+from ktui.runs.folder import Request, RunFolder
+from ktui.runs.start.program_trees import copy_for_job
+from ktui.runs.statistics import PROCESS_OFFSET
+
+_SIDES = {"A": Side.BASELINE, "B": Side.CANDIDATE}
+# A batch of several blocks can pull an outlier in, which is worth it while they are quick.
+_QUICK_S, _QUICK_BLOCKS = 0.02, 3
+_COARSE_STEP = 0.01
+_CANNOT_START = (126, 127)
+_LINES_SHOWN, _TEXT_LIMIT = 6, 600
+
+
+class ProgramLink(Link):
+    def __init__(self, folder: RunFolder, request: Request, interrupt: Callable[[], None]) -> None:
+        super().__init__()
+        self._session = _Session(folder, request, interrupt)
+
+    def offset(self, call_us: float) -> float:
+        return PROCESS_OFFSET
+
+    def _exchange(self, call: str, arguments: dict[str, object]) -> Any:
+        return msgspec.to_builtins(getattr(self._session, call)(**arguments))
+
+
+class _Session:
+    """The calls of `ktui.worker.session.Session` that a benchmark makes."""
+
+    def __init__(self, folder: RunFolder, request: Request, interrupt: Callable[[], None]) -> None:
+        self._log = folder.output
+        self._interrupt = interrupt
+        self._share = request.share
+        self._spec = spec = request.spec
+        self._harness = parse_harness(Path(spec.file), spec.frozen[spec.file])
+        self._seed = request.run.seed
+        self._coin = random.Random(self._seed)
+        self._programs: dict[Side, Program] = {}
+        self._builds: list[Build] = []
+        self._blocks: dict[str, int] = {}
+        self._notes: dict[str, list[str]] = {}
+
+    def _execute(self, command: str, side: Side, case: str | None = None) -> CommandResult:
+        program = self._programs[side]
+        folder = Path(program.root, self._spec.file).parent
+        variables = {
+            **{name: str(value) for name, value in self._harness.cases.get(case or "", {}).items()},
+            "KTUI_FILE": os.path.relpath(Path(program.root, program.file), folder),
+            "KTUI_FUNCTION": program.function,
+            "KTUI_ROOT": program.origin,
+            "KTUI_SEED": str(self._seed),
+        }
+        return execute(command, folder, variables, self._log, self._interrupt)
+
+    def _failure(self, key: str, outcome: CommandResult, fault: Fault, side: Side) -> Invalid:
+        message = tr("the {key} command exited with {status}.", key=key, status=outcome.status)
+        if outcome.status in _CANNOT_START:
+            fault = Fault.SETUP
+        elif name := next((s.name for s in signal.Signals if s == outcome.status - 128), None):
+            fault = Fault.CRASHED
+            message = tr("the {key} command died of {signal}.", key=key, signal=name)
+        return Invalid(Problem(fault, _with_tail(message, outcome), side))
+
+    def settle(self, **_: object) -> None:
+        """Each command has its own folder, and the runner keeps the time."""
+
+    def describe(self) -> Environment:
+        return self._harness.environment()
+
+    def load_spec(self, program: Program, **_: object) -> list[Case]:
+        cases = [
+            Case(name, ", ".join(f"{key}={value}" for key, value in parameters.items()))
+            for name, parameters in self._harness.cases.items()
+        ]
+        return [*cases[:-1], replace(cases[-1], representative=True)]
+
+    def load(self, side: Side, program: Program) -> None:
+        if self._share.count > 1:
+            program = copy_for_job(program, self._share.index)
+        self._programs[side] = program
+        if not (command := self._harness.build):
+            return
+        outcome = self._execute(command, side)
+        if outcome.status in _CANNOT_START:
+            raise self._failure("build", outcome, Fault.SETUP, side)
+        if outcome.status:
+            folder = Path(program.root, self._spec.file).parent
+            failure = failure_in(outcome.output)
+            places = tuple((str(folder / file), line) for file, line in failure.places)
+            if not failure.text:
+                raise self._failure("build", outcome, Fault.COMPILE, side)
+            raise Invalid(replace(failure, places=places).problem(Path(program.root)))
+        kernels = resources_in(outcome.output)
+        self._builds.append(Build(side, one_line(command), None, (), outcome.seconds, kernels))
+
+    def builds(self) -> list[Build]:
+        return self._builds
+
+    def check(self, side: Side, case: str) -> GateReport:
+        outcome = self._execute(self._harness.check, side, case)
+        if outcome.status:
+            raise self._failure("check", outcome, Fault.MISMATCH, side)
+        return GateReport(("spec",), (), None, None)
+
+    def check_spec(self) -> list[str]:
+        return []
+
+    def pins(self, **_: object) -> list[Pin]:
+        return []
+
+    def other_tuner(self, side: Side) -> None:
+        """Each of a program's processes tunes afresh already."""
+
+    def require_apart(self, case: str) -> None:
+        """Each side has its own folder and processes."""
+
+    def require_reference_kept(self, side: Side) -> None:
+        """A program's check runs in a process of its own."""
+
+    def interpreted(self) -> bool:
+        return False
+
+    def loaded_files(self, side: Side) -> dict[str, str]:
+        return {}
+
+    def _time(self, side: Side, case: str) -> tuple[float, float]:
+        """The microseconds that one run prints, and those that its process took."""
+        outcome = self._execute(self._harness.run, side, case)
+        if outcome.status:
+            raise self._failure("run", outcome, Fault.RAISED, side)
+        try:
+            time_us, step_us = self._harness.printed_time(outcome.output)
+        except ValueError as error:
+            problem = Problem(Fault.SETUP, _with_tail(str(error), outcome), side)
+            raise Invalid(replace(problem, file=self._spec.file)) from error
+        if step_us > _COARSE_STEP * time_us:
+            note = tr(
+                "{case} is printed in steps of {step}, which can hide a change or inflate one. "
+                "Print more digits.",
+                case=case,
+                step=figures.duration(step_us),
+            )
+            self._notes[case] = [note]
+        return time_us, outcome.seconds * 1e6
+
+    def warm(self, case: str) -> Preparation:
+        """A first run of each side is dropped. Its host time is that of the whole process."""
+        baseline_us, candidate_us = (self._time(side, case)[1] for side in _SIDES.values())
+        is_quick = max(baseline_us, candidate_us) < _QUICK_S * 1e6
+        self._blocks[case] = _QUICK_BLOCKS if is_quick else 1
+        return Preparation(baseline_us, candidate_us, "")
+
+    def start_clock(self, **_: object) -> tuple[Timer, None, str]:
+        note = tr(
+            "These are the program's own times. A process for each side resolves less than one "
+            "for both: the interval allows ±{percent:g}% for it. The device was not watched.",
+            percent=PROCESS_OFFSET * 100,
+        )
+        return Timer.PROGRAM, None, note
+
+    def calibrate(self, case: str) -> list[str]:
+        return self._notes.get(case, [])
+
+    def measure(self, case: str, audit: bool) -> Batch:
+        orders = tuple(self._coin.choice(("ABBA", "BAAB")) for _ in range(self._blocks[case]))
+        times: dict[str, list[float]] = {"A": [], "B": []}
+        for letter in "".join(orders):
+            times[letter].append(self._time(_SIDES[letter], case)[0])
+        if audit:
+            self._audit(case)
+        return Batch(orders, tuple(times["A"]), tuple(times["B"]))
+
+    def _audit(self, case: str) -> None:
+        self.renew(case)
+        outcome = self._execute(self._harness.check, Side.CANDIDATE, case)
+        if outcome.status:
+            raise self._failure("check", outcome, Fault.WRONG_LATER, Side.CANDIDATE)
+
+    def renew(self, case: str) -> None:
+        """Every process has new buffers already. This gives them new values."""
+        self._seed = self._coin.getrandbits(32)
+
+    def time_reference(self, **_: object) -> None:
+        """A program has none."""
+
+
+def _with_tail(message: str, outcome: CommandResult) -> str:
+    tail = "\n".join(outcome.output.strip().split("\n")[-_LINES_SHOWN:])
+    return f"{message}\n{tail[-_TEXT_LIMIT:]}".strip()

@@ -1,0 +1,69 @@
+"""Running one of a program's commands, and ending all that it started."""
+
+import os
+import shutil
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ktui.model.text import printable
+from ktui.runs.backends.spare import caller_environment
+from ktui.storage import files
+
+_POLL_S = 0.05
+_KEPT_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    """`status` is as a shell gives it: 128 and a signal's number for a command that was killed."""
+
+    status: int
+    output: str
+    seconds: float
+
+
+def execute(
+    command: str,
+    folder: Path,
+    variables: Mapping[str, str],
+    log: Path,
+    interrupt: Callable[[], None],
+) -> CommandResult:
+    """What the command prints is appended to `log`. `interrupt` raises to stop it."""
+    # A failure anywhere must show: `./test | tee log` would otherwise always pass.
+    shell = ["bash", "-eo", "pipefail"] if shutil.which("bash") else ["sh", "-e"]
+    with files.naming(log), log.open("a+b") as output:
+        offset, start = output.tell(), time.perf_counter()
+        process = subprocess.Popen(
+            [*shell, "-c", command],
+            cwd=folder,
+            env={**caller_environment(), **variables},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+        # It is not reaped before the kill, so its id cannot have passed to another process.
+        ended = (os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        waiter = threading.Thread(target=os.waitid, args=ended)
+        waiter.start()
+        try:
+            interrupt()
+            while waiter.is_alive():
+                waiter.join(_POLL_S)
+                interrupt()
+        finally:
+            seconds = time.perf_counter() - start
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+            waiter.join()
+            code = process.wait()
+        output.seek(max(offset, output.seek(0, os.SEEK_END) - _KEPT_BYTES))
+        text = output.read().decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+    return CommandResult(code if code >= 0 else 128 - code, printable(text), seconds)

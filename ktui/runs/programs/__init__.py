@@ -1,1 +1,0 @@
-"""Runs of an existing benchmark program, which need no worker and no torch."""

@@ -1,0 +1,47 @@
+"""The runner's process. Queued Slurm jobs name it, so `-m ktui.runs.runner` must keep working."""
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+from ktui.language import set_language
+from ktui.machine import sudo
+from ktui.model.gate import Fault
+from ktui.runs.folder import RunFolder
+from ktui.runs.following import Follower
+from ktui.runs.runner.conductor import Runner
+
+_SIGNAL_SPREAD_S = 1
+
+
+def main(path: Path, whole: Path | None = None) -> None:
+    """`whole` is given to a Slurm job: the run of which `path` is a share, or `path` itself."""
+    folder = RunFolder(path)
+    if folder.record.exists():
+        return  # Slurm has requeued a job that had finished, and a decision may cite its record.
+    request = folder.read_request()
+    set_language(request.language)
+    with folder.events.open("ab", buffering=0) as log:
+        runner = Runner(folder, request, log)
+        if whole:
+            runner.note_job(int(os.environ["SLURM_JOB_ID"]))
+            # The clock goes on while a job is suspended.
+            signal.signal(signal.SIGCONT, lambda *_: runner.renew_deadline())
+        try:
+            run = runner.run()
+        finally:
+            if request.sudo:
+                sudo.forget()
+    if whole and run.problem and run.problem.fault is Fault.CRASHED:
+        # If Slurm is ending the job, its signal may have reached the worker first.
+        time.sleep(_SIGNAL_SPREAD_S)
+    folder.write(run)
+    if whole and whole != path:
+        # The last share to finish leaves the record of the whole.
+        Follower(RunFolder(whole)).poll()
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,191 @@
+"""Conducting one run. It drives a worker, appends events, and always leaves a record."""
+
+import os
+import threading
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+
+from ktui.errors import KtuiError
+from ktui.language import tr
+from ktui.machine.gpus import first_uuid
+from ktui.machine.telemetry import Card, card_of
+from ktui.machine.turns import CardHolder, turn
+from ktui.model.gate import Fault, Invalid, Problem, Side
+from ktui.model.job import Cache, Case, Environment, SpecFormat
+from ktui.model.run import CaseResult, Run, Stage, Version
+from ktui.project.repository import Repository
+from ktui.runs import events, status
+from ktui.runs.backends.link import Link
+from ktui.runs.backends.program import ProgramLink
+from ktui.runs.backends.workers import Workers
+from ktui.runs.folder import Request, RunFolder
+from ktui.runs.runner import roofline
+from ktui.runs.runner.gating import Gating
+from ktui.runs.runner.postmortem import located
+from ktui.runs.runner.timing import Timed, Timing, require_match
+from ktui.runs.start.staging import check_unchanged
+from ktui.runs.tally import Tally
+
+_MAYBE_FLOAT: Any = float | None
+
+
+class Runner:
+    def __init__(self, folder: RunFolder, request: Request, log: BinaryIO) -> None:
+        self._folder = folder
+        self._request = request
+        self._settings = request.settings
+        self._log = log
+        self._lock = threading.Lock()
+        self._tally = Tally(request.run, request.settings.budget_s)
+        self._gating: Gating | None = None
+        self.renew_deadline()
+
+    def renew_deadline(self) -> None:
+        self._deadline = time.monotonic() + self._settings.timeout_s
+
+    def note_job(self, job_id: int) -> None:
+        place = tr("Slurm job {id} on {node}.", id=job_id, node=os.environ.get("SLURMD_NODENAME"))
+        if self._log.tell():
+            self._log.write(b"\n")
+            self._emit(events.Restarted())
+            place += " " + tr("It was requeued, and began again.")
+        self._emit(events.Noted(place))
+
+    def run(self) -> Run:
+        try:
+            with ExitStack() as self._held:
+                with self._link() as self._worker:
+                    run = self._conduct()
+                profiles = self._request.profiles_folder and self._request.share.is_first
+                return self._profiled(run) if profiles else run
+        except Invalid as invalid:
+            problem = located(invalid.problem, self._folder.stack, self._request)
+        except KtuiError as error:
+            problem = Problem(Fault.SETUP, str(error))
+        return status.invalidated(self._with_loaded(self._tally.run()), problem)
+
+    def _link(self) -> Link:
+        if self._request.spec.form is SpecFormat.PROGRAM:
+            return ProgramLink(self._folder, self._request, self._interrupt)
+        return Workers(self._folder, self._request, self._interrupt, self._seconds_left)
+
+    def _seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def _profiled(self, run: Run) -> Run:
+        # Imported here, as a quick run should not wait for the readers of profiles.
+        from ktui.runs.runner.profiling import Collector
+
+        races = self._worker.races
+        tools = Collector(
+            self._folder, self._request, self._emit, self._interrupt, self._deadline, races
+        )
+        return tools.completed(run, next(case for case in self._cases if case.representative))
+
+    def _emit(self, event: events.Event) -> None:
+        with self._lock:
+            self._tally.apply(event)
+            self._log.write(msgspec.json.encode(event) + b"\n")
+
+    def _interrupt(self) -> None:
+        if self._folder.cancel.exists():
+            raise Invalid(Problem(Fault.CANCELLED, tr("stopped on request.")))
+        if time.monotonic() > self._deadline:
+            message = tr("no result within {seconds:g} s.", seconds=self._settings.timeout_s)
+            raise Invalid(Problem(Fault.TIMED_OUT, message))
+
+    def _conduct(self) -> Run:
+        worker, request = self._worker, self._request
+        environment = worker.ask(Environment, "describe")
+        if uuid := first_uuid() if request.spec.form is SpecFormat.PROGRAM else environment.uuid:
+            self._held.enter_context(turn(uuid, self._wait_for))
+        if request.candidate.root == request.candidate.origin:
+            check_unchanged(request.run.candidate, request.candidate)
+        worker.settle(self._folder, request, self._seconds_left())
+        card = card_of(environment, worker.pids)
+        self._environment = replace(environment, driver=card.driver if card else None)
+        self._emit(events.Described(self._environment))
+        require_match(request, self._environment, "name")
+        self._gating = gating = Gating(worker, request, self._emit)
+        self._cases = gating.run()
+        timed = [case for case in self._cases if case.timed and request.baseline]
+        run = self._time(timed, gating, card) if timed else status.concluded(self._tally.run(), ())
+        for side in list(gating.loaded):
+            gating.note_loaded(side)
+        return self._with_loaded(run)
+
+    def _wait_for(self, holder: CardHolder | None) -> None:
+        """The worker has no context on the card yet, so it disturbs nobody meanwhile."""
+        self.renew_deadline()
+        self._interrupt()
+        waiting = events.Staged(Stage.WAITING, awaited=str(holder))
+        if holder and waiting != self._tally.staged:
+            self._emit(waiting)
+
+    def _with_loaded(self, run: Run) -> Run:
+        """Add the files that were imported or read in ways that the source did not show."""
+        loaded = self._gating.loaded if self._gating else {}
+        old, new = loaded.get(Side.BASELINE, {}), loaded.get(Side.CANDIDATE, {})
+        data = [path for path in old | new if not path.endswith(".py")]
+        if run.kernel:
+            # What git ignores is a cache or a log, whose changes do not make it another kernel.
+            root = Path(self._request.candidate.origin)
+            counted = set(Repository(root).visible_files(*data) if data else ())
+        else:
+            counted = {path for path in old.keys() & new.keys() if old[path] != new[path]}
+
+        def completed(version: Version, files: dict[str, str]) -> Version:
+            own = {p: digest for p, digest in files.items() if p.endswith(".py") or p in counted}
+            return replace(version, files=dict(sorted((own | version.files).items())))
+
+        baseline = run.baseline and completed(run.baseline, old)
+        return replace(run, baseline=baseline, candidate=completed(run.candidate, new))
+
+    def _time(self, cases: list[Case], gating: Gating, card: Card | None) -> Run:
+        known = {case.name: case for case in cases}
+        timing = Timing(self._worker, self._request, self._emit, self._seconds_left, card)
+        outcome = timing.run(list(known), self._environment, gating)
+        run = self._tally.run()
+        assert run.environment
+        self._environment = run.environment
+        results = tuple(
+            self._rated(each, known[each.name], outcome) if each.name in known else each
+            for each in run.cases
+        )
+        run = replace(
+            run,
+            cases=results,
+            confirmed=outcome.confirmed,
+            cautions=outcome.cautions,
+            separate_processes=self._worker.apart,
+            telemetry=outcome.telemetry,
+        )
+        return status.concluded(run, outcome.regressed)
+
+    def _rated(self, result: CaseResult, case: Case, timed: Timed) -> CaseResult:
+        """The case against the reference and against the card's peaks."""
+        assert result.candidate
+        time_us = result.candidate.median_us
+        precision, long_turn = timed.precisions[case.name], timed.turns.get(case.name)
+        reference_us: float | None = self._worker.ask(
+            _MAYBE_FLOAT, "time_reference", case=case.name, turn=long_turn
+        )
+        if reference_us is None:
+            return result
+        ratio = round(reference_us / time_us, 3)
+        result = replace(result, reference_us=round(reference_us, 3), speedup_over_reference=ratio)
+        ceilings = self._ceilings(precision) if case.flops or case.bytes_moved else None
+        if ceilings is None:
+            return result
+        place = replace(self._environment, cache=Cache.WARM) if long_turn else self._environment
+        if why := roofline.impossibility(case, time_us, precision, ceilings, place):
+            raise Invalid(Problem(Fault.ABOVE_PEAK, why, Side.CANDIDATE, case.name))
+        return replace(result, roofline=roofline.estimate(case, time_us, precision, ceilings))
+
+    def _ceilings(self, precision: str) -> roofline.Ceilings | None:
+        return roofline.ceilings(self._worker, self._settings.peaks, self._environment, precision)

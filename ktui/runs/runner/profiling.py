@@ -1,0 +1,209 @@
+"""A run's last part: profiling one call of the representative case, with the best tool at hand.
+
+The PyTorch profiler goes first. It needs no permission, so it is what remains if ncu fails.
+"""
+
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from ktui.errors import InputError
+from ktui.language import tr
+from ktui.model.evidence import ProfiledCall, ProfileRecord, Roofs
+from ktui.model.gate import Fault, Invalid, Problem, Side
+from ktui.model.job import Cache, Case, Environment, Profiler, Rehearsal
+from ktui.model.profile import Profile
+from ktui.model.run import Mode, Run, Stage, Status
+from ktui.profiles.diagnosis import trimmed
+from ktui.profiles.fallback import of_operators, with_triton_figures
+from ktui.profiles.formats import read_profile
+from ktui.profiles.records import Records
+from ktui.runs import events
+from ktui.runs.backends.link import Races, WorkerLink
+from ktui.runs.backends.workers import tuning_setup
+from ktui.runs.folder import Request, RunFolder
+from ktui.runs.runner import roofline
+from ktui.runs.runner.nsight import MOST_LAUNCHES, Nsight
+from ktui.storage import files
+
+# The target ends itself this long after the runner would have ended it.
+_BACKSTOP_S = 5
+
+
+class Collector:
+    def __init__(
+        self,
+        folder: RunFolder,
+        request: Request,
+        emit: Callable[[events.Event], None],
+        interrupt: Callable[[], None],
+        deadline: float,
+        races: Races,
+    ) -> None:
+        """`races` are the run's, so that the profile is of the configs that were checked."""
+        self._races = races
+        self._folder = folder
+        self._request = request
+        self._emit = emit
+        self._interrupt = interrupt
+        self._deadline = deadline
+        self._scratch = folder.live / "profile"
+        self._shortfalls: list[str] = []
+        self._notes: list[str] = []
+        self._profile: Profile | None = None
+        self._rehearsal: Rehearsal | None = None
+        self._call: ProfiledCall | None = None
+
+    def completed(self, run: Run, case: Case) -> Run:
+        """The run with its profile. Whatever goes wrong here, a benchmark keeps its figures."""
+        try:
+            self._collect(run, case)
+        except Invalid as invalid:
+            is_cancelled = invalid.problem.fault is Fault.CANCELLED
+            if run.mode is Mode.PROFILE and (is_cancelled or self._profile is None):
+                raise
+            self._shortfalls.append(tr("Profiling ended early. {why}", why=invalid.problem.summary))
+        record = None
+        with self._attempt(self._shortfalls):
+            record = self._record(run)
+        if record is None and run.mode is Mode.PROFILE:
+            raise Invalid(Problem(Fault.SETUP, " ".join(self._shortfalls)))
+        is_partial = self._shortfalls and run.status is Status.PASS
+        return replace(
+            run,
+            profile=record.id if record else None,
+            status=Status.PROFILE_PARTIAL if is_partial else run.status,
+            reasons=(*run.reasons, *self._shortfalls),
+            notes=(*run.notes, *self._notes),
+        )
+
+    @contextmanager
+    def _attempt(self, failures: list[str]) -> Iterator[None]:
+        """One tool's failure leaves the others their turn."""
+        try:
+            with files.naming(self._scratch):
+                yield
+        except InputError as error:
+            failures.append(str(error))
+
+    def _collect(self, run: Run, case: Case) -> None:
+        assert run.environment
+        request, chosen = self._request, self._request.settings.profiler
+        self._emit(events.Staged(Stage.TRACING, case.name))
+        untraced: list[str] = []
+        with self._attempt(untraced):
+            shutil.rmtree(self._scratch, ignore_errors=True)  # A requeued job has been here before.
+            self._scratch.mkdir()
+            self._trace(run, case)
+        if chosen is Profiler.NCU or (chosen is Profiler.AUTO and run.environment.on_gpu):
+            nsight = Nsight(request.python, self._scratch, lambda: self._job(case), self._interrupt)
+            self._emit(events.Staged(Stage.COUNTING, case.name))
+            with self._attempt(self._shortfalls):
+                self._count(nsight)
+            self._emit(events.Staged(Stage.TIMELINE, case.name))
+            with self._attempt(self._notes):
+                self._adopt_timeline(nsight.trace(), "nsys")
+        elif not run.environment.on_gpu:
+            self._notes.append(tr("There is no GPU: the profile lists CPU operators."))
+        (self._notes if self._profile else self._shortfalls).extend(untraced)
+
+    def _calls(self, case: Case) -> list[tuple[str, dict[str, object]]]:
+        request = self._request
+        cold = request.settings.cache is Cache.COLD
+        return [
+            ("set_up_tuning", tuning_setup(request, self._races)),
+            (
+                "load_spec",
+                {"program": request.spec, "kernel_files": list(request.candidate.frozen)},
+            ),
+            ("load", {"side": Side.CANDIDATE, "program": request.candidate}),
+            ("choose_subject", {"case": case.name, "seed": request.run.seed, "cold": cold}),
+        ]
+
+    def _job(self, case: Case) -> object:
+        return {
+            "language": self._request.language,
+            "folder": self._request.candidate.origin,
+            "seconds": self._seconds_left() + _BACKSTOP_S,
+            "calls": [*self._calls(case), ("rehearse", {}), ("call_in_range", {})],
+        }
+
+    def _seconds_left(self) -> float:
+        return max(0.01, self._deadline - time.monotonic())
+
+    def _trace(self, run: Run, case: Case) -> None:
+        """In a new worker, as the benchmark's has CUPTI attached."""
+        request, place = self._request, run.environment
+        assert place
+        with WorkerLink(request.python, self._interrupt) as worker:
+            worker.settle(self._folder, request, self._seconds_left())
+            for call, arguments in self._calls(case):
+                worker.tell(call, **arguments)
+            self._rehearsal = rehearsal = worker.ask(Rehearsal, "rehearse")
+            known = roofline.ceilings(worker, request.settings.peaks, place, rehearsal.precision)
+            self._call = ProfiledCall(case=case, environment=place, host_us=rehearsal.host_us)
+            try:
+                self._adopt_timeline(self._traced(worker, place), "torch")
+            finally:
+                # After the trace, as the kernel's rate tells which peak is its own.
+                self._call = _under_roofs(self._call, rehearsal.precision, known)
+
+    def _traced(self, worker: WorkerLink, place: Environment) -> Profile:
+        trace = self._scratch / "trace.json"
+        try:
+            if not place.on_gpu:
+                return of_operators(worker.ask(list[tuple[str, float]], "operators"))
+            worker.tell("trace", path=str(trace))
+        except Invalid as invalid:
+            # Unless the run is over, a card that cannot be traced may still be counted.
+            self._interrupt()
+            raise InputError(invalid.problem.summary) from invalid
+        return read_profile(trace)
+
+    def _adopt_timeline(self, timeline: Profile | None, tool: str) -> None:
+        if timeline and self._call:
+            self._profile = self._profile or timeline
+            self._call = replace(
+                self._call, device_us=timeline.total_us, launches=timeline.launches, traced_by=tool
+            )
+
+    def _count(self, nsight: Nsight) -> None:
+        self._profile = nsight.count(self._request.settings.cache, self._request.sudo)
+        if self._profile.launches >= MOST_LAUNCHES:
+            note = tr("ncu profiles only the first {count} launches.", count=MOST_LAUNCHES)
+            self._notes.append(note)
+
+    def _record(self, run: Run) -> ProfileRecord | None:
+        if not (self._profile and self._rehearsal and self._request.profiles_folder):
+            return None
+        assert run.environment
+        profile = trimmed(with_triton_figures(self._profile, self._rehearsal.triton))
+        records = Records(Path(self._request.profiles_folder))
+        record = ProfileRecord(
+            id=records.new_id(),
+            started=run.started,
+            source=run.candidate,
+            spec=run.spec,
+            run=run.id,
+            call=self._call,
+            shortfalls=tuple(self._shortfalls),
+            profile=replace(
+                profile, device=run.environment.name, notes=(*profile.notes, *self._notes)
+            ),
+        )
+        raw = records.make_raw_folder(record.id)
+        for path in self._scratch.iterdir():
+            shutil.move(path, raw)
+        return records.write(record)
+
+
+def _under_roofs(
+    call: ProfiledCall, precision: str, known: roofline.Ceilings | None
+) -> ProfiledCall:
+    if known is None:
+        return call
+    tflops = roofline.compute_peak(call.case, call.device_us, precision, known)
+    return replace(call, roofs=Roofs(known.peaks.bandwidth_gb_s, tflops, known.source))

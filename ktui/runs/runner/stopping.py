@@ -1,0 +1,102 @@
+"""Which case to measure next, and when to stop."""
+
+from collections.abc import Collection, Iterable
+from statistics import fmean
+
+from ktui.model.run import Speedup, Verdict
+from ktui.runs.statistics import (
+    FEWEST_BATCHES,
+    PLACEMENT_OFFSET,
+    RunningMean,
+    can_be_settled,
+    may_be_slower,
+    speedup_of,
+    verdict_of,
+)
+
+# How long to go on after the first interval, however clear it is. Next to starting a worker this
+# costs nothing, and it steadies the figures.
+_STEADYING_S = 0.08
+
+
+class Round:
+    """One pass of measuring. A gain or a regression is confirmed by a second, from nothing."""
+
+    def __init__(self, cases: Iterable[str], bar_percent: float, budget_s: float) -> None:
+        self.estimates = {case: RunningMean() for case in cases}
+        self._offsets = dict.fromkeys(self.estimates, PLACEMENT_OFFSET)
+        self._spent_s = dict.fromkeys(self.estimates, 0.0)
+        self._bar_percent = bar_percent
+        self._budget_s = budget_s
+        self._first_interval_s = dict.fromkeys(self.estimates, 0.0)
+
+    def add(
+        self, case: str, log_ratio: float, seconds: float, offset: float = PLACEMENT_OFFSET
+    ) -> None:
+        """`offset` is by how much equal kernels may differ for good in this case."""
+        self._offsets[case] = offset
+        self.estimates[case].add(log_ratio)
+        self._spent_s[case] += seconds
+        if self.estimates[case].batches <= FEWEST_BATCHES:
+            self._first_interval_s[case] += seconds
+
+    def speedup(self, case: str | None = None) -> Speedup | None:
+        return self._speedup_over([case] if case else self.estimates)
+
+    def _speedup_over(self, cases: Collection[str]) -> Speedup | None:
+        return speedup_of([self.estimates[case] for case in cases], self._offset_over(cases))
+
+    def _offset_over(self, cases: Collection[str]) -> float:
+        # The cases' offsets may all favour one side, so they do not cancel.
+        return fmean(self._offsets[case] for case in cases)
+
+    def is_hopeless(self, case: str | None = None) -> bool:
+        """Whether the offset between two processes alone leaves the verdict open."""
+        cases = [case] if case else list(self.estimates)
+        sampled = speedup_of([self.estimates[each] for each in cases], offset=0)
+        if sampled is None or max(self._offsets.values()) <= PLACEMENT_OFFSET:
+            return False
+        is_open = self.verdict(case) is Verdict.INCONCLUSIVE
+        return is_open and not can_be_settled(sampled, self._offset_over(cases), self._bar_percent)
+
+    def verdict(self, case: str | None = None) -> Verdict:
+        speedup = self.speedup(case)
+        return verdict_of(speedup, self._bar_percent) if speedup else Verdict.INCONCLUSIVE
+
+    def next_case(self, among: Collection[str] = ()) -> str | None:
+        """None once the verdict is settled or cannot be, or the budget is spent.
+
+        With `among`, only those cases are measured, on a budget of their own. They are judged
+        together with any that have been measured before.
+        """
+        cases = list(among or self.estimates)
+        fewest = min(cases, key=lambda case: self.estimates[case].batches)
+        if self.estimates[fewest].batches < FEWEST_BATCHES:
+            return fewest
+        spent_s = sum(self._spent_s[case] for case in cases)
+        if spent_s >= self._budget_s or self.is_hopeless():
+            return None
+        measured = [case for case, each in self.estimates.items() if each.batches]
+        speedup = self._speedup_over(measured)
+        assert speedup
+        verdict = verdict_of(speedup, self._bar_percent)
+        steadying_s = spent_s - sum(self._first_interval_s[case] for case in cases)
+        if verdict is Verdict.INCONCLUSIVE or steadying_s < _STEADYING_S:
+            return max(cases, key=self._narrowing_per_second)
+        if verdict is Verdict.SLOWER:
+            return None
+        unsure = [case for case in self.unsure_cases() if case in cases]
+        worth_more = [case for case in unsure if not self.is_hopeless(case)]
+        return min(worth_more, key=self._spent_s.__getitem__, default=None)
+
+    def _narrowing_per_second(self, case: str) -> float:
+        # A case's variance falls as 1/time, so its slope is variance/time.
+        return self.estimates[case].radius ** 2 / self._spent_s[case]
+
+    def unsure_cases(self) -> list[str]:
+        """Cases that could still hide a regression under a good mean."""
+        return [
+            case
+            for case in self.estimates
+            if (speedup := self.speedup(case)) and may_be_slower(speedup, self._bar_percent)
+        ]

@@ -1,0 +1,216 @@
+"""A run's second part: choosing the timer and the regime, measuring, and confirming."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ktui.language import tr
+from ktui.machine.telemetry import Card, worst_of
+from ktui.model import figures
+from ktui.model.gate import Fault, Invalid, Problem, Side
+from ktui.model.job import Cache, Environment, LongTurn, Observation, Regime, Timer, Tuner
+from ktui.model.run import CardReading, Caution
+from ktui.runs import events
+from ktui.runs.backends.link import Link
+from ktui.runs.backends.workers import Workers
+from ktui.runs.folder import Request
+from ktui.runs.runner import power
+from ktui.runs.runner.gating import Gating
+from ktui.runs.runner.retuning import tuning_cautions
+from ktui.runs.runner.sampling import Sampler, SamplingResult
+from ktui.runs.runner.sensing import Sensor
+
+_MAYBE_TUNER: Any = Tuner | None
+# How far a ratio of CPU times can move from one process to the next, with no tuner at all.
+_CPU_ALLOWANCE = 1.25
+
+
+@dataclass(frozen=True)
+class Timed:
+    """What the events do not tell. `precisions`, `turns` and `regressed` are by case."""
+
+    precisions: dict[str, str]
+    turns: dict[str, LongTurn]
+    confirmed: bool
+    regressed: frozenset[str]
+    cautions: tuple[Caution, ...]
+    telemetry: CardReading | None
+
+
+def require_match(request: Request, environment: Environment, *fields: str) -> None:
+    """Refuse a named baseline that differs from this run in one of the environment's fields."""
+    if request.must_match is None:
+        return
+    for name in fields:
+        now, then = getattr(environment, name), getattr(request.must_match, name)
+        if now and now != then:
+            message = tr(
+                "the named baseline was measured with {then}, and this run has {now}. "
+                "Their figures cannot be compared.",
+                then=getattr(then, "value", then),
+                now=getattr(now, "value", now),
+            )
+            raise Invalid(Problem(Fault.SETUP, message))
+
+
+class Timing:
+    def __init__(
+        self,
+        worker: Link,
+        request: Request,
+        emit: Callable[[events.Event], None],
+        seconds_left: Callable[[], float],
+        card: Card | None,
+    ) -> None:
+        self._worker = worker
+        self._request = request
+        self._settings = request.settings
+        self._emit = emit
+        self._seconds_left = seconds_left
+        self._card = card
+        self._sensor = Sensor(card, emit)
+        self._seen: dict[tuple[str, Side], Observation] = {}
+
+    def run(self, cases: list[str], environment: Environment, gating: Gating) -> Timed:
+        worker, settings = self._worker, self._settings
+        self._cases, self._environment, self._gating = cases, environment, gating
+        self._sampler = Sampler(worker, cases, settings.bar_percent, self._emit)
+        prepared = self._sampler.warm()
+        self._start_clock(settings.timer)
+        self._fall_back_if_cupti_is_blind()
+        self._sampler.calibrate()
+        self._choose_regime()
+        self._emit(events.Described(self._environment))
+        self._require_comparable()
+        tuners, first_seen = self._other_tuners(), dict(self._seen)
+        # A short time-out shortens the measuring, so that it ends inconclusive and not invalid.
+        budget_s = min(settings.budget_s, self._seconds_left() / 3)
+        with self._sensor:
+            finding = self._sampler.measure(
+                budget_s,
+                always_twice=self._request.share.count > 1,
+                start_afresh=self._start_afresh if tuners else None,
+            )
+            self._sampler.audit()
+        cautions = self._cautions(tuners, first_seen, finding)
+        sustained = self._sampler.long_turns.cases if self._sampler.long_turns else ()
+        return Timed(
+            precisions={case: each.precision for case, each in prepared.items()},
+            turns={case: power.long_turn(case, self._seen) for case in sustained},
+            confirmed=finding.confirmed and not cautions,
+            regressed=finding.regressed,
+            cautions=cautions,
+            telemetry=worst_of(self._sensor.readings),
+        )
+
+    def _note(self, text: str) -> None:
+        self._emit(events.Noted(text))
+
+    def _start_clock(self, wanted: Timer | None) -> None:
+        timer, cache, remark = self._worker.ask(
+            tuple[Timer, Cache | None, str | None],
+            "start_clock",
+            timer=wanted,
+            cache=self._settings.cache,
+        )
+        self._environment = replace(self._environment, timer=timer, cache=cache)
+        if remark:
+            self._note(remark)
+        if timer is Timer.WALL and self._environment.gpu_trouble:
+            self._note(tr("These are CPU times, by the wall clock."))
+        elif timer is Timer.WALL:
+            self._note(tr("There is no GPU: these are CPU times, by the wall clock."))
+        if isinstance(self._worker, Workers):
+            self._seen.update(self._sampler.observe())
+
+    def _fall_back_if_cupti_is_blind(self) -> None:
+        """Work that a side moved out of CUPTI's sight would otherwise count as a gain."""
+        unseen = {key: each.unseen_us for key, each in self._seen.items() if each.unseen_us}
+        if not unseen:
+            return
+        case, side = max(unseen, key=unseen.__getitem__)
+        note = tr(
+            "CUPTI does not see {time} of the {side}'s work in {case}, so CUDA events were used. "
+            "They add about 3 us a call.",
+            time=figures.duration(unseen[case, side]),
+            side=side.word,
+            case=case,
+        )
+        self._note(note)
+        self._start_clock(Timer.EVENTS)
+
+    def _choose_regime(self) -> None:
+        cases = self._sustained_cases()
+        if not cases:
+            return
+        self._emit(events.Sustained(tuple(cases), power.least_seconds(len(cases))))
+        self._sampler.long_turns = power.LongTurns(
+            self._worker, self._card, cases, self._seen, self._emit, self._request.run.seed
+        )
+        # Long turns never flush.
+        cache = Cache.WARM if cases == self._cases else self._environment.cache
+        self._environment = replace(self._environment, regime=Regime.SUSTAINED, cache=cache)
+
+    def _sustained_cases(self) -> list[str]:
+        named, chosen = self._request.must_match, self._settings.regime
+        if not isinstance(self._worker, Workers):
+            if chosen is Regime.SUSTAINED:
+                self._note(tr("A program times itself, so it has no sustained regime."))
+            return []
+        if chosen is Regime.SUSTAINED:
+            return self._cases
+        if chosen is Regime.BURST or (named and named.regime is Regime.BURST):
+            return []
+        card = self._card
+        hot = [
+            c for c in self._cases if card and power.at_the_limit(self._worker, card, c, self._seen)
+        ]
+        if not hot:
+            return self._cases if named else []
+        names = ", ".join(hot)
+        if self._seconds_left() < 3 * power.least_seconds(len(hot)):
+            note = tr(
+                "At the card's power limit: {cases}. The time-out is too short for long turns, so "
+                "the verdict may not hold under a lasting load.",
+                cases=names,
+            )
+            self._note(note)
+            return []
+        note = tr(
+            "At the card's power limit, and so measured in long turns: {cases}. "
+            "--regime burst times them call by call.",
+            cases=names,
+        )
+        self._note(note)
+        return hot
+
+    def _require_comparable(self) -> None:
+        require_match(self._request, self._environment, "timer", "regime")
+        if self._environment.regime is Regime.BURST:
+            require_match(self._request, self._environment, "cache")
+
+    def _other_tuners(self) -> dict[Side, Tuner]:
+        found = {side: self._worker.ask(_MAYBE_TUNER, "other_tuner", side=side) for side in Side}
+        return {side: tuner for side, tuner in found.items() if tuner}
+
+    def _start_afresh(self) -> None:
+        """Move to new workers, where tuners choose again before the clock starts."""
+        self._sampler.audit()
+        timer = self._environment.timer
+        # Meanwhile the card's list of processes has either the old worker or the new one.
+        with self._sensor.paused:
+            self._gating.again(self._cases)
+            self._sampler.warm()
+            self._start_clock(timer)
+            self._sampler.calibrate()
+        if self._environment.timer is not timer:
+            raise Invalid(Problem(Fault.SETUP, tr("the confirming pass got another timer.")))
+
+    def _cautions(
+        self, tuners: dict[Side, Tuner], first_seen: power.Observations, finding: SamplingResult
+    ) -> tuple[Caution, ...]:
+        if not tuners or len(finding.passes) < 2:
+            return ()
+        on_gpu = self._environment.on_gpu
+        allowance = 1 + self._settings.bar_percent / 100 if on_gpu else _CPU_ALLOWANCE
+        return tuple(tuning_cautions(tuners, (first_seen, self._seen), finding.passes, allowance))

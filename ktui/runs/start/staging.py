@@ -1,0 +1,129 @@
+"""Freezing source for a run: what is hashed here is exactly what the worker loads."""
+
+import importlib.util
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import final
+
+from ktui.cuda.includes import decoded
+from ktui.errors import InputError
+from ktui.language import tr
+from ktui.model.build import SOURCE_SUFFIXES
+from ktui.model.imports import content_hash
+from ktui.model.job import Program
+from ktui.model.run import Version
+from ktui.project.cuda_settings import PLAIN_BUILD, Cuda
+from ktui.project.overrides import UNCHANGED, Overrides
+from ktui.project.sources import Revision, Tree, WorkingTree, scan_source, version_of
+from ktui.storage import files
+
+
+@final
+@dataclass(frozen=True)
+class Snapshot:
+    """A function and its source, from the working tree at `root` or from one of its revisions."""
+
+    root: Path
+    file: str
+    function: str
+    source: Mapping[str, bytes]
+    revision: Revision | None = None
+    exported: bool = field(default=False, kw_only=True)
+    may_wait: bool = field(default=False, kw_only=True)
+    """Whether the user may well edit the working tree before this is loaded."""
+    cuda: Cuda = field(default=PLAIN_BUILD, kw_only=True)
+    overrides: Overrides = field(default_factory=Overrides, kw_only=True)
+    nearest_first: tuple[str, ...] = field(default=(), kw_only=True)
+    """The paths that the scan found, by how many imports it took to reach them."""
+
+    @classmethod
+    def take(
+        cls,
+        root: Path,
+        file: str,
+        function: str = "",
+        patterns: Iterable[str] = (),
+        revision: Revision | None = None,
+        cuda: Cuda = PLAIN_BUILD,
+    ) -> "Snapshot":
+        tree: Tree = revision or WorkingTree(root)
+        if revision and not revision.exists(file):
+            raise InputError(
+                tr(
+                    "{file} is not in commit {commit}. Baselines come from git: commit it first.",
+                    file=file,
+                    commit=revision.commit[:10],
+                )
+            )
+        found = scan_source(tree, file, patterns, cuda.nvcc_flags(root))
+        return cls(
+            root,
+            file,
+            function,
+            dict(sorted(found.items())),
+            revision,
+            exported=revision is not None,
+            cuda=cuda,
+            nearest_first=tuple(found),
+        )
+
+    @cached_property
+    def _hashed(self) -> Version:
+        entry = f"{self.file}:{self.function}" if self.function else self.file
+        return version_of(entry, self.source)
+
+    def version(self, head: str | None = None) -> Version:
+        version = replace(self._hashed, commit=self.revision.commit if self.revision else head)
+        if self.overrides == UNCHANGED:
+            return version
+        # A problem at other sizes is another spec, so its runs are no evidence for this one.
+        text = " ".join([version.source_hash, *sorted(self.overrides.flags())])
+        return replace(version, source_hash=content_hash(text.encode()))
+
+    def program(self, export_to: Path) -> Program:
+        """What the worker loads. Source that is not the working tree's is written out first."""
+        if self.revision:
+            self.revision.export(export_to, self.source)
+        # Python is loaded from the frozen text, but an import must still find its file.
+        mirrored = self.may_wait and not self.exported
+        if mirrored:
+            WorkingTree(self.root).mirror(export_to, self.source)
+        for path, content in self.source.items() if self.exported or mirrored else ():
+            if self.revision and self.revision.exists(path):
+                continue  # The export has written it.
+            if not (export_to / path).parent.resolve().is_relative_to(export_to.resolve()):
+                continue  # It lies in a linked folder, which is the working tree's own.
+            with files.naming(export_to):
+                (export_to / path).parent.mkdir(parents=True, exist_ok=True)
+                (export_to / path).unlink(missing_ok=True)
+                (export_to / path).write_bytes(content)
+        frozen = {
+            path: _decoded(self.root / path, content)
+            for path, content in self.source.items()
+            if path.endswith(".py")
+        }
+        frozen |= {
+            p: decoded(text) for p, text in self.source.items() if p.endswith(SOURCE_SUFFIXES)
+        }
+        build = self.cuda.compiler(self.root), self.cuda.nvcc_flags(self.root)
+        root = export_to if self.exported or mirrored else self.root
+        return Program(str(root), self.file, self.function, frozen, str(self.root), *build)
+
+
+def check_unchanged(version: Version, program: Program) -> None:
+    """Listed files that are not source are read from disk, perhaps after a long wait."""
+    tree = WorkingTree(Path(program.root))
+    for path in version.files.keys() - program.frozen.keys():
+        if tree.hash_of(path) != version.files[path]:
+            raise InputError(tr("{path} changed while the run was waiting to start.", path=path))
+
+
+def _decoded(path: Path, content: bytes) -> str:
+    try:
+        return importlib.util.decode_source(content)
+    except (SyntaxError, UnicodeDecodeError) as error:
+        raise InputError(
+            tr("{path} is not UTF-8, and declares no other encoding.", path=path)
+        ) from error

@@ -1,0 +1,1 @@
+"""Reading kernel source without running it: its anatomy, its mistakes, and what an edit does."""

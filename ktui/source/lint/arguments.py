@@ -1,0 +1,218 @@
+"""What a kernel's parameters are given: by defaults, launches, autotuning and heuristics."""
+
+import ast
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from ktui.source.lint.host import Given, Host
+from ktui.source.lint.module import Module, arguments, defaults, parameters
+from ktui.source.lint.symbols import calculate
+
+BLOCK_NAME = re.compile(r"(?i:block|tile|blk)|^B[A-Z]$")
+PADDED_NAME = re.compile(r"(?i)rounded|padded|round_up|^pad_|pow2")
+
+_ALLOCATOR = re.compile(r"(new_)?(empty|zeros|full)(_like)?")
+_CONFIGURATIONS = 512
+_Expressions = dict[str, ast.expr]
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """One way in which the kernel is compiled."""
+
+    given: Mapping[str, Given]
+
+    @cached_property
+    def values(self) -> dict[str, object]:
+        return {name: given.value for name, given in self.given.items()}
+
+
+@dataclass(frozen=True)
+class Launches:
+    are_seen: bool
+    may_count_blocks: bool
+    """False where every grid is made of sizes as they stand, such as (batch * heads,)."""
+    configurations: tuple[Configuration, ...]
+    ragged: frozenset[str]
+    """Parameters by which the host divides a size, rounding up."""
+    whole: frozenset[str]
+    """Parameters that the host takes, or checks, to divide a size."""
+    roomy: frozenset[str]
+    """Tensors that the host allocates with a size that it has rounded up."""
+    programs: Mapping[int, int]
+    """The most programs on each axis of the grid, where that is known."""
+
+    def given(self, name: str) -> set[Given]:
+        return {each.given[name] for each in self.configurations if name in each.given}
+
+
+def launches_of(module: Module, function: ast.FunctionDef) -> Launches:
+    host = Host(module)
+    names = [each.arg for each in parameters(function)]
+    calls = [
+        node
+        for node in module.nodes()
+        if isinstance(node, ast.Call)
+        and isinstance(node.func, ast.Subscript)
+        and module.function(node.func.value) is function
+    ]
+    grids = [call.func.slice for call in calls if isinstance(call.func, ast.Subscript)]
+    passed = [_passed(host, call, names) for call in calls]
+    tuned = list(_tuned(module, host, function))
+    fixed = defaults(function) | _heuristics(module, host, function)
+    configurations = (
+        configuration
+        for launch, config in itertools.product(passed or [{}], tuned or [{}])
+        for configuration in _configurations(host, fixed | launch | config)
+    )
+    ragged: set[str] = set()
+    whole: set[str] = set()
+    for call, launch in zip(calls, passed, strict=True):
+        for divisor, rounds_up in _divisors(module, host, module.scope_of(call)):
+            (ragged if rounds_up else whole).update(_meant(divisor, launch))
+    if not calls:
+        whole.update(_checked_where_handed_on(module, function))
+    return Launches(
+        are_seen=bool(calls),
+        may_count_blocks=not (grids and all(map(host.is_undivided, grids))),
+        configurations=tuple(itertools.islice(configurations, _CONFIGURATIONS)),
+        ragged=frozenset(ragged),
+        whole=frozenset(whole),
+        roomy=frozenset(
+            name for each in passed for name in each if _is_roomy(module, host, each[name])
+        ),
+        programs=dict(sorted(_programs(host, grids))),
+    )
+
+
+def _configurations(host: Host, expressions: _Expressions) -> Iterator[Configuration]:
+    """One variable that is passed twice has the same value both times."""
+    choices = {name: tuple(host.choices(node)) for name, node in expressions.items()}
+    varying = list(dict.fromkeys(choices.values()))
+    for picks in itertools.product(*varying):
+        picked = dict(zip(varying, picks, strict=True))
+        yield Configuration({name: picked[each] for name, each in choices.items()})
+
+
+def _resolved(host: Host, node: ast.expr) -> list[ast.expr]:
+    return host.definitions(node) if isinstance(node, ast.Name) else [node]
+
+
+def _entries(host: Host, mapping: ast.expr) -> _Expressions:
+    """The entries of a dict that is written out, here or where its name is assigned."""
+    match _resolved(host, mapping):
+        case [ast.Dict(keys=keys, values=values)]:
+            pairs = zip(keys, values, strict=True)
+            return {str(key.value): value for key, value in pairs if isinstance(key, ast.Constant)}
+        case [ast.Call(func=ast.Name(id="dict")) as call]:
+            return arguments(call, [])
+    return {}
+
+
+def _passed(host: Host, call: ast.Call, names: list[str]) -> _Expressions:
+    passed = arguments(call, names)
+    for each in call.keywords:
+        passed |= {} if each.arg else _entries(host, each.value)
+    return passed
+
+
+def _calls(module: Module, nodes: Iterable[ast.AST], name: str) -> Iterator[ast.Call]:
+    inside = (each for node in nodes for each in ast.walk(node))
+    return (
+        each for each in inside if isinstance(each, ast.Call) and module.name(each.func) == name
+    )
+
+
+def _heuristics(module: Module, host: Host, function: ast.FunctionDef) -> _Expressions:
+    found: _Expressions = {}
+    for call in _calls(module, function.decorator_list, "heuristics"):
+        for mapping in arguments(call, ["values"]).values():
+            found |= _entries(host, mapping)
+    return found
+
+
+def _tuned(module: Module, host: Host, function: ast.FunctionDef) -> Iterator[_Expressions]:
+    """Each `triton.Config` in the decorators, or in the lists and functions that they name."""
+    named: dict[str, ast.AST] = {
+        **{each.name: each for each in module.tree.body if isinstance(each, ast.FunctionDef)},
+        **module.constants,
+    }
+    places: list[ast.AST] = list(function.decorator_list)
+    for place in places:
+        names = (each.id for each in ast.walk(place) if isinstance(each, ast.Name))
+        places += [named.pop(name) for name in names if name in named]
+    for call in _calls(module, places, "Config"):
+        if mapping := arguments(call, ["kwargs"]).get("kwargs"):
+            yield _entries(host, mapping)
+
+
+def _divisors(module: Module, host: Host, scope: ast.AST) -> Iterator[tuple[ast.expr, bool]]:
+    """What the host divides by, and whether a remainder may be left."""
+    for node in ast.walk(scope):
+        match node:
+            case ast.Call(args=[size, divisor]) if module.name(node.func) in ("cdiv", "ceil_div"):
+                pairs = itertools.product(host.choices(size), host.choices(divisor))
+                is_block = isinstance(size, ast.Name) and BLOCK_NAME.search(size.id)
+                yield divisor, not (is_block or all(_divides(block, each) for each, block in pairs))
+            case ast.Call(args=[ast.BinOp(op=ast.Div(), right=divisor)]):
+                if module.name(node.func) == "ceil":
+                    yield divisor, True
+            case ast.BinOp(left=ast.Constant(), op=ast.FloorDiv()):
+                pass  # A budget that is shared out, not a tensor's size.
+            case ast.BinOp(left=size, op=ast.FloorDiv(), right=divisor):
+                yield divisor, isinstance(size, ast.UnaryOp) or _is_topped_up(size)
+            case ast.Assert(test=test) | ast.If(test=test):
+                for each in ast.walk(test):
+                    if isinstance(each, ast.BinOp) and isinstance(each.op, ast.Mod):
+                        yield each.right, False
+
+
+def _checked_where_handed_on(module: Module, function: ast.FunctionDef) -> Iterator[str]:
+    """Each block in a `size % block == 0` of a function that gives the kernel to a launcher."""
+    names = (each for each in module.nodes() if isinstance(each, ast.Name))
+    for scope in {module.scope_of(each) for each in names if each.id == function.name}:
+        for node in ast.walk(scope):
+            match node:
+                case ast.Compare(left=ast.BinOp(op=ast.Mod(), right=ast.Name(id=block))):
+                    yield block
+
+
+def _is_topped_up(size: ast.expr) -> bool:
+    """As in (n + BLOCK - 1) // BLOCK."""
+    return isinstance(size, ast.BinOp) and isinstance(size.op, ast.Add | ast.Sub)
+
+
+def _divides(block: Given, size: Given) -> bool:
+    return calculate("Mod", (size.value, block.value)) == 0
+
+
+def _meant(divisor: ast.expr, launch: _Expressions) -> Iterator[str]:
+    """The parameters that an expression stands for. A number stands for itself too."""
+    match divisor:
+        case ast.Subscript(slice=ast.Constant(value=name)) | ast.Constant(value=name):
+            yield str(name)
+        case ast.Name(id=name):
+            yield name
+    yield from (name for name, node in launch.items() if ast.dump(node) == ast.dump(divisor))
+
+
+def _is_roomy(module: Module, host: Host, tensor: ast.expr) -> bool:
+    for call in _resolved(host, tensor):
+        if isinstance(call, ast.Call) and _ALLOCATOR.fullmatch(module.name(call.func)):
+            sizes = (each for size in call.args for each in ast.walk(size))
+            for name in (each for each in sizes if isinstance(each, ast.Name)):
+                if PADDED_NAME.search(name.id) or any(each.padded for each in host.choices(name)):
+                    return True
+    return False
+
+
+def _programs(host: Host, grids: list[ast.expr]) -> Iterator[tuple[int, int]]:
+    for written in grids:
+        for grid in _resolved(host, written):
+            axes = grid.body if isinstance(grid, ast.Lambda) else grid
+            for axis, size in enumerate(axes.elts if isinstance(axes, ast.Tuple) else ()):
+                counts = (given.value for given in host.choices(size))
+                yield from ((axis, count) for count in counts if isinstance(count, int))

@@ -1,0 +1,1 @@
+"""Files that ktui keeps: atomic, locked and versioned, and its caches."""
