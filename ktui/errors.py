@@ -1,5 +1,7 @@
 """Errors that are shown to the user as they are, without a traceback."""
 
+from pathlib import Path
+
 from ktui.language import tr, translatable
 
 
@@ -25,3 +27,12 @@ class Refusal(KtuiError):
 
     exit_status = 1
     _title = translatable("Refused")
+
+
+def bug_message(summary: str, log: Path | str) -> str:
+    """Tell the user of a fault in ktui itself, and name the log that has its traceback."""
+    return tr(
+        "This is a bug in ktui: {summary}. The traceback is in {log}.",
+        summary=summary.rstrip("."),
+        log=log,
+    )

@@ -36,7 +36,7 @@ class HistoryScreen(Screen[None]):
         super().__init__()
         self._state = state
         self._runs = state.runs[::-1]
-        self._milestones = milestones(state)
+        self._milestones = milestones(state.lineage)
 
     def compose(self) -> ComposeResult:
         name = plain(f" {self._state.kernel.name} ", f"bold reverse {words.ACCENT}")
@@ -57,7 +57,12 @@ class HistoryScreen(Screen[None]):
         if not self._milestones:
             return None
         first, last = self._milestones[0].baseline_us, self._milestones[-1].standing_us
-        return plain(f"{figures.duration(first)} → {figures.duration(last)}")
+        total = plain(f"{figures.duration(first)} → {figures.duration(last)}")
+        left_out = len(self._state.lineage) - len(self._milestones)
+        if not left_out:
+            return total
+        remark = tr("Not plotted, as set-up or spec differ: {count}", count=left_out)
+        return joined(total, plain(remark, words.QUIET), between="  ")
 
     def _row(self, run: Run) -> Text:
         decisions = self._state.memory.standing_decisions

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ktui.language import Language, speaking
+from ktui.loop.lineage import cited_run_id, own_run
 from ktui.memory import labels
 from ktui.memory.labels import Field
 from ktui.model import ids
@@ -120,10 +121,8 @@ def _decided(
     direction = next(
         (d for d in memory.directions if decision.id and d.decision == decision.id), None
     )
-    cited = None if labels.says(decision.result, labels.UNMEASURED) else decision.run
-    run = runs.get(ids.resolve(cited or "", runs) or "")
-    # The gate's finding holds for the source, under whichever hypothesis it was made.
-    is_own = run is not None and (run.hypothesis == decision.hypothesis or run.candidate_is_wrong)
+    cited, run = cited_run_id(decision), own_run(decision, runs)
+    is_lost = cited is not None and ids.resolve(cited, runs) is None
     named = tuple(_field(decision, Field.TECHNIQUES).replace(",", " ").split())
     evidence = (ids.resolve(each, records) for each in ids.ids_in(_field(decision, Field.EVIDENCE)))
     bottlenecks = {each.id: each for each in memory.bottlenecks if each.id}
@@ -137,8 +136,8 @@ def _decided(
         or (() if decision.hypothesis else recognise(decision.title)),
         decision=decision,
         direction=direction,
-        run=run if is_own else None,
-        lost_run=None if run else cited,
+        run=run,
+        lost_run=cited if is_lost else None,
         caveat=decision.result.partition(run.status)[2].strip() if run and run.speedup else "",
         bottleneck=bottlenecks.get(ids.resolve(decision.bottleneck or "", bottlenecks) or ""),
         evidence=tuple(records[each] for each in evidence if each),

@@ -9,13 +9,14 @@ from ktui.documents.dossier import Dossier
 from ktui.documents.markup import Markup, code, code_cell, joined, link, text
 from ktui.documents.places import Places
 from ktui.documents.quoting import clues, spans
-from ktui.documents.results import CaseProgress, CaseTime, conditions
+from ktui.documents.results import CaseProgress, CaseTime
 from ktui.documents.roofline import percent
 from ktui.documents.wording import Words
 from ktui.model import figures, ids
 from ktui.model.evidence import Evidence, ProfileRecord
 from ktui.model.run import CaseResult, Run, Speedup, Status
 from ktui.profiles.finding import Basis, Quote
+from ktui.runs.comparability import Setup, setup_of
 from ktui.source.anatomy.found_techniques import FoundTechnique
 from ktui.techniques.technique import Catalogue
 
@@ -155,12 +156,15 @@ class Citations:
 
     def setup(self, k: Dossier, run: Run) -> Markup:
         """How a run's set-up differs from the one that the document names."""
-        usual = conditions(k.results[0].main.last.run) if k.results else ("", run.spec.source_hash)
-        place, spec = conditions(run)
-        parts = [each for each in place.split(", ") if each not in usual[0].split(", ")]
-        if place != usual[0] and not parts:
-            parts = [place]
-        return joined([*parts, spec != usual[1] and self.words("spec-named", spec=spec)], ", ")
+        own = setup_of(run)
+        usual = setup_of(k.results[0].main.last.run) if k.results else Setup("", own.spec_hash)
+        named = usual.environment.split(", ")
+        parts = [each for each in own.environment.split(", ") if each not in named]
+        if own.environment != usual.environment and not parts:
+            parts = [own.environment]
+        if own.spec_hash != usual.spec_hash:
+            parts.append(self.words("spec-named", spec=own.spec_hash))
+        return joined(parts, ", ")
 
     def patch(self, k: Dossier, attempt: Attempt) -> Markup:
         assert attempt.direction and attempt.direction.patch

@@ -12,6 +12,7 @@ from ktui.documents.contract import quoted, split_opening
 from ktui.documents.counters import Shift
 from ktui.documents.markup import Markup, opening
 from ktui.documents.results import Results
+from ktui.loop.lineage import MeasuredDecision
 from ktui.model.evidence import Evidence, ProfileRecord
 from ktui.model.memory import Entry, Memory
 from ktui.project.config import Kernel
@@ -32,6 +33,7 @@ class Dossier:
     source_hash: str
     anatomy: Anatomy | None
     attempts: tuple[Attempt, ...]
+    lineage: tuple[MeasuredDecision, ...]
     results: tuple[Results, ...]
     profile: ProfileRecord | None
     """The latest of `source`."""

@@ -57,6 +57,7 @@ def gather(state: KernelState, catalogue: Catalogue, recognise: Recogniser) -> D
         source_hash=source_hash,
         anatomy=_anatomy(accepted, catalogue),
         attempts=attempts,
+        lineage=state.lineage,
         results=tuple(read_results(list(runs.values()), attempts, source_hash, spec_hash)),
         profile=next(
             (each for each in reversed(state.profiles) if each.source.source_hash == source_hash),

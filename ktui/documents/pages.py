@@ -52,7 +52,7 @@ class DocumentSet:
         """By kind. A plot that would have nothing to show is None."""
         words = Words(language)
         return {
-            "progress": progress_plot(dossier.standing, words),
+            "progress": progress_plot(dossier.lineage, words),
             "roofline": roofline_plot(dossier.results[0], words) if dossier.results else None,
         }
 

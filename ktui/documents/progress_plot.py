@@ -3,64 +3,19 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from ktui.documents.attempts import Attempt
 from ktui.documents.drawing import CELL_WIDTH, WIDTH, Drawing, Point, clipped, log_scale
-from ktui.documents.results import conditions, source_of
 from ktui.documents.wording import Words
+from ktui.loop.lineage import MeasuredDecision
 from ktui.model import ids
 from ktui.model.job import Regime
 from ktui.model.memory import Outcome
-from ktui.model.run import Run, Speedup
 
 _LEFT, _RIGHT, _TOP, _BOTTOM, _HEIGHT = 60, WIDTH - 20, 62, 250, 304
 _LABEL_ROOM, _LEGEND_GAP = 44, 28
 _COLOURS = {Outcome.KEEP: "green", Outcome.DISCARD: "red", Outcome.SHELVE: "yellow"}
-
-
-@dataclass(frozen=True)
-class ProgressPoint:
-    """`level` is the speed-up that stood before it. `restart` says why that went back to 1."""
-
-    id: str
-    outcome: Outcome
-    run: Run
-    speedup: Speedup
-    level: float
-    restart: str | None
-
-    @property
-    def standing(self) -> float:
-        return self.level * (self.speedup.geomean if self.outcome is Outcome.KEEP else 1)
-
-
-def marks(attempts: Sequence[Attempt]) -> list[ProgressPoint]:
-    found: list[ProgressPoint] = []
-    for each in attempts:
-        if each.run and each.speedup and each.outcome:
-            restart = _break(found[-1], each.run) if found else None
-            level = found[-1].standing if found and not restart else 1
-            found.append(
-                ProgressPoint(each.id, each.outcome, each.run, each.speedup, level, restart)
-            )
-    return found
-
-
-def _break(last: ProgressPoint, run: Run) -> str | None:
-    """The phrase for what keeps this run from building on the last one, if anything does."""
-    before = last.run
-    if run.spec.source_hash != before.spec.source_hash:
-        return "other-spec"
-    if conditions(run) != conditions(before):
-        return "other-setup"
-    if [case.name for case in run.timed_cases] != [case.name for case in before.timed_cases]:
-        return "other-cases"
-    standing = before.candidate if last.outcome is Outcome.KEEP else before.baseline
-    is_next = standing and run.baseline and source_of(standing) == source_of(run.baseline)
-    return None if is_next else "other-source"
 
 
 def _ticks(low: float, high: float) -> list[float]:
@@ -83,8 +38,8 @@ def _marker(drawing: Drawing, at: Point, outcome: Outcome) -> None:
         drawing.dot(at, _COLOURS[outcome], hollow=outcome is Outcome.SHELVE)
 
 
-def progress_plot(attempts: Sequence[Attempt], words: Words) -> str | None:
-    points = marks(attempts)
+def progress_plot(points: Sequence[MeasuredDecision], words: Words) -> str | None:
+    """Draw the lineage as an SVG. There is none until it shows something."""
     if len(points) < 2 and not any(each.outcome is Outcome.KEEP for each in points):
         return None
     values = [1.0, *(each.level * each.speedup.geomean for each in points)]
@@ -105,7 +60,7 @@ def progress_plot(attempts: Sequence[Attempt], words: Words) -> str | None:
         drawing.line([(x, top), (x, bottom)], _COLOURS[mark.outcome])
         _marker(drawing, (x, y(mark.level * mark.speedup.geomean)), mark.outcome)
         if index % math.ceil(_LABEL_ROOM / slot) == 0:
-            drawing.text((x, _BOTTOM + 16), ids.short(mark.id), anchor="middle")
+            drawing.text((x, _BOTTOM + 16), ids.short(mark.decision.id), anchor="middle")
             ratio = f"{mark.speedup.geomean:.2f}x"
             drawing.text((x, _BOTTOM + 31), ratio, _COLOURS[mark.outcome], "middle")
     _name_stretches(drawing, points, slot, words)
@@ -118,7 +73,7 @@ def progress_plot(attempts: Sequence[Attempt], words: Words) -> str | None:
 
 
 def _name_stretches(
-    drawing: Drawing, points: list[ProgressPoint], slot: float, words: Words
+    drawing: Drawing, points: Sequence[MeasuredDecision], slot: float, words: Words
 ) -> None:
     starts = [index for index, mark in enumerate(points) if index == 0 or mark.restart]
     for start, end in itertools.pairwise([*starts, len(points)]):

@@ -6,23 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ktui.documents.attempts import Attempt
-from ktui.model import figures
-from ktui.model.job import Environment, Regime
+from ktui.model.job import Environment
 from ktui.model.run import CaseResult, Latency, Roofline, Run, Speedup, Status, Version
-
-Source = tuple[str, ...]
-
-
-def source_of(version: Version) -> Source:
-    """Its hash first. That leaves out the files that it reads only when it runs."""
-    return version.source_hash, *sorted(version.files.values())
-
-
-def conditions(run: Run) -> tuple[str, ...]:
-    """What two runs must share to be compared: device, software, timer, cache, regimes and spec."""
-    place = figures.environment(run.environment) if run.environment else ""
-    sustained = (case.name for case in run.cases if case.regime is Regime.SUSTAINED)
-    return place, run.spec.source_hash, *sustained
+from ktui.runs.comparability import Setup, Source, setup_of, source_of
 
 
 @dataclass(frozen=True)
@@ -122,20 +108,20 @@ def read_results(
     voided = {each.run.id for each in attempts if each.run and each.voided_by} - decided.keys()
     kept = {run_id for run_id, each in decided.items() if each.is_kept}
     timed = [run for run in runs if run.timed_cases and run.id not in voided]
-    lineage: list[Source] = []
+    stood: list[Source] = []
     for run in timed:
         if run.baseline and (run.unchanged or run.id in decided):
-            lineage.append(source_of(run.baseline))
+            stood.append(source_of(run.baseline))
         if run.id in kept:
-            lineage.append(source_of(run.candidate))
-    if not lineage or lineage[-1][0] != current:
+            stood.append(source_of(run.candidate))
+    if not stood or stood[-1][0] != current:
         measured = (source_of(each.version) for run in timed[::-1] for each in _timings(run))
-        lineage.append(next((each for each in measured if each[0] == current), (current,)))
-    setups: dict[tuple[str, ...], list[Run]] = {}
+        stood.append(next((each for each in measured if each[0] == current), (current,)))
+    setups: dict[Setup, list[Run]] = {}
     for run in reversed(timed):
         if run.status is not Status.UNSTABLE or run.id in kept:
-            setups.setdefault(conditions(run), []).append(run)
-    found = filter(None, (_results(group[::-1], kept, lineage) for group in setups.values()))
+            setups.setdefault(setup_of(run), []).append(run)
+    found = filter(None, (_results(group[::-1], kept, stood) for group in setups.values()))
     return sorted(found, key=lambda r: (not r.ends_at_current, r.spec_hash != spec, not r.compared))
 
 
@@ -146,10 +132,10 @@ def _timings(run: Run) -> Iterator[CaseTime]:
                 yield CaseTime(run, case, version, latency)
 
 
-def _results(runs: list[Run], kept: set[str], lineage: list[Source]) -> Results | None:
+def _results(runs: list[Run], kept: set[str], stood: list[Source]) -> Results | None:
     timings = [each for run in runs for each in _timings(run)]
     versions = {source_of(each.version) for each in timings}
-    seen = [each for each in lineage if each in versions]
+    seen = [each for each in stood if each in versions]
     if not seen:
         return None
     first, last = seen[0], seen[-1]
@@ -160,8 +146,8 @@ def _results(runs: list[Run], kept: set[str], lineage: list[Source]) -> Results 
         environment=runs[0].environment,
         spec_hash=runs[0].spec.source_hash,
         rows=tuple(rows),
-        starts_at_first=first == lineage[0],
-        ends_at_current=last == lineage[-1],
+        starts_at_first=first == stood[0],
+        ends_at_current=last == stood[-1],
     )
 
 

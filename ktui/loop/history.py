@@ -1,11 +1,14 @@
-"""Latency across decisions."""
+"""Latency across decisions, and what a keep changed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ktui.loop.lineage import MeasuredDecision
 from ktui.loop.state import KernelState, keep_trailer
 from ktui.model import figures
 from ktui.model.memory import Decision, Outcome
-from ktui.model.run import CaseResult, Run
+from ktui.model.run import Run
+from ktui.runs.comparability import setup_of
 
 
 @dataclass(frozen=True)
@@ -21,44 +24,41 @@ class Milestone:
         return self.candidate_us if self.decision.outcome is Outcome.KEEP else self.baseline_us
 
 
-def _conditions(run: Run) -> object:
-    place = run.environment
-    return place and (place.name, place.timer, place.cache, place.regime)
-
-
-def _shape(case: CaseResult) -> tuple[str, ...]:
-    return case.name, case.parameters, case.regime
-
-
-def milestones(state: KernelState) -> list[Milestone]:
-    """Decisions measured like the latest: another device, timer or regime does not compare.
+def milestones(lineage: Sequence[MeasuredDecision]) -> list[Milestone]:
+    """Give a latency to each decision that can be compared with the latest, oldest first.
 
     Each step is its run's paired ratio, so drift between runs does not look like progress.
     """
-    runs = {run.id: run for run in state.runs if run.timed_cases}
-    alike: list[tuple[Decision, Run]] = []
-    shared: set[tuple[str, ...]] = set()
-    for decision in reversed(state.memory.standing_decisions):
-        run = runs.get(decision.run or "")
-        if run is None or run.hypothesis != decision.hypothesis:
-            continue
-        shapes = set(map(_shape, run.timed_cases))
-        if not alike or (_conditions(run) == _conditions(alike[0][1]) and shared & shapes):
-            shared = shared & shapes or shapes
-            alike.append((decision, run))
+    comparable, shared_cases = _comparable_with_latest(lineage)
     found: list[Milestone] = []
-    standing = None
-    for decision, run in reversed(alike):
-        cases = [case for case in run.cases if _shape(case) in shared]
-        if found and run.baseline and run.baseline.source_hash == standing:
-            before = found[-1].standing_us
+    previous = None
+    for step in comparable:
+        cases = [case for case in step.run.timed_cases if case.name in shared_cases]
+        if previous and previous.leads_to(step.run):
+            before_us = found[-1].standing_us
         else:
-            before = figures.geomean(case.baseline.median_us for case in cases if case.baseline)
+            before_us = figures.geomean(case.baseline.median_us for case in cases if case.baseline)
         ratio = figures.geomean(case.speedup.geomean for case in cases if case.speedup)
-        found.append(Milestone(decision, before, before / ratio))
-        version = run.candidate if decision.outcome is Outcome.KEEP else run.baseline
-        standing = version and version.source_hash
+        found.append(Milestone(step.decision, before_us, before_us / ratio))
+        previous = step
     return found
+
+
+def _comparable_with_latest(
+    lineage: Sequence[MeasuredDecision],
+) -> tuple[list[MeasuredDecision], set[str]]:
+    """Those decisions, and the names of the cases that all of their runs timed."""
+    if not lineage:
+        return [], set()
+    latest = lineage[-1].run
+    shared_cases = {case.name for case in latest.timed_cases}
+    comparable = []
+    for step in reversed(lineage):
+        in_common = shared_cases & {case.name for case in step.run.timed_cases}
+        if in_common and setup_of(step.run) == setup_of(latest):
+            shared_cases = in_common
+            comparable.append(step)
+    return comparable[::-1], shared_cases
 
 
 def kept_diff(state: KernelState, decision: Decision, run: Run) -> str:

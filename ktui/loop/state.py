@@ -8,6 +8,7 @@ from functools import cache, cached_property
 
 from ktui.errors import InputError
 from ktui.language import tr
+from ktui.loop.lineage import MeasuredDecision, read_lineage
 from ktui.memory.store import read_latest, read_memory
 from ktui.model import ids
 from ktui.model.evidence import Evidence, ProfileRecord
@@ -233,6 +234,11 @@ class KernelState:
             except InputError:
                 continue
         return tuple(found)
+
+    @cached_property
+    def lineage(self) -> tuple[MeasuredDecision, ...]:
+        """The measured decisions, oldest first."""
+        return read_lineage(self.memory, {run.id: run for run in self.runs})
 
     @cached_property
     def profiles(self) -> tuple[ProfileRecord, ...]:

@@ -327,7 +327,7 @@ def test_the_next_step_follows_the_loop_and_history_chains_paired_ratios(project
     ]
     project.attempt(SLOWER, "Another idea")
     decide(project.kernel, DISCARD, "slower", "never")
-    kept, dropped = milestones(project.state)
+    kept, dropped = milestones(project.state.lineage)
     assert kept.baseline_us > kept.standing_us == dropped.standing_us < dropped.candidate_us
 
 

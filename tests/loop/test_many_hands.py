@@ -227,4 +227,4 @@ def test_a_stored_project_opens_whole_and_can_be_carried_on(tmp_path, version):
         p: text for p, text in before.items() if ".git" not in p.parts
     }
     decide(kernel, Outcome.KEEP, "faster")
-    assert len(milestones(shop.state)) == 3
+    assert len(milestones(shop.state.lineage)) == 3

@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import pytest
 from projects import FAST
 
-from ktui.documents.results import conditions
 from ktui.loop.history import milestones
 from ktui.loop.measure import starting
 from ktui.loop.measure.baselines import save_baseline
@@ -16,8 +15,10 @@ from ktui.model.gate import Side
 from ktui.model.job import Observation, Regime
 from ktui.model.launch import Launch, Ran
 from ktui.model.run import CardReading, Status, Verdict
+from ktui.runs.comparability import setup_of
 from ktui.runs.events import Sustained
 from ktui.runs.runner import conductor, power
+from ktui.runs.runner.__main__ import main as runner_main
 from ktui.runs.tally import Tally
 
 
@@ -89,7 +90,7 @@ def hot(project, monkeypatch):
 
     def launch_here(folder, request):
         folder.write_request(request)
-        conductor.main(folder.path)
+        runner_main(folder.path)
 
     monkeypatch.setattr(starting, "launch", launch_here)
     return project
@@ -131,14 +132,14 @@ def test_the_user_chooses_the_regime_and_a_named_baseline_keeps_its_own(hot):
     forced = hot.bench(options=sustained)
     assert {case.regime for case in forced.cases} == {Regime.SUSTAINED}
     assert "--regime=sustained" in forced.command
-    assert conditions(forced) != conditions(burst)
+    assert setup_of(forced) != setup_of(burst)
 
 
 def test_stored_runs_are_burst_and_history_does_not_join_them_to_sustained_ones(measured):
     assert {run.environment.regime for run in measured.state.runs} == {Regime.BURST}
-    before = milestones(measured.state)
+    before = milestones(measured.state.lineage)
     record = measured.state.folder(before[-1].decision.run).record
     stored = json.loads(record.read_text())
     stored["environment"]["regime"] = "sustained"
     record.write_text(json.dumps(stored))
-    assert len(before) > len(milestones(measured.state)) == 1
+    assert len(before) > len(milestones(measured.state.lineage)) == 1

@@ -5,6 +5,7 @@ from ktui.loop.state import KernelState
 from ktui.model.evidence import Evidence, ProfileRecord
 from ktui.model.job import Environment
 from ktui.model.run import Run
+from ktui.runs.comparability import device_difference
 
 
 def evidence_fault(state: KernelState, run: Evidence, device: Environment | None) -> str | None:
@@ -18,7 +19,7 @@ def evidence_fault(state: KernelState, run: Evidence, device: Environment | None
         return tr("{id} measured other source than today's. Benchmark again.", id=run.id)
     if run.spec.source_hash != state.spec.version().source_hash:
         return tr("The spec has changed since {id}. Benchmark again.", id=run.id)
-    if device and run.environment.name != device.name:
+    if device and device_difference(run.environment, device):
         return tr(
             "{id} was measured on {then}, and this is {now}. Benchmark again.",
             id=run.id,

@@ -23,6 +23,7 @@ from ktui.runs import events, status
 from ktui.runs.backends.link import Link
 from ktui.runs.backends.program import ProgramLink
 from ktui.runs.backends.workers import Workers
+from ktui.runs.comparability import device_difference
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.runner import roofline
 from ktui.runs.runner.gating import Gating
@@ -110,7 +111,7 @@ class Runner:
         card = card_of(environment, worker.pids)
         self._environment = replace(environment, driver=card.driver if card else None)
         self._emit(events.Described(self._environment))
-        require_match(request, self._environment, "name")
+        require_match(request, self._environment, device_difference)
         self._gating = gating = Gating(worker, request, self._emit)
         self._cases = gating.run()
         timed = [case for case in self._cases if case.timed and request.baseline]

@@ -13,6 +13,7 @@ from ktui.model.run import CardReading, Caution
 from ktui.runs import events
 from ktui.runs.backends.link import Link
 from ktui.runs.backends.workers import Workers
+from ktui.runs.comparability import Difference, method_difference
 from ktui.runs.folder import Request
 from ktui.runs.runner import power
 from ktui.runs.runner.gating import Gating
@@ -37,20 +38,21 @@ class Timed:
     telemetry: CardReading | None
 
 
-def require_match(request: Request, environment: Environment, *fields: str) -> None:
-    """Refuse a named baseline that differs from this run in one of the environment's fields."""
-    if request.must_match is None:
-        return
-    for name in fields:
-        now, then = getattr(environment, name), getattr(request.must_match, name)
-        if now and now != then:
-            message = tr(
-                "the named baseline was measured with {then}, and this run has {now}. "
-                "Their figures cannot be compared.",
-                then=getattr(then, "value", then),
-                now=getattr(now, "value", now),
-            )
-            raise Invalid(Problem(Fault.SETUP, message))
+def require_match(
+    request: Request,
+    environment: Environment,
+    compare: Callable[[Environment, Environment], Difference | None],
+) -> None:
+    """Refuse a named baseline in whose environment `compare` finds a difference."""
+    difference = request.must_match and compare(request.must_match, environment)
+    if difference:
+        message = tr(
+            "the named baseline was measured with {then}, and this run has {now}. "
+            "Their figures cannot be compared.",
+            then=difference.then,
+            now=difference.now,
+        )
+        raise Invalid(Problem(Fault.SETUP, message))
 
 
 class Timing:
@@ -81,7 +83,7 @@ class Timing:
         self._sampler.calibrate()
         self._choose_regime()
         self._emit(events.Described(self._environment))
-        self._require_comparable()
+        require_match(self._request, self._environment, method_difference)
         tuners, first_seen = self._other_tuners(), dict(self._seen)
         # A short time-out shortens the measuring, so that it ends inconclusive and not invalid.
         budget_s = min(settings.budget_s, self._seconds_left() / 3)
@@ -183,11 +185,6 @@ class Timing:
         )
         self._note(note)
         return hot
-
-    def _require_comparable(self) -> None:
-        require_match(self._request, self._environment, "timer", "regime")
-        if self._environment.regime is Regime.BURST:
-            require_match(self._request, self._environment, "cache")
 
     def _other_tuners(self) -> dict[Side, Tuner]:
         found = {side: self._worker.ask(_MAYBE_TUNER, "other_tuner", side=side) for side in Side}
