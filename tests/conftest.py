@@ -1,4 +1,4 @@
-"""Every test gets real git, the real runner and the real worker, apart from the user's own."""
+"""Every test gets real git and, unless it is marked `recorded`, the real runner and worker."""
 
 import gc
 import shutil
@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from projects import Workshop
+from recorded import use_recordings
 from stored_projects import unpack
 
 from ktui.language import Language, set_language
@@ -58,6 +59,12 @@ def _device(request, monkeypatch):
         monkeypatch.setenv("KTUI_HARDWARE_ROOT", "/nowhere")
     elif not _has_gpu():
         pytest.skip("no CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def _runs(request, monkeypatch):
+    if request.node.get_closest_marker("recorded"):
+        use_recordings(monkeypatch)
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -47,12 +47,14 @@ def test_the_checklist_blocks_each_thing_that_the_rules_forbid(project):
     assert "other source" in blockers(project, run.id)
 
 
+@pytest.mark.recorded
 def test_only_one_hypothesis_is_open_at_a_time(project):
     first = project.propose()
     with pytest.raises(Refusal, match=f"{first} is still open"):
         project.propose("Another idea")
 
 
+@pytest.mark.recorded
 def test_a_repeat_shows_why_it_was_dropped_and_goes_ahead_only_with_a_reason(project):
     old = notes.abandon(project.kernel, "Fully unroll the K loop", "code grew", "K is small")
     proposal = Proposal("unroll the K loop fully", (project.bench().id,), 5)
@@ -106,6 +108,7 @@ def test_keep_cites_its_run_and_commits_only_this_kernels_files(project):
 
 
 @pytest.mark.parametrize("outcome", [DISCARD, SHELVE])
+@pytest.mark.recorded
 def test_dropping_saves_the_patch_and_restores_only_this_kernels_sources(project, outcome):
     before = leave_other_work(project)
     head = project.git("rev-parse", "HEAD")
@@ -135,16 +138,17 @@ def test_dropping_saves_the_patch_and_restores_only_this_kernels_sources(project
     assert other_work(project) == before
 
 
+@pytest.mark.recorded
 def test_a_patch_merges_with_later_edits_or_changes_nothing(project):
     padded = "# head\n\n" + SLOW
     project.write("kernel.py", padded)
     project.commit()
-    project.attempt(padded.replace("return y", "return y + 0"))
+    project.attempt(padded.replace("return y", "return y  # done"))
     decide(project.kernel, SHELVE, "later", "later")
     project.write("kernel.py", padded.replace("range(8)", "range(7)"))
     apply_patch(project.kernel, "D1")
     assert project.read("kernel.py") == padded.replace("(8)", "(7)").replace(
-        "return y", "return y + 0"
+        "return y", "return y  # done"
     )
     project.write("kernel.py", WRONG)
     with pytest.raises(Refusal, match="no longer applies"):
@@ -181,6 +185,7 @@ def test_a_run_of_other_source_cannot_back_a_keep(project, changed):
         decide(project.kernel, KEEP, "it was faster")
 
 
+@pytest.mark.recorded
 def test_keep_needs_a_measured_change(project):
     project.propose()
     with pytest.raises(Refusal, match="Nothing has been measured"):
@@ -190,6 +195,7 @@ def test_keep_needs_a_measured_change(project):
         decide(project.kernel, KEEP, "why not")
 
 
+@pytest.mark.recorded
 def test_an_idea_dropped_unmeasured_cites_its_evidence_and_shows_no_figure(project):
     project.propose()
     decide(project.kernel, SHELVE, "no time", "next month")
@@ -198,6 +204,7 @@ def test_an_idea_dropped_unmeasured_cites_its_evidence_and_shows_no_figure(proje
     assert project.memory.directions[0].patch is None
 
 
+@pytest.mark.recorded
 def test_going_against_the_recommendation_needs_a_reason_and_is_logged(project):
     project.attempt(SLOWER)
     with pytest.raises(Refusal, match="against the recommendation"):
@@ -214,6 +221,7 @@ def test_a_regression_in_one_case_vetoes_keep_whatever_the_mean(project):
     assert review(project.state).recommended is SHELVE
 
 
+@pytest.mark.recorded
 def test_a_failed_commit_changes_nothing(project):
     project.attempt(FAST)
     project.write(".git/hooks/pre-commit", "#!/bin/sh\necho lint failed >&2\nexit 1\n").chmod(0o755)
@@ -223,6 +231,7 @@ def test_a_failed_commit_changes_nothing(project):
     assert (project.kernel.memory_path.read_bytes(), project.git("status", "--short")) == before
 
 
+@pytest.mark.recorded
 def test_without_commits_the_kept_version_is_still_the_baseline(project):
     project.configure("commit = false")
     head = project.git("rev-parse", "HEAD")
@@ -234,6 +243,7 @@ def test_without_commits_the_kept_version_is_still_the_baseline(project):
     assert project.read("kernel.py") == FAST
 
 
+@pytest.mark.recorded
 def test_work_in_progress_commits_and_a_rebase_do_not_move_the_baseline(project):
     kept = project.attempt(FAST).candidate.source_hash
     decide(project.kernel, KEEP, "")
@@ -247,6 +257,7 @@ def test_work_in_progress_commits_and_a_rebase_do_not_move_the_baseline(project)
     assert project.state.start.version().source_hash == kept
 
 
+@pytest.mark.recorded
 def test_a_discard_does_not_undo_a_colleagues_commit(project):
     kept = project.attempt(FAST).candidate.source_hash
     decide(project.kernel, KEEP, "")
@@ -258,6 +269,7 @@ def test_a_discard_does_not_undo_a_colleagues_commit(project):
     assert project.read("kernel.py") == FAST + "# a fix\n"
 
 
+@pytest.mark.recorded
 def test_another_kernels_file_is_neither_committed_nor_restored(project):
     project.write("other.py", SLOW)
     init_kernel(project.root, "other", "other.py:scale", "spec.py", None)
@@ -285,6 +297,7 @@ def test_listed_sources_may_be_data_files(project):
     assert project.read("data/passes.txt") == "8"
 
 
+@pytest.mark.recorded
 def test_voiding_only_adds_to_the_log_and_brings_back_the_earlier_baseline(project):
     run = project.attempt(FAST)
     decide(project.kernel, KEEP, "")
@@ -298,6 +311,7 @@ def test_voiding_only_adds_to_the_log_and_brings_back_the_earlier_baseline(proje
         void(project.kernel, "D1", "again")
 
 
+@pytest.mark.recorded
 def test_what_was_written_under_a_hypothesis_moves_into_its_decision(project):
     project.propose()
     path = project.kernel.memory_path
@@ -308,6 +322,7 @@ def test_what_was_written_under_a_hypothesis_moves_into_its_decision(project):
     assert dict(project.memory.decisions[0].fields)["Notes"] == "Owner: night shift\nSee the wiki."
 
 
+@pytest.mark.recorded
 def test_the_next_step_follows_the_loop_and_history_chains_paired_ratios(project):
     steps = [overview(project.state).step]
     for act in (
@@ -331,6 +346,7 @@ def test_the_next_step_follows_the_loop_and_history_chains_paired_ratios(project
     assert kept.baseline_us > kept.standing_us == dropped.standing_us < dropped.candidate_us
 
 
+@pytest.mark.recorded
 def test_ignored_and_older_untracked_files_are_never_deleted_saved_or_committed(project):
     project.write(".gitignore", "generated.py\n")
     project.write("generated.py", "SECRET = 1\n")
@@ -358,6 +374,7 @@ def test_a_tier_is_checked_before_a_keep_and_its_regression_is_remembered(projec
     assert "slower in huge" in review(project.state).because
 
 
+@pytest.mark.recorded
 def test_a_file_that_two_open_hypotheses_share_is_left_alone(project):
     project.write("common.py", "")
     project.write("kernel.py", "import common\n" + SLOW)
@@ -375,6 +392,7 @@ def test_a_file_that_two_open_hypotheses_share_is_left_alone(project):
     assert project.read("common.py") == "THEIRS = 1\n"
 
 
+@pytest.mark.recorded
 def test_a_colleagues_commit_under_a_hypothesis_is_neither_credited_nor_undone(project):
     project.attempt(FAST)
     project.git("commit", "--quiet", "-m", "theirs", "--author=A <a@example.invalid>", "kernel.py")
@@ -413,6 +431,7 @@ def test_a_file_that_the_kernel_reads_is_part_of_its_source(project):
     assert project.git("show", "HEAD:passes.txt") == "2"
 
 
+@pytest.mark.recorded
 def test_a_decision_is_refused_if_what_was_shown_is_out_of_date(project):
     project.attempt(FAST)
     shown = review(project.state)
@@ -435,6 +454,7 @@ def test_a_linked_and_renamed_kernel_is_kept_whole(project):
     assert "range(2)" in project.git("show", "HEAD:impl/v1.py")
 
 
+@pytest.mark.recorded
 def test_the_projects_bar_and_its_need_for_evidence_hold_whatever_a_run_or_an_editor_says(project):
     project.configure("bar_percent = 5000")
     path = project.kernel.memory_path

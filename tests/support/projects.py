@@ -6,6 +6,8 @@ import sys
 import time
 from textwrap import dedent
 
+from commands import call_main
+
 from ktui.loop.measure import starting
 from ktui.loop.propose.hypothesis import propose
 from ktui.loop.setup import init_kernel
@@ -156,6 +158,11 @@ class Workshop:
         return Follower(folder).wait()
 
     def ktui(self, *arguments):
+        """Run a command by calling `main`, which spares it a new Python and its imports."""
+        return call_main(self.root, arguments)
+
+    def process(self, *arguments):
+        """Run a command as a process, for tests of its start, its imports or its streams."""
         command = [sys.executable, "-P", "-m", "ktui", *arguments]
         done = subprocess.run(
             command, cwd=self.root, capture_output=True, text=True, stdin=subprocess.DEVNULL
