@@ -10,7 +10,7 @@ import msgspec
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.project.overrides import Size
-from ktui.storage.encoding import encoding_of
+from ktui.storage import encoding, source_cache
 
 TASK_FILE = "task.yml"
 REFERENCE = "reference.py"
@@ -79,8 +79,7 @@ def parse_task(path: Path, content: bytes) -> Task:
     import yaml
 
     try:
-        text = content.decode(encoding_of(content), errors="replace").removeprefix("\ufeff")
-        task = msgspec.convert(yaml.safe_load(text), Task)
+        task = msgspec.convert(yaml.safe_load(_decoded(content)), Task)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}:{line}: {error.problem}") from error
@@ -90,6 +89,13 @@ def parse_task(path: Path, content: bytes) -> Task:
     if objection := _objection(task):
         raise InputError(f"{path}: {objection}")
     return task
+
+
+def _decoded(content: bytes) -> str:
+    # Every run reads its task, and should not wait for chardet to load.
+    context = ("encoding", source_cache.code_version([Path(encoding.__file__)]))
+    codec = source_cache.cached(str, content, context, lambda: encoding.encoding_of(content))
+    return content.decode(codec, errors="replace")
 
 
 def _objection(task: Task) -> str | None:

@@ -1,37 +1,59 @@
 """Which encoding an editor, a shell or a spreadsheet saved a text file in."""
 
-import codecs
 import re
 
 DOCUMENT_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF")
 """How workbooks and documents start, which people take for text files."""
 
-# UTF-32's mark starts with UTF-16's, so it comes first.
-_MARKS = {
-    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
-    (codecs.BOM_UTF8,): "utf-8",
-}
+# Among all the codecs that chardet knows, a short text often passes for another language's.
+_CODECS = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "gb18030",
+    "cp1252",
+)
+_BETWEEN_PASSAGES = re.compile(
+    rb"""
+      (?:^|(?<=[\0-\x7f]{4})) [\0-\x7f]+ (?=[\0-\x7f]{4}|\Z)  # ASCII far from any other character
+    | [\x01-\x08\x0e-\x1f]                                    # a control character
+    | (?<=\n)                                                 # the start of a line
+    """,
+    re.VERBOSE,
+)
+# Two characters of a number in UTF-16.
+_WIDE_NUMBERS = re.compile(rb"[\d.,;]\0[\d.,;]\0")
+# A multiple of four, as chardet forgives a last character that is cut short in all but UTF-32.
+_WIDE_SAMPLE_BYTES = 1 << 16
 
 
 def encoding_of(content: bytes) -> str:
-    """The name of the codec that reads `content`."""
-    for marks, encoding in _MARKS.items():
-        if content.startswith(marks):
-            return encoding
-    even, odd = content[::2].count(0), content[1::2].count(0)
-    if max(even, odd) > 4 * min(even, odd) + len(content) // 50 + 1:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    # Nearly any bytes decode as GBK or Windows-1252, so each has to look like itself too.
-    lenient = content.decode(errors="replace")
-    if lenient.count("\ufffd") <= _beyond_ascii(lenient) / 3:
-        return "utf-8"
-    chinese = content.decode("gb18030", errors="replace")
-    common = _beyond_ascii(chinese.encode("gb2312", errors="ignore").decode("gb2312"))
-    if common >= 0.8 * _beyond_ascii(chinese):
-        return "gb18030"
-    return "utf-8" if re.search(rb"[\x80-\xff]{4}", content) else "cp1252"
+    """The name of the codec that reads `content`: UTF-8 for ASCII, and where no codec does."""
+    # Imported here, as it is slow to load and most commands decode nothing.
+    import chardet
+
+    sample = _sample(content)
+    encoding = chardet.detect(
+        sample,
+        include_encodings=_CODECS,
+        no_match_encoding="utf-8",
+        max_bytes=len(sample) + 1,
+        compat_names=False,
+    )["encoding"]
+    return "utf-8" if encoding is None or encoding == "ascii" else encoding
 
 
-def _beyond_ascii(text: str) -> int:
-    return len(text) - len(text.encode("ascii", errors="ignore"))
+def _sample(content: bytes) -> bytes:
+    """The bytes to show chardet, which judges by how much the start looks like a language.
+
+    Shown the whole of a table of numbers, it takes a few words of GBK for Windows-1252, and UTF-16
+    without a mark for the other byte order.
+    """
+    if b"\0" in content:
+        return _WIDE_NUMBERS.sub(b"", content[:_WIDE_SAMPLE_BYTES])
+    distinct_passages = dict.fromkeys(_BETWEEN_PASSAGES.split(content))
+    return b"".join(distinct_passages)

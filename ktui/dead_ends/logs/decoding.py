@@ -10,9 +10,11 @@ from ktui.storage import files
 from ktui.storage.encoding import DOCUMENT_MARKS, encoding_of
 
 _INVISIBLE = re.compile("[\ufeff\u200b\u00ad\x1a]")
+_LINE_ENDING = re.compile(r"\r+\n|\r")
 
 
 def read_text(path: Path) -> str:
+    """The log's text, with plain newlines and without invisible characters."""
     content = files.read_bytes(path)
     if content.startswith(DOCUMENT_MARKS):
         raise InputError(
@@ -27,4 +29,5 @@ def read_text(path: Path) -> str:
         ) from None
     if "\0" in text:
         raise InputError(tr("{path} is not a text file.", path=path))
-    return unicodedata.normalize("NFC", re.sub(r"\r+\n|\r", "\n", _INVISIBLE.sub("", text)))
+    visible = _INVISIBLE.sub("", text)
+    return unicodedata.normalize("NFC", _LINE_ENDING.sub("\n", visible))
