@@ -10,9 +10,9 @@ from ktui.language import tr
 from ktui.memory.store import read_memory
 from ktui.model.memory import Memory
 from ktui.project.config import Kernel, load_project
-from ktui.techniques.catalogue import load_catalogue
+from ktui.techniques.catalogue import TEAM_TECHNIQUES as TEAM_TECHNIQUES
+from ktui.techniques.catalogue import project_catalogue
 
-TEAM_TECHNIQUES = "ktui-techniques"
 _HINTS = 3
 
 
@@ -39,7 +39,7 @@ class DeadEnds:
     """Made once, then asked on every key."""
 
     def __init__(self, kernel: Kernel, memory: Memory) -> None:
-        self.catalogue = load_catalogue(kernel.root / TEAM_TECHNIQUES)
+        self.catalogue = project_catalogue(kernel.root)
         self._own = Recall(self.catalogue, memory.standing_directions)
         self._others: dict[str, Recall] = {}
         for other in load_project(kernel.root).kernels:

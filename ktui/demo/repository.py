@@ -1,6 +1,5 @@
 """Making the demo's repository."""
 
-import itertools
 from pathlib import Path
 
 from ktui.demo.script import KERNEL_NAME, SCRIPT_NAME, read_script
@@ -16,12 +15,19 @@ from ktui.storage import files
 
 
 def unused_folder(parent: Path) -> Path:
-    names = itertools.chain(["ktui-demo"], (f"ktui-demo-{n}" for n in itertools.count(2)))
-    return next(parent / name for name in names if not (parent / name).exists())
+    """The first of `ktui-demo`, `ktui-demo-2` and so on that `parent` does not have yet."""
+    folder, number = parent / "ktui-demo", 1
+    while folder.exists():
+        number += 1
+        folder = parent / f"ktui-demo-{number}"
+    return folder
 
 
 def create_demo(folder: Path, device: Environment | None) -> Kernel:
-    """Triton kernels where there is a GPU and Triton, and torch code otherwise."""
+    """Make the demo's repository in a new or empty folder, and commit its first version.
+
+    Its kernel is Triton where there is a GPU and Triton, and torch code otherwise.
+    """
     with files.naming(folder):
         if folder.exists() and any(folder.iterdir()):
             raise InputError(
@@ -35,6 +41,12 @@ def create_demo(folder: Path, device: Environment | None) -> Kernel:
     repository = Repository(folder.resolve())
     repository.create()
     kernel = init_kernel(folder, KERNEL_NAME, "softmax.py:softmax", "spec.py", current_language())
+    _fill_memory(kernel)
+    repository.commit(repository.visible_files(), "softmax: first version\n")
+    return kernel
+
+
+def _fill_memory(kernel: Kernel) -> None:
     script = read_script(kernel)
     notes.set_contract(kernel, str(script.contract), KernelState.of(kernel).memory.contract)
     for bottleneck in script.bottlenecks:
@@ -42,5 +54,3 @@ def create_demo(folder: Path, device: Environment | None) -> Kernel:
     dropped = script.abandoned
     notes.abandon(kernel, str(dropped.direction), str(dropped.reason), str(dropped.reconsider_if))
     notes.set_next_step(kernel, tr("Try each ready edit: b benchmarks, and t picks an edit."))
-    repository.commit(repository.visible_files(), "softmax: first version\n")
-    return kernel

@@ -7,7 +7,8 @@ from enum import StrEnum
 import msgspec
 
 from ktui.errors import InputError, Refusal
-from ktui.language import Language, current_language, tr, translatable
+from ktui.language import tr, translatable
+from ktui.language.phrase import Phrase
 from ktui.loop.evidence.validity import usable_evidence
 from ktui.loop.state import KernelState
 from ktui.model.job import Environment
@@ -19,16 +20,9 @@ SCRIPT_NAME = "ktui-demo.toml"
 KERNEL_NAME = "softmax"
 
 
-@dataclass(frozen=True)
-class Wording:
-    en: str
-    zh: str
-
-    def __str__(self) -> str:
-        return self.zh if current_language() is Language.ZH else self.en
-
-
 class EditKind(StrEnum):
+    """What a ready edit is meant to show."""
+
     GAIN = "gain"
     NOTHING = "nothing"
     WRONG = "wrong"
@@ -36,6 +30,7 @@ class EditKind(StrEnum):
 
     @property
     def word(self) -> str:
+        """The kind as the menu of edits names it."""
         return tr(_KIND_WORDS[self])
 
 
@@ -49,19 +44,27 @@ _KIND_WORDS = {
 
 @dataclass(frozen=True)
 class ReadyEdit:
+    """An edit of the demo's kernel, with its hypothesis. The fields are the file's keys."""
+
     kind: EditKind
-    idea: Wording
+    idea: Phrase
     expect: float
+    """The gain that is predicted, in percent."""
     bottleneck: int
+    """An index into the script's bottlenecks."""
     replace: tuple[tuple[str, str], ...]
+    """Pairs of old and new source text."""
 
     def proposal(self, state: KernelState, device: Environment | None) -> Proposal:
+        """The hypothesis for this edit, on the first usable evidence."""
         evidence = tuple(run.id for run in usable_evidence(state, device)[:1])
         prefix = f"B{self.bottleneck + 1}-"
-        bottleneck = next((b.id for b in state.memory.bottlenecks if b.id.startswith(prefix)), None)
+        ids = (entry.id for entry in state.memory.bottlenecks if entry.id.startswith(prefix))
+        bottleneck = next(ids, None)
         return Proposal(str(self.idea), evidence, self.expect, bottleneck)
 
     def edited_source(self, kernel: Kernel) -> str:
+        """The kernel's file as it would be after the edit. Refuses if that does not apply."""
         text = files.read_text(kernel.root / kernel.file)
         for old, new in self.replace:
             if old not in text:
@@ -70,29 +73,36 @@ class ReadyEdit:
         return text
 
     def apply(self, kernel: Kernel) -> None:
+        """Make the edit in the working tree."""
         files.write_atomically(kernel.root / kernel.file, self.edited_source(kernel))
 
 
 @dataclass(frozen=True)
-class DeadEnd:
-    direction: Wording
-    reason: Wording
-    reconsider_if: Wording
+class _Abandoned:
+    """The direction that the demo's memory file starts with."""
+
+    direction: Phrase
+    reason: Phrase
+    reconsider_if: Phrase
 
 
 @dataclass(frozen=True)
 class Script:
-    contract: Wording
-    bottlenecks: tuple[Wording, ...]
-    abandoned: DeadEnd
+    """All of `ktui-demo.toml`: what the memory file starts with, and the edits to try."""
+
+    contract: Phrase
+    bottlenecks: tuple[Phrase, ...]
+    abandoned: _Abandoned
     edits: tuple[ReadyEdit, ...]
 
 
 def is_demo(kernel: Kernel) -> bool:
+    """Whether this kernel is a demo's, and so has ready edits."""
     return kernel.name == KERNEL_NAME and (kernel.root / SCRIPT_NAME).exists()
 
 
 def read_script(kernel: Kernel) -> Script:
+    """Read a demo's script. Raises InputError if the file is missing or broken."""
     path = kernel.root / SCRIPT_NAME
     try:
         return msgspec.convert(tomllib.loads(files.read_text(path)), Script)

@@ -11,7 +11,7 @@ from importlib import resources
 from ktui.documents import markup
 from ktui.documents.markup import Markup
 from ktui.language import Language
-from ktui.techniques.technique import Wording
+from ktui.language.phrase import Phrase
 
 
 def template(name: str) -> str:
@@ -39,5 +39,5 @@ class Words:
         safe = {name: v if isinstance(v, int) else markup.text(v) for name, v in values.items()}
         return Markup(self.plain(key, **safe))
 
-    def of(self, wording: Wording) -> str:
+    def of(self, wording: Phrase) -> str:
         return (self.language is Language.ZH and wording.zh) or wording.en or wording.zh

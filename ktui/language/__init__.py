@@ -1,4 +1,10 @@
-"""English and Chinese wording. The English text is the key into the files in `zh/`."""
+"""Saying things in English or in Chinese, whichever is the `current_language()`.
+
+- A message in the code goes through `tr()`. Its English is the key into the files in `zh/`.
+- Text that is data, such as a technique's name, is a `phrase.Phrase`.
+
+The worker imports this module under the project's Python, so it needs only the standard library.
+"""
 
 import json
 from collections.abc import Iterator
@@ -10,6 +16,8 @@ from pathlib import Path
 
 
 class Language(str, Enum):
+    """A language that ktui speaks. Its value is what `--lang` and ktui.toml call it."""
+
     EN = "en"
     ZH = "zh"
 
@@ -25,6 +33,7 @@ def set_language(language: Language) -> None:
 
 
 def current_language() -> Language:
+    """The language to speak: that of the innermost `speaking`, or else the process's."""
     return _spoken.get() or _current
 
 
@@ -52,7 +61,7 @@ def translatable(text: str) -> str:
 
 @cache
 def _chinese() -> dict[str, str]:
-    catalogue: dict[str, str] = {}
+    translations: dict[str, str] = {}
     for path in Path(__file__).with_name("zh").glob("*.json"):
-        catalogue.update(json.loads(path.read_bytes()))
-    return catalogue
+        translations.update(json.loads(path.read_bytes()))
+    return translations

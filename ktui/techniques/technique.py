@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ktui.language import Language, current_language
+from ktui.language.phrase import Phrase
+
+_UNSAID = Phrase()
 
 
 class Symptom(StrEnum):
@@ -30,28 +32,14 @@ class Symptom(StrEnum):
 
 
 @dataclass(frozen=True)
-class Wording:
-    """One text in both languages. Without a Chinese one, the English is shown."""
-
-    en: str = ""
-    zh: str = ""
-
-    @property
-    def text(self) -> str:
-        if current_language() is Language.ZH:
-            return self.zh or self.en
-        return self.en or self.zh
-
-
-@dataclass(frozen=True)
 class Technique:
     """One way to make a kernel faster. docs/techniques.md describes each field."""
 
     id: str
     category: str = ""
-    names: Wording = Wording()
-    ideas: Wording = Wording()
-    costs: Wording = Wording()
+    names: Phrase = _UNSAID
+    ideas: Phrase = _UNSAID
+    costs: Phrase = _UNSAID
     jargon: tuple[str, ...] = ()
     phrases: tuple[str, ...] = ()
     hints: tuple[str, ...] = ()
@@ -66,21 +54,26 @@ class Technique:
 
     @property
     def name(self) -> str:
-        return self.names.text
+        """What it is called, in the current language."""
+        return str(self.names)
 
     @property
     def idea(self) -> str:
-        return self.ideas.text
+        """How it works, in the current language."""
+        return str(self.ideas)
 
     @property
     def cost(self) -> str:
-        return self.costs.text
+        """What it costs and when it does not help, in the current language."""
+        return str(self.costs)
 
 
 @dataclass(frozen=True, eq=False)
 class Catalogue:
+    """The techniques by id, and the vocabulary by which a sentence is matched to them."""
+
     techniques: Mapping[str, Technique]
-    categories: Mapping[str, Wording]
+    categories: Mapping[str, Phrase]
     concepts: Mapping[str, tuple[str, ...]]
     """Words that mean one thing, which a phrase names as `@id`."""
     targets: Mapping[str, Mapping[str, tuple[str, ...]]]
@@ -91,6 +84,10 @@ class Catalogue:
     """Words that shape a sentence: direction, negation, purpose and filler."""
     synonyms: tuple[tuple[str, ...], ...] = ()
     """Groups of words that may stand for each other, and that no phrase names."""
+
+    def category_name(self, category: str) -> str:
+        """What a category is called in the current language. One without a name shows its id."""
+        return str(self.categories[category]) or category
 
     def treating(self, symptom: Symptom) -> tuple[Technique, ...]:
         """The techniques for a bottleneck, first the general ones that are mainly meant for it."""

@@ -23,6 +23,8 @@ _INFLECTION = re.compile(r"(?<=.{3})(?:ing|ed)$|(?<=^us)(?:ing|ed)$")
 _UNINFLECTED = frozenset(
     {"bias", "alias", "lds", "sts", "cutlass", "cute", "cube", "lane", "note", "pade"}
 )
+# No ending is taken off where fewer letters than this would be left.
+_SHORTEST_STEM = 3
 
 
 class PhrasePart(NamedTuple):
@@ -34,17 +36,15 @@ class PhrasePart(NamedTuple):
 
 def parse_phrase(phrase: str) -> list[PhrasePart]:
     """Read `a|b + -c`: a or b, and c as something that is removed or replaced."""
-    parts = [part.strip() for part in phrase.split("+")]
-    return [
-        PhrasePart(
-            tuple(each.strip() for each in part.removeprefix("-").split("|")), part[:1] == "-"
-        )
-        for part in parts
-    ]
+    parts = []
+    for written in map(str.strip, phrase.split("+")):
+        options = tuple(option.strip() for option in written.removeprefix("-").split("|"))
+        parts.append(PhrasePart(options, is_gone=written.startswith("-")))
+    return parts
 
 
 def split(text: str) -> list[str]:
-    """Latin words in their own case, numbers, single Chinese characters and a few signs."""
+    """Cut text into Latin words in their own case, numbers, Chinese characters and a few signs."""
     # Most of the catalogue's ten thousand words are one of these two kinds.
     if _ONLY_LATIN.fullmatch(text):
         return text.split()
@@ -57,6 +57,7 @@ def split(text: str) -> list[str]:
 
 
 def is_chinese(word: str) -> bool:
+    """Whether one of `split`'s words is Chinese. All its other words sort before these."""
     return word >= "一"
 
 
@@ -64,13 +65,16 @@ def is_chinese(word: str) -> bool:
 def stem(word: str) -> str:
     """A key that a word shares with its inflections and its British or American spelling."""
     word = word.lower()
-    if len(word) < 3 or not word.isalpha() or word in _UNINFLECTED:
+    if len(word) < _SHORTEST_STEM or not word.isalpha() or word in _UNINFLECTED:
         return word
-    if word.endswith(("ies", "ied")) and len(word) > 4:
-        return word[:-3] + "y"
+    if word.endswith(("ies", "ied")) and len(word) > _SHORTEST_STEM + 1:
+        return word[: -len("ies")] + "y"
     if word.endswith("s") and not word.endswith(("ss", "is")):
-        word = word[:-1]
+        word = word.removesuffix("s")
     word = _INFLECTION.sub("", _VERB_ENDING.sub("iz", word))
-    if (len(word) > 3 or word == "use") and word not in _UNINFLECTED:
+    if (len(word) > _SHORTEST_STEM or word == "use") and word not in _UNINFLECTED:
         word = word.removesuffix("e")
-    return word[:-1] if len(word) > 3 and word[-1] == word[-2] else word
+    # "Padding" has doubled the last letter of "pad".
+    if len(word) > _SHORTEST_STEM and word[-1] == word[-2]:
+        return word[:-1]
+    return word

@@ -11,30 +11,35 @@ import msgspec
 
 from ktui.errors import InputError
 from ktui.language import tr
+from ktui.language.phrase import Phrase
 from ktui.model.text import one_line
 from ktui.storage.files import check_format, naming, read_text
-from ktui.techniques.technique import Catalogue, Symptom, Technique, Wording
+from ktui.techniques.technique import Catalogue, Symptom, Technique
 from ktui.techniques.tokens import parse_phrase
 
-__all__ = ["Catalogue", "Symptom", "Technique", "load_catalogue"]
+__all__ = [
+    "TEAM_TECHNIQUES",
+    "Catalogue",
+    "Symptom",
+    "Technique",
+    "load_catalogue",
+    "project_catalogue",
+]
+
+TEAM_TECHNIQUES = "ktui-techniques"
+"""The folder at a project's root in which a team adds to the catalogue."""
 
 _Words = tuple[str, ...]
 _ID = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 
 
-class _Wording(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
-    en: str = ""
-    zh: str = ""
-
-    def over(self, old: Wording) -> Wording:
-        return Wording(one_line(self.en) or old.en, one_line(self.zh) or old.zh)
-
-
 class _Entry(msgspec.Struct, forbid_unknown_fields=True):
+    """What one file says of a technique: all of a new one, or additions to a known one."""
+
     category: str = ""
-    name: _Wording = _Wording()
-    idea: _Wording = _Wording()
-    cost: _Wording = _Wording()
+    name: Phrase = Phrase()
+    idea: Phrase = Phrase()
+    cost: Phrase = Phrase()
     jargon: _Words = ()
     phrases: _Words = ()
     hints: _Words = ()
@@ -50,13 +55,18 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True):
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
     format: int
-    category: dict[str, _Wording] = {}
+    category: dict[str, Phrase] = {}
     technique: dict[str, object] = {}
     concept: dict[str, _Words] = {}
     target: dict[str, dict[str, _Words]] = {}
     choice: dict[str, dict[str, _Words]] = {}
     grammar: dict[str, _Words] = {}
     synonyms: _Words = ()
+
+
+def project_catalogue(root: Path) -> Catalogue:
+    """The built-in catalogue, with what the team of the project at `root` has added."""
+    return load_catalogue(root / TEAM_TECHNIQUES)
 
 
 def load_catalogue(team_folder: Path | None = None) -> Catalogue:
@@ -83,19 +93,9 @@ def find_fault(catalogue: Catalogue, technique: Technique) -> str | None:
         return tr("an id is lower-case words joined by hyphens")
     if not technique.name or not technique.category:
         return tr("a new technique needs a name and a category")
-    facets = {**catalogue.targets, **catalogue.choices}
-    groups = {f"{facet}.{each}" for facet in facets for each in facets[facet]}
-    groups |= {*catalogue.concepts, *catalogue.grammar, *facets}
-    unknown = [
-        *{technique.category} - catalogue.categories.keys(),
-        *set(technique.differs_by) - facets.keys(),
-        *set(technique.related) - catalogue.techniques.keys(),
-    ]
     for phrase in (*technique.phrases, *technique.hints):
-        for part in parse_phrase(phrase):
-            if not all(part.options):
-                return tr("the phrase {phrase} has an empty part", phrase=repr(phrase))
-            unknown += [each for each in part.options if each[0] == "@" and each[1:] not in groups]
+        if not all(all(part.options) for part in parse_phrase(phrase)):
+            return tr("the phrase {phrase} has an empty part", phrase=repr(phrase))
     for sign in technique.signs:
         try:
             if re.search(sign, ""):
@@ -104,7 +104,28 @@ def find_fault(catalogue: Catalogue, technique: Technique) -> str | None:
             return tr(
                 "the sign {sign} is no regular expression: {cause}", sign=repr(sign), cause=error
             )
-    return tr("{name} is not defined", name=unknown[0]) if unknown else None
+    if undefined := _undefined_names(catalogue, technique):
+        return tr("{name} is not defined", name=undefined[0])
+    return None
+
+
+def _undefined_names(catalogue: Catalogue, technique: Technique) -> list[str]:
+    """The categories, facets, techniques and `@groups` that an entry names but nothing defines."""
+    facets = {**catalogue.targets, **catalogue.choices}
+    undefined = []
+    if technique.category not in catalogue.categories:
+        undefined.append(technique.category)
+    undefined += [name for name in technique.differs_by if name not in facets]
+    undefined += [name for name in technique.related if name not in catalogue.techniques]
+
+    groups = {*catalogue.concepts, *catalogue.grammar, *facets}
+    for facet, members in facets.items():
+        groups.update(f"{facet}.{member}" for member in members)
+    for phrase in (*technique.phrases, *technique.hints):
+        for part in parse_phrase(phrase):
+            named = [option for option in part.options if option.startswith("@")]
+            undefined += [name for name in named if name.removeprefix("@") not in groups]
+    return undefined
 
 
 @cache
@@ -126,16 +147,17 @@ def _read(path: Path) -> _File:
 
 
 def _merge(catalogue: Catalogue, path: Path, file: _File) -> Catalogue:
+    """The catalogue with one more file's entries and words."""
     techniques = dict(catalogue.techniques)
     for technique_id, fields in file.technique.items():
         try:
             entry = msgspec.convert(fields, _Entry)
         except msgspec.ValidationError as error:
             raise InputError(one_line(f"{path}: {technique_id}: {error}")) from error
-        techniques[technique_id] = _extend(
-            techniques.get(technique_id) or Technique(technique_id), entry
-        )
-    categories = {name: wording.over(Wording()) for name, wording in file.category.items()}
+        known = techniques.get(technique_id) or Technique(technique_id)
+        techniques[technique_id] = _extend(known, entry)
+    synonyms = [_synonyms_in(line) for line in file.synonyms]
+    categories = {name: _reworded(Phrase(), title) for name, title in file.category.items()}
     return Catalogue(
         techniques=techniques,
         categories={**catalogue.categories, **categories},
@@ -143,21 +165,21 @@ def _merge(catalogue: Catalogue, path: Path, file: _File) -> Catalogue:
         targets=_join_facets(catalogue.targets, file.target),
         choices=_join_facets(catalogue.choices, file.choice),
         grammar=_join(catalogue.grammar, file.grammar),
-        synonyms=(*catalogue.synonyms, *filter(None, map(_group, file.synonyms))),
+        synonyms=(*catalogue.synonyms, *filter(None, synonyms)),
     )
 
 
-def _group(line: str) -> _Words:
-    return tuple(filter(None, map(str.strip, line.split("|"))))
+def _synonyms_in(line: str) -> _Words:
+    return tuple(word.strip() for word in line.split("|") if word.strip())
 
 
 def _extend(old: Technique, entry: _Entry) -> Technique:
     return replace(
         old,
         category=entry.category or old.category,
-        names=entry.name.over(old.names),
-        ideas=entry.idea.over(old.ideas),
-        costs=entry.cost.over(old.costs),
+        names=_reworded(old.names, entry.name),
+        ideas=_reworded(old.ideas, entry.idea),
+        costs=_reworded(old.costs, entry.cost),
         jargon=_union(old.jargon, entry.jargon),
         phrases=_union(old.phrases, entry.phrases),
         hints=_union(old.hints, entry.hints),
@@ -170,6 +192,11 @@ def _extend(old: Technique, entry: _Entry) -> Technique:
         is_broad=old.is_broad or entry.broad,
         is_niche=old.is_niche or entry.niche,
     )
+
+
+def _reworded(old: Phrase, new: Phrase) -> Phrase:
+    """The new text in each language that has one, and the old text in the other."""
+    return Phrase(one_line(new.en) or old.en, one_line(new.zh) or old.zh)
 
 
 def _union(old: Iterable[str], new: Iterable[str]) -> _Words:
