@@ -1,6 +1,6 @@
 """ktui: optimise GPU kernels from evidence to a recorded decision.
 
-The stable interface is the `ktui` command. `__version__` is the only public Python name.
+The stable interfaces are the `ktui` command, `__version__` and the names in `ktui.api`.
 """
 
 __version__ = "0.1.0"

@@ -13,11 +13,13 @@ from textual.command import CommandPalette
 from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
 from textual.screen import ModalScreen, Screen
+from textual.worker import WorkerFailed
 
+from ktui.api.views import Step, View
 from ktui.demo.script import is_demo
-from ktui.errors import InputError
+from ktui.display.words import plain
+from ktui.errors import InputError, KtuiError
 from ktui.language import tr, translatable
-from ktui.loop.overview import Step
 from ktui.model.text import printable
 
 from .home.screen import HomeScreen
@@ -26,7 +28,7 @@ from .theme import BASIC, SOFT
 from .typeahead import InOrderApp
 from .widgets.dialogs import key_help
 from .widgets.keys import Guarded, live_keys, why_not
-from .workbench import View, Workbench, in_daemon_thread
+from .workbench import Workbench, in_daemon_thread
 
 if TYPE_CHECKING:
     from .steps import Steps
@@ -115,6 +117,15 @@ class KtuiApp(InOrderApp, Guarded):
             # A decision or an undo brings the baseline back, which is nothing to measure.
             if self.workbench.watching and view.overview and view.overview.changed_files:
                 await self._steps.bench_saved_source()
+
+    def _handle_exception(self, error: Exception) -> None:
+        """End with the place of the traceback, where Textual would print it with every local."""
+        from ktui.storage.bug_log import log_bug
+
+        super()._handle_exception(error)
+        cause = error.error if isinstance(error, WorkerFailed) else error
+        self._exit_renderables[:] = [plain(log_bug(cause))]
+        self._return_code = KtuiError.exit_status
 
     def notify(
         self,

@@ -10,10 +10,10 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import DataTable
 
+from ktui.api.devices import usable_gpus
 from ktui.display import gpus as display
 from ktui.errors import InputError
 from ktui.language import tr, translatable
-from ktui.machine.gpus import usable_gpus
 from ktui.model.gpu import Gpu
 
 from .widgets.basics import titled

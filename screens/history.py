@@ -6,12 +6,11 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import OptionList, Static
 
+from ktui.api.views import KernelState, Milestone, milestones
 from ktui.display import words
 from ktui.display.run import brief
 from ktui.display.words import joined, plain
 from ktui.language import tr, translatable
-from ktui.loop.history import Milestone, milestones
-from ktui.loop.state import KernelState
 from ktui.model import figures, ids
 from ktui.model.memory import Outcome
 from ktui.model.run import Run

@@ -3,37 +3,30 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from textual.app import App
 from textual.screen import ModalScreen
 
-from ktui.dead_ends.recall import DeadEnds
+from ktui import api
+from ktui.api import Kernel, Review, RunHandle, hypotheses
+from ktui.api.devices import choose_gpu, sudo_login, usable_gpus
+from ktui.api.hypotheses import PendingHypothesis
+from ktui.api.measuring import repeat_warnings
+from ktui.api.notes import offered_tests
+from ktui.api.profiles import adviser_for
+from ktui.api.runs import running
+from ktui.api.setup import setup_choices
+from ktui.api.views import KernelState
 from ktui.demo.script import ReadyEdit, read_script
 from ktui.display import words
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr
-from ktui.loop.decide.review import Review, review
-from ktui.loop.edits.patches import apply_patch, repeat_warning, same_patch, unacknowledged_repeats
-from ktui.loop.evidence.profiles import adviser
-from ktui.loop.evidence.validity import default_evidence
-from ktui.loop.measure import starting
-from ktui.loop.propose.hypothesis import checklist, retry_proposal
-from ktui.loop.remember.reconsider import offered_tests
-from ktui.loop.setup import discover, require_repository
-from ktui.loop.state import KernelState
-from ktui.machine import sudo
-from ktui.machine.gpus import choose_gpu, usable_gpus
 from ktui.model.gpu import Gpu
 from ktui.model.job import Environment
 from ktui.model.memory import Proposal
-from ktui.runs.folder import RunFolder
-from ktui.runs.following import Follower
-from ktui.runs.start.process import cancel
-from ktui.source.lint.violations import Target
 
 from .doctor import DoctorScreen
 from .evidence.ascend import AscendScreen
@@ -49,48 +42,42 @@ from .workbench import Workbench
 
 
 class Steps:
+    """What the app's shared keys do. It is loaded with the first of them, after the first frame."""
+
     def __init__(self, app: App[None], workbench: Workbench) -> None:
         self._app = app
         self._workbench = workbench
 
-    def _show_run(self, folder: RunFolder) -> None:
-        top, screen = self._app.screen, RunScreen(self._workbench, folder)
+    def _show_run(self, handle: RunHandle) -> None:
+        top, screen = self._app.screen, RunScreen(self._workbench, handle)
         if not isinstance(top, RunScreen):
             self._app.push_screen(screen)
-        elif top.folder.id != folder.id:
+        elif top.handle.id != handle.id:
             self._app.switch_screen(screen)
 
     async def open_run(self, run_id: str) -> None:
-        kernel = self._workbench.kernel
-        if folder := await self._workbench.attempt(lambda: KernelState.of(kernel).folder(run_id)):
-            self._show_run(folder)
+        find = partial(api.find_run, self._workbench.kernel, run_id)
+        if handle := await self._workbench.attempt(find):
+            self._show_run(handle)
 
-    async def _start(self, start: Callable[[], RunFolder]) -> None:
+    async def _start(self, start: Callable[[], RunHandle]) -> None:
         """Start a run, or join the one that is going."""
         kernel = self._workbench.kernel
-        if folder := await self._workbench.attempt(
-            lambda: KernelState.of(kernel).running or start()
-        ):
-            self._show_run(folder)
+        if handle := await self._workbench.attempt(lambda: running(kernel) or start()):
+            self._show_run(handle)
 
     async def _repeat_warnings(self) -> list[str] | None:
+        """None if they could not be read. Joining a run that is going needs no warning."""
         kernel = self._workbench.kernel
-
-        def warnings() -> list[str]:
-            state = KernelState.of(kernel)
-            return (
-                []
-                if state.running
-                else [repeat_warning(each) for each in unacknowledged_repeats(state)]
-            )
-
-        return await self._workbench.attempt(warnings)
+        return await self._workbench.attempt(
+            lambda: [] if running(kernel) else repeat_warnings(kernel)
+        )
 
     async def bench(self, full: bool, against: str | None) -> None:
         async def start(confirmed: bool | None) -> None:
             if confirmed:
                 kernel = self._workbench.kernel
-                await self._start(partial(starting.start_bench, kernel, full=full, against=against))
+                await self._start(partial(api.bench, kernel, full=full, against=against))
 
         warnings = [] if against else await self._repeat_warnings()
         if warnings:
@@ -105,22 +92,22 @@ class Steps:
             await start(warnings is not None)
 
     async def check(self) -> None:
-        await self._start(partial(starting.start_check, self._workbench.kernel))
+        await self._start(partial(api.check, self._workbench.kernel))
 
     async def collect(self, as_root: bool) -> None:
-        start = partial(starting.start_profile, self._workbench.kernel, sudo=as_root)
+        start = partial(api.collect_profile, self._workbench.kernel, sudo=as_root)
         if not as_root:
             await self._start(start)
             return
         try:
-            with sudo.login(nullcontext if self._app.is_headless else self._app.suspend):
+            with sudo_login(nullcontext if self._app.is_headless else self._app.suspend):
                 self._show_run(await asyncio.to_thread(start))
         except KtuiError as error:
             self._app.push_screen(Notice(error.title, str(error)))
 
     async def evidence(self, profile_id: str) -> None:
         kernel = self._workbench.kernel
-        if ready := await self._workbench.attempt(lambda: adviser(KernelState.of(kernel))):
+        if ready := await self._workbench.attempt(partial(adviser_for, kernel)):
             await self._go_home()
             self._app.push_screen(EvidenceScreen(self._workbench, ready, profile_id or None))
 
@@ -135,9 +122,9 @@ class Steps:
         kernel = self._workbench.kernel
 
         def stop() -> None:
-            if running := KernelState.of(kernel).running:
-                cancel(running)
-                Follower(running).wait()
+            if older := running(kernel):
+                older.cancel()
+                older.wait()
 
         await self._workbench.attempt(stop)
         warnings = await self._repeat_warnings()
@@ -147,11 +134,11 @@ class Steps:
             )
         if warnings != []:
             return
-        folder = await self._workbench.attempt(lambda: starting.start_bench(kernel))
-        if folder and isinstance(self._app.screen, ModalScreen):
-            self._app.notify(tr("The source was saved, and {id} has started.", id=folder.id))
-        elif folder:
-            self._show_run(folder)
+        handle = await self._workbench.attempt(lambda: api.bench(kernel))
+        if handle and isinstance(self._app.screen, ModalScreen):
+            self._app.notify(tr("The source was saved, and {id} has started.", id=handle.id))
+        elif handle:
+            self._show_run(handle)
 
     async def _go_home(self) -> None:
         await self._workbench.reload()
@@ -161,54 +148,33 @@ class Steps:
     async def _open_hypothesis(
         self,
         topic: tuple[str, ...],
-        draft: Callable[[KernelState], Proposal],
+        prepare: Callable[[Kernel, Environment | None], PendingHypothesis],
         edit: Callable[[], object] | None = None,
     ) -> None:
         """Show the form. `edit` changes the source once the hypothesis is open."""
-        kernel, device = self._workbench.kernel, self._workbench.device
-
-        def prepare() -> tuple[KernelState, Environment | None, Proposal, DeadEnds]:
-            state = KernelState.of(kernel)
-            proposal, dead_ends = draft(state), DeadEnds(state.kernel, state.memory)
-            proposal = replace(
-                proposal, evidence=default_evidence(state, device, proposal.bottleneck)
-            )
-            # Asked once here, so that git is not waited for while the user types.
-            checklist(state, proposal, device, dead_ends)
-            return state, device, proposal, dead_ends
 
         async def closed(hypothesis_id: str | None) -> None:
-            if hypothesis_id:
-                await self._go_home()
-                if edit and (done := await self._workbench.perform(partial(_made, edit))):
-                    self._app.notify(done)
+            if not hypothesis_id:
+                return
+            await self._go_home()
+            if edit and (done := await self._workbench.perform(partial(_made, edit))):
+                self._app.notify(done)
 
-        if prepared := await self._workbench.attempt(prepare):
-            self._workbench.open(HypothesisForm(*prepared), topic, closed)
+        kernel, device = self._workbench.kernel, self._workbench.device
+        if pending := await self._workbench.attempt(partial(prepare, kernel, device)):
+            self._workbench.open(HypothesisForm(pending), topic, closed)
 
     async def propose(self, bottleneck: str) -> None:
-        def draft(state: KernelState) -> Proposal:
-            top = next((each.id for each in state.memory.bottlenecks if not each.resolved), None)
-            return Proposal("", (), None, bottleneck or top)
-
-        await self._open_hypothesis(("propose",), draft)
+        prepare = partial(hypotheses.blank_hypothesis, bottleneck=bottleneck)
+        await self._open_hypothesis(("propose",), prepare)
 
     async def retry(self, direction_id: str) -> None:
-        kernel, view = self._workbench.kernel, self._workbench.view
-        assert view.state
-        direction = next(each for each in view.state.memory.directions if each.id == direction_id)
-        ripe = view.overview.ripe.get(direction_id) if view.overview else None
-        because = ripe.because if ripe and not ripe.unreadable else ""
-
-        def bring_back() -> None:
-            if direction not in same_patch(KernelState.of(kernel)):
-                apply_patch(kernel, direction_id)
-
-        def draft(state: KernelState) -> Proposal:
-            return retry_proposal(state, direction, because)
-
-        edit = bring_back if direction.patch else None
-        await self._open_hypothesis(("retry", direction_id), draft, edit)
+        kernel, state = self._workbench.kernel, self._workbench.view.state
+        assert state
+        direction = next(each for each in state.memory.directions if each.id == direction_id)
+        prepare = partial(hypotheses.retry_hypothesis, direction=direction)
+        edit = partial(hypotheses.restore_edit, kernel, direction) if direction.patch else None
+        await self._open_hypothesis(("retry", direction_id), prepare, edit)
 
     async def try_edit(self, kind: str | None = None) -> None:
         """Without a `kind`, the user picks one."""
@@ -221,7 +187,9 @@ class Steps:
 
             if edit:
                 make = partial(edit.apply, self._workbench.kernel)
-                await self._open_hypothesis(("ready-edit", edit.kind.value), draft, make)
+                await self._open_hypothesis(
+                    ("ready-edit", edit.kind.value), partial(PendingHypothesis, draft=draft), make
+                )
 
         script = await self._workbench.attempt(lambda: read_script(self._workbench.kernel))
         if script and kind:
@@ -242,8 +210,7 @@ class Steps:
                 self._workbench.recorded.publish(decision_id)
 
         def prepare() -> tuple[Review, dict[str, str]]:
-            state = KernelState.of(kernel)
-            return review(state), offered_tests(state)
+            return api.review(kernel), offered_tests(KernelState.of(kernel))
 
         if prepared := await self._workbench.attempt(prepare):
             self._workbench.open(DecisionForm(kernel, *prepared), ("decide",), closed)
@@ -287,11 +254,8 @@ class Steps:
                 self._app.notify(tr("To share it, keep ktui.toml in git too."))
 
         root, project = self._workbench.root, self._workbench.view.project
-        if found := await self._workbench.attempt(lambda: discover(require_repository(root))):
-            taken = {kernel.entry for kernel in project.kernels} if project else set()
-            entries = [entry for entry in found[0] if entry not in taken]
-            target = Target(project.settings.target) if project else Target.CUDA
-            form = SetupForm(root, entries, found[1], target)
+        if choices := await self._workbench.attempt(partial(setup_choices, root, project)):
+            form = SetupForm(root, choices.entries, choices.specs, choices.target)
             self._workbench.open(form, ("set-up",), closed)
 
 

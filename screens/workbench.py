@@ -4,7 +4,6 @@ import asyncio
 import platform
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from threading import Thread
@@ -13,19 +12,13 @@ from typing import TYPE_CHECKING, TypeVar
 from textual.app import App
 from textual.signal import Signal
 
+from ktui.api import Kernel
+from ktui.api.devices import ask_device, slurm_partition
+from ktui.api.views import ProjectReader, View, alteration_warning
 from ktui.errors import InputError, KtuiError
 from ktui.language import tr
-from ktui.loop.edits.journal import Recovery, RecoveryState, recover
-from ktui.loop.measure.devices import find_device, kernel_device
-from ktui.loop.overview import Overview, overview
-from ktui.loop.remember.upkeep import alteration_warning
-from ktui.loop.state import KernelState
-from ktui.machine import slurm
 from ktui.model.job import Environment
 from ktui.model.run import Run
-from ktui.project import config
-from ktui.project.config import Kernel, Project
-from ktui.runs.start.spec_formats import is_program
 
 from .editor import edit_file
 from .forms.drafts import Drafts
@@ -36,19 +29,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Stamps = dict[Path, tuple[int, int] | None]
-
-
-@dataclass(frozen=True)
-class View:
-    """One immutable reading. After a failed one, `error` stands over the last good `state`."""
-
-    project: Project | None = None
-    kernel: Kernel | None = None
-    state: KernelState | None = None
-    overview: Overview | None = None
-    error: str | None = None
-    broken_file: Path | None = None
-    recoveries: tuple[Recovery, ...] = ()
 
 
 def _stamps(paths: Iterable[Path]) -> Stamps:
@@ -63,11 +43,14 @@ def _stamps(paths: Iterable[Path]) -> Stamps:
 
 
 class Workbench:
+    """The app's one view of the project, and its way to change it off the screen's thread."""
+
     def __init__(self, app: App[None], folder: Path, kernel_name: str | None) -> None:
         self._app = app
         self.folder = folder
-        self.root = config.repository_root(folder) or folder
-        self.config_path = self.root / config.CONFIG_NAME
+        self._reader = ProjectReader(folder)
+        self.root = self._reader.root
+        self.config_path = self._reader.config_path
         self.kernel_name = kernel_name
         self.device: Environment | None = None
         self.device_error: str | None = None
@@ -78,9 +61,7 @@ class Workbench:
         self._lock = asyncio.Lock()
         self._stamps: Stamps = {}
         self._asked_device: object = None
-        self.view = View()
-        # Without git or the whole of a long log, which the first frame does not wait for.
-        self.view = self._read_files(KernelState.glance)
+        self.view = self._reader.glance(kernel_name)
 
     @property
     def kernel(self) -> Kernel:
@@ -91,57 +72,37 @@ class Workbench:
     def needs_setup(self) -> bool:
         return self.view.kernel is None and self.view.error is None
 
-    def _read_files(self, read: Callable[[Kernel], KernelState] = KernelState.of) -> View:
-        project, kernel, path = self.view.project, self.view.kernel, self.config_path
-        try:
-            project = config.find_project(self.folder)
-            if project:
-                config.adopt_language(project)
-            if project is None or not project.kernels:
-                return View(project)
-            kernel = project.kernel(self.kernel_name) if self.kernel_name else project.kernels[0]
-            path = kernel.memory_path
-            return View(project, kernel, read(kernel))
-        except KtuiError as error:
-            last = self.view.state if self.view.kernel == kernel else None
-            return View(project, kernel, last, error=str(error), broken_file=path)
-
     def _read(self) -> tuple[View, Stamps]:
         # Stamped first, so that a change made during the reading brings another.
         before = _stamps(self._stamps)
-        kernels = self.view.project.kernels if self.view.project else ()
-        recoveries = tuple(filter(None, map(recover, kernels)))
-        view = replace(self._read_files(), recoveries=recoveries)
-        if view.state and not view.error:
-            view = replace(view, overview=overview(view.state, self.device))
+        view = self._reader.read(self.kernel_name, self.device, self.view)
         paths = view.overview.paths if view.overview else (self.config_path, view.broken_file)
         return view, {path: before.get(path) for path in paths if path}
 
     async def reload(self, *, force: bool = True) -> None:
+        """Read the project again and publish the view. Without `force`, only if a file changed."""
         async with self._lock:
             # Nothing on disk changes when the process that was carrying out a decision dies.
-            force = force or any(
-                each.state is RecoveryState.UNDER_WAY for each in self.view.recoveries
-            )
+            force = force or self.view.is_deciding
             if not force and self._stamps and _stamps(self._stamps) == self._stamps:
                 return
             self.view, self._stamps = await asyncio.to_thread(self._read)
         self.changed.publish(self.view)
-        for each in self.view.recoveries:
-            if each.state in (RecoveryState.FINISHED, RecoveryState.UNDONE):
-                self._app.push_screen(Notice(tr("Recovered"), each.text, "news"))
-        kernel, project = self.view.kernel, self.view.project
-        settings = kernel.settings if kernel else project.settings if project else None
-        # A benchmark program's spec names its device.
-        program = kernel and is_program(kernel.spec) and self._stamps.get(kernel.root / kernel.spec)
-        asked = settings and (settings.python, settings.slurm, program or None)
-        if settings and self._asked_device != asked:
-            self._asked_device = asked
-            ask = (
-                partial(kernel_device, kernel)
-                if kernel
-                else partial(find_device, self.root, settings)
-            )
+        for text in self.view.recovered:
+            self._app.push_screen(Notice(tr("Recovered"), text, "news"))
+        self._ask_device_if_new()
+
+    def _ask_device_if_new(self) -> None:
+        """Ask for the device in the background, unless all that decides it is as it was."""
+        view = self.view
+        owner = view.kernel or view.project
+        if owner is None:
+            return
+        spec_stamp = self._stamps.get(view.device_file) if view.device_file else None
+        question = (owner.settings.python, owner.settings.slurm, spec_stamp)
+        if question != self._asked_device:
+            self._asked_device = question
+            ask = partial(ask_device, self.root, view.project, view.kernel)
             self._app.run_worker(self._find_device(ask), group="device", exclusive=True)
 
     async def ask_device_again(self) -> None:
@@ -166,12 +127,11 @@ class Workbench:
     @property
     def trouble(self) -> str:
         """All that the user has to put right, a line each."""
-        view, seen = self.view, self.view.overview
-        lines = [each.text for each in view.recoveries if each.state is RecoveryState.STUCK]
-        lines.append(view.error or (seen and seen.error) or self.device_error or "")
-        lines.append(self.unused_gpu or "")
-        if view.kernel and seen:
-            lines.append(alteration_warning(view.kernel, seen.altered) or "")
+        view, overview = self.view, self.view.overview
+        loop_error = overview.error if overview else None
+        lines = [*view.stuck, view.error or loop_error or self.device_error, self.unused_gpu]
+        if view.kernel and overview:
+            lines.append(alteration_warning(view.kernel, overview.altered))
         return "\n".join(filter(None, lines))
 
     @property
@@ -183,9 +143,10 @@ class Workbench:
 
     @property
     def device_label(self) -> str:
-        kernel = self.view.kernel
-        if kernel and kernel.settings.slurm and slurm.is_used(kernel.settings):
-            return f"Slurm {kernel.settings.slurm.partition}".strip()
+        """Where runs go, in a few words for the status line."""
+        partition = slurm_partition(self.view.kernel) if self.view.kernel else None
+        if partition is not None:
+            return f"Slurm {partition}".strip()
         if self.unused_gpu:
             return tr("GPU not used")
         if self.device and self.device.rocm:

@@ -3,8 +3,8 @@
 import click
 from click.shell_completion import get_completion_class
 
-from ktui.cli.main import ktui
-from ktui.cli.output import json_option, print_json
+from ktui.cli.context import json_option
+from ktui.cli.output import print_json
 
 
 @click.command()
@@ -19,7 +19,8 @@ def completion(shell: str, as_json: bool) -> None:
     """
     kind = get_completion_class(shell)
     assert kind
-    script = kind(ktui, {}, "ktui", "_KTUI_COMPLETE").source()
+    root = click.get_current_context().find_root().command
+    script = kind(root, {}, "ktui", "_KTUI_COMPLETE").source()
     if as_json:
         print_json({"script": script})
     else:

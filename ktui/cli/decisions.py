@@ -2,23 +2,19 @@
 
 import click
 
-from ktui.cli.output import json_option, kernel_argument, report
-from ktui.dead_ends.conditions import FORMS
+from ktui import api
+from ktui.api import Kernel, decisions
+from ktui.api.hypotheses import percent
+from ktui.api.notes import TEST_FORMS
+from ktui.cli.context import json_option, kernel_argument
+from ktui.cli.output import report
 from ktui.language import tr
-from ktui.loop.decide import decision as deciding
-from ktui.loop.edits.patches import apply_patch, patch_path
-from ktui.loop.measure.devices import device_if_known
-from ktui.loop.propose import hypothesis as proposing
-from ktui.loop.remember import notes
-from ktui.loop.remember.targets import recorded_target
-from ktui.loop.state import KernelState
-from ktui.model.memory import Outcome, Proposal
-from ktui.project.config import Kernel
+from ktui.model.memory import Outcome
 
 _reason_option = click.option("--reason", default="", help="Why, for the log.")
 _condition_option = click.option("--reconsider-if", default="", help="When to try it again.")
 _test_option = click.option(
-    "--checked-by", "test", default="", metavar="TEST", help=f"A test for it, such as: {FORMS}"
+    "--checked-by", "test", default="", metavar="TEST", help=f"A test for it, such as: {TEST_FORMS}"
 )
 
 
@@ -26,9 +22,7 @@ _test_option = click.option(
 @kernel_argument
 @click.argument("text")
 @click.option("--evidence", multiple=True, metavar="ID", help="A run or profile. May repeat.")
-@click.option(
-    "--expect", type=proposing.percent, required=True, metavar="PERCENT", help="Expected gain."
-)
+@click.option("--expect", type=percent, required=True, metavar="PERCENT", help="Expected gain.")
 @click.option("--bottleneck", metavar="ID", help="The bottleneck that it attacks.")
 @click.option("--retry-because", default="", help="What has changed since it was abandoned.")
 @click.option("--different-idea", is_flag=True, help="It only resembles an abandoned direction.")
@@ -48,11 +42,16 @@ def propose(
     as_json: bool,
 ) -> None:
     """Open a hypothesis, backed by evidence."""
-    corrected = techniques or None
-    proposal = Proposal(
-        text, evidence, expect, bottleneck, retry_because, different_idea, corrected
+    hypothesis_id = api.propose(
+        kernel,
+        text,
+        evidence=evidence,
+        expect=expect,
+        bottleneck=bottleneck,
+        retry_because=retry_because,
+        different_idea=different_idea,
+        techniques=techniques,
     )
-    hypothesis_id = proposing.propose(kernel, proposal, device_if_known(kernel))
     message = tr(
         "{id} is open. Edit {file}, then run: ktui bench {kernel}",
         id=hypothesis_id,
@@ -77,32 +76,20 @@ def decide(
     A keep makes one commit. Discard and shelve save the edit as a patch and restore the sources;
     they need --reason and --reconsider-if.
     """
-    decision_id = deciding.decide(kernel, Outcome(outcome), reason, reconsider_if, test)
-    memory = KernelState.of(kernel).memory
-    decision = next(each for each in memory.decisions if each.id == decision_id)
-    patch = next(
-        (patch_path(kernel, a) for a in memory.directions if a.decision == decision_id), None
+    decided = api.decide(
+        kernel, Outcome(outcome), reason=reason, reconsider_if=reconsider_if, checked_by=test
     )
-    aim = recorded_target(decision)
-    result = {
-        "id": decision_id,
-        "outcome": outcome,
-        "run": decision.run,
-        "patch": patch,
-        "staged": deciding.staged_text_of(decision),
-        "target": aim,
-        "against_recommendation": decision.against_recommendation,
-    }
-    lines = [f"{decision_id}: {Outcome(outcome).word}. {decision.result}"]
-    if aim:
-        lines.append(aim)
-    if patch:
-        lines.append(tr("The sources are restored. The edit is saved as {path}.", path=patch))
-    if staged := deciding.staged_text_of(decision):
-        lines.append(tr("Text that was only staged is saved: git show {ref}", ref=staged))
-    if decision.against_recommendation:
+    lines = [f"{decided.id}: {decided.outcome.word}. {decided.result}"]
+    if decided.target:
+        lines.append(decided.target)
+    if decided.patch:
+        saved = tr("The sources are restored. The edit is saved as {path}.", path=decided.patch)
+        lines.append(saved)
+    if decided.staged:
+        lines.append(tr("Text that was only staged is saved: git show {ref}", ref=decided.staged))
+    if decided.against_recommendation:
         lines.append(tr("This goes against the recommendation, and is logged as such."))
-    report(as_json, result, "\n".join(lines))
+    report(as_json, decided, "\n".join(lines))
 
 
 @click.command()
@@ -119,7 +106,9 @@ def abandon(
 
     It needs --reason and --reconsider-if.
     """
-    direction_id = notes.abandon(kernel, text, reason, reconsider_if, test)
+    direction_id = api.abandon(
+        kernel, text, reason=reason, reconsider_if=reconsider_if, checked_by=test
+    )
     report(as_json, {"id": direction_id}, tr("{id} is recorded, as unmeasured.", id=direction_id))
 
 
@@ -129,7 +118,7 @@ def abandon(
 @json_option
 def apply(kernel: Kernel, entry_id: str, as_json: bool) -> None:
     """Apply the saved patch of a discarded or shelved edit."""
-    paths = apply_patch(kernel, entry_id)
+    paths = decisions.apply_patch(kernel, entry_id)
     report(as_json, {"files": paths}, tr("Patched {files}.", files=", ".join(paths)))
 
 
@@ -140,5 +129,5 @@ def apply(kernel: Kernel, entry_id: str, as_json: bool) -> None:
 @json_option
 def void(kernel: Kernel, decision_id: str, reason: str, as_json: bool) -> None:
     """Correct a mistaken decision with a new entry."""
-    new_id = deciding.void(kernel, decision_id, reason)
+    new_id = decisions.void(kernel, decision_id, reason)
     report(as_json, {"id": new_id}, tr("{id} voids it. No source file was changed.", id=new_id))

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from ktui.cli.output import console, json_option, print_json, report
+from ktui.cli.context import json_option
+from ktui.cli.output import console, print_json, report
 from ktui.cuda.advice import advice_for
 from ktui.cuda.includes import decoded
 from ktui.display import doctor as display

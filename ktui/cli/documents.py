@@ -3,12 +3,13 @@
 import click
 from rich.console import Group, RenderableType
 
-from ktui.cli.output import json_option, kernel_argument, report
+from ktui.api import Kernel
+from ktui.cli.context import json_option, kernel_argument
+from ktui.cli.output import report
 from ktui.display import documents as display
 from ktui.display.words import UNSURE, plain
 from ktui.documents import publishing
 from ktui.language import Language, tr
-from ktui.project.config import Kernel
 
 
 @click.command()

@@ -6,10 +6,9 @@ import click
 import msgspec
 from rich.console import Console, Group
 
-from ktui.cli.output import (
-    console,
-    report,
-)
+from ktui.api import RunHandle
+from ktui.api.runs import opening_lint
+from ktui.cli.output import console, report
 from ktui.display import run as display
 from ktui.display import words
 from ktui.display.lint import in_brief
@@ -17,29 +16,27 @@ from ktui.language import tr
 from ktui.model.gate import Fault
 from ktui.model.run import Run, Stage, Status
 from ktui.model.text import printable
-from ktui.runs.folder import RunFolder
-from ktui.runs.following import Follower
-from ktui.runs.start.process import cancel
 
 _LINT_LINES = 10
+_OUTPUT_BYTES = 1200
 
 
-def follow(folder: RunFolder, others: Iterable[RunFolder] = ()) -> Run:
+def follow(handle: RunHandle, others: Iterable[RunHandle] = ()) -> Run:
     """Wait for a run, with a progress bar on a terminal. Ctrl+C cancels it, and `others`."""
-    follower, screen = Follower(folder), console(stderr=True)
+    screen = console(stderr=True)
     try:
         if screen.is_terminal:
-            _show_progress(follower, screen)
+            _show_progress(handle, screen)
         else:
-            _say_what_is_awaited(follower)
-        return follower.wait()
+            _say_what_is_awaited(handle)
+        return handle.wait()
     except KeyboardInterrupt:
-        for each in (folder, *others):
-            cancel(each)
-        return follower.wait()
+        for each in (handle, *others):
+            each.cancel()
+        return handle.wait()
 
 
-def _show_progress(follower: Follower, screen: Console) -> None:
+def _show_progress(handle: RunHandle, screen: Console) -> None:
     # Imported here, so that the run has started by then.
     from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
@@ -52,41 +49,46 @@ def _show_progress(follower: Follower, screen: Console) -> None:
     )
     with Progress(*columns, console=screen, transient=True, refresh_per_second=5) as bar:
         task = bar.add_task("", total=1, estimate="")
-        for now in follower.updates():
-            stage = printable(now.activity)
-            estimate = display.estimate(now.run).plain
-            bar.update(task, description=stage, completed=now.fraction, estimate=estimate)
+        for progress in handle.updates():
+            stage = printable(progress.activity)
+            estimate = display.estimate(progress.run).plain
+            bar.update(task, description=stage, completed=progress.fraction, estimate=estimate)
 
 
-def show_lint(folder: RunFolder) -> None:
-    if findings := folder.read_outline().run.lint:
+def show_lint(handle: RunHandle) -> None:
+    """Print the lint's findings on stderr, so that they can be read while the run goes on."""
+    if findings := opening_lint(handle):
         console(stderr=True).print(in_brief(findings, _LINT_LINES), "", sep="\n", soft_wrap=True)
 
 
-def _say_what_is_awaited(follower: Follower) -> None:
+def _say_what_is_awaited(handle: RunHandle) -> None:
     """Only at the start: following every sample would take CPU time from the run."""
     said = None
-    for now in follower.updates():
-        if now.stage not in (Stage.QUEUED, Stage.STARTING, Stage.WAITING):
+    for progress in handle.updates():
+        if progress.stage not in (Stage.QUEUED, Stage.STARTING, Stage.WAITING):
             return
-        if now.awaited and now.activity != said:
-            click.echo(printable(said := now.activity), err=True)
+        if progress.awaited and progress.activity != said:
+            said = progress.activity
+            click.echo(printable(said), err=True)
 
 
-def finish(folder: RunFolder, as_json: bool) -> int:
-    show_lint(folder)
-    return conclude(folder, follow(folder), as_json)
+def finish(handle: RunHandle, as_json: bool) -> int:
+    """Follow a run that has just started, print how it ended, and return the exit status."""
+    show_lint(handle)
+    return conclude(handle, follow(handle), as_json)
 
 
-def conclude(folder: RunFolder, run: Run, as_json: bool) -> int:
+def conclude(handle: RunHandle, run: Run, as_json: bool) -> int:
+    """Print a finished run, and return the exit status."""
     parts = [display.summary(run)]
     if run.problem and run.problem.fault in (Fault.CRASHED, Fault.TIMED_OUT, Fault.RAISED):
-        parts.append(words.facts([(tr("Output"), folder.output_tail(1200))]))
+        parts.append(words.facts([(tr("Output"), handle.output(_OUTPUT_BYTES))]))
     if as_json and run.problem:
         click.echo(printable(run.problem.summary), err=True)
-    report(as_json, run_fields(folder, run), Group(*parts))
+    report(as_json, run_fields(handle, run), Group(*parts))
     return 0 if run.status is Status.PASS else 1
 
 
-def run_fields(folder: RunFolder, run: Run) -> dict[str, object]:
-    return {**msgspec.to_builtins(run), "folder": folder.path}
+def run_fields(handle: RunHandle, run: Run) -> dict[str, object]:
+    """Give a run as `--json` prints it."""
+    return {**msgspec.to_builtins(run), "folder": handle.folder}

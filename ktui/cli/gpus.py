@@ -2,11 +2,12 @@
 
 import click
 
-from ktui.cli.output import json_option, report
+from ktui.api.devices import choose_gpu, usable_gpus
+from ktui.cli.context import json_option
+from ktui.cli.output import report
 from ktui.display import gpus as display
 from ktui.display import words
 from ktui.language import tr
-from ktui.machine.gpus import choose_gpu, usable_gpus
 
 
 @click.command()

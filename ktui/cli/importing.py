@@ -5,13 +5,13 @@ from pathlib import Path
 import click
 from rich.console import Group, RenderableType
 
-from ktui.cli.main import has_terminal
-from ktui.cli.output import console, json_option, kernel_argument, report
-from ktui.dead_ends import importing
+from ktui.api import Kernel, importing
+from ktui.cli.context import json_option, kernel_argument
+from ktui.cli.output import console, report
+from ktui.cli.terminal import has_terminal
 from ktui.display.words import QUIET, joined, outcome_word, plain, table
 from ktui.language import tr
 from ktui.model.memory import Outcome
-from ktui.project.config import Kernel
 
 _SHOWN_CHARACTERS = 200
 
@@ -67,7 +67,8 @@ def _preview(found: importing.LogImport) -> RenderableType:
         skipped.add_row(plain(each.line), plain(_shortened(each.text)), plain(each.why))
     parts: list[RenderableType] = []
     for part in (understood, skipped):
-        parts += [part, ""] if part.row_count else []
+        if part.row_count:
+            parts += [part, ""]
     return Group(*parts, plain(_counts(found)))
 
 

@@ -5,12 +5,13 @@ from pathlib import Path
 import click
 from rich.text import Text
 
-from ktui.cli.output import console, json_option, print_json
+from ktui.api.measuring import lint_paths
+from ktui.cli.context import json_option
+from ktui.cli.output import console, print_json
 from ktui.display import words
 from ktui.display.lint import explained
 from ktui.display.words import plain
 from ktui.language import tr
-from ktui.loop.measure.linting import lint_paths
 from ktui.source.lint.violations import Target
 
 

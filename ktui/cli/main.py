@@ -1,6 +1,7 @@
 """The `ktui` command. Each subcommand's module is imported only when it is called."""
 
 import gc
+import json
 import os
 import sys
 from importlib import import_module
@@ -10,12 +11,12 @@ from pathlib import Path
 import click
 
 from ktui import __version__
+from ktui.cli.terminal import has_terminal, open_app
 from ktui.display import encodings
 from ktui.errors import InputError, KtuiError
 from ktui.language import Language, set_language, tr
 from ktui.model.text import printable
 
-_OBJECTS_PER_COLLECTION = 10_000
 _OBJECTS_PER_COLLECTION_IN_A_COMMAND = 100_000
 _COMMANDS = {
     "demo": "project",
@@ -45,10 +46,17 @@ _COMMANDS = {
     "recall": "knowledge",
     "brief": "knowledge",
     "techniques": "knowledge",
+    "table": "tables",
     "docgen": "documents",
     "study": "study",
     "completion": "completion",
 }
+
+
+def _command(name: str) -> click.Command:
+    module = import_module(f"ktui.cli.{_COMMANDS[name]}")
+    command: click.Command = getattr(module, f"{name}_" if iskeyword(name) else name)
+    return command
 
 
 class _Commands(click.Group):
@@ -56,11 +64,7 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        name = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
-        command: click.Command = getattr(import_module(f"ktui.cli.{_COMMANDS[cmd_name]}"), name)
-        return command
+        return _command(cmd_name) if cmd_name in _COMMANDS else None
 
 
 @click.group(
@@ -81,29 +85,7 @@ def ktui(context: click.Context, kernel: str | None) -> None:
     if has_terminal():
         open_app(Path.cwd(), kernel)
     else:
-        context.invoke(import_module("ktui.cli.project").status, kernel=kernel, as_json=False)
-
-
-def has_terminal() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
-
-
-def open_app(folder: Path, kernel: str | None = None) -> None:
-    run_app("ktui.screens.app", "KtuiApp", folder, kernel)
-
-
-def run_app(module: str, name: str, *arguments: object) -> None:
-    # The kitty key protocol breaks Chinese input of five characters or more.
-    os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
-    # Importing makes many objects and no garbage. Collecting meanwhile only delays the first frame.
-    gc.disable()
-    app = getattr(import_module(module), name)(*arguments)
-    gc.freeze()
-    # At the usual pace, a full collection would hold up every fourth dialog.
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    gc.enable()
-    app.run()
-    raise click.exceptions.Exit(app.return_code or 0)
+        context.invoke(_command("status"), kernel=kernel, as_json=False)
 
 
 def _set_requested_language() -> None:
@@ -116,11 +98,12 @@ def _set_requested_language() -> None:
 def _fail(title: str, message: str, status: int) -> int:
     click.echo(printable(f"{title}: {message}"), err=True)
     if "--json" in sys.argv[1:]:
-        import_module("ktui.cli.output").print_json({"error": message, "exit_status": status})
+        click.echo(json.dumps({"error": message, "exit_status": status}))
     return status
 
 
 def main() -> None:
+    """Run the command. An error ends in a message and an exit status, never in a traceback."""
     # Imports and syntax trees make many objects, which the usual pace would go over and over.
     gc.set_threshold(_OBJECTS_PER_COLLECTION_IN_A_COMMAND)
     for stream in (sys.stdout, sys.stderr):
@@ -138,5 +121,9 @@ def main() -> None:
         status = _fail(tr("Error"), str(error), 2)
     except click.Abort:
         status = 130
+    except Exception as error:
+        from ktui.storage.bug_log import log_bug
+
+        status = _fail(tr("Error"), log_bug(error), 2)
     gc.freeze()  # Python would otherwise collect several times on its way out.
     sys.exit(status or 0)

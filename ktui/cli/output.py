@@ -1,61 +1,19 @@
-"""What every command shares: `--json`, finding the kernel, and printing."""
+"""Printing: for people, or as one JSON object."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import click
 import msgspec
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 
 from ktui.display.words import UNSURE, plain
-from ktui.errors import InputError
 from ktui.language import tr
-from ktui.loop.edits.journal import recover
-from ktui.project.config import Kernel, Project, adopt_language, find_project, load_project
-
-_PATIENCE_S = 3
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-
-
-def current_project() -> Project:
-    project = load_project(Path.cwd())
-    _enter(project)
-    return project
-
-
-def speak_as_project() -> None:
-    """For commands that need no project, but take its language where there is one."""
-    if project := find_project(Path.cwd()):
-        _enter(project)
-
-
-def _enter(project: Project) -> None:
-    """Take its language, and settle any decision that was interrupted."""
-    adopt_language(project)
-    for kernel in project.kernels:
-        if recovery := recover(kernel, _PATIENCE_S):
-            console(stderr=True).print(plain(recovery.text, UNSURE), soft_wrap=True)
-
-
-def find_kernel(context: click.Context, parameter: click.Parameter, name: str) -> Kernel | None:
-    # Completion parses a line that is not whole yet.
-    return None if context.resilient_parsing else current_project().kernel(name)
-
-
-def complete_kernel(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    with suppress(InputError):
-        kernels = load_project(Path.cwd()).kernels
-        return [each.name for each in kernels if each.name.startswith(typed)]
-    return []
-
-
-kernel_argument = click.argument("kernel", callback=find_kernel, shell_complete=complete_kernel)
 
 
 def console(*, stderr: bool = False) -> Console:
+    """Make a console on which users' text stays text."""
     return Console(stderr=stderr, highlight=False, markup=False, emoji=False)
 
 
@@ -71,14 +29,29 @@ def reading_bar() -> Iterator[Callable[[int, int], None]]:
         yield lambda done, size: bar.update(task, completed=done, total=size)
 
 
+def warn(text: str) -> None:
+    """Print a warning on stderr."""
+    console(stderr=True).print(plain(text, UNSURE), soft_wrap=True)
+
+
 def print_json(result: object) -> None:
+    """Print dataclasses, enums and paths as one line of JSON."""
     click.echo(json.dumps(msgspec.to_builtins(result, enc_hook=str)))
 
 
 def report(as_json: bool, result: object, readable: RenderableType) -> None:
+    """Print a command's outcome: `result` for `--json`, and otherwise `readable`."""
     if as_json:
         print_json(result)
     elif isinstance(readable, str):
         console().print(plain(readable), soft_wrap=True)
     else:
         console().print(readable)
+
+
+def with_gaps(parts: Iterable[RenderableType]) -> Group:
+    """Put an empty line between each part and the next."""
+    spaced: list[RenderableType] = []
+    for part in parts:
+        spaced += [part, ""]
+    return Group(*spaced[:-1])

@@ -1,6 +1,5 @@
 """The `profile` commands: read a profiler's file, collect a profile, and act on its findings."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,39 +8,29 @@ import msgspec
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 
-from ktui.cli import following, runs
-from ktui.cli.output import (
-    console,
-    current_project,
+from ktui import api
+from ktui.api import Kernel, profiles
+from ktui.cli import following, run_options
+from ktui.cli.context import (
     json_option,
     kernel_argument,
-    print_json,
-    reading_bar,
-    report,
+    named_kernel,
+    owner_option,
 )
+from ktui.cli.output import console, print_json, reading_bar, report
 from ktui.display import profile as display
 from ktui.display import words
 from ktui.display.run import profile_brief
-from ktui.errors import InputError
 from ktui.language import tr
-from ktui.loop.evidence import profiles
-from ktui.loop.measure import starting
-from ktui.loop.state import KernelState
-from ktui.model import ids
 from ktui.model.evidence import ProfileRecord
 from ktui.model.profile import Profile
 from ktui.profiles import comparison
 from ktui.profiles.bounds import kernel_bound
 from ktui.profiles.diagnosis import diagnose, has_cuda_kernels
 from ktui.profiles.finding import Finding
-from ktui.profiles.formats import read_profile
 from ktui.profiles.metrics import values_of
 from ktui.profiles.suggestions import Adviser
-from ktui.project.config import Kernel, adopt_language, find_project
 
-_owner_option = click.option(
-    "--kernel", "owner", metavar="KERNEL", help="Take ids, and dead ends, from this kernel."
-)
 _top_option = click.option(
     "--top", type=click.IntRange(min=0), default=8, help="Kernels and findings shown. JSON has all."
 )
@@ -52,21 +41,9 @@ def profile() -> None:
     """Read, collect and compare profiles."""
 
 
-def _owner(name: str | None) -> Kernel | None:
-    if name:
-        return current_project().kernel(name)
-    with suppress(InputError):
-        if project := find_project(Path.cwd()):
-            adopt_language(project)
-    return None
-
-
 def _open(name: str, kernel: Kernel | None) -> tuple[Profile, ProfileRecord | None]:
-    if kernel and not Path(name).exists() and ids.is_id(name.capitalize()):
-        record = profiles.find_profile(kernel, name)
-        return record.profile, record
     with reading_bar() as progress:
-        return read_profile(Path(name), progress), None
+        return profiles.open_profile(name, kernel, progress)
 
 
 def _report(
@@ -79,7 +56,7 @@ def _report(
 ) -> None:
     call = record.call if record else None
     findings = diagnose(found, call)
-    adviser = profiles.adviser(KernelState.of(kernel) if kernel else None)
+    adviser = profiles.adviser_for(kernel)
     if as_json:
         print_json(_fields(found, record, findings, adviser) | more)
         return
@@ -124,12 +101,12 @@ def _fields(
 
 @profile.command()
 @click.argument("file")
-@_owner_option
+@owner_option
 @_top_option
 @json_option
 def show(file: str, owner: str | None, top: int, as_json: bool) -> None:
     """Show a profile's kernels and findings. With --kernel, FILE may be an id."""
-    kernel = _owner(owner)
+    kernel = named_kernel(owner)
     _report(*_open(file, kernel), kernel, top, as_json)
 
 
@@ -141,23 +118,23 @@ def show(file: str, owner: str | None, top: int, as_json: bool) -> None:
 def add(kernel: Kernel, file: Path, top: int, as_json: bool) -> None:
     """Record a profiler's file as evidence for today's source."""
     with reading_bar() as progress:
-        record = profiles.add_profile(kernel, file, progress)
+        record = profiles.record_profile(kernel, file, progress)
     _report(record.profile, record, kernel, top, as_json)
 
 
 @profile.command()
 @kernel_argument
-@runs.profiler_option
-@runs.sudo_option
+@run_options.profiler_option
+@run_options.sudo_option
 @_top_option
-@runs.gate_options
+@run_options.gate_options
 def collect(kernel: Kernel, as_root: bool, top: int, as_json: bool, **options: Any) -> int:
     """Check the working tree, then profile its representative case."""
-    with runs.login(as_root):
-        folder = starting.start_profile(kernel, starting.Options(**options), sudo=as_root)
-    run = following.follow(folder)
+    with run_options.login(as_root):
+        started = api.collect_profile(kernel, sudo=as_root, **options)
+    run = following.follow(started)
     if run.profile is None:
-        return following.finish(folder, as_json)
+        return following.finish(started, as_json)
     record = profiles.find_profile(kernel, run.profile)
     _report(record.profile, record, kernel, top, as_json, status=run.status)
     return 0
@@ -166,12 +143,12 @@ def collect(kernel: Kernel, as_root: bool, top: int, as_json: bool, **options: A
 @profile.command()
 @click.argument("before")
 @click.argument("after")
-@_owner_option
+@owner_option
 @_top_option
 @json_option
 def compare(before: str, after: str, owner: str | None, top: int, as_json: bool) -> None:
     """Compare two profiles, metric by metric. With --kernel, they may be ids."""
-    kernel = _owner(owner)
+    kernel = named_kernel(owner)
     old, new = (_open(name, kernel)[0] for name in (before, after))
     found = comparison.compare(old, new)
 
@@ -198,7 +175,7 @@ def compare(before: str, after: str, owner: str | None, top: int, as_json: bool)
 @json_option
 def list_(kernel: Kernel, as_json: bool) -> None:
     """List a kernel's recorded profiles."""
-    records = KernelState.of(kernel).profiles
+    records = profiles.list_profiles(kernel)
     rows = [
         {"id": each.id, "started": each.started, "format": each.profile.format, "file": each.file}
         for each in records

@@ -6,10 +6,15 @@ import click
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from ktui import api
+from ktui.api import Kernel, RunHandle
+from ktui.api.devices import ask_device
+from ktui.api.views import KernelState, Overview, alteration_warning, read_kernel
+from ktui.cli.context import complete_kernel, current_project, json_option
 from ktui.cli.following import follow
-from ktui.cli.main import has_terminal, open_app
-from ktui.cli.output import complete_kernel, console, current_project, json_option, report
-from ktui.cli.runs import problem_options
+from ktui.cli.output import console, print_json, report, with_gaps
+from ktui.cli.run_options import problem_options
+from ktui.cli.terminal import has_terminal, open_app
 from ktui.demo.play import play
 from ktui.demo.repository import create_demo, unused_folder
 from ktui.display import memory as display
@@ -17,15 +22,7 @@ from ktui.display import words
 from ktui.display.run import summary
 from ktui.errors import InputError
 from ktui.language import Language, set_language, tr
-from ktui.loop.measure.devices import device_for_conditions, find_device
-from ktui.loop.overview import Overview, overview
-from ktui.loop.remember.upkeep import alteration_warning
-from ktui.loop.setup import init_kernel
-from ktui.loop.state import KernelState
 from ktui.model.run import Run
-from ktui.project.config import Kernel, Settings
-from ktui.project.overrides import Overrides
-from ktui.runs.folder import RunFolder
 
 _RECENT = 10
 
@@ -47,15 +44,15 @@ def demo(folder: Path | None, headless: bool, lang: Language | None, as_json: bo
     story = console(stderr=as_json)
     try:
         with console(stderr=True).status(tr("Looking for torch and a GPU")):
-            device = find_device(folder, Settings())
+            device = ask_device(folder)
     except InputError:
         if headless:
             raise
         device = None  # The app opens all the same, and says what is missing.
     kernel = create_demo(folder, device)
 
-    def show(run_folder: RunFolder) -> Run:
-        run = follow(run_folder)
+    def show(handle: RunHandle) -> Run:
+        run = follow(handle)
         story.print(summary(run), "")
         return run
 
@@ -75,10 +72,15 @@ def demo(folder: Path | None, headless: bool, lang: Language | None, as_json: bo
 @_language_option
 @json_option
 def init(
-    name: str, entry: str, spec: str, overrides: Overrides, lang: Language | None, as_json: bool
+    name: str,
+    entry: str,
+    spec: str,
+    problem: dict[str, object],
+    lang: Language | None,
+    as_json: bool,
 ) -> None:
     """Add a kernel to this repository, with a memory file."""
-    kernel = init_kernel(Path.cwd(), name, entry, spec, lang, overrides)
+    kernel = api.init(name, entry=entry, spec=spec, language=lang, problem=problem)
     current_project()
     message = tr(
         "The memory file is {path}. Commit it with ktui.toml, then run: ktui bench {kernel}",
@@ -98,61 +100,10 @@ def status(kernel: str | None, as_json: bool) -> None:
 
 
 def _print_status(kernels: list[Kernel], as_json: bool) -> None:
-    states = [
-        (state, overview(state, device_for_conditions(state)))
-        for state in map(KernelState.of, kernels)
-    ]
-    readable = [part for state in states for part in (_readable(*state), "")][:-1]
-    report(as_json, {"kernels": [_fields(*state) for state in states]}, Group(*readable))
-
-
-def _fields(state: KernelState, view: Overview) -> dict[str, object]:
-    memory, hypothesis = state.memory, state.memory.hypothesis
-    reasons = {key: ripe.because for key, ripe in view.ripe.items() if not ripe.unreadable}
-    return {
-        "name": state.kernel.name,
-        "memory": state.kernel.memory_path,
-        "step": view.step,
-        "error": view.error,
-        "altered": [
-            {"id": each.id, "change": "edited" if each.decision else "deleted"}
-            for each in view.altered
-        ],
-        "next_step": memory.next_step,
-        "hypothesis": hypothesis and {"id": hypothesis.id, "idea": hypothesis.title},
-        "evidence": view.evidence_id,
-        "running": state.running and state.running.id,
-        "bottlenecks": [
-            {"id": each.id, "title": each.title, "resolved": each.resolved}
-            for each in memory.bottlenecks
-        ],
-        "decisions": [
-            {
-                "id": each.id,
-                "outcome": each.outcome,
-                "run": each.run,
-                "idea": each.title,
-                "reason": each.reason,
-                "against_recommendation": each.against_recommendation,
-                "voided": each.id in memory.voided,
-            }
-            for each in memory.decisions
-        ],
-        "abandoned": [
-            {
-                "id": each.id,
-                "direction": each.title,
-                "reason": each.reason,
-                "reconsider_if": each.reconsider_if,
-                "checked_by": each.test or None,
-                "worth_another_look": each.id in reasons,
-                "because": reasons.get(each.id),
-                "measured": each.decision is not None,
-                "patch": each.patch and state.kernel.folder / each.patch,
-            }
-            for each in memory.standing_directions
-        ],
-    }
+    if as_json:
+        print_json({"kernels": [api.status(kernel) for kernel in kernels]})
+    else:
+        console().print(with_gaps(_readable(*read_kernel(kernel)) for kernel in kernels))
 
 
 def _readable(state: KernelState, view: Overview) -> RenderableType:
@@ -170,8 +121,8 @@ def _readable(state: KernelState, view: Overview) -> RenderableType:
     ):
         rows.append((title, words.joined(*(display.row(e, memory) for e in entries), between="\n")))
     rows += [
-        (ripe.label, words.plain(f"{key}: {ripe.because}", words.UNSURE))
-        for key, ripe in view.ripe.items()
+        (reminder.label, words.plain(f"{key}: {reminder.because}", words.UNSURE))
+        for key, reminder in view.reminders.items()
     ]
     if warning := alteration_warning(state.kernel, view.altered):
         rows.append((tr("Warning"), words.plain(warning, words.BAD)))

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from ktui.cli.main import has_terminal
-from ktui.cli.output import console, json_option, reading_bar
+from ktui.cli.context import json_option
+from ktui.cli.output import console, reading_bar
+from ktui.cli.terminal import has_terminal
 from ktui.display.ascend import overview
 from ktui.display.words import UNSURE, plain
 from ktui.errors import InputError

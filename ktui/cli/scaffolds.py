@@ -6,12 +6,13 @@ from pathlib import Path
 import click
 from rich.console import Group
 
-from ktui.cli.output import current_project, json_option, report
+from ktui.api import projects
+from ktui.api.setup import commit_if_new
+from ktui.cli.context import current_project, json_option
+from ktui.cli.output import report
 from ktui.display import words
 from ktui.display.words import plain
 from ktui.language import Language, tr
-from ktui.loop.setup import commit_if_new
-from ktui.project.config import adopt_language, find_project
 from ktui.scaffolds.catalogue import SCAFFOLDS
 from ktui.scaffolds.creating import new_kernel
 from ktui.source.lint.violations import Target
@@ -42,8 +43,7 @@ def new(
 
     Without a KIND, list the kinds. No file is ever overwritten.
     """
-    if project := find_project(Path.cwd()):
-        adopt_language(project)
+    projects.find_project(Path.cwd())  # For its language.
     if kind is None:
         _list(as_json)
         return

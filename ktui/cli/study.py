@@ -6,8 +6,10 @@ from pathlib import Path
 import click
 from rich.console import Group
 
-from ktui.cli.main import has_terminal, run_app
-from ktui.cli.output import complete_kernel, current_project, json_option, report
+from ktui.api import projects
+from ktui.cli.context import complete_kernel, current_project, json_option
+from ktui.cli.output import report
+from ktui.cli.terminal import has_terminal, run_app
 from ktui.display import lessons as display
 from ktui.display import words
 from ktui.display.words import plain
@@ -16,7 +18,6 @@ from ktui.lessons import study as studying
 from ktui.lessons.passages import as_markdown
 from ktui.lessons.study import Study, Written
 from ktui.lessons.study_progress import Approach, Background
-from ktui.project.config import adopt_language, find_project
 
 
 @click.command()
@@ -79,8 +80,7 @@ def study(
 def _open(kernel: str) -> Study:
     if ":" not in kernel:
         return studying.open_kernel(current_project().kernel(kernel))
-    if project := find_project(Path.cwd()):
-        adopt_language(project)
+    projects.find_project(Path.cwd())  # For its language.
     return studying.open_function(Path.cwd(), kernel)
 
 

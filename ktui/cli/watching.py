@@ -6,28 +6,28 @@ import click
 from rich.console import Group, RenderableType
 from rich.live import Live
 
+from ktui.api import RunHandle
+from ktui.api.runs import list_runs, named_run, stop
+from ktui.cli.context import complete_kernel, enter_project_if_any, json_option
 from ktui.cli.following import conclude
-from ktui.cli.output import complete_kernel, console, json_option, report, speak_as_project
+from ktui.cli.output import console, report
 from ktui.display import run as display
 from ktui.display import words
 from ktui.display.words import joined, plain
 from ktui.language import tr
-from ktui.loop.measure import watching
 from ktui.model import figures
 from ktui.model.run import Progress
-from ktui.runs.folder import RunFolder
-from ktui.runs.following import Follower
 
 _which_run = click.argument(
     "names", nargs=-1, metavar="[KERNEL] [RUN]", shell_complete=complete_kernel
 )
 
 
-def _find(names: tuple[str, ...]) -> RunFolder:
+def _find(names: tuple[str, ...]) -> RunHandle:
     if len(names) > 2:
         raise click.UsageError(tr("Name at most a kernel and a run."))
-    speak_as_project()
-    return watching.find_run(Path.cwd(), names)
+    enter_project_if_any()
+    return named_run(Path.cwd(), names)
 
 
 @click.command()
@@ -36,14 +36,12 @@ def _find(names: tuple[str, ...]) -> RunFolder:
 @json_option
 def runs(kernel: str | None, last: int, as_json: bool) -> None:
     """List the runs that are going, and the latest finished ones."""
-    speak_as_project()
-    states = watching.states(watching.folders_around(Path.cwd(), kernel))
-    finished = [pair for pair in states if pair[1].finished]
-    shown = finished[max(0, len(finished) - last) :] + [p for p in states if not p[1].finished]
+    enter_project_if_any()
+    shown = list_runs(Path.cwd(), kernel, last)
     table = words.table(tr("run"), tr("kernel"), tr("started"), tr("state"))
-    for _, now in shown:
-        run = now.run
-        state = display.brief(run) if now.finished else plain(now.activity, words.ACCENT)
+    for _, progress in shown:
+        run = progress.run
+        state = display.brief(run) if progress.finished else plain(progress.activity, words.ACCENT)
         started = plain(figures.moment(run.started), words.QUIET)
         table.add_row(
             plain(run.id, "bold"), plain(run.kernel or run.candidate.entry), started, state
@@ -52,19 +50,19 @@ def runs(kernel: str | None, last: int, as_json: bool) -> None:
     report(as_json, {"runs": [_fields(*pair) for pair in shown]}, readable)
 
 
-def _fields(folder: RunFolder, now: Progress) -> dict[str, object]:
-    run = now.run
+def _fields(handle: RunHandle, progress: Progress) -> dict[str, object]:
+    run = progress.run
     return {
         "id": run.id,
         "kernel": run.kernel,
         "mode": run.mode,
         "started": run.started,
-        "stage": now.stage,
-        "awaited": now.awaited,
-        "status": run.status if now.finished else None,
-        "verdict": run.verdict if now.finished else None,
-        "speedup": run.speedup if now.finished else None,
-        "folder": folder.path,
+        "stage": progress.stage,
+        "awaited": progress.awaited,
+        "status": run.status if progress.finished else None,
+        "verdict": run.verdict if progress.finished else None,
+        "speedup": run.speedup if progress.finished else None,
+        "folder": handle.folder,
     }
 
 
@@ -73,19 +71,18 @@ def _fields(folder: RunFolder, now: Progress) -> dict[str, object]:
 @json_option
 def watch(names: tuple[str, ...], as_json: bool) -> int:
     """Follow a run, by default the one that is going. Ctrl+C leaves it going."""
-    folder, screen = _find(names), console(stderr=True)
-    follower = Follower(folder)
+    handle, screen = _find(names), console(stderr=True)
     if screen.is_terminal:
         with Live(console=screen, transient=True, refresh_per_second=2) as live:
-            for now in follower.updates():
-                live.update(_so_far(now))
-    return conclude(folder, follower.wait(), as_json)
+            for progress in handle.updates():
+                live.update(_so_far(progress))
+    return conclude(handle, handle.wait(), as_json)
 
 
-def _so_far(now: Progress) -> RenderableType:
-    name, activity = plain(now.run.id, "bold"), plain(now.activity, words.ACCENT)
-    heading = joined(name, activity, display.estimate(now.run), between="  ")
-    return Group(heading, *([display.CaseRows(now)] if now.run.cases else []))
+def _so_far(progress: Progress) -> RenderableType:
+    name, activity = plain(progress.run.id, "bold"), plain(progress.activity, words.ACCENT)
+    heading = joined(name, activity, display.estimate(progress.run), between="  ")
+    return Group(heading, *([display.CaseRows(progress)] if progress.run.cases else []))
 
 
 @click.command()
@@ -93,6 +90,6 @@ def _so_far(now: Progress) -> RenderableType:
 @json_option
 def cancel(names: tuple[str, ...], as_json: bool) -> None:
     """Stop a run, by default the one that is going."""
-    run = watching.stop(_find(names))
+    run = stop(_find(names))
     readable = joined(plain(run.id, "bold"), display.brief(run))
     report(as_json, {"id": run.id, "cancelled": run.cancelled, "status": run.status}, readable)

@@ -2,43 +2,49 @@
 
 from collections.abc import Callable
 
+from ktui import api
+from ktui.api import Kernel, RunHandle, notes
+from ktui.api.views import KernelState
 from ktui.demo.script import read_script
 from ktui.errors import Refusal
 from ktui.language import tr
-from ktui.loop.decide.decision import decide
-from ktui.loop.decide.review import review
-from ktui.loop.measure.starting import start_bench
-from ktui.loop.propose.hypothesis import propose
-from ktui.loop.remember import notes
-from ktui.loop.state import KernelState
 from ktui.model.job import Environment
 from ktui.model.memory import Outcome
 from ktui.model.run import Run
-from ktui.project.config import Kernel
-from ktui.runs.folder import RunFolder
 
 
 def play(
     kernel: Kernel,
     device: Environment,
     say: Callable[[str], None],
-    follow: Callable[[RunFolder], Run],
+    follow: Callable[[RunHandle], Run],
 ) -> None:
+    """Take each ready edit through the loop. `say` tells the story, and `follow` awaits a run."""
     say(tr("First evidence: the kernel against itself"))
-    evidence = follow(start_bench(kernel))
+    evidence = follow(api.bench(kernel))
     if evidence.problem:
         raise Refusal(evidence.problem.summary)
     for edit in read_script(kernel).edits:
         say(tr("Hypothesis: {idea}", idea=edit.idea))
+        proposal = edit.proposal(KernelState.of(kernel), device)
         try:
-            propose(kernel, edit.proposal(KernelState.of(kernel), device), device)
+            api.propose(
+                kernel,
+                proposal.idea,
+                evidence=proposal.evidence,
+                expect=edit.expect,
+                bottleneck=proposal.bottleneck,
+            )
         except Refusal as refusal:
             say(f"{refusal.title}: {refusal}")
             continue
         edit.apply(kernel)
-        follow(start_bench(kernel))
-        case = review(KernelState.of(kernel))
-        condition = "" if case.recommended is Outcome.KEEP else tr("The cases or the device change")
-        decision_id = decide(kernel, case.recommended, case.because, condition)
-        say(f"{decision_id}: {case.recommended.word}. {case.because}")
+        follow(api.bench(kernel))
+        review = api.review(kernel)
+        is_kept = review.recommended is Outcome.KEEP
+        condition = "" if is_kept else tr("The cases or the device change")
+        decided = api.decide(
+            kernel, review.recommended, reason=review.because, reconsider_if=condition
+        )
+        say(f"{decided.id}: {decided.outcome.word}. {review.because}")
     notes.set_next_step(kernel, tr("Try an idea of your own."))

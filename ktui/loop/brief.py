@@ -23,7 +23,7 @@ def brief(state: KernelState, view: Overview) -> str:
     keeps = [each for each in reversed(memory.standing_decisions) if each.outcome is Outcome.KEEP]
     bottlenecks = [each for each in memory.bottlenecks if not each.resolved]
     dead_ends = sorted(
-        memory.standing_directions, key=lambda each: (each.id not in view.ripe, -each.line)
+        memory.standing_directions, key=lambda each: (each.id not in view.reminders, -each.line)
     )
     facts = [
         (tr("Kernel"), kernel.entry),
@@ -74,10 +74,10 @@ def _some(lines: list[str], most: int) -> list[str]:
 
 
 def _dead_end(direction: Direction, view: Overview) -> str:
-    ripe = view.ripe.get(direction.id)
+    reminder = view.reminders.get(direction.id)
     fields = [
         (tr("Dropped because"), direction.reason),
         (tr("Reconsider if"), direction.reconsider_if),
-        (ripe.label, ripe.because) if ripe else ("", ""),
+        (reminder.label, reminder.because) if reminder else ("", ""),
     ]
     return "\n".join([_titled(direction), *_bullets(fields, "  ")])

@@ -57,7 +57,7 @@ class Overview:
     diff: str = ""
     evidence: Run | None = None
     profiles: tuple[ProfileRecord, ...] = ()
-    ripe: dict[str, Reminder] = field(default_factory=dict)
+    reminders: dict[str, Reminder] = field(default_factory=dict)
     altered: tuple[ledger.Alteration, ...] = ()
     error: str | None = None
     paths: tuple[Path, ...] = ()
@@ -93,7 +93,7 @@ def overview(state: KernelState, device: Environment | None = None) -> Overview:
             diff=state.patch.decode(errors="replace") if state.own_changes else "",
             evidence=evidence,
             profiles=profiles,
-            ripe=reminders(state, device),
+            reminders=reminders(state, device),
             altered=altered,
             paths=tuple(paths),
         )

@@ -28,6 +28,11 @@ class Setup:
     spec_hash: str
     sustained_cases: tuple[str, ...] = ()
 
+    def __str__(self) -> str:
+        parts = [self.environment, f"spec {self.spec_hash}"]
+        parts += [f"{case} sustained" for case in self.sustained_cases]
+        return ", ".join(filter(None, parts))
+
 
 @dataclass(frozen=True)
 class Difference:

@@ -3,13 +3,13 @@
 from textual.app import ComposeResult
 from textual.widgets import ProgressBar, Static
 
+from ktui.api import Kernel
+from ktui.api.profiles import record_profile
 from ktui.display import words
 from ktui.display.words import plain
 from ktui.errors import KtuiError
 from ktui.language import tr
-from ktui.loop.evidence.profiles import add_profile
 from ktui.profiles.ascend.settings import typed_path
-from ktui.project.config import Kernel
 
 from ..forms.form import Form, Operation, field, line_input
 
@@ -38,4 +38,4 @@ class AddProfileForm(Form):
         def advance(done: int, size: int) -> None:
             bar.call_later(bar.update, progress=done, total=size)
 
-        return lambda: add_profile(self._kernel, typed_path(typed), advance).id
+        return lambda: record_profile(self._kernel, typed_path(typed), advance).id

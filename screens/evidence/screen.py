@@ -12,13 +12,13 @@ from textual.events import DescendantFocus
 from textual.screen import Screen
 from textual.widgets import DataTable, OptionList, Static
 
+from ktui.api import profiles
+from ktui.api.views import KernelState, View
 from ktui.display import profile as display
 from ktui.display import words
 from ktui.display.run import profile_brief
 from ktui.display.words import joined, plain
 from ktui.language import tr, translatable
-from ktui.loop.evidence import profiles
-from ktui.loop.state import KernelState
 from ktui.model import ids
 from ktui.model.evidence import ProfileRecord
 from ktui.model.profile import Format
@@ -29,7 +29,7 @@ from ktui.profiles.suggestions import Adviser
 from ..widgets.basics import Rows, Scroller, titled
 from ..widgets.dialogs import Notice, Picker
 from ..widgets.keys import HELP, Guarded, KeyBar, why_not
-from ..workbench import View, Workbench
+from ..workbench import Workbench
 from .adding import AddProfileForm
 from .kernels import KernelTable
 from .roofline import RooflinePlot

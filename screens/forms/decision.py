@@ -7,17 +7,16 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Input, Static
 
+from ktui import api
+from ktui.api import Kernel, Review
 from ktui.display import run as display
 from ktui.display import words
 from ktui.display.profile import MOVEMENT_STYLES
 from ktui.display.words import joined, plain
 from ktui.language import tr
-from ktui.loop.decide.decision import decide
-from ktui.loop.decide.review import Review
 from ktui.model import ids
 from ktui.model.memory import Outcome
 from ktui.model.run import Progress, Stage
-from ktui.project.config import Kernel
 
 from ..widgets.basics import Scroller, titled
 from ..widgets.choice import Choice
@@ -120,11 +119,14 @@ class DecisionForm(Form):
         return plain(effect, words.QUIET)
 
     def operation(self) -> Operation:
-        return partial(
-            decide,
+        reconsider_if, checked_by = self.query_one(ConditionFields).values
+        decide = partial(
+            api.decide,
             self._kernel,
             self._outcome,
-            self.text("reason"),
-            *self.query_one(ConditionFields).values,
+            reason=self.text("reason"),
+            reconsider_if=reconsider_if,
+            checked_by=checked_by,
             seen=self._review,
         )
+        return lambda: decide().id

@@ -9,17 +9,13 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Input, Select, SelectionList, Static
 
-from ktui.dead_ends.recall import DeadEnds
+from ktui.api.hypotheses import Checklist, Mark, PendingHypothesis, percent
 from ktui.display import words
 from ktui.display.recall import dead_end
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr
-from ktui.loop.evidence.validity import citable
-from ktui.loop.propose.hypothesis import Checklist, Mark, checklist, percent, propose
-from ktui.loop.state import KernelState
 from ktui.model import ids
-from ktui.model.job import Environment
 from ktui.model.memory import Proposal
 
 from ..widgets.basics import Scroller, titled
@@ -38,23 +34,18 @@ _MARKS = {
 class HypothesisForm(Form):
     SIZE = "large"
 
-    def __init__(
-        self, state: KernelState, device: Environment | None, draft: Proposal, dead_ends: DeadEnds
-    ) -> None:
+    def __init__(self, pending: PendingHypothesis) -> None:
         super().__init__(tr("New hypothesis"), tr("Open hypothesis"))
-        self._state = state
-        self._device = device
-        self._draft = draft
-        self._dead_ends = dead_ends
+        self._pending = pending
 
     def compose_fields(self) -> ComposeResult:
-        draft = self._draft
+        draft = self._pending.initial
         bottlenecks = [
             (joined(plain(ids.short(each.id), words.ACCENT), plain(each.title)), each.id)
-            for each in self._state.memory.bottlenecks
+            for each in self._pending.state.memory.bottlenecks
             if each.id and (not each.resolved or each.id == draft.bottleneck)
         ]
-        runs = citable(self._state)
+        runs = self._pending.citable
         expected = f"{draft.expected_percent:g}" if draft.expected_percent else ""
         yield field(tr("Idea"), line_input("idea", draft.idea, tr("What will you change?")))
         yield field(tr("Expected gain %"), line_input("expect", expected, tr("in percent")))
@@ -63,7 +54,7 @@ class HypothesisForm(Form):
         yield field(tr("Bottleneck"), select)
         if runs:
             yield field(tr("Evidence"), RunPicker(runs, draft.evidence))
-        names = {id: each.name for id, each in self._dead_ends.catalogue.techniques.items()}
+        names = self._pending.technique_names
         yield field(tr("Techniques"), TechniqueLine(names, draft.techniques))
         answers = {False: plain(tr("something has changed")), True: plain(tr("a different idea"))}
         with Vertical(id="answer"):
@@ -86,7 +77,7 @@ class HypothesisForm(Form):
         evidence = tuple(run_id for picker in self.query(RunPicker) for run_id in picker.selected)
         asked = self.query_one("#answer").display
         return replace(
-            self._draft,
+            self._pending.initial,
             idea=self.text("idea"),
             evidence=evidence,
             expected_percent=expected,
@@ -97,7 +88,7 @@ class HypothesisForm(Form):
         )
 
     def operation(self) -> Operation:
-        return partial(propose, self._state.kernel, self._proposal(), self._device)
+        return partial(self._pending.submit, self._proposal())
 
     def refused(self, error: KtuiError) -> None:
         # The checklist already shows the rest.
@@ -110,16 +101,15 @@ class HypothesisForm(Form):
     @on(Choice.Changed)
     @on(SelectionList.SelectedChanged)
     def _review(self) -> None:
-        self._show(checklist(self._state, self._proposal(), self._device, self._dead_ends))
+        self._show(self._pending.check(self._proposal()))
 
     def _show(self, result: Checklist) -> None:
         table = words.table("", "")
         table.show_header = False
         for check in sorted(result.checks, key=lambda check: list(_MARKS).index(check.mark)):
             sign, style = _MARKS[check.mark]
-            table.add_row(
-                plain(sign, style), plain(check.text, style * (check.mark is Mark.BLOCKS))
-            )
+            text_style = style if check.mark is Mark.BLOCKS else ""
+            table.add_row(plain(sign, style), plain(check.text, text_style))
         self.query_one("#checklist", Static).update(table)
         found, repeated = result.recollection, {match.direction for match in result.repeats}
         self.query_one(TechniqueLine).show(found.techniques)

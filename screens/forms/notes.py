@@ -6,12 +6,11 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.widgets import TextArea
 
+from ktui import api
+from ktui.api import notes
+from ktui.api.views import KernelState
 from ktui.errors import KtuiError, Refusal
 from ktui.language import tr
-from ktui.loop.evidence.validity import citable
-from ktui.loop.remember import notes
-from ktui.loop.remember.reconsider import offered_tests
-from ktui.loop.state import KernelState
 from ktui.model.memory import Bottleneck, Direction
 from ktui.model.text import printable
 
@@ -65,7 +64,7 @@ class BottleneckForm(Form):
     def __init__(self, state: KernelState, bottleneck: Bottleneck | None = None) -> None:
         super().__init__(tr("Bottleneck"))
         self._kernel = state.kernel
-        self._runs = citable(state)
+        self._runs = notes.citable(state)
         self._bottleneck = bottleneck
         self._cited = bottleneck.evidence if bottleneck else tuple(r.id for r in self._runs[:1])
 
@@ -94,7 +93,7 @@ class DirectionForm(Form):
         self._direction = direction
 
     def compose_fields(self) -> ComposeResult:
-        offers, direction = offered_tests(self._state), self._direction
+        offers, direction = notes.offered_tests(self._state), self._direction
         if direction:
             yield ConditionFields(offers, direction.reconsider_if, direction.test)
         else:
@@ -103,9 +102,16 @@ class DirectionForm(Form):
             yield ConditionFields(offers)
 
     def operation(self) -> Operation:
-        kernel, condition = self._state.kernel, self.query_one(ConditionFields).values
+        kernel = self._state.kernel
+        reconsider_if, checked_by = self.query_one(ConditionFields).values
         if self._direction:
-            return partial(notes.change_condition, kernel, self._direction.id, *condition)
+            direction_id = self._direction.id
+            return partial(notes.change_condition, kernel, direction_id, reconsider_if, checked_by)
         return partial(
-            notes.abandon, kernel, self.text("direction"), self.text("reason"), *condition
+            api.abandon,
+            kernel,
+            self.text("direction"),
+            reason=self.text("reason"),
+            reconsider_if=reconsider_if,
+            checked_by=checked_by,
         )

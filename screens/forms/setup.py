@@ -8,10 +8,10 @@ from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.widgets import Input, Static
 
+from ktui.api.setup import set_up
 from ktui.display import words
 from ktui.display.words import plain
 from ktui.language import Language, current_language, tr, translatable
-from ktui.loop.setup import set_up
 from ktui.source.lint.violations import Target
 
 from ..widgets.choice import Choice

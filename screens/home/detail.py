@@ -6,20 +6,16 @@ from rich.console import Group, RenderableType
 from rich.rule import Rule
 from rich.text import Text
 
+from ktui.api.views import KernelState, Overview, Step, View, kept_diff, patch_text
 from ktui.display import memory as entries
 from ktui.display import run as runs
 from ktui.display import words
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr, translatable
-from ktui.loop.edits.patches import patch_text
-from ktui.loop.history import kept_diff
-from ktui.loop.overview import Overview, Step
-from ktui.loop.state import KernelState
 from ktui.model.memory import Decision, Direction, Entry, Hypothesis, Outcome, Section
 from ktui.model.run import Progress, Run, Stage
 
-from ..workbench import View
 from .rows import Row
 
 _LOOP = {
@@ -86,8 +82,12 @@ def _related(
         if isinstance(entry, Hypothesis) and overview:
             yield from _diff(tr("Edits since the baseline"), overview.diff)
         if isinstance(entry, Direction):
-            ripe = overview.ripe.get(entry.id) if overview else None
-            rows = [(ripe.label, plain(ripe.because, f"bold {words.UNSURE}"))] if ripe else []
+            reminder = overview.reminders.get(entry.id) if overview else None
+            rows = (
+                [(reminder.label, plain(reminder.because, f"bold {words.UNSURE}"))]
+                if reminder
+                else []
+            )
             rows += [
                 (tr("Tried again"), entries.row(e, state.memory))
                 for e in state.memory.retries_of(entry)

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from textual.content import Content
 
+from ktui.api.views import KernelState, View
 from ktui.display import words
 from ktui.display.words import plain
 from ktui.language import tr
-from ktui.loop.state import KernelState
 from ktui.model.memory import Entry, Memory, Section
 
 from ..widgets.basics import Rows, titled
 from ..widgets.keys import Guarded
-from ..workbench import View, Workbench
+from ..workbench import Workbench
 from .rows import Row, rows_of
 
 if TYPE_CHECKING:
@@ -67,10 +67,10 @@ class Pane(Rows, Guarded, Generic[E]):
 
     def show(self, view: View) -> None:
         memory = view.state.memory if view.state else None
-        ripe = view.overview.ripe if view.overview else {}
-        if memory is not self._memory or (ripe, tr(self.TITLE)) != self._trimmings:
-            self._memory, self._trimmings = memory, (ripe, tr(self.TITLE))
-            self._all = rows_of(memory, self.SECTION, ripe) if memory else []
+        reminders = view.overview.reminders if view.overview else {}
+        if memory is not self._memory or (reminders, tr(self.TITLE)) != self._trimmings:
+            self._memory, self._trimmings = memory, (reminders, tr(self.TITLE))
+            self._all = rows_of(memory, self.SECTION, reminders) if memory else []
             self.apply_filter(self.filter)
 
     def apply_filter(self, query: str) -> None:

@@ -8,11 +8,8 @@ from typing import Any
 
 from textual.binding import Binding
 
+from ktui.api import decisions, notes
 from ktui.language import tr, translatable
-from ktui.loop.decide.decision import void
-from ktui.loop.edits.patches import apply_patch
-from ktui.loop.remember import notes
-from ktui.loop.remember.upkeep import accept_alterations
 from ktui.model.memory import Bottleneck, Decision, Direction, Entry, Section
 
 from .pane import Pane
@@ -124,7 +121,7 @@ class DecisionsPane(Pane[Decision]):
         from ..forms.notes import LinesForm
 
         def accept(reason: str) -> str:
-            return accept_alterations(self.state.kernel, reason)[0]
+            return notes.accept_alterations(self.state.kernel, reason)[0]
 
         self.ask(
             LinesForm(tr("Accept changes to past decisions"), {tr("Reason"): ""}, accept), "accept"
@@ -137,7 +134,7 @@ class DecisionsPane(Pane[Decision]):
         from ..forms.notes import LinesForm
 
         title = tr("Void {id}", id=self.entry.id)
-        save = partial(void, self.state.kernel, self.entry.id)
+        save = partial(decisions.void, self.state.kernel, self.entry.id)
         self.ask(LinesForm(title, {tr("Reason"): ""}, save), "void")
 
 
@@ -189,7 +186,9 @@ class AbandonedPane(Pane[Direction]):
         await self.app.run_action(f"retry({self.entry.id!r})")
 
     async def action_apply(self) -> None:
-        paths = await self.workbench.perform(partial(apply_patch, self.state.kernel, self.entry.id))
+        paths = await self.workbench.perform(
+            partial(decisions.apply_patch, self.state.kernel, self.entry.id)
+        )
         if paths:
             self.notify(tr("Patched {files}.", files=", ".join(paths)))
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from rich.text import Text
 
+from ktui.api.views import Reminder
 from ktui.display import words
 from ktui.display.memory import row
 from ktui.display.words import joined, plain
 from ktui.language import tr
-from ktui.loop.remember.reconsider import Reminder
 from ktui.model.markdown import unescape
 from ktui.model.memory import Entry, Memory, Section
 from ktui.model.text import one_line
@@ -31,7 +31,7 @@ class Row:
         return all(word in haystack for word in query.casefold().split())
 
 
-def rows_of(memory: Memory, section: Section, ripe: Mapping[str, Reminder]) -> list[Row]:
+def rows_of(memory: Memory, section: Section, reminders: Mapping[str, Reminder]) -> list[Row]:
     if section is Section.STATE:
         return list(_state(memory))
     heading = memory.headings[section]
@@ -47,9 +47,9 @@ def rows_of(memory: Memory, section: Section, ripe: Mapping[str, Reminder]) -> l
     marked = [
         replace(each, text=joined(plain(f"↻ {found.label}", f"bold {words.UNSURE}"), each.text))
         for each in rows
-        if each.entry and (found := ripe.get(each.entry.id))
+        if each.entry and (found := reminders.get(each.entry.id))
     ]
-    rows = marked + [each for each in rows if each.entry and each.entry.id not in ripe]
+    rows = marked + [each for each in rows if each.entry and each.entry.id not in reminders]
     return rows + _loose(heading.text, heading.line)
 
 

@@ -10,13 +10,14 @@ from textual.events import DescendantFocus
 from textual.screen import Screen
 from textual.widgets import Input, OptionList, Static
 
+from ktui.api.views import View
 from ktui.display.words import plain
 from ktui.language import tr, translatable
 from ktui.model.memory import Bottleneck
 
 from ..widgets.basics import Scroller, titled
 from ..widgets.keys import HELP, Guarded, KeyBar, why_not
-from ..workbench import View, Workbench
+from ..workbench import Workbench
 from .detail import detail
 from .pane import Pane
 from .panes import PANES, DecisionsPane

@@ -3,11 +3,11 @@
 from rich.text import Text
 from textual.widget import Widget
 
+from ktui.api.views import Overview, Step
 from ktui.demo.script import is_demo
 from ktui.display import words
 from ktui.display.words import joined, plain
 from ktui.language import tr
-from ktui.loop.overview import Overview, Step
 
 from ..workbench import Workbench
 

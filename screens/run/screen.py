@@ -11,6 +11,8 @@ from textual.screen import Screen
 from textual.widgets import ProgressBar, Static
 from textual.worker import Worker
 
+from ktui.api import RunHandle
+from ktui.api.runs import record_path
 from ktui.display import lint, words
 from ktui.display import run as display
 from ktui.display.words import joined, plain
@@ -18,9 +20,6 @@ from ktui.errors import KtuiError
 from ktui.language import tr, translatable
 from ktui.model import figures, ids
 from ktui.model.run import Block, Mode, Progress, Run
-from ktui.runs.folder import RunFolder
-from ktui.runs.following import Follower
-from ktui.runs.start.process import cancel
 
 from ..widgets.basics import Scroller, titled
 from ..widgets.dialogs import Notice
@@ -103,11 +102,11 @@ class RunScreen(Screen[None], Guarded):
         HELP,
     ]
 
-    def __init__(self, workbench: Workbench, folder: RunFolder) -> None:
+    def __init__(self, workbench: Workbench, handle: RunHandle) -> None:
         super().__init__()
         self._workbench = workbench
-        self.folder = folder
-        self._follower = Follower(folder)
+        self.handle = handle
+        self._record = record_path(handle)
         self.progress: Progress | None = None
         self._polls = 0
         self._looking: Worker[None] | None = None
@@ -134,7 +133,7 @@ class RunScreen(Screen[None], Guarded):
 
     async def on_mount(self) -> None:
         self._timer = self.set_interval(_POLL_S, self._look)
-        if self.folder.record.exists():
+        if self._record.exists():
             await self._poll()
         else:
             self._look()
@@ -150,7 +149,7 @@ class RunScreen(Screen[None], Guarded):
 
     async def _poll(self) -> None:
         self._polls += 1
-        streaming = self.progress and self.progress.run.trace and not self.folder.record.exists()
+        streaming = self.progress and self.progress.run.trace and not self._record.exists()
         if streaming and (beat := self._polls % _POLLS_PER_FRAME):
             # The parts of a frame take turns, so that a key never waits for all of them.
             if self.progress and beat == _POLLS_PER_FRAME // 3:
@@ -159,7 +158,7 @@ class RunScreen(Screen[None], Guarded):
                 self._show_distributions(self.progress.run, layout=False)
             return
         try:
-            progress = await asyncio.to_thread(self._follower.poll)
+            progress = await asyncio.to_thread(self.handle.poll)
         except KtuiError as error:
             self._timer.stop()
             self._text("headline", plain(error, words.BAD))
@@ -280,7 +279,7 @@ class RunScreen(Screen[None], Guarded):
     def _show_problem(self, run: Run) -> None:
         assert run.problem
         box = titled(self.query_one("#problem"), run.problem.fault.title)
-        output = "" if run.candidate_is_wrong else self.folder.output_tail()
+        output = "" if run.candidate_is_wrong else self.handle.output()
         printed = [Text(), plain(output, words.QUIET)] if output else []
         overview = self._workbench.view.overview
         is_today = (
@@ -299,10 +298,10 @@ class RunScreen(Screen[None], Guarded):
         return None
 
     async def action_cancel(self) -> None:
-        await self._workbench.attempt(lambda: cancel(self.folder))
+        await self._workbench.attempt(self.handle.cancel)
 
     def action_output(self) -> None:
-        output = self.folder.output_tail(20_000) or tr("The kernels printed nothing.")
+        output = self.handle.output(20_000) or tr("The kernels printed nothing.")
         self.app.push_screen(Notice(tr("Output"), output, "help"))
 
     async def action_edit_source(self) -> None:

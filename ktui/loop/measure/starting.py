@@ -4,9 +4,10 @@ import secrets
 import shlex
 import shutil
 import tempfile
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
@@ -22,7 +23,7 @@ from ktui.model.imports import import_folders
 from ktui.model.job import Cache, Environment, Profiler, Regime, Timer
 from ktui.model.run import Mode, Run
 from ktui.project import config
-from ktui.project.config import Kernel, Settings
+from ktui.project.config import Kernel, Positive, Settings
 from ktui.project.cuda_settings import PLAIN_BUILD
 from ktui.project.interpreter import note_run, worker_python
 from ktui.project.overrides import UNCHANGED, Overrides
@@ -47,14 +48,15 @@ class Options:
     cache: Cache | None = None
     regime: Regime | None = None
     profiler: Profiler | None = None
-    bar: float | None = None
-    budget: float | None = None
-    timeout: float | None = None
-    seed: int | None = None
+    bar: Positive | None = None
+    budget: Positive | None = None
+    timeout: Positive | None = None
+    seed: Annotated[int, msgspec.Meta(ge=0, le=2**32)] | None = None
     local: bool = False
 
     def over(self, settings: Settings) -> Settings:
-        chosen = {
+        """Put those that are set in place of the project's settings."""
+        by_setting = {
             "timer": self.timer,
             "cache": self.cache,
             "regime": self.regime,
@@ -63,16 +65,19 @@ class Options:
             "budget_s": self.budget,
             "timeout_s": self.timeout,
         }
-        settings = msgspec.structs.replace(settings, slurm=None) if self.local else settings
-        return msgspec.structs.replace(settings, **{k: v for k, v in chosen.items() if v})
+        chosen: dict[str, object] = {key: value for key, value in by_setting.items() if value}
+        if self.local:
+            chosen["slurm"] = None
+        return msgspec.structs.replace(settings, **chosen)
 
     def flags(self) -> list[str]:
-        values = ((field.name, getattr(self, field.name)) for field in fields(self))
-        return [
-            f"--{name}={getattr(value, 'value', value)}"
-            for name, value in values
-            if value is not None and name not in ("seed", "local")
-        ] + ["--local"] * self.local
+        """Spell them for the command that repeats the run, which names its own seed."""
+        values = msgspec.to_builtins(self)
+        del values["seed"], values["local"]
+        flags = [f"--{name}={value}" for name, value in values.items() if value is not None]
+        if self.local:
+            flags.append("--local")
+        return flags
 
 
 _AS_CONFIGURED = Options()

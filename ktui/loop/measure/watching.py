@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ktui.errors import InputError, Refusal
+from ktui.errors import InputError
 from ktui.language import tr
 from ktui.loop.measure.starting import comparisons_path
 from ktui.model import ids
-from ktui.model.run import Progress, Run
+from ktui.model.run import Progress
 from ktui.project.config import find_project, load_project
 from ktui.runs.folder import RunFolder
 from ktui.runs.following import Follower
-from ktui.runs.start.process import cancel
 
 
 def folders_around(place: Path, kernel: str | None = None) -> list[RunFolder]:
@@ -62,11 +61,3 @@ def find_run(place: Path, names: Sequence[str]) -> RunFolder:
         listing = ", ".join(each.id for each in found)
         raise InputError(tr("That could be {ids}. Name one.", ids=listing))
     return found[0]
-
-
-def stop(folder: RunFolder) -> Run:
-    """Cancel the run, and wait for its record."""
-    if Follower(folder).poll().finished:
-        raise Refusal(tr("{id} has already finished.", id=folder.id))
-    cancel(folder)
-    return Follower(folder).wait()

@@ -1,0 +1,97 @@
+"""Opening a project, and adding kernels to it."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from ktui.api.arguments import AnyPath, checked
+from ktui.errors import InputError
+from ktui.language import Language
+from ktui.loop.edits.journal import recover
+from ktui.project import config
+from ktui.project.config import Kernel, Project
+from ktui.project.overrides import Overrides
+
+__all__ = [
+    "Kernel",
+    "Overrides",
+    "Project",
+    "find_project",
+    "init",
+    "kernel_names",
+    "open_project",
+    "require_project",
+    "settle",
+]
+
+_LOCK_PATIENCE_S = 3
+
+
+def open_project(folder: AnyPath = ".") -> Project:
+    """Read the `ktui.toml` of the git repository around `folder`.
+
+    From then on ktui's messages are in the project's language. A decision that was interrupted is
+    finished or undone first, with a warning.
+    """
+    project = require_project(Path(folder).absolute())
+    settle(project, warnings.warn)
+    return project
+
+
+def require_project(folder: Path) -> Project:
+    """Read the project around `folder` and take its language, but change none of its files."""
+    project = config.load_project(folder)
+    config.adopt_language(project)
+    return project
+
+
+def find_project(folder: Path) -> Project | None:
+    """Do as `require_project`, but return None where there is no `ktui.toml`."""
+    project = config.find_project(folder)
+    if project:
+        config.adopt_language(project)
+    return project
+
+
+def settle(project: Project, say: Callable[[str], None]) -> None:
+    """Finish or undo each decision that was interrupted, and `say` what became of it."""
+    for kernel in project.kernels:
+        recovery = recover(kernel, _LOCK_PATIENCE_S)
+        if recovery:
+            say(recovery.text)
+
+
+def kernel_names(folder: Path) -> list[str]:
+    """List the kernels around `folder`, for completion. A broken project has none."""
+    with suppress(InputError):
+        return [kernel.name for kernel in config.load_project(folder).kernels]
+    return []
+
+
+def init(
+    name: str,
+    *,
+    entry: str,
+    spec: AnyPath,
+    folder: AnyPath = ".",
+    language: Literal["en", "zh"] | Language | None = None,
+    problem: Mapping[str, object] | None = None,
+) -> Kernel:
+    """Add a kernel, with a memory file, to the git repository around `folder`.
+
+    `entry` is `FILE:FUNCTION`. It and `spec` are relative to `folder`. `problem` has the keys of
+    a kernel's `problem` table in `ktui.toml`.
+    """
+    # Imported here, as every command opens a project and few add to it.
+    from ktui.loop.setup import init_kernel
+
+    return init_kernel(
+        Path(folder).absolute(),
+        name,
+        entry,
+        str(Path(spec)),
+        checked(language, Language, "language") if language else None,
+        checked(problem or {}, Overrides, "problem"),
+    )
