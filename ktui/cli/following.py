@@ -1,9 +1,9 @@
 """Waiting for a run at the command line, and printing how it ended."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 
 import click
-import msgspec
 from rich.console import Console, Group
 
 from ktui.api import RunHandle
@@ -91,4 +91,5 @@ def conclude(handle: RunHandle, run: Run, as_json: bool) -> int:
 
 def run_fields(handle: RunHandle, run: Run) -> dict[str, object]:
     """Give a run as `--json` prints it."""
-    return {**msgspec.to_builtins(run), "folder": handle.folder}
+    # msgspec would leave out the fields that an older record lacks.
+    return {**asdict(run), "folder": handle.folder}

@@ -4,7 +4,7 @@ import secrets
 import shlex
 import shutil
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -72,7 +72,7 @@ class Options:
 
     def flags(self) -> list[str]:
         """Spell them for the command that repeats the run, which names its own seed."""
-        values = msgspec.to_builtins(self)
+        values = msgspec.to_builtins(asdict(self))
         del values["seed"], values["local"]
         flags = [f"--{name}={value}" for name, value in values.items() if value is not None]
         if self.local:
