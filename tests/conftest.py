@@ -2,6 +2,7 @@
 
 import gc
 import shutil
+import sys
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -16,10 +17,30 @@ from ktui.language import Language, set_language
 from ktui.loop.measure.devices import find_device
 from ktui.project.config import Settings
 
+# No commit waits for the disk, or starts a second git to see if there is housekeeping to do.
+_GIT_CONFIG = """\
+[user]
+name = Test
+email = test@example.invalid
+[core]
+fsync = none
+[maintenance]
+auto = false
+"""
+# Their tests take milliseconds. They come last, so that all of pytest's workers end together.
+_QUICK_FOLDERS = {"dead_ends", "memory", "profiles", "source"}
+
+# Or each of pytest's workers rewrites every test's assertions again, in every session.
+sys.dont_write_bytecode = False
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.parent.name in _QUICK_FOLDERS)
 
 
 def pytest_collection_finish():
@@ -32,7 +53,7 @@ def pytest_collection_finish():
 def _home():
     # A short path, as it holds sockets. Spare workers exit when it is removed.
     home = Path(tempfile.mkdtemp(prefix="ktui-test-", dir="/tmp"))
-    (home / "gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
+    (home / "gitconfig").write_text(_GIT_CONFIG)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_RUNTIME_DIR", str(home))
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
@@ -79,10 +100,17 @@ def shop(tmp_path):
     return Workshop(tmp_path / "work")
 
 
-@pytest.fixture
-def project(shop):
-    """A committed repository with one slow kernel, `scale`."""
+@pytest.fixture(scope="session")
+def _project_template(tmp_path_factory):
+    shop = Workshop(tmp_path_factory.mktemp("project"))
     shop.set_up()
+    return shop
+
+
+@pytest.fixture
+def project(shop, _project_template):
+    """A committed repository with one slow kernel, `scale`."""
+    shop.copy_from(_project_template)
     return shop
 
 

@@ -1,4 +1,4 @@
-"""Which torch scripts/install chooses. nvidia-smi, uname and the Python with pip are stand-ins."""
+"""What the scripts install, and when. nvidia-smi, uname and the Python with pip are stand-ins."""
 
 import shutil
 import subprocess
@@ -6,7 +6,6 @@ import subprocess
 import pytest
 from places import ROOT
 
-INSTALL = ROOT / "scripts/install"
 PYTHON = """
 case "$*" in
     *find_spec*) test -e has-torch ;;
@@ -28,21 +27,27 @@ def cards(driver, *capabilities):
     return f'case "$1" in *driver_version) echo {driver}; echo {driver} ;; *) {listed} ;; esac'
 
 
+def run_script(root, name):
+    python = root / ".venv/bin/python"
+    variables = {"PATH": root / "bin", "PYTHON": python, "KTUI_HARDWARE_ROOT": root}
+    script = shutil.copy(ROOT / "scripts" / name, root / "scripts")
+    return subprocess.run([script], env=variables, capture_output=True, text=True)
+
+
 def install(root, nvidia_smi, machine="x86_64"):
     """Run the script. Return how it ended, and the torch that it asked pip for."""
     tools = root / "bin"
     program(tools / "uname", f"echo {machine}")
     if nvidia_smi:
         program(tools / "nvidia-smi", nvidia_smi)
-    for name in ("bash", "cat", "dirname", "sed", "sort"):
+    for name in ("bash", "cat", "cmp", "dirname", "nproc", "sed", "sort"):
         (tools / name).symlink_to(shutil.which(name))
     program(root / ".venv/bin/python", PYTHON)
     program(root / ".venv/bin/pip", "")
     (root / "scripts").mkdir()
     (root / "pip.log").touch()
-    variables = {"PATH": tools, "PYTHON": root / ".venv/bin/python", "KTUI_HARDWARE_ROOT": root}
-    script = shutil.copy(INSTALL, root / "scripts")
-    done = subprocess.run([script], env=variables, capture_output=True, text=True)
+    (root / "pyproject.toml").write_text("[project]\n")
+    done = run_script(root, "install")
     return done, [word for word in (root / "pip.log").read_text().split() if word[:5] == "torch"]
 
 
@@ -84,3 +89,15 @@ def test_a_torch_that_is_there_stays_whatever_the_driver(tmp_path):
     (tmp_path / "has-torch").touch()
     done, asked = install(tmp_path, cards("470.256.02"))
     assert (done.returncode, asked) == (0, [])
+
+
+def test_the_tests_install_again_only_for_other_extras_or_a_changed_pyproject(tmp_path):
+    def installs():
+        (tmp_path / "pip.log").write_text("")
+        assert run_script(tmp_path, "test").returncode == 0
+        return "--editable .[dev,worker]" in (tmp_path / "pip.log").read_text()
+
+    install(tmp_path, None)
+    assert (installs(), installs()) == (True, False)
+    (tmp_path / "pyproject.toml").write_text("[project]\ndependencies = ['click']\n")
+    assert (installs(), installs()) == (True, False)

@@ -43,6 +43,8 @@ def test_the_wheel_is_complete_and_plays_the_demo(tmp_path):
     # Without `site`, the editable install cannot stand in for a file that the wheel lacks.
     others = [path for path in sys.path if "site-packages" in path or path.endswith("site")]
     variables = {**os.environ, "PYTHONPATH": os.pathsep.join([str(site), *others])}
+    # As after an installer's compiling, each run's processes find bytecode.
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)
     demo = [sys.executable, "-S", "-m", "ktui", "demo", "--headless", "--json", "--lang=zh"]
     played = subprocess.run(demo, cwd=tmp_path, env=variables, capture_output=True, text=True)
     assert played.returncode == 0, played.stderr

@@ -23,13 +23,14 @@ def test_the_loop_from_a_script(shop):
     assert "no commits yet" in shop.json("bench", "scale", status=2)["error"]
     assert shop.json("check", "scale")["speedup"] is None
     shop.commit()
-    evidence = inside.json("bench", "scale", "--budget", "0.2")["id"]
+    evidence = inside.json("bench", "scale", "--budget", "0.01")["id"]
     assert "No evidence" in shop.json("propose", "scale", "x", "--expect", "9", status=1)["error"]
     shop.json("propose", "scale", "Fewer passes", "--evidence", evidence, "--expect", "50%")
     shop.write("ops/kernel.py", WRONG)
     wrong = shop.json("bench", "scale", status=1)
     assert (wrong["status"], wrong["verdict"], wrong["speedup"]) == ("INVALID", None, None)
-    shop.json("decide", "scale", "keep", "--reason", "please", status=1)
+    refused = shop.process("decide", "scale", "keep", "--reason", "please", "--json")
+    assert (refused.returncode, json.loads(refused.stdout)["exit_status"]) == (1, 1)
     shop.write("ops/kernel.py", FAST)
     run = shop.json("bench", "scale")
     assert (run["status"], run["verdict"], run["reasons"]) == ("PASS", "faster", [])
@@ -47,20 +48,20 @@ def test_the_loop_from_a_script(shop):
     ]
     fields = ("id", "direction", "reason", "reconsider_if")
     assert [kernel["abandoned"][0][name] for name in fields] == [dropped, "a [b] | c", "*r*", "<i>"]
-    assert "a [b] | c" in shop.ktui().stdout
+    assert "a [b] | c" in shop.process().stdout
 
 
 def test_compare_needs_no_repository_and_writes_nothing_there(shop):
     for name, text in (("a.py", SLOW), ("b.py", FAST), ("spec.py", SPEC)):
         shop.write(name, text)
-    done = shop.ktui("compare", "a.py:scale", "b.py:scale", "--spec", "spec.py")
+    done = shop.process("compare", "a.py:scale", "b.py:scale", "--spec", "spec.py")
     assert done.returncode == 0
     assert all(word in done.stdout for word in ("PASS", "faster", "small", "There is no GPU"))
     assert sorted(path.name for path in shop.root.iterdir()) == ["a.py", "b.py", "spec.py"]
 
 
 def test_a_detached_run_outlives_its_command(project):
-    started = project.json("bench", "scale", "--detach")
+    started = json.loads(project.process("bench", "scale", "--detach", "--json").stdout)
     assert Follower(RunFolder(Path(started["folder"]))).wait().id == started["id"]
 
 

@@ -48,7 +48,7 @@ def _played(tmp_path_factory):
 @pytest.fixture
 def history(_played, shop):
     """Two keeps, a loss, a wrong result, and a direction from before ktui."""
-    shutil.copytree(_played.shop.root, shop.root, dirs_exist_ok=True)
+    shop.copy_from(_played.shop)
     return History(shop, times=_played.times)
 
 

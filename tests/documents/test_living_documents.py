@@ -15,6 +15,8 @@ from ktui.documents.sections import MARKER, merge
 from ktui.errors import InputError, Refusal
 from ktui.language import Language
 
+pytestmark = pytest.mark.recorded
+
 PAGE = "docs/kernel-opt/scale.md"
 LABEL = "(moved)"
 

@@ -36,6 +36,8 @@ from ktui.project.config import load_project
 from ktui.source.anatomy.analysis import read_anatomy
 from ktui.techniques.catalogue import load_catalogue
 
+pytestmark = pytest.mark.recorded
+
 ATTENTION = (KERNELS / "attention.py").read_text()
 HOSTILE = "a[i] | <b>x</b> [l](../../x) *y*"
 PARSER = MarkdownIt().enable("table")

@@ -22,6 +22,8 @@ from ktui.model.memory import Outcome, Proposal
 from ktui.profiles.diagnosis import diagnose
 from ktui.profiles.formats import read_profile
 
+pytestmark = pytest.mark.recorded
+
 RAW = SAMPLES / "raw.csv"
 CPU = Environment("cpu", "Xeon", "3.12", "2.11", "host")
 A100 = replace(CPU, device="cuda", name="NVIDIA A100")

@@ -20,6 +20,8 @@ from ktui.loop.edits.journal import RecoveryState, recover
 from ktui.memory import store
 from ktui.model.memory import Outcome
 
+pytestmark = pytest.mark.recorded
+
 KEEP, DISCARD = Outcome.KEEP, Outcome.DISCARD
 either = pytest.mark.parametrize("outcome", [KEEP, DISCARD])
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from projects import FAST, PATIENT, SLOW, SLOWER, SPEC, WRONG, kernel_source
+from projects import BRIEF, FAST, PATIENT, SLOW, SLOWER, SPEC, WRONG, kernel_source
 
 from ktui.errors import InputError, Refusal
 from ktui.loop.decide.decision import decide, void
@@ -29,7 +29,7 @@ def blockers(project, *evidence, expect=10, device=None, idea="An idea"):
 def test_the_checklist_blocks_each_thing_that_the_rules_forbid(project):
     project.configure("peaks = { bandwidth_gb_s = 1 }")
     project.write("spec.py", SPEC.replace("8 * n", "n"))
-    run, gate_only = project.bench(), project.check()
+    run, gate_only = project.bench(options=BRIEF), project.check()
     assert blockers(project, run.id, device=run.environment) == ""
     assert "No evidence" in blockers(project)
     assert "has no run or profile R9" in blockers(project, "R9")
@@ -87,7 +87,7 @@ def other_work(project):
 
 def test_keep_cites_its_run_and_commits_only_this_kernels_files(project):
     before = leave_other_work(project)
-    run = project.attempt(FAST)
+    run = project.attempt(FAST, options=PATIENT)
     assert (run.verdict, run.confirmed) == (Verdict.FASTER, True)
     decide(project.kernel, KEEP, "")
     committed = project.git("show", "--name-only", "--format=").split()
@@ -156,6 +156,7 @@ def test_a_patch_merges_with_later_edits_or_changes_nothing(project):
     assert project.read("kernel.py") == WRONG
 
 
+@pytest.mark.recorded
 def test_a_wrong_kernel_can_never_be_kept(project):
     project.attempt(WRONG)
     assert review(project.state).recommended is DISCARD
@@ -170,12 +171,20 @@ def test_a_kernel_that_was_wrong_once_is_not_cleared_by_a_later_pass(project, tm
         f"import os\nOFF = os.path.exists({str(flag)!r})\n" + FAST.replace("+ 1", "+ (1 + OFF)")
     )
     flag.unlink()
-    assert project.bench().problem is None
+    assert project.bench(options=BRIEF).problem is None
     with pytest.raises(Refusal, match="A wrong kernel"):
         decide(project.kernel, KEEP, "it passed this time")
 
 
-@pytest.mark.parametrize("changed", ["kernel.py", "helper.py", "late.py", "spec.py"])
+@pytest.mark.parametrize(
+    "changed",
+    [
+        pytest.param("kernel.py", marks=pytest.mark.recorded),
+        pytest.param("helper.py", marks=pytest.mark.recorded),
+        "late.py",  # Only a real worker sees it imported.
+        pytest.param("spec.py", marks=pytest.mark.recorded),
+    ],
+)
 def test_a_run_of_other_source_cannot_back_a_keep(project, changed):
     project.write("helper.py", "")
     project.write("late.py", "")
@@ -292,7 +301,7 @@ def test_listed_sources_may_be_data_files(project):
     project.commit()
     project.propose()
     project.write("data/passes.txt", "32")
-    assert project.bench().verdict is Verdict.SLOWER
+    assert project.bench(options=PATIENT).verdict is Verdict.SLOWER
     decide(project.kernel, DISCARD, "slower", "never")
     assert project.read("data/passes.txt") == "8"
 
@@ -369,8 +378,8 @@ def test_a_tier_is_checked_before_a_keep_and_its_regression_is_remembered(projec
     run = project.attempt(FAST.replace("+ 1", "+ (len(x) < 4096)"))
     assert (run.candidate_is_wrong, run.problem.case) == (True, "huge")
     project.write("kernel.py", kernel_source("16 if len(x) == 4096 else 1"))
-    project.bench(full=True)
-    assert project.bench().status == "PASS"
+    project.bench(options=PATIENT, full=True)
+    assert project.bench(options=PATIENT).status == "PASS"
     assert "slower in huge" in review(project.state).because
 
 
@@ -406,7 +415,7 @@ def test_a_colleagues_commit_under_a_hypothesis_is_neither_credited_nor_undone(p
 def test_a_loosened_spec_is_shown_needs_a_reason_and_is_logged(project):
     project.attempt(FAST.replace("+ 1", "+ 1.1"))
     project.write("spec.py", SPEC + "TOLERANCE = {'rtol': 0, 'atol': 0.2}\n")
-    project.bench()
+    project.bench(options=PATIENT)
     assert "+TOLERANCE" in review(project.state).diff
     with pytest.raises(Refusal, match="The spec has changed"):
         decide(project.kernel, KEEP, "")
@@ -422,7 +431,7 @@ def test_a_file_that_the_kernel_reads_is_part_of_its_source(project):
     project.commit()
     project.propose()
     project.write("passes.txt", "2")
-    project.bench()
+    project.bench(options=PATIENT)
     project.write("passes.txt", "3")
     with pytest.raises(Refusal, match="has changed since"):
         decide(project.kernel, KEEP, "faster")
@@ -449,7 +458,7 @@ def test_a_linked_and_renamed_kernel_is_kept_whole(project):
     project.propose()
     project.write("impl/v1.py", FAST.replace("scale", "renamed"))
     project.write("ktui.toml", project.read("ktui.toml").replace(":scale", ":renamed"))
-    assert project.bench().confirmed
+    assert project.bench(options=PATIENT).confirmed
     decide(project.kernel, KEEP, "")
     assert "range(2)" in project.git("show", "HEAD:impl/v1.py")
 

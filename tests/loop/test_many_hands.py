@@ -22,6 +22,8 @@ from ktui.loop.remember.upkeep import accept_alterations, altered_decisions, mer
 from ktui.model import ids
 from ktui.model.memory import Outcome
 
+pytestmark = pytest.mark.recorded
+
 MEMORY = "kernel-memory/scale/memory.md"
 
 

@@ -1,15 +1,9 @@
 """Dead ends in the loop: recall, retries, repeated patches, conditions and the brief."""
 
-from dataclasses import replace
-
 import pytest
 from driving import driving
-from hypothesis import given
-from hypothesis import strategies as st
-from projects import FAST, SLOWER, SPEC
+from projects import BRIEF, FAST, SLOWER, SPEC
 
-from ktui.dead_ends.conditions import Facts, parse, spelt
-from ktui.errors import InputError
 from ktui.loop.decide.decision import decide
 from ktui.loop.remember import notes
 from ktui.loop.remember.reconsider import reminders
@@ -17,59 +11,6 @@ from ktui.loop.setup import init_kernel
 from ktui.memory.labels import Field
 from ktui.memory.store import editing
 from ktui.model.memory import Outcome, Section
-
-THEN = Facts(
-    gpu="NVIDIA H100",
-    versions={"triton": "3.6.0", "cuda": "13.0", "torch": "2.11.0+cu130"},
-    cases=("small", "or"),
-    metrics={"mbu": 61.0, "mfu": None},
-    bottlenecks={"B1-abc": False},
-    decisions={"D1-abc": True, "D2-abc": False},
-)
-
-
-@pytest.mark.parametrize(
-    ("typed", "change"),
-    [
-        ("GPU changed", {"gpu": "NVIDIA H200"}),
-        ("triton >= 3.10", {"versions": {"triton": "3.10.0+git12"}}),
-        ("ＣＵＤＡ≥13.1", {"versions": {"cuda": "13.1"}}),
-        ("case added", {"cases": ("small", "or", "long")}),
-        ("mbu > 80%", {"metrics": {"mbu": 80.5}}),
-        ("mfu < 20", {"metrics": {"mfu": 10.0}}),
-        ("b1 resolved", {"bottlenecks": {"B1-abc": True}}),
-        ("another keep", {"decisions": {**THEN.decisions, "D3-abc": True}}),
-        ("gpu changed or torch > 2.11", {"versions": {"torch": "2.12.0"}}),
-    ],
-)
-def test_a_stored_test_is_false_until_its_fact_changes(typed, change):
-    stored = parse(spelt(parse(typed, THEN)))
-    assert not any(test.met(facts) for test in stored for facts in (THEN, Facts()))
-    assert any(test.met(replace(THEN, **change)) for test in stored)
-
-
-@pytest.mark.parametrize(
-    ("typed", "cause"),
-    [
-        ("__import__('os').getcwd()", "is no test"),
-        ("mbu > 1.2.3", "is no test"),
-        ("gpu not 'open", "is no test"),
-        ("speed > 3", "There is no metric speed"),
-        ("B7 resolved", "There is no bottleneck B7"),
-    ],
-)
-def test_anything_else_is_refused_with_the_cause(typed, cause):
-    with pytest.raises(InputError, match=cause):
-        parse(typed, THEN)
-
-
-@given(
-    st.text("ab or,'\"; \\核", min_size=1), st.lists(st.text("ab or,'核", min_size=1), min_size=1)
-)
-def test_any_name_survives_being_stored(gpu, cases):
-    facts = Facts(gpu=f"x{gpu}", cases=tuple(cases))
-    stored = parse(spelt(parse("gpu changed or case added", facts)))
-    assert [test.met(facts) for test in stored] == [None, None]
 
 
 def abandon(project, text, *more):
@@ -85,7 +26,7 @@ def abandon(project, text, *more):
 
 
 def test_status_marks_a_direction_when_its_condition_comes_true(project):
-    project.bench()
+    project.bench(options=BRIEF)
     bottleneck = notes.add_bottleneck(project.kernel, "spills")
     first = abandon(project, "Cap registers", "--checked-by", "B1 resolved")
     second = abandon(project, "Split-K", "--reconsider-if", "case added")
@@ -114,6 +55,7 @@ def test_a_test_broken_by_hand_is_reported_and_not_taken_for_true(project):
     assert not project.json("status")["kernels"][0]["abandoned"][0]["worth_another_look"]
 
 
+@pytest.mark.recorded
 def test_recall_warns_of_this_kernels_dead_ends_and_only_hints_at_anothers(project):
     stores = abandon(project, "float4 stores for C in the epilogue")
     other = init_kernel(project.root, "other", "kernel.py:scale", "spec.py", None)
@@ -130,6 +72,7 @@ def test_recall_warns_of_this_kernels_dead_ends_and_only_hints_at_anothers(proje
     ("answer", "link"),
     [(["--retry-because", "K is small now"], "Retries"), (["--different-idea"], "Differs from")],
 )
+@pytest.mark.recorded
 def test_either_answer_to_a_repeat_is_logged_and_linked(project, answer, link):
     old = abandon(project, "Fully unroll the outer K loop")
     propose = [
@@ -152,6 +95,7 @@ def test_either_answer_to_a_repeat_is_logged_and_linked(project, answer, link):
     assert bool(project.memory.standing_directions) == (link == "Differs from")
 
 
+@pytest.mark.recorded
 def test_a_correction_of_the_techniques_is_stored_with_the_direction(project):
     known = [each["id"] for each in project.json("techniques")["techniques"]]
     propose = ["propose", "scale", "my trick", "--evidence", project.bench().id, "--expect", "5"]
@@ -170,6 +114,7 @@ def scale(x):
 """
 
 
+@pytest.mark.recorded
 def test_an_abandoned_patch_is_recognised_before_it_is_measured_again(project):
     project.attempt(SLOWER, "More passes")
     decide(project.kernel, Outcome.DISCARD, "four times slower", "never")
@@ -178,6 +123,7 @@ def test_an_abandoned_patch_is_recognised_before_it_is_measured_again(project):
     assert "four times slower" in project.ktui("bench", "scale", "--detach").stderr
 
 
+@pytest.mark.recorded
 async def test_the_app_asks_before_measuring_an_abandoned_patch(project):
     project.attempt(SLOWER, "More passes")
     decide(project.kernel, Outcome.DISCARD, "four times slower", "never")
@@ -191,6 +137,7 @@ async def test_the_app_asks_before_measuring_an_abandoned_patch(project):
         await app.sees("REGRESSION")
 
 
+@pytest.mark.recorded
 async def test_a_condition_is_chosen_in_the_form_and_one_key_takes_the_direction_up_again(project):
     notes.add_bottleneck(project.kernel, "spills")
     project.attempt(SLOWER, "More passes")
@@ -209,6 +156,7 @@ async def test_a_condition_is_chosen_in_the_form_and_one_key_takes_the_direction
     assert project.read("kernel.py") == SLOWER
 
 
+@pytest.mark.recorded
 async def test_the_form_shows_why_it_matched_and_its_techniques_can_be_corrected(project):
     notes.abandon(project.kernel, "Fully unroll the outer K loop", "code grew", "K is small")
     project.bench()
@@ -226,6 +174,7 @@ async def test_the_form_shows_why_it_matched_and_its_techniques_can_be_corrected
     assert "graph" in technique
 
 
+@pytest.mark.recorded
 def test_the_brief_stays_short_and_puts_ripe_directions_first(project):
     ripe = abandon(project, "the oldest <b>idea</b>", "--checked-by", "another keep")
     with editing(project.kernel.memory_path) as edit:

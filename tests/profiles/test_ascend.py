@@ -422,6 +422,7 @@ async def give_peaks(app, path):
     await app.press("ctrl+s")
 
 
+@pytest.mark.recorded
 async def test_the_screen_asks_ranks_sorts_and_writes(project, save, tmp_path):
     async with driving(project.root, (80, 24)) as app:
         await give_peaks(app, save(table(STEP)))
@@ -438,6 +439,7 @@ async def test_the_screen_asks_ranks_sorts_and_writes(project, save, tmp_path):
     assert "slow[b]" in (tmp_path / "rows.csv").read_text()
 
 
+@pytest.mark.recorded
 async def test_a_file_that_cannot_be_read_brings_the_form_back(project, save):
     async with driving(project.root, (80, 24)) as app:
         await give_peaks(app, save(table([])))
@@ -446,6 +448,7 @@ async def test_a_file_that_cannot_be_read_brings_the_form_back(project, save):
         await app.opens("HomeScreen", "escape")
 
 
+@pytest.mark.recorded
 async def test_a_long_read_shows_progress_and_can_be_left(project, save, monkeypatch):
     resumed, ended, finished = threading.Event(), threading.Event(), threading.Event()
 

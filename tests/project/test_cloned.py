@@ -171,6 +171,7 @@ _KTUIS_OWN = re.compile(r"\x1b\[([\d;]*m|\?25[lh]\r?|1A|2K)")
 _OBEYED = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
 
 
+@pytest.mark.recorded
 async def test_no_escape_sequence_in_a_file_reaches_the_terminal(measured, monkeypatch):
     in_json = "".join(f"\\u{ord(each):04x}" for each in SEQUENCES)
     for path in (measured.root / FOLDER).rglob("*"):
@@ -192,7 +193,7 @@ async def test_no_escape_sequence_in_a_file_reaches_the_terminal(measured, monke
 async def test_nor_does_one_that_a_kernel_prints_or_raises(measured, monkeypatch):
     said = ascii(f"{SEQUENCES}TAIL")
     measured.write("kernel.py", f"def scale(x):\n    print({said})\n    raise ValueError({said})\n")
-    done = measured.ktui("check", "scale")
+    done = measured.process("check", "scale")
     async with driving(measured.root) as app:
         await app.app.run_action("open_run('R9')")
         await app.sees("TAIL")

@@ -139,6 +139,7 @@ def test_a_dangling_link_is_not_written_through(repository):
     assert [each.name for each in tree(repository.root)] == ["spec.py"]
 
 
+@pytest.mark.recorded
 async def test_the_set_up_form_leads_to_the_scaffolds(repository):
     async with driving(repository.root, (80, 24)) as app:
         await app.sees("Start from a scaffold with ctrl+n")

@@ -1,6 +1,7 @@
 """Small real projects for the tests to work in."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -65,6 +66,8 @@ def run(x):
 HANGS = (
     "import time\ndef scale(x):\n    print('pid', __import__('os').getpid())\n    time.sleep(999)\n"
 )
+BRIEF = starting.Options(budget=0.01)
+"""For a run whose verdict does not matter."""
 PATIENT = starting.Options(budget=20)
 """For a clear gain, which is settled at once unless the machine is busy."""
 
@@ -104,12 +107,15 @@ class Workshop:
         return self.git("rev-parse", "HEAD")
 
     def set_up(self, language=None):
-        self.git("init", "--quiet", "--initial-branch=main")
+        self.git("init", "--quiet", "--initial-branch=main", "--template=")
         self.write("kernel.py", SLOW)
         self.write("spec.py", SPEC)
         init_kernel(self.root, "scale", "kernel.py:scale", "spec.py", language)
         self.configure("budget_s = 0.3")
         self.commit("first")
+
+    def copy_from(self, other):
+        shutil.copytree(other.root, self.root, symlinks=True, dirs_exist_ok=True)
 
     def configure(self, lines):
         """Add keys at the top of ktui.toml."""
@@ -134,15 +140,14 @@ class Workshop:
         return Follower(starting.start_check(self.kernel)).wait()
 
     def propose(self, idea="Make fewer passes", expect=50):
-        # Evidence needs no verdict, so it is measured as briefly as can be.
-        evidence = self.bench(options=starting.Options(budget=0.01))
+        evidence = self.bench(options=BRIEF)
         return propose(self.kernel, Proposal(idea, (evidence.id,), expect), None)
 
-    def attempt(self, source, idea="Make fewer passes"):
+    def attempt(self, source, idea="Make fewer passes", **options):
         """Open a hypothesis, make the edit and measure it."""
         self.propose(idea)
         self.write("kernel.py", source)
-        return self.bench()
+        return self.bench(**options)
 
     def compare(self, candidate, spec=SPEC, baseline=None, full=False, **options):
         """Compare two sources that define `run`. By default the baseline is the reference."""

@@ -15,9 +15,9 @@ The sources choose the recording. Each side's files must hold one `kernel_source
     more passes                      `slower`, a REGRESSION: SLOWER against SLOW
     as many                          `level`, below the threshold: SLOW against itself
 
-The spec must be SPEC, but for comments. Anything else fails the test, since only a real worker
-knows the answer: another kernel or spec, a file loaded at run time, a full run, a profile, a run
-that is still going. The notes that a runner adds are the recording's, in English.
+The spec must be SPEC, but for comments. Another kernel or spec, a full run or a profile fails the
+test, since only a real worker knows the answer. Nor does a recording know of files that are loaded
+at run time, or of settings such as the timer. A runner's notes are the recording's, in English.
 
 To record afresh, on a quiet machine: python tests/support/recorded.py
 """
@@ -31,14 +31,18 @@ from functools import cache
 from pathlib import Path
 
 from places import DATA
-from projects import FAST, PATIENT, SLOW, SLOWER, SPEC, WRONG, Workshop, kernel_source
+from projects import FAST, PATIENT, SLOW, SLOWER, SPEC, WRONG, Workshop
 
 from ktui.loop.measure import devices, starting
 from ktui.model.run import Mode, Run, Verdict
 from ktui.storage import files
 
 RECORDINGS = DATA / "runs"
-_RIGHT = re.compile(re.escape(kernel_source("PASSES")).replace("PASSES", r"(\d+)"))
+# `kernel_source`, whatever it calls its variables.
+_RIGHT = re.compile(
+    r"def scale\(x\):\s+for \w+ in range\((?P<passes>\d+)\):\s+"
+    r"(?P<result>\w+) = x \* 2 \+ 1\s+return (?P=result)\n"
+)
 _FROM_THE_REQUEST = (
     *("id", "kernel", "hypothesis", "started", "command", "seed", "bar_percent", "lint"),
     *("baseline", "named_baseline", "candidate", "spec"),
@@ -83,9 +87,9 @@ def _name_for(request):
 def _passes(program):
     """The passes that a side makes, or None if it is the wrong kernel."""
     source = "".join(map(_without_comments, program.frozen.values()))
-    found = [int(passes) for passes in _RIGHT.findall(source)] + [None] * source.count(WRONG)
-    assert len(found) == 1, f"No recording is of this kernel:\n{source}"
-    return found[0]
+    right = list(_RIGHT.finditer(source))
+    assert len(right) + source.count(WRONG) == 1, f"No recording is of this kernel:\n{source}"
+    return int(right[0]["passes"]) if right else None
 
 
 def _without_comments(source):
