@@ -22,13 +22,16 @@ FORMS = (
 )
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_COMPARISON = re.compile(r"([a-z][\w.]*) ?(>=|<=|>|<) ?(\d{1,12}(?:\.\d{1,12}){0,3}) ?%?")
+_NAME = r"[a-z][\w.]*"
+_NUMBER_OR_VERSION = r"\d{1,12}(?:\.\d{1,12}){0,3}"
+_COMPARISON = re.compile(rf"({_NAME}) ?(>=|<=|>|<) ?({_NUMBER_OR_VERSION}) ?%?")
+_VERSION_PARTS = 4
 _PACKAGES = ("triton", "cuda", "torch")
 
 
 @dataclass(frozen=True)
 class Facts:
-    """The kernel's world today. What is not known makes no test true."""
+    """What the tests are checked against today. What is not known makes no test true."""
 
     gpu: str | None = None
     versions: Mapping[str, str | None] = field(default_factory=dict)
@@ -42,22 +45,23 @@ class Facts:
 
 @dataclass(frozen=True)
 class GpuChanged:
+    """Holds once the GPU is another than the one named."""
+
     was: str
 
     def __str__(self) -> str:
         return shlex.join(["gpu", "not", self.was])
 
     def met(self, facts: Facts) -> str | None:
-        return (
-            tr("the GPU is now {name}", name=facts.gpu)
-            if facts.gpu not in (None, self.was)
-            else None
-        )
+        """Why the test holds, in words for the user, or None if it does not."""
+        if facts.gpu in (None, self.was):
+            return None
+        return tr("the GPU is now {name}", name=facts.gpu)
 
 
 @dataclass(frozen=True)
 class Crossed:
-    """A version or a metric against a value."""
+    """Holds once a package's version or a metric has crossed a value."""
 
     name: str
     sign: str
@@ -67,6 +71,7 @@ class Crossed:
         return f"{self.name} {self.sign} {self.value}"
 
     def met(self, facts: Facts) -> str | None:
+        """Why the test holds, in words for the user, or None if it does not."""
         compare = _COMPARISONS[self.sign]
         if version := facts.versions.get(self.name):
             holds = compare(_release(version), _release(self.value))
@@ -78,41 +83,54 @@ class Crossed:
 
 
 def _release(version: str) -> tuple[int, ...]:
-    numbers = [int(part) for part in re.findall(r"\d+", re.split(r"[^\d.]", version)[0])]
-    return tuple(numbers + [0] * (4 - len(numbers)))
+    """The numbers that a version starts with: (2, 13, 0, 0) for "2.13.0+cpu"."""
+    numeric_part = re.split(r"[^\d.]", version)[0]
+    numbers = [int(part) for part in re.findall(r"\d+", numeric_part)]
+    return tuple(numbers + [0] * (_VERSION_PARTS - len(numbers)))
 
 
 @dataclass(frozen=True)
 class CaseAdded:
+    """Holds once the spec has a case beyond those known."""
+
     known: tuple[str, ...]
 
     def __str__(self) -> str:
-        # Always quoted, so that a case named `or` stays a name.
-        return "case beyond " + shlex.quote(
-            ",".join(name.replace(",", " ") for name in self.known) + ","
-        )
+        names = ",".join(map(_without_commas, self.known))
+        # The last comma keeps a case named `or` from being read as that word.
+        return shlex.join(["case", "beyond", f"{names},"])
 
     def met(self, facts: Facts) -> str | None:
-        known = {name.replace(",", " ") for name in self.known}
-        new = [name for name in facts.cases if name.replace(",", " ") not in known]
+        """Why the test holds, in words for the user, or None if it does not."""
+        known = set(map(_without_commas, self.known))
+        new = [name for name in facts.cases if _without_commas(name) not in known]
         return tr("{cases} was added", cases=", ".join(new)) if new else None
+
+
+def _without_commas(case_name: str) -> str:
+    return case_name.replace(",", " ")
 
 
 @dataclass(frozen=True)
 class Resolved:
+    """Holds once this bottleneck is resolved."""
+
     bottleneck: str
 
     def __str__(self) -> str:
         return f"{self.bottleneck} resolved"
 
     def met(self, facts: Facts) -> str | None:
-        found = ids.resolve(self.bottleneck, facts.bottlenecks)
-        return tr("{id} is resolved", id=found) if found and facts.bottlenecks[found] else None
+        """Why the test holds, in words for the user, or None if it does not."""
+        full_id = ids.resolve(self.bottleneck, facts.bottlenecks)
+        if full_id and facts.bottlenecks[full_id]:
+            return tr("{id} is resolved", id=full_id)
+        return None
 
 
 @dataclass(frozen=True)
 class KeptAfter:
-    """`decision` is None where the log was still empty."""
+    """Holds once there is a keep after this decision, which is None if the log was empty."""
 
     decision: str | None
 
@@ -120,34 +138,36 @@ class KeptAfter:
         return f"keep after {self.decision}" if self.decision else "any keep"
 
     def met(self, facts: Facts) -> str | None:
-        order = list(facts.decisions)
-        start = ids.resolve(self.decision, order) if self.decision else None
-        if self.decision and not start:
-            return None
-        later = order[order.index(start) + 1 :] if start else order
+        """Why the test holds, in words for the user, or None if it does not."""
+        later = list(facts.decisions)
+        if self.decision:
+            full_id = ids.resolve(self.decision, later)
+            if not full_id:
+                return None
+            later = later[later.index(full_id) + 1 :]
         kept = next((each for each in later if facts.decisions[each]), None)
         return tr("{id} was kept", id=kept) if kept else None
 
 
-Test = GpuChanged | Crossed | CaseAdded | Resolved | KeptAfter
+ConditionTest = GpuChanged | Crossed | CaseAdded | Resolved | KeptAfter
 
 
-def parse(text: str, today: Facts | None = None) -> tuple[Test, ...]:
-    """Tests joined by `or`. Raises InputError for anything else.
+def parse(text: str, today: Facts | None = None) -> tuple[ConditionTest, ...]:
+    """Read tests that are joined by `or`. Raises InputError for anything else.
 
     With `today`, the text is new: its relative forms are bound, and its names are checked.
     """
+    normalised = unicodedata.normalize("NFKC", text).replace("≥", ">=").replace("≤", "<=")
     try:
-        words = shlex.split(
-            unicodedata.normalize("NFKC", text).replace("≥", ">=").replace("≤", "<=")
-        )
+        words = shlex.split(normalised)
     except ValueError:
         raise _not_a_test(text) from None
     groups = groupby(words, key=lambda word: word.casefold() == "or")
-    return tuple(_test(list(group), today) for is_or, group in groups if not is_or)
+    return tuple(_parse_test(list(group), today) for is_or, group in groups if not is_or)
 
 
-def spelt(tests: tuple[Test, ...]) -> str:
+def spelt(tests: tuple[ConditionTest, ...]) -> str:
+    """The tests as they are stored, which `parse` reads back."""
     return " or ".join(map(str, tests))
 
 
@@ -157,7 +177,7 @@ def _not_a_test(text: str) -> InputError:
     )
 
 
-def _test(words: list[str], today: Facts | None) -> Test:
+def _parse_test(words: list[str], today: Facts | None) -> ConditionTest:
     folded = [word.casefold() for word in words]
     match folded:
         case ["gpu", "not", _]:
@@ -169,33 +189,41 @@ def _test(words: list[str], today: Facts | None) -> Test:
         case ["any", "keep"]:
             return KeptAfter(None)
         case [name, "resolved"] if ids.is_id(name.capitalize()):
-            found = ids.resolve(name, today.bottlenecks) if today else words[0]
-            if found is None:
+            bottleneck = ids.resolve(name, today.bottlenecks) if today else words[0]
+            if bottleneck is None:
                 raise InputError(tr("There is no bottleneck {id}.", id=words[0]))
-            return Resolved(found)
+            return Resolved(bottleneck)
         case ["gpu", "changed"] if today:
-            return GpuChanged(_known(today.gpu))
+            if not today.gpu:
+                raise _needs_a_run()
+            return GpuChanged(today.gpu)
         case ["case", "added"] if today:
-            _known(today.cases)
+            if not today.cases:
+                raise _needs_a_run()
             return CaseAdded(today.cases)
         case ["another", "keep"] if today:
-            return KeptAfter(next(reversed(list(today.decisions)), None))
-    return _comparison(" ".join(folded), today)
+            decisions = list(today.decisions)
+            return KeptAfter(decisions[-1] if decisions else None)
+    return _parse_comparison(" ".join(folded), today)
 
 
-def _known(value: object) -> str:
-    if not value:
-        raise InputError(tr("That test needs a run to compare with. Benchmark first."))
-    return str(value)
+def _needs_a_run() -> InputError:
+    return InputError(tr("That test needs a run to compare with. Benchmark first."))
 
 
-def _comparison(text: str, today: Facts | None) -> Crossed:
-    found = _COMPARISON.fullmatch(text)
-    if not found or (found[1] not in _PACKAGES and found[3].count(".") > 1):
+def _parse_comparison(text: str, today: Facts | None) -> Crossed:
+    comparison = _COMPARISON.fullmatch(text)
+    if not comparison:
         raise _not_a_test(text)
-    if today and found[1] not in (*_PACKAGES, *today.metrics):
+    name, sign, value = comparison.groups()
+    if name in _PACKAGES:
+        return Crossed(name, sign, value)
+    is_version = value.count(".") > 1
+    if is_version:
+        raise _not_a_test(text)
+    if today and name not in today.metrics:
         known = ", ".join([*_PACKAGES, *today.metrics])
         raise InputError(
-            tr("There is no metric {name}. There are: {known}.", name=found[1], known=known)
+            tr("There is no metric {name}. There are: {known}.", name=name, known=known)
         )
-    return Crossed(*found.groups())
+    return Crossed(name, sign, value)

@@ -33,16 +33,9 @@ class LogImport:
 
 def preview(kernel: Kernel, path: Path, reconsider_if: str = "") -> LogImport:
     """What `record` would add. `reconsider_if` serves the entries whose log gives no condition."""
-    log = _latest(_of_kernel(read_log(path), kernel.name))
-    fallback = one_line(reconsider_if) or tr("ktui never measured it: a run may show otherwise")
-    entries = tuple(
-        replace(
-            each,
-            reason=each.reason or tr("The log gives no reason."),
-            reconsider_if="" if each.outcome is Outcome.KEEP else each.reconsider_if or fallback,
-        )
-        for each in log.entries
-    )
+    log = _without_repeats(_of_kernel(read_log(path), kernel.name))
+    condition = one_line(reconsider_if) or tr("ktui never measured it: a run may show otherwise")
+    entries = tuple(_completed(entry, condition) for entry in log.entries)
     return _still_new(LogImport(path.name, entries, log.skipped), read_memory(kernel.memory_path))
 
 
@@ -50,16 +43,32 @@ def record(kernel: Kernel, previewed: LogImport) -> LogImport:
     """Add the entries in one edit, except those that somebody has recorded since the preview."""
     with editing(kernel.memory_path) as edit:
         new = _still_new(previewed, edit.memory)
-        added: list[str] = []
-        dropped = []
-        for entry in new.entries:
-            if entry.outcome is not Outcome.KEEP:
-                taken = added[-1:] or [each.id for each in edit.memory.directions]
-                added.append(ids.new_id("A", taken))
-                dropped.append((added[-1], entry.direction, _direction_fields(entry, new.source)))
-        edit.document.append_entries(Section.ABANDONED, dropped)
-        _note_kept(edit, [each for each in new.entries if each.outcome is Outcome.KEEP])
-    return replace(new, ids=tuple(added))
+        kept = [entry for entry in new.entries if entry.outcome is Outcome.KEEP]
+        dropped = [entry for entry in new.entries if entry.outcome is not Outcome.KEEP]
+        added = _add_directions(edit, dropped, new.source)
+        _note_kept(edit, kept)
+    return replace(new, ids=added)
+
+
+def _completed(entry: LogEntry, default_condition: str) -> LogEntry:
+    """The entry with a reason and, unless it was kept, a condition for reconsidering."""
+    reason = entry.reason or tr("The log gives no reason.")
+    if entry.outcome is Outcome.KEEP:
+        return replace(entry, reason=reason, reconsider_if="")
+    return replace(entry, reason=reason, reconsider_if=entry.reconsider_if or default_condition)
+
+
+def _add_directions(edit: Edit, dropped: list[LogEntry], source: str) -> tuple[str, ...]:
+    """Add the entries as abandoned directions, and return their ids."""
+    taken = [direction.id for direction in edit.memory.directions]
+    directions = []
+    for entry in dropped:
+        direction_id = ids.new_id("A", taken)
+        directions.append((direction_id, entry.direction, _direction_fields(entry, source)))
+        # The newest id is the highest, so a long log need not look through the others again.
+        taken = [direction_id]
+    edit.document.append_entries(Section.ABANDONED, directions)
+    return tuple(direction_id for direction_id, _, _ in directions)
 
 
 def _direction_fields(entry: LogEntry, source: str) -> Fields:
@@ -74,6 +83,7 @@ def _direction_fields(entry: LogEntry, source: str) -> Fields:
 
 
 def _note_kept(edit: Edit, kept: list[LogEntry]) -> None:
+    """List the kept changes in one note under the current state."""
     if not kept:
         return
     lines = [f"{each.direction}{_BEFORE_REASON}{each.reason}" for each in kept]
@@ -96,25 +106,28 @@ def _kept_lines(note: Entry) -> list[str]:
     return next(values, "").splitlines()
 
 
-def _still_new(found: LogImport, memory: Memory) -> LogImport:
-    dropped = {fold(each.title): each.id or each.title for each in memory.directions}
-    kept = {
-        fold(line.partition(_BEFORE_REASON)[0]): note.id or note.title
-        for note in memory.state_notes
-        for line in _kept_lines(note)
-    }
-    entries, skipped = [], list(found.skipped)
-    for entry in found.entries:
-        if known := (kept if entry.outcome is Outcome.KEEP else dropped).get(fold(entry.direction)):
-            skipped.append(_skip(entry, tr("already recorded in {id}", id=known)))
+def _still_new(previewed: LogImport, memory: Memory) -> LogImport:
+    """The import with those entries skipped that the memory file has."""
+    dropped_in = {fold(each.title): each.id or each.title for each in memory.directions}
+    kept_in = {}
+    for note in memory.state_notes:
+        for line in _kept_lines(note):
+            direction, _, _ = line.partition(_BEFORE_REASON)
+            kept_in[fold(direction)] = note.id or note.title
+
+    entries, skipped = [], list(previewed.skipped)
+    for entry in previewed.entries:
+        recorded_in = kept_in if entry.outcome is Outcome.KEEP else dropped_in
+        if place := recorded_in.get(fold(entry.direction)):
+            skipped.append(_skip(entry, tr("already recorded in {id}", id=place)))
         else:
             entries.append(entry)
     skipped.sort(key=lambda each: each.line)
-    return LogImport(found.source, tuple(entries), tuple(skipped))
+    return LogImport(previewed.source, tuple(entries), tuple(skipped))
 
 
 def _of_kernel(log: Log, name: str) -> Log:
-    """A log of several kernels is narrowed to this one, if it knows it by the same name."""
+    """Narrow a log of several kernels to this one, if it knows it by the same name."""
     if all(fold(each.kernel) != fold(name) for each in log.entries):
         return log
     entries, skipped = [], list(log.skipped)
@@ -126,8 +139,8 @@ def _of_kernel(log: Log, name: str) -> Log:
     return Log(tuple(entries), tuple(skipped))
 
 
-def _latest(log: Log) -> Log:
-    """A direction that the log has twice counts once, with the last outcome and its reasons."""
+def _without_repeats(log: Log) -> Log:
+    """Count a direction that the log has twice once, with the last outcome and its reasons."""
     last = {fold(each.direction): each for each in log.entries}
     skipped = list(log.skipped)
     for entry in reversed(log.entries):

@@ -13,7 +13,7 @@ from ktui.project.config import Kernel, load_project
 from ktui.techniques.catalogue import TEAM_TECHNIQUES as TEAM_TECHNIQUES
 from ktui.techniques.catalogue import project_catalogue
 
-_HINTS = 3
+_HINTS_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -26,17 +26,23 @@ class Hint:
 
 @dataclass(frozen=True)
 class RecallResult:
+    """What an idea resembles among the abandoned directions."""
+
     matches: tuple[Match, ...]
+    """This kernel's nearest dead ends, the nearest first."""
     techniques: tuple[str, ...]
+    """The ids of the techniques that the idea names."""
     hints: tuple[Hint, ...]
+    """Other kernels' dead ends that it repeats."""
 
     @property
     def repeats(self) -> tuple[Match, ...]:
+        """The matches that are near enough for a warning."""
         return tuple(match for match in self.matches if match.is_repeat)
 
 
 class DeadEnds:
-    """Made once, then asked on every key."""
+    """The dead ends of a kernel and of its neighbours, indexed once to be asked on every key."""
 
     def __init__(self, kernel: Kernel, memory: Memory) -> None:
         self.catalogue = project_catalogue(kernel.root)
@@ -50,18 +56,19 @@ class DeadEnds:
                     self._others[other.name] = Recall(self.catalogue, directions)
 
     def look_up(self, idea: str, techniques: Sequence[str] | None = None) -> RecallResult:
-        """`techniques`, if given, correct those that would be recognised in `idea`."""
+        """Find the dead ends that an idea resembles.
+
+        `techniques`, if given, correct those that would be recognised in `idea`.
+        """
         for name in techniques or ():
             if name not in self.catalogue.techniques:
                 raise InputError(
                     tr("There is no technique {name}. `ktui techniques` lists them.", name=name)
                 )
         own = self._own.lookup(idea, techniques)
-        hints = [
-            Hint(kernel, match)
-            for kernel, recall in self._others.items()
-            for match in recall.lookup(idea, techniques).matches
-            if match.is_repeat
-        ]
+        hints = []
+        for kernel, recall in self._others.items():
+            matches = recall.lookup(idea, techniques).matches
+            hints += [Hint(kernel, match) for match in matches if match.is_repeat]
         hints.sort(key=lambda hint: -hint.match.score)
-        return RecallResult(own.matches, own.techniques, tuple(hints[:_HINTS]))
+        return RecallResult(own.matches, own.techniques, tuple(hints[:_HINTS_SHOWN]))

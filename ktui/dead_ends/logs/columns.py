@@ -8,7 +8,10 @@ from ktui.dead_ends.logs.statuses import fold
 
 
 class ColumnRole(Enum):
+    """What a column or a labelled field holds."""
+
     CONDITION = auto()
+    """When to try the direction again."""
     REASON = auto()
     STATUS = auto()
     ANSWER = auto()
@@ -23,8 +26,14 @@ class ColumnRole(Enum):
     KERNEL = auto()
     NOTES = auto()
     BOOKKEEPING = auto()
+    """A number, a date or a commit, which says nothing of the attempt."""
 
 
+NAMING_ROLES = (ColumnRole.DIRECTION, ColumnRole.DESCRIPTION, ColumnRole.NAME, ColumnRole.NOTES)
+"""Where a direction is looked for, in this order."""
+STATUS_ROLES = (ColumnRole.STATUS, ColumnRole.ANSWER)
+
+_CAMEL_CASE_JOIN = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _NAMES = {
     ColumnRole.CONDITION: (
         r"(reconsider|revisit|retry|try again)\b.*|when to (retry|revisit)|condition"
@@ -68,9 +77,11 @@ _NAMES = {
 
 @lru_cache(maxsize=512)
 def role_of(name: str) -> ColumnRole | None:
-    folded = fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+    """The role of the column or field with this name, if ktui knows the name."""
+    folded = fold(_CAMEL_CASE_JOIN.sub(" ", name))
     # A unit or a translation may follow the name: "Status (状态)", "Status / 状态".
-    for part in (folded, re.split(r"[(/]", folded)[0] or folded):
+    first_part = re.split(r"[(/]", folded)[0] or folded
+    for part in (folded, first_part):
         words = " ".join(re.findall(r"[^\W_]+|%", part))
         for role, names in _NAMES.items():
             if re.fullmatch(names, words):

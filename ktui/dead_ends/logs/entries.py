@@ -19,15 +19,19 @@ class LogEntry:
 
 @dataclass(frozen=True)
 class Skipped:
+    """A line that gave no entry, and the reason in words for the user."""
+
     line: int
     text: str
     why: str
 
 
-Found = LogEntry | Skipped
+EntryOrSkipped = LogEntry | Skipped
 
 
 @dataclass(frozen=True)
 class Log:
+    """All that was read from one file, in the order of its lines."""
+
     entries: tuple[LogEntry, ...]
     skipped: tuple[Skipped, ...]

@@ -5,49 +5,79 @@ from pathlib import Path
 
 from ktui.dead_ends.logs.decoding import read_text
 from ktui.dead_ends.logs.delimited import read_delimited
-from ktui.dead_ends.logs.entries import Found, Log, LogEntry, Skipped
+from ktui.dead_ends.logs.entries import EntryOrSkipped, Log, LogEntry, Skipped
 from ktui.dead_ends.logs.markdown import read_markdown
 from ktui.errors import InputError
 from ktui.language import tr
 
-_MARKDOWN = re.compile(r"^(?:#{1,6} |\s*[-*+•] \S|\d+\. |[ |:]*-{3,}[ :]*\|)", re.MULTILINE)
-_FOREIGN = {".json", ".jsonl", ".yaml", ".yml", ".toml", ".xml", ".html", ".py", ".cu", ".ipynb"}
+_HEADING = r"#{1,6} "
+_LIST_ITEM = r"\s*[-*+•] \S|\d+\. "
+_TABLE_RULE = r"[ |:]*-{3,}[ :]*\|"
+_MARKDOWN = re.compile(f"^(?:{_HEADING}|{_LIST_ITEM}|{_TABLE_RULE})", re.MULTILINE)
+_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+_MEMORY_FILE = re.compile(r"<!--\s*ktui memory, format")
+_MEMORY_MARK_WITHIN_CHARACTERS = 2000
+_CAUSES_SHOWN = 3
+_QUOTED_CHARACTERS = 80
+_MARKDOWN_SUFFIXES = {".md", ".markdown"}
+_DELIMITED_SUFFIXES = {".csv", ".tsv"}
+_OTHER_SUFFIXES = {
+    ".json",
+    ".jsonl",
+    ".yaml",
+    ".yml",
+    ".toml",
+    ".xml",
+    ".html",
+    ".py",
+    ".cu",
+    ".ipynb",
+}
 
 
 def read_log(path: Path) -> Log:
-    """Raises InputError, with the cause, for a file in which no entry is understood."""
+    """Read a log in Markdown, TSV or CSV.
+
+    Raises InputError, with the cause, for a file in which no entry is understood.
+    """
     text = read_text(path)
-    if not text.strip():
-        raise InputError(tr("{path} is empty.", path=path))
-    if re.search(r"<!--\s*ktui memory, format", text[:2000]):
-        raise InputError(tr("{path} is a ktui memory file, not a log to import.", path=path))
-    if path.suffix.lower() in _FOREIGN or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
-        raise InputError(tr("{path} is not Markdown, TSV or CSV.", path=path))
-    found = sorted(_read(path, text), key=lambda each: each.line)
-    entries = tuple(each for each in found if isinstance(each, LogEntry))
-    skipped = tuple(each for each in found if isinstance(each, Skipped))
+    _require_a_log(path, text)
+    attempts = sorted(_read_attempts(path, text), key=lambda each: each.line)
+    entries = tuple(each for each in attempts if isinstance(each, LogEntry))
+    skipped = tuple(each for each in attempts if isinstance(each, Skipped))
     if not entries:
         message = tr(
             "{path} has no entry that says both what was tried and a status such as kept,"
             " reverted or shelved.",
             path=path,
         )
-        causes = [f"{path.name}:{each.line}: {each.why}: {each.text[:80]}" for each in skipped[:3]]
+        causes = [
+            f"{path.name}:{each.line}: {each.why}: {each.text[:_QUOTED_CHARACTERS]}"
+            for each in skipped[:_CAUSES_SHOWN]
+        ]
         raise InputError("\n".join([message, *causes]))
     return Log(entries, skipped)
 
 
-def _read(path: Path, text: str) -> list[Found]:
+def _require_a_log(path: Path, text: str) -> None:
+    if not text.strip():
+        raise InputError(tr("{path} is empty.", path=path))
+    if _MEMORY_FILE.search(text[:_MEMORY_MARK_WITHIN_CHARACTERS]):
+        raise InputError(tr("{path} is a ktui memory file, not a log to import.", path=path))
+    if path.suffix.lower() in _OTHER_SUFFIXES or _JSON.match(text):
+        raise InputError(tr("{path} is not Markdown, TSV or CSV.", path=path))
+
+
+def _read_attempts(path: Path, text: str) -> list[EntryOrSkipped]:
     suffix = path.suffix.lower()
-    is_markdown = suffix in (".md", ".markdown") or _MARKDOWN.search(text)
-    if is_markdown and suffix not in (".csv", ".tsv"):
+    is_delimited = suffix in _DELIMITED_SUFFIXES
+    if suffix in _MARKDOWN_SUFFIXES or (not is_delimited and _MARKDOWN.search(text)):
         return read_markdown(text)
-    found = read_delimited(path, text)
-    if found is None and suffix in (".csv", ".tsv"):
+    attempts = read_delimited(path, text)
+    if attempts is not None:
+        return attempts
+    if is_delimited:
         raise InputError(
-            tr(
-                '{path} has no header with columns such as "description" and "status".',
-                path=path,
-            )
+            tr('{path} has no header with columns such as "description" and "status".', path=path)
         )
-    return read_markdown(text) if found is None else found
+    return read_markdown(text)

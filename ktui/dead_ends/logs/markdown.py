@@ -2,107 +2,134 @@
 
 from collections.abc import Iterator, Sequence
 
-from ktui.dead_ends.logs.columns import ColumnRole, role_of
-from ktui.dead_ends.logs.entries import Found, LogEntry, Skipped
-from ktui.dead_ends.logs.fields import NAMING, LabelledText, read_record, stated_outcomes
+from ktui.dead_ends.logs.columns import STATUS_ROLES, ColumnRole, role_of
+from ktui.dead_ends.logs.entries import EntryOrSkipped, LogEntry, Skipped
+from ktui.dead_ends.logs.fields import LabelledText, read_attempt, stated_outcomes
+from ktui.dead_ends.logs.filler import names_something
+from ktui.dead_ends.logs.headings import group_outcome
 from ktui.dead_ends.logs.outline import LABELLED, NodeKind, OutlineNode, outline
-from ktui.dead_ends.logs.sentences import group_outcome, names_something, read_sentence
+from ktui.dead_ends.logs.sentences import read_sentence
 from ktui.dead_ends.logs.tables import read_table
 from ktui.language import tr
 from ktui.model.memory import Outcome
 
-_TEXT = (NodeKind.BULLET, NodeKind.PARAGRAPH)
-_VERDICTS = (ColumnRole.STATUS, ColumnRole.ANSWER)
+_TEXT_KINDS = (NodeKind.BULLET, NodeKind.PARAGRAPH)
+_MOST_STATUSES_OF_AN_ATTEMPT = 2
 
 
-def read_markdown(text: str) -> list[Found]:
+def read_markdown(text: str) -> list[EntryOrSkipped]:
+    """Read every attempt in a Markdown log."""
     return list(_read_all(outline(text), None))
 
 
-def _read_all(blocks: Sequence[OutlineNode], inherited: Outcome | None) -> Iterator[Found]:
+def _read_all(nodes: Sequence[OutlineNode], inherited: Outcome | None) -> Iterator[EntryOrSkipped]:
+    """Read sibling nodes. A paragraph such as "Rejected:" speaks for the list under it."""
     outcome = inherited
-    for block in blocks:
-        if block.kind in (NodeKind.PARAGRAPH, NodeKind.HEADING):
+    for node in nodes:
+        if node.kind in (NodeKind.PARAGRAPH, NodeKind.HEADING):
             outcome = inherited
-        if block.kind is NodeKind.PARAGRAPH and (group := group_outcome(block.text)):
-            outcome = group  # "Rejected:" above a list.
+        if node.kind is NodeKind.PARAGRAPH and (of_group := group_outcome(node.text)):
+            outcome = of_group
         else:
-            yield from _read(block, outcome)
+            yield from _read(node, outcome)
 
 
-def _read(block: OutlineNode, inherited: Outcome | None) -> Iterator[Found]:
-    if block.kind is NodeKind.TABLE:
-        yield from read_table(block.rows[0], block.rows[1:], inherited)
-    elif block.text.startswith("|"):
-        yield Skipped(block.line, block.text, tr("a table row with no header above it"))
-    elif block.kind is NodeKind.PARAGRAPH:
+def _read(node: OutlineNode, inherited: Outcome | None) -> Iterator[EntryOrSkipped]:
+    if node.kind is NodeKind.TABLE:
+        header, *rows = node.rows
+        yield from read_table(header, rows, inherited)
+    elif node.text.startswith("|"):
+        yield Skipped(node.line, node.text, tr("a table row with no header above it"))
+    elif node.kind is NodeKind.PARAGRAPH:
         # Prose is not reported as skipped: most of it was never meant as an entry.
-        if read_sentence(block.text).status:
-            yield read_record(
-                block.line, [LabelledText(ColumnRole.DIRECTION, "", block.text)], None
-            )
-    elif block.children and (group := group_outcome(block.text)) and not _has_direction(block):
-        yield from _read_all(block.children, group)
-    elif _is_entry(block, inherited):
-        yield read_record(block.line, _values(block), inherited)
-        rest = [each for each in block.children if each.kind not in _TEXT]
-        yield from (each for each in _read_all(rest, None) if isinstance(each, LogEntry))
+        if read_sentence(node.text).status:
+            yield read_attempt(node.line, [_title(node)], None)
+    elif of_group := _outcome_for_children(node):
+        yield from _read_all(node.children, of_group)
+    elif _is_one_attempt(node, inherited):
+        yield read_attempt(node.line, [_title(node), *_body(node)], inherited)
+        unread = [child for child in node.children if child.kind not in _TEXT_KINDS]
+        yield from _entries_in(unread, None)
     else:
-        yield from _read_all(block.children, inherited)
+        yield from _read_all(node.children, inherited)
 
 
-def _has_direction(block: OutlineNode) -> bool:
-    return any(each.role in NAMING[:2] for each in _values(block)[1:])
+def _entries_in(nodes: Sequence[OutlineNode], inherited: Outcome | None) -> list[LogEntry]:
+    return [each for each in _read_all(nodes, inherited) if isinstance(each, LogEntry)]
 
 
-def _is_entry(block: OutlineNode, inherited: Outcome | None) -> bool:
-    """Whether the block is one attempt, and not a section or a list that holds several."""
-    if not block.children:
-        return block.kind is NodeKind.BULLET or bool(inherited or read_sentence(block.text).status)
-    title, *body = _values(block)
-    if read_sentence(block.text).status and names_something(block.text):
+def _outcome_for_children(node: OutlineNode) -> Outcome | None:
+    """The outcome that a node such as "Rejected" gives to the attempts under it."""
+    outcome = group_outcome(node.text) if node.children else None
+    if outcome is None:
+        return None
+    roles = {value.role for value in _body(node)}
+    is_attempt_itself = ColumnRole.DIRECTION in roles or ColumnRole.DESCRIPTION in roles
+    return None if is_attempt_itself else outcome
+
+
+def _is_one_attempt(node: OutlineNode, inherited: Outcome | None) -> bool:
+    """Whether the node is one attempt, and not a section or a list that holds several."""
+    if not node.children:
+        return node.kind is NodeKind.BULLET or bool(inherited or read_sentence(node.text).status)
+    if read_sentence(node.text).status and names_something(node.text):
         return True
-    if sum(each.role is ColumnRole.STATUS for each in body) > 2:
+
+    body = _body(node)
+    roles = [value.role for value in body]
+    if roles.count(ColumnRole.STATUS) > _MOST_STATUSES_OF_AN_ATTEMPT:
         return False
-    bullets = [each for each in block.children if each.kind is NodeKind.BULLET and not _field(each)]
-    sentences = [read_sentence(each.text) for each in bullets]
-    tables = (each for each in block.children if each.kind is NodeKind.TABLE)
-    if any(each.status and each.direction for each in sentences) or any(
-        isinstance(row, LogEntry) for table in tables for row in _read(table, inherited)
-    ):
-        return any(each.role in _VERDICTS for each in body) and bool(stated_outcomes(body))
-    if any(each.role in (*_VERDICTS, ColumnRole.DIRECTION) for each in body):
+    has_status_field = any(role in STATUS_ROLES for role in roles)
+    bullets = [bullet for bullet in _children(node, NodeKind.BULLET) if not _field(bullet)]
+    sentences = [read_sentence(bullet.text) for bullet in bullets]
+    lists_attempts = any(sentence.status and sentence.direction for sentence in sentences)
+    if lists_attempts or _entries_in(_children(node, NodeKind.TABLE), inherited):
+        return has_status_field and bool(stated_outcomes(body))
+    if has_status_field or ColumnRole.DIRECTION in roles:
         return True
-    if any(each.kind is NodeKind.HEADING for each in block.children) or not names_something(
-        title.text
-    ):
+
+    if _children(node, NodeKind.HEADING) or not names_something(node.text):
         return False
-    if stated_outcomes(body) or any(each.status for each in sentences):
+    if stated_outcomes(body) or any(sentence.status for sentence in sentences):
         return True
-    only_bullets = block.kind is NodeKind.HEADING and len(bullets) == len(block.children) > 1
-    return bool(inherited) and not only_bullets
+    heads_a_list = node.kind is NodeKind.HEADING and len(bullets) == len(node.children) > 1
+    return inherited is not None and not heads_a_list
 
 
-def _values(block: OutlineNode) -> list[LabelledText]:
-    """The block's own text, then the text under it."""
-    values = [LabelledText(ColumnRole.DIRECTION, "", block.text)]
-    for child in block.children:
-        if child.kind in _TEXT:
+def _children(node: OutlineNode, kind: NodeKind) -> list[OutlineNode]:
+    return [child for child in node.children if child.kind is kind]
+
+
+def _title(node: OutlineNode) -> LabelledText:
+    return LabelledText(ColumnRole.DIRECTION, "", node.text)
+
+
+def _body(node: OutlineNode) -> list[LabelledText]:
+    """The text under a node, as values. What has no known label is a reason."""
+    values = []
+    for child in node.children:
+        if child.kind in _TEXT_KINDS:
             values.append(_field(child) or LabelledText(ColumnRole.REASON, "", _flattened(child)))
         elif child.kind is NodeKind.HEADING and (role := role_of(child.text)):
-            values.append(
-                LabelledText(role, child.text, "; ".join(map(_flattened, child.children)))
-            )
+            text = "; ".join(map(_flattened, child.children))
+            values.append(LabelledText(role, child.text, text))
     return values
 
 
-def _field(block: OutlineNode) -> LabelledText | None:
-    labelled = LABELLED.match(_flattened(block))
-    role = role_of(labelled[1]) if labelled else None
-    if not labelled or not role or (role is ColumnRole.ANSWER and names_something(labelled[2][3:])):
+def _field(node: OutlineNode) -> LabelledText | None:
+    """The node as a field such as "Status: kept", if it has a known label."""
+    labelled = LABELLED.match(_flattened(node))
+    if labelled is None:
         return None
-    return LabelledText(role, labelled[1], labelled[2].lstrip("; "))
+    label, text = labelled["label"], labelled["text"]
+    role = role_of(label)
+    if role is None:
+        return None
+    # "Kept: yes" is a field, but "Kept: wider tiles" is an attempt.
+    if role is ColumnRole.ANSWER and names_something(text[len("yes") :]):
+        return None
+    return LabelledText(role, label, text.lstrip("; "))
 
 
-def _flattened(block: OutlineNode) -> str:
-    return "; ".join(filter(None, [block.text, *map(_flattened, block.children)]))
+def _flattened(node: OutlineNode) -> str:
+    return "; ".join(filter(None, [node.text, *map(_flattened, node.children)]))

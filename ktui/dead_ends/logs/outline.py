@@ -14,6 +14,8 @@ from ktui.model.text import one_line
 
 
 class NodeKind(Enum):
+    """The kinds of Markdown block that a log's entries are written in."""
+
     HEADING = auto()
     BULLET = auto()
     PARAGRAPH = auto()
@@ -22,6 +24,8 @@ class NodeKind(Enum):
 
 @dataclass
 class OutlineNode:
+    """A block with all that is under it. Only a table has `rows`, its header first."""
+
     kind: NodeKind
     line: int
     text: str = ""
@@ -29,22 +33,37 @@ class OutlineNode:
     rows: list[LogRow] = field(default_factory=list)
 
 
-LABELLED = re.compile(r"([^:：]{1,30}?)\s*[:：]\s*(.*)")
+LABELLED = re.compile(r"(?P<label>[^:：]{1,30}?)\s*[:：]\s*(?P<text>.*)")
+
+_PASTED_BULLET = re.compile(r"^(\s*)[•·●][ \t]*", re.MULTILINE)
+_ROW_OR_STATUS = re.compile(r"\||status|[✅❌⏸]")
+# A star between operands is a product, and no emphasis.
+_EMPHASIS = re.compile(r"(?<![\w*])(\*{1,2})(?=\S)(?P<text>[^*\n]+)(?<=\S)\1(?![a-zA-Z0-9*])")
+# Next to Chinese punctuation, the parser leaves bold marks as text.
+_CHINESE_BOLD = re.compile(r"\*\*(?P<text>[^*\n]*[\u3000-\u9fff\uff00-\uffef][^*\n]*)\*\*")
+# Any other tag is more likely a template argument: `vec<half>`.
+_HTML = re.compile(r"</?(?:br|b|i|code|sub|sup)\b|<!--")
 
 
 def outline(text: str) -> list[OutlineNode]:
-    text = re.sub(r"(?m)^(\s*)[•·●][ \t]*", r"\1- ", text.replace("\xa0", " "))
+    """Parse Markdown into its outermost blocks. A heading holds what follows it."""
+    text = _PASTED_BULLET.sub(r"\1- ", text.replace("\xa0", " "))
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(text)
-    top: list[OutlineNode] = []
-    open_headings: list[tuple[str, OutlineNode]] = []
+    outermost: list[OutlineNode] = []
+    open_headings: dict[int, OutlineNode] = {}
+    siblings = outermost
     for node in SyntaxTreeNode(tokens).children:
-        if node.type == "heading":
-            open_headings = [each for each in open_headings if each[0] < node.tag]
-        siblings = open_headings[-1][1].children if open_headings else top
-        siblings += _blocks(node)
-        if node.type == "heading":
-            open_headings.append((node.tag, siblings[-1]))
-    return top
+        if node.type != "heading":
+            siblings.extend(_blocks(node))
+            continue
+        level = int(node.tag.removeprefix("h"))
+        open_headings = {above: each for above, each in open_headings.items() if above < level}
+        siblings = open_headings[max(open_headings)].children if open_headings else outermost
+        (heading,) = _blocks(node)
+        siblings.append(heading)
+        open_headings[level] = heading
+        siblings = heading.children
+    return outermost
 
 
 def _blocks(node: SyntaxTreeNode) -> Iterator[OutlineNode]:
@@ -65,12 +84,12 @@ def _blocks(node: SyntaxTreeNode) -> Iterator[OutlineNode]:
             yield from inner
 
 
-def _paragraphs(first: int, lines: list[str]) -> list[OutlineNode]:
-    """Wrapped lines are joined, but a line such as "Status: kept" starts afresh."""
+def _paragraphs(first_line: int, lines: list[str]) -> list[OutlineNode]:
+    """Join wrapped lines, but start afresh at one such as "Status: kept"."""
     blocks: list[OutlineNode] = []
-    for number, line in enumerate(lines, first):
-        labelled = LABELLED.match(line) and not line[0].islower()
-        if not blocks or labelled or re.match(r"\||status|[✅❌⏸]", line):
+    for number, line in enumerate(lines, first_line):
+        is_labelled = LABELLED.match(line) and not line[0].islower()
+        if not blocks or is_labelled or _ROW_OR_STATUS.match(line):
             blocks.append(OutlineNode(NodeKind.PARAGRAPH, number, line))
         else:
             blocks[-1].text += f" {line}"
@@ -86,22 +105,20 @@ def _text(node: SyntaxTreeNode) -> str:
 
 
 def _lines(node: SyntaxTreeNode) -> list[str]:
+    """The lines of a paragraph, a heading or a cell, without their markup."""
     inline = node.children[0].token
-    text = "".join(map(_spelt, inline.children or ())) if inline else ""
-    # Emphasis goes, but a star between operands is a product. Next to Chinese punctuation,
-    # bold marks are left as text by the parser.
-    text = re.sub(r"(?<![\w*])(\*{1,2})(?=\S)([^*\n]+)(?<=\S)\1(?![a-zA-Z0-9*])", r"\2", text)
-    text = re.sub(r"\*\*([^*\n]*[\u3000-\u9fff\uff00-\uffef][^*\n]*)\*\*", r"\1", text)
+    text = "".join(map(_plain_text, inline.children or ())) if inline else ""
+    text = _EMPHASIS.sub(r"\g<text>", text)
+    text = _CHINESE_BOLD.sub(r"\g<text>", text)
     return [one_line(line) for line in text.split("\n")]
 
 
-def _spelt(token: Token) -> str:
+def _plain_text(token: Token) -> str:
     if token.type in ("softbreak", "hardbreak"):
         return "\n"
-    if token.type == "html_inline":
-        # Any other tag is more likely a template argument: `vec<half>`.
-        return (
-            " " if re.match(r"</?(?:br|b|i|code|sub|sup)\b|<!--", token.content) else token.content
-        )
-    # `__launch_bounds__` is a name, not bold.
-    return token.markup if token.markup in ("__", "*") and token.nesting else token.content
+    if token.type == "html_inline" and _HTML.match(token.content):
+        return " "
+    if token.markup in ("__", "*") and token.nesting:
+        # `__launch_bounds__` is a name, not bold.
+        return token.markup
+    return token.content

@@ -4,91 +4,110 @@ A status word counts only where it is said of the attempt: "Keep A in registers"
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from ktui.dead_ends.logs.filler import is_filler, without_numbering
 from ktui.dead_ends.logs.statuses import (
+    DISCARD_MARKS,
+    KEEP_MARKS,
     NO_GAIN,
-    Weight,
+    SHELVE_MARKS,
+    StatusKind,
+    StatusWord,
     fold,
-    outcomes_of,
     statuses_in,
     without_statuses,
 )
 from ktui.model.memory import Outcome
 
-_FIGURE = r"(?<![a-z_=\d])[-+−~<>]?\d[\d.,]*\s?(?:%|[x×倍]|[µμumn]?s|[tg]flops|[gt]b/s)?(?![a-z\d])"
-_FILLER = re.compile(
-    rf"{_FIGURE}|\b(?:it|this|was|were|is|has|been|got|and|but|so|then|later|finally|tried|for now"
-    r"|by|about|much|slightly|also|still|change|status|result|verdict|decision|outcome)\b"
-    r"|已经?|被|了|后来?|最终|暂时|先|但是?|且|并|故|因此|所以|反而|约|代码|实测|性能|结论|状态|[\W_]"
+_EMOJI_STYLE = "\ufe0f"
+_MARK = re.compile(f"[{KEEP_MARKS}{DISCARD_MARKS}{SHELVE_MARKS}]{_EMOJI_STYLE}?")
+
+# What ends a clause. Not so the signs in "2–3", "1,024", "smem[32]" and "BK 16 -> 32".
+_SPACED_DASH = r"\s+(?:-{1,2}|\|)\s+"
+_PUNCTUATION = r"\s*(?:—+|–(?!\d)|[，；：。（）【】！]|[,;:.!](?=\s|$))\s*"
+_BRACKET = r"(?<!\w)[(\[]|[)\]](?!\w)"
+_ARROW_TO_RESULT = r"\s*(?:→|-+>|=>)\s*(?=[^\d\s]|[\d.]+\s?%)"
+_CLAUSE_BREAK = re.compile(f"{_SPACED_DASH}|{_PUNCTUATION}|{_BRACKET}|{_ARROW_TO_RESULT}")
+
+# What shows that a status word is said of the attempt: "was reverted", "reverted because".
+_LEADS_TO_STATUS = re.compile(
+    r"(?:(?<!that )\b(?:and|but|so|then|was|were|got|been)|已经?|被|但)\s*$"
 )
-_BOUNDARY = re.compile(
-    r"\s+(?:-{1,2}|\|)\s+|\s*(?:—+|–(?!\d)|[，；：。（）【】！]|[,;:.!](?=\s|$))\s*|(?<!\w)[(\[]"
-    r"|[)\]](?!\w)|\s*(?:→|-+>|=>)\s*(?=[^\d\s]|[\d.]+\s?%)"
-)
-_EXPLAINS = re.compile(
+_EXPLAINS_STATUS = re.compile(
     r" ?(?:(?:because|due to|since|as|after|until|for now|in favou?r)\b|因|由于)"
 )
-_LEADS_UP = re.compile(r"(?:(?<!that )\b(?:and|but|so|then|was|were|got|been)|已经?|被|但)\s*$")
-_DASH = re.compile(r"\s+(?:-{1,2}|–|\|)\s+|\s*—+\s*|\s+because\s+|。|(?<=\w{3})\.\s+(?=[A-Z])")
-_MEASURE = re.compile(r"\d ?(?:%|[x×](?!\d)|[µμumn]s\b|\w+/s\b|[tg]flop)")
+_PAST_TENSE = re.compile(r"(?:ed|kept|back)$")
+_NO_GAIN = re.compile(NO_GAIN)
+
+# What ends a direction, and starts the remarks on it.
+_DASH = r"\s+(?:-{1,2}|–|\|)\s+|\s*—+\s*"
+_FULL_STOP = r"。|(?<=\w{3})\.\s+(?=[A-Z])"
+_STARTS_REMARK = re.compile(rf"{_DASH}|\s+because\s+|{_FULL_STOP}")
 _COLON = re.compile(r":\s+|：")
-_CONDITION = re.compile(
+_WORD = re.compile(r"[!-~]+|[\u4e00-\u9fff]{1,2}")
+_MOST_WORDS_OF_A_PLACE = 2
+_MEASUREMENT = re.compile(r"\d ?(?:%|[x×](?!\d)|[µμumn]s\b|\w+/s\b|[tg]flop)")
+
+_REVISIT_IF = (
     r"\b(?:reconsider|revisit|retry|re-?try|try again)(?: (?:it|this|only))?"
-    r"(?: ?:| (?:if|when|once)\b:?| (?=(?:on|after|with)\b))\s*(?P<a>.+?)(?=[.;](?:\s|$)|$)"
-    r"|(?:重新考虑的?条件|重试条件)[:：]\s*(?P<b>[^。；]+)"
-    r"|(?<![^，；。：（\s])(?P<c>(?:如果|若|等|待|当)[^，；。]+?)，?[再可]+(?:重新考虑|重试|考虑|尝试|试)",
-    re.IGNORECASE,
+    r"(?: ?:| (?:if|when|once)\b:?| (?=(?:on|after|with)\b))\s*"
+    r"(?P<english>.+?)(?=[.;](?:\s|$)|$)"
 )
-_LABEL = re.compile(
-    r"(?:\[[xX]\]\s*|\d{4}[-/.]\d\d?[-/.]\d\d?(?:[ T]\d\d:\d\d(?::\d\d)?)?|\d+(?:\.\d+)*[.、](?!\d)"
-    r"|(?:exp(?:eriment)?|iter(?:ation)?|attempt|trial|round|step|try|run|version|[ver#])"
-    r"[ .#_-]*\d+(?:\.\d+)*[a-z]?(?=\s*(?:[-–—:：.(（]|$))|(?:实验|尝试|版本)\s*\d+|第.{1,3}[轮次])"
-    r"[\s\-–—:：.]*",
-    re.IGNORECASE,
+_CHINESE_LABELLED = r"(?:重新考虑的?条件|重试条件)[:：]\s*(?P<labelled>[^。；]+)"
+_CHINESE_IF_THEN_RETRY = (
+    r"(?<![^，；。：（\s])(?P<if_clause>(?:如果|若|等|待|当)[^，；。]+?)"
+    r"，?[再可]+(?:重新考虑|重试|考虑|尝试|试)"
 )
-_GENERIC = re.compile(
-    r"\b(?:ideas?|changes?|attempts?|experiments?|optimi[sz]ations?|directions?|approach(?:es)?"
-    r"|things?|what|that|which|we|the|or|of|list|log|history|notes?|results|summary|so far)\b"
-    r"|方向|方案|尝试|实验|优化|改动|手段|记录|日志|列表|总结|试过|的|与|和|及|项"
+_CONDITION = re.compile(
+    f"{_REVISIT_IF}|{_CHINESE_LABELLED}|{_CHINESE_IF_THEN_RETRY}", re.IGNORECASE
 )
-_WORKED = re.compile(r"\b(?:worked|works|wins|successful)\b|有效|成功")
-_MARKS = re.compile("[✅✔✓☑🟢👍❌✗✘✖❎🔴👎🚫⛔💥↩⏪⏸💤]\ufe0f?")
+
+# What is left at the ends of a part that has been cut out of a sentence.
 _LOOSE_ENDS = " ,;:.-–—|，；：。"
-_TRAILING = re.compile(rf"(?:[-=]>|\s>|[{re.escape(_LOOSE_ENDS)}(\[（【→=]){{1,20}}$")
+_LOOSE_ENDS_BUT_MINUS = _LOOSE_ENDS.replace("-", "")
+_OPENING_BRACKETS = "([（【"
+_TRAILING_SIGNS = re.compile(
+    rf"(?:[-=]>|\s>|[{re.escape(_LOOSE_ENDS + _OPENING_BRACKETS)}→=]){{1,20}}$"
+)
+_LEADING_CONJUNCTION = re.compile(r"^(?:and|but|because|→|->|=>)\s+")
+_WHOLLY_IN_BRACKETS = re.compile(r"[(\[（【]([^()\[\]（）]*)[)\]）】]")
 
 
 @dataclass(frozen=True)
 class LogSentence:
+    """The parts of one sentence of a log. A part that it lacks is empty."""
+
     direction: str
     status: str
-    """The words that give the outcome, if any do."""
+    """The words that give the outcome."""
     reason: str
+    """All that is not the direction or the condition, so the status too."""
     reconsider_if: str
 
 
+class _Clause(NamedTuple):
+    start: int
+    end: int
+    next_start: int
+
+
 def read_sentence(text: str) -> LogSentence:
+    """Take a sentence such as "Unroll K by 4 — 3% slower, reverted" apart."""
     text, condition = split_condition(text)
-    marks = _MARKS.findall(text)
-    text = without_label(" ".join(_MARKS.sub(" ", text).split()))
-    said: list[str] = []
-    start, end = 0, len(text)
-    for first, last, following in _clauses(text):
-        at = _status_at(text[first:last], opens=first <= start)
-        if at is None:
-            continue
-        said.append(text[first + at : last])
-        if not re.search(r"\w", text[start : first + at]):
-            start = following
-        else:
-            end = min(end, first + at)
+    marks = _MARK.findall(text)
+    text = without_numbering(" ".join(_MARK.sub(" ", text).split()))
+
+    statuses, start, end = _find_statuses(text)
     end = start + _direction_length(text[start:end])
-    if text[start:end].count("(") > text[start:end].count(")"):
-        end = text.rindex("(", start, end)
-    direction = without_label(_TRAILING.sub("", text[start:end]))
-    after = start + len(text[start:end].rstrip("([（【"))
-    reason = "; ".join(filter(None, map(_tidy, (text[:start], text[after:])))) or " ".join(marks)
-    return LogSentence(direction.strip(), ", ".join([*marks, *said]), reason, condition)
+    direction = without_numbering(_TRAILING_SIGNS.sub("", text[start:end])).strip()
+
+    remark_start = start + len(text[start:end].rstrip(_OPENING_BRACKETS))
+    remarks = [_tidied(text[:start]), _tidied(text[remark_start:])]
+    reason = "; ".join(filter(None, remarks)) or " ".join(marks)
+    return LogSentence(direction, ", ".join([*marks, *statuses]), reason, condition)
 
 
 def split_condition(text: str) -> tuple[str, str]:
@@ -96,95 +115,111 @@ def split_condition(text: str) -> tuple[str, str]:
     match = _CONDITION.search(text)
     if not match:
         return text, ""
-    condition = match["a"] or match["b"] or match["c"]
+    condition = match["english"] or match["labelled"] or match["if_clause"]
     before = text[: match.start()].rstrip(_LOOSE_ENDS)
     if condition.count(")") > condition.count("("):
-        condition, closer = condition.rpartition(")")[0], ")"
-        before = before[:-1] if before.endswith("(") else before + closer
+        # The condition stands in brackets, alone or after other remarks.
+        condition = condition.rpartition(")")[0]
+        before = before.removesuffix("(") if before.endswith("(") else f"{before})"
     return (before + text[match.end() :]).strip(_LOOSE_ENDS), condition.strip()
 
 
-def without_label(text: str) -> str:
-    """The text without a leading date, number or "Experiment 7:"."""
-    while label := _LABEL.match(text):
-        text = text[label.end() :]
-    return text
+def _find_statuses(text: str) -> tuple[list[str], int, int]:
+    """The phrases that give a status, and the start and end of the text that they leave."""
+    statuses = []
+    start, end = 0, len(text)
+    for clause in _clauses(text):
+        offset = _status_offset(text[clause.start : clause.end], is_opening=clause.start <= start)
+        if offset is None:
+            continue
+        status_start = clause.start + offset
+        statuses.append(text[status_start : clause.end])
+        if re.search(r"\w", text[start:status_start]):
+            end = min(end, status_start)
+        else:
+            # The status comes before the direction: "[REVERTED] Split-K".
+            start = clause.next_start
+    return statuses, start, end
 
 
-def names_something(text: str) -> bool:
-    """Whether the text could be a direction, and is not only a figure, a number or a status."""
-    folded = fold(without_label(text))
-    if re.fullmatch(r"n/?a|none|(?=.*\d)[0-9a-f]{7,40}", folded):
-        return False
-    return bool(_FILLER.sub("", _GENERIC.sub(" ", without_statuses(folded))))
+def _clauses(text: str) -> Iterator[_Clause]:
+    start = 0
+    for clause_break in _CLAUSE_BREAK.finditer(text):
+        yield _Clause(start, clause_break.start(), clause_break.end())
+        start = clause_break.end()
+    yield _Clause(start, len(text), len(text))
 
 
-def group_outcome(title: str) -> Outcome | None:
-    """The outcome of everything under a heading such as "Rejected ideas"."""
-    folded = re.sub(r"^[\d.]+ ", "", fold(title))
-    outside = re.sub(r"\(.*?\)", "", folded)
-    if names_something(_WORKED.sub("", outside)):
-        # "Changes that improved latency (applied)" is still about several.
-        several = re.match(r"(?:changes|ideas|things|optimi[sz]ations|experiments) that\b", outside)
-        if not several:
-            return None
-    if re.fullmatch(r"\W*(?:regressions?|failures?|timeout|crashes)\W*", outside):
-        return None
-    outcomes = outcomes_of(outside) or outcomes_of(folded)
-    if _WORKED.search(without_statuses(outside)):
-        outcomes.add(Outcome.KEEP)
-    return outcomes.pop() if len(outcomes) == 1 else None
+def _status_offset(clause: str, is_opening: bool) -> int | None:
+    """Where in the clause a status starts, if it holds one.
 
-
-def _clauses(text: str) -> list[tuple[int, int, int]]:
-    """Where each clause starts and ends, and where the next starts."""
-    clauses, start = [], 0
-    for boundary in _BOUNDARY.finditer(text):
-        clauses.append((start, boundary.start(), boundary.end()))
-        start = boundary.end()
-    return [*clauses, (start, len(text), len(text))]
-
-
-def _status_at(clause: str, opens: bool) -> int | None:
-    """Where in the clause a status starts, if it holds one."""
+    An opening clause that starts with a status word is a direction: "Dropped the mask".
+    """
     folded = fold(clause)
-    found = statuses_in(folded)
-    if not found:
+    statuses = statuses_in(folded)
+    if not statuses:
         return None
-    if not _FILLER.sub("", without_statuses(folded)):
+    if is_filler(without_statuses(folded)):
         return 0
-    first, last = found[0], found[-1]
-    if not opens and not _FILLER.sub("", folded[: first.start]):
-        past = re.search(r"(?:ed|kept|back)$", folded[: first.end])
-        if _EXPLAINS.match(folded, first.end) or re.match(NO_GAIN, folded[first.start :]):
-            return 0
-        if past and first.weight is Weight.DECISION and first.outcome is not Outcome.KEEP:
-            return 0
-    ending = not _FILLER.sub("", folded[last.end :]) or _EXPLAINS.match(folded, last.end)
-    for status in found if ending else ():
+    if not is_opening and _starts_with_status(folded, statuses[0]):
+        return 0
+    return _closing_status_offset(clause, folded, statuses)
+
+
+def _starts_with_status(folded: str, first: StatusWord) -> bool:
+    """Whether the clause is like "reverted because ...", "no gain on ..." or "rejected by ..."."""
+    if not is_filler(folded[: first.start]):
+        return False
+    if _EXPLAINS_STATUS.match(folded, first.end) or _NO_GAIN.match(folded[first.start :]):
+        return True
+    # "Kept the accumulator in fp32" tells of the code, not of the attempt.
+    is_drop = first.kind is StatusKind.DECISION and first.outcome is not Outcome.KEEP
+    return is_drop and bool(_PAST_TENSE.search(folded[: first.end]))
+
+
+def _closing_status_offset(clause: str, folded: str, statuses: list[StatusWord]) -> int | None:
+    """Where the status starts in a clause such as "Swizzling the tile was reverted"."""
+    last = statuses[-1]
+    if not is_filler(folded[last.end :]) and not _EXPLAINS_STATUS.match(folded, last.end):
+        return None
+    for status in statuses:
         word = folded[status.start : status.end]
-        lead = _LEADS_UP.search(folded, 0, status.start)
-        if lead or re.fullmatch(NO_GAIN, word) or (word.upper() in clause and word.isascii()):
+        lead = _LEADS_TO_STATUS.search(folded, 0, status.start)
+        is_in_capitals = word.isascii() and word.upper() in clause
+        if lead or is_in_capitals or _NO_GAIN.fullmatch(word):
             # Folding can change the length, so the place is counted from the end.
-            tail = len(folded) - (lead.start() if lead else status.start)
-            return max(len(clause.rstrip()) - tail, 0)
+            from_end = len(folded) - (lead.start() if lead else status.start)
+            return max(len(clause.rstrip()) - from_end, 0)
     return None
 
 
 def _direction_length(text: str) -> int:
-    if dash := _DASH.search(text, 1):
-        text = text[: dash.start()]
+    """How much of the text is the direction, before any remark on it."""
+    if remark := _STARTS_REMARK.search(text, 1):
+        text = text[: remark.start()]
     for colon in _COLON.finditer(text):
-        # A colon may lead to the result, or from a place to the change: "GEMM2: wider tiles".
-        words = re.findall(r"[!-~]+|[\u4e00-\u9fff]{1,2}", text[: colon.start()])
-        after = fold(text[colon.end() :])
-        if len(words) > 2 or (len(words) > 1 and (statuses_in(after) or _MEASURE.search(after))):
-            return colon.start()
-    return len(text)
+        if _leads_to_result(text[: colon.start()], text[colon.end() :]):
+            text = text[: colon.start()]
+            break
+    has_open_bracket = text.count("(") > text.count(")")
+    return text.rindex("(") if has_open_bracket else len(text)
 
 
-def _tidy(part: str) -> str:
-    part = part.strip(_LOOSE_ENDS.replace("-", "")).removeprefix("- ").removesuffix(" -")
-    part = re.sub(r"^(?:and|but|because|→|->|=>)\s+", "", part)
-    enclosed = re.fullmatch(r"[(\[（【]([^()\[\]（）]*)[)\]）】]", part)
-    return (enclosed[1] if enclosed else part).strip()
+def _leads_to_result(before: str, after: str) -> bool:
+    """Whether a colon leads to the result, not from a place to the change: "GEMM2: wider tiles"."""
+    word_count = len(_WORD.findall(before))
+    if word_count <= 1:
+        return False
+    if word_count > _MOST_WORDS_OF_A_PLACE:
+        return True
+    folded = fold(after)
+    return bool(statuses_in(folded) or _MEASUREMENT.search(folded))
+
+
+def _tidied(remark: str) -> str:
+    """A remark without the punctuation, conjunction or brackets that tied it to the direction."""
+    remark = remark.strip(_LOOSE_ENDS_BUT_MINUS).removeprefix("- ").removesuffix(" -")
+    remark = _LEADING_CONJUNCTION.sub("", remark)
+    if bracketed := _WHOLLY_IN_BRACKETS.fullmatch(remark):
+        remark = bracketed[1]
+    return remark.strip()

@@ -7,24 +7,35 @@ from enum import Enum, auto
 
 from ktui.model.memory import Outcome
 
+KEEP_MARKS = "✅✔✓☑🟢👍"
+DISCARD_MARKS = "❌✗✘✖❎🔴👎🚫⛔💥↩⏪"
+SHELVE_MARKS = "⏸💤"
 
-class Weight(Enum):
+
+class StatusKind(Enum):
+    """What a status word tells of an attempt."""
+
     DECISION = auto()
     """What was done with the change: "reverted"."""
-    FINDING = auto()
+    OBSERVATION = auto()
     """What was seen: "slower". It means a discard unless a decision says otherwise."""
     MARK = auto()
+    """A tick, a cross or the like."""
 
 
 @dataclass(frozen=True)
 class StatusWord:
-    weight: Weight
+    """A status word in folded text. `start` takes in a negation before it."""
+
+    kind: StatusKind
     outcome: Outcome | None
+    """None where it settles nothing: "might be reverted", "not slower"."""
     start: int
     end: int
 
 
-def _words(english: str, chinese: str = "(?!)") -> str:
+def _words(english: str, chinese: str) -> str:
+    """A pattern for these words. Only the English ones need to stand apart."""
     return rf"(?<![a-z0-9_])(?:{english})(?![a-z0-9_])|{chinese}"
 
 
@@ -35,9 +46,9 @@ NO_GAIN = _words(
     r"(?:无|没有?|未见)(?:明显|显著|任何|性能)*(?:收益|提升|效果|改善|加速|变化)|负收益|负优化|无效",
 )
 _VOCABULARY = (
-    (Weight.FINDING, Outcome.DISCARD, NO_GAIN),
+    (StatusKind.OBSERVATION, Outcome.DISCARD, NO_GAIN),
     (
-        Weight.DECISION,
+        StatusKind.DECISION,
         Outcome.DISCARD,
         _words(
             r"revert(?:ed)?|reject(?:ed)?|discard(?:ed)?|drop(?:ped)?|abandon(?:ed)?|kill(?:ed)?"
@@ -46,7 +57,7 @@ _VOCABULARY = (
         ),
     ),
     (
-        Weight.DECISION,
+        StatusKind.DECISION,
         Outcome.SHELVE,
         _words(
             r"shelved?|park(?:ed)?|defer(?:red)?|postponed?|paused|on[ _-]hold|blocked",
@@ -54,7 +65,7 @@ _VOCABULARY = (
         ),
     ),
     (
-        Weight.DECISION,
+        StatusKind.DECISION,
         Outcome.KEEP,
         _words(
             r"kept|keep|accept(?:ed)?|adopt(?:ed)?|merged|landed|applied|shipped|retained",
@@ -62,7 +73,7 @@ _VOCABULARY = (
         ),
     ),
     (
-        Weight.FINDING,
+        StatusKind.OBSERVATION,
         Outcome.DISCARD,
         _words(
             r"crash(?:ed|es)?|fail(?:ed|s|ures?)?|slower|worse|regress(?:ed|ions?)|incorrect"
@@ -70,9 +81,9 @@ _VOCABULARY = (
             "失败|崩溃|变慢|更慢|变差|退化|劣化|超时|结果错误|精度不达标",
         ),
     ),
-    (Weight.MARK, Outcome.KEEP, "[✅✔✓☑🟢👍]"),
-    (Weight.MARK, Outcome.DISCARD, "[❌✗✘✖❎🔴👎🚫⛔💥↩⏪]"),
-    (Weight.MARK, Outcome.SHELVE, "[⏸💤]"),
+    (StatusKind.MARK, Outcome.KEEP, f"[{KEEP_MARKS}]"),
+    (StatusKind.MARK, Outcome.DISCARD, f"[{DISCARD_MARKS}]"),
+    (StatusKind.MARK, Outcome.SHELVE, f"[{SHELVE_MARKS}]"),
 )
 _STATUS = re.compile("|".join(f"({words})" for *_, words in _VOCABULARY), re.IGNORECASE)
 _NEGATION = re.compile(
@@ -85,52 +96,65 @@ _NOT_YET = re.compile(
     r"|(?:是否|可能|考虑|待|暂未|尚未))$",
     re.IGNORECASE,
 )
-_OF_THE_OLD = re.compile(r" (?:the )?(?:baseline|original|old|previous)\b|原|旧|基线", re.I)
+_LOOK_BEHIND_CHARACTERS = 24
+# "Kept the baseline" does not keep the attempt.
+_OLD_VERSION = re.compile(
+    r" (?:the )?(?:baseline|original|old|previous)\b|原|旧|基线", re.IGNORECASE
+)
 _AFTERWARDS = re.compile(r"\b(?:then|later)\b|->|→|后", re.IGNORECASE)
 _OPPOSITE = {Outcome.KEEP: Outcome.DISCARD, Outcome.DISCARD: Outcome.KEEP}
 
 
 def fold(text: str) -> str:
-    """Text apart from its case, width and spacing."""
+    """The text in one case, width and spacing, for comparing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split())
 
 
 def statuses_in(folded: str) -> list[StatusWord]:
-    """Every status word with its negation. One that settles nothing has no outcome."""
-    found = []
-    for match in _STATUS.finditer(folded):
-        assert match.lastindex
-        weight, said, _ = _VOCABULARY[match.lastindex - 1]
-        outcome: Outcome | None = said
-        start = match.start()
-        if weight is Weight.MARK:
-            pass
-        elif negation := _NEGATION.search(folded, max(start - 24, 0), start):
-            outcome = _OPPOSITE.get(said) if weight is Weight.DECISION else None
-            start = negation.start()
-        elif (
-            _NOT_YET.search(folded, max(start - 24, 0), start)
-            or folded.startswith("?", match.end())
-            or (said is Outcome.KEEP and _OF_THE_OLD.match(folded, match.end()))
-        ):
-            outcome = None
-        found.append(StatusWord(weight, outcome, start, match.end()))
-    return found
+    """Every status word in the text, in order."""
+    return [_in_context(match) for match in _STATUS.finditer(folded)]
+
+
+def _in_context(match: re.Match[str]) -> StatusWord:
+    """What a status word means with the words around it, which may negate it or leave it open."""
+    assert match.lastindex
+    kind, outcome, _ = _VOCABULARY[match.lastindex - 1]
+    folded, (start, end) = match.string, match.span()
+    if kind is StatusKind.MARK:
+        return StatusWord(kind, outcome, start, end)
+    look_from = max(start - _LOOK_BEHIND_CHARACTERS, 0)
+    if negation := _NEGATION.search(folded, look_from, start):
+        opposite = _OPPOSITE.get(outcome) if kind is StatusKind.DECISION else None
+        return StatusWord(kind, opposite, negation.start(), end)
+    is_open = _NOT_YET.search(folded, look_from, start) or folded.startswith("?", end)
+    keeps_old_version = outcome is Outcome.KEEP and _OLD_VERSION.match(folded, end)
+    if is_open or keeps_old_version:
+        return StatusWord(kind, None, start, end)
+    return StatusWord(kind, outcome, start, end)
+
+
+def has_decision(text: str) -> bool:
+    """Whether the text says what was done with a change, and not only what was seen."""
+    return any(status.kind is StatusKind.DECISION for status in statuses_in(fold(text)))
 
 
 def outcomes_of(text: str) -> set[Outcome]:
     """What a status says: no outcome, one, or several that contradict each other."""
     folded = fold(text)
-    found = [each for each in statuses_in(folded) if each.outcome]
-    deciding = [each for each in found if each.weight is Weight.DECISION]
-    if len(deciding) > 1 and _AFTERWARDS.search(folded, deciding[-2].end, deciding[-1].start):
-        deciding = deciding[-1:]
-    outcomes = {each.outcome for each in deciding or found if each.outcome}
-    # A shelved change is reverted too.
-    return outcomes - {Outcome.DISCARD} if Outcome.SHELVE in outcomes else outcomes
+    statuses = [status for status in statuses_in(folded) if status.outcome]
+    decisions = [status for status in statuses if status.kind is StatusKind.DECISION]
+    # In "kept, then reverted", the last word counts.
+    if len(decisions) > 1 and _AFTERWARDS.search(folded, decisions[-2].end, decisions[-1].start):
+        decisions = decisions[-1:]
+    outcomes = {status.outcome for status in decisions or statuses if status.outcome}
+    if Outcome.SHELVE in outcomes:
+        # A shelved change is reverted too.
+        outcomes.discard(Outcome.DISCARD)
+    return outcomes
 
 
 def without_statuses(folded: str) -> str:
+    """The text with a space in place of each status word."""
     for status in reversed(statuses_in(folded)):
         folded = f"{folded[: status.start]} {folded[status.end :]}"
     return folded
