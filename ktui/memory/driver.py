@@ -1,4 +1,7 @@
-"""The merge driver that git runs for memory files."""
+"""The merge driver that git runs for memory files.
+
+Users' `.git/config` names this module, with its arguments and exit statuses, so none may change.
+"""
 
 import shlex
 import sys
@@ -33,8 +36,9 @@ def install(repository: Repository) -> None:
 
 
 def _main(base: Path, ours: Path, theirs: Path) -> int:
+    """Leave the merged text in `ours`, as git expects, and return the exit status."""
     try:
-        text = merge(ours, *map(files.read_text, (base, ours, theirs)))
+        text = merge(ours, files.read_text(base), files.read_text(ours), files.read_text(theirs))
         status = 0
         try:
             read_entries(Document(ours, text))

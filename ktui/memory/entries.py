@@ -10,108 +10,145 @@ from ktui.model.ids import ID_PATTERN
 from ktui.model.markdown import NOTHING
 from ktui.model.memory import Section
 
-_LETTERS = {
+_ID_LETTERS = {
     Section.STATE: "H",
     Section.BOTTLENECKS: "B",
     Section.DECISIONS: "D",
     Section.ABANDONED: "A",
 }
-_ID = re.compile(rf"([*_`]{{0,2}})({ID_PATTERN})(\1)?\s*+(?:([:：·])|[-–—]\s|$)(?:\*\*\s)?\s*+")
-_BEFORE_LABEL = re.compile(r"[;；—]\s*+|\s-\s++")
+_EMPHASISED_ID = rf"(?P<emphasis>[*_`]{{0,2}})(?P<id>{ID_PATTERN})(?P=emphasis)?"
+_COLON_DASH_OR_END = r"(?:(?P<colon>[:：·])|[-–—]\s|$)"
+_CLOSING_BOLD = r"(?:\*\*\s)?"
+_LEADING_ID = re.compile(rf"{_EMPHASISED_ID}\s*+{_COLON_DASH_OR_END}{_CLOSING_BOLD}\s*+")
+_FIELD_SEPARATOR = re.compile(r"[;；—]\s*+|\s-\s++")
+
+# Indents, in spaces: the least that nests a bullet, and the least that rules out an entry.
+_NESTING_INDENT = 2
+_DEEP_INDENT = 4
 
 
 @dataclass(frozen=True)
 class _Table:
-    """Without a `title` column, its rows are not entries."""
+    """A table's header. Without a `title_column`, its rows are not entries."""
 
-    header: int
+    header_line: int
     labels: list[str]
-    id: int | None
-    title: int | None
+    id_column: int | None
+    title_column: int | None
 
 
 def has_id(title: str) -> bool:
-    found = _ID.match(title)
-    return bool(found and found[4])
+    """Whether a heading starts with an id and a colon, as in `D3: Split-K`."""
+    leading = _LEADING_ID.match(title)
+    return bool(leading and leading["colon"])
 
 
 def within_bullet(text: str) -> str:
-    """Text for the first line of a bullet, where `; Reason: x` would start a field."""
+    """Escape text for the first line of a bullet, where `; Reason: x` would start a field."""
 
-    def broken_up(mark: re.Match[str]) -> str:
-        return mark[0] + (NOTHING if _known_label(mark.string, mark.end()) else "")
+    def broken_up(separator: re.Match[str]) -> str:
+        starts_field = _known_label(separator.string, separator.end())
+        return separator[0] + NOTHING if starts_field else separator[0]
 
-    return _BEFORE_LABEL.sub(broken_up, f" {text}")[1:]
+    # In the file a space comes first, which would make a separator of a leading dash.
+    return _FIELD_SEPARATOR.sub(broken_up, f" {text}")[1:]
 
 
 class EntryFinder:
-    """Is given each structural line of a section in turn, and fills in its span."""
+    """Fills in a section's span with its entries, as it is given each structural line in turn."""
 
     def __init__(self, lines: Sequence[str], kind: Section, section: SectionSpan) -> None:
+        self.section = section
         self._lines = lines
         self._kind = kind
-        self.section = section
-        self._open: EntrySpan | None = section.head
-        self._table: _Table | None = None
-        self._indent = 0
-        self._next = 0
+        self._open_entry: EntrySpan | None = section.head
+        self._open_table: _Table | None = None
+        self._entry_indent = 0
+        self._first_unread = 0
         self._ids: set[str] = set()
 
     def close(self, number: int) -> None:
         """End the open entry before this line."""
-        if self._open:
-            self._open.end = number
-        self._open = None
+        if self._open_entry:
+            self._open_entry.end = number
+        self._open_entry = None
 
-    def heading(self, number: int, title: str) -> None:
-        entry_id, offset = self._id_in(title, any_letter=True)
-        self._table = None
-        self._begin(EntrySpan(entry_id, _unemphasised(title[offset:], title), number, 0))
+    def read_heading(self, number: int, text: str) -> None:
+        """Start an entry at this heading."""
+        entry_id, title_start = self._leading_id(text, any_letter=True)
+        self._open_table = None
+        self._begin(EntrySpan(entry_id, _unemphasised(text[title_start:], text), number))
 
-    def line(self, number: int, line: str) -> None:
-        if number < self._next or self._kind is Section.CONTRACT:
+    def read_line(self, number: int, line: str) -> None:
+        """Take in a line that is no heading."""
+        if number < self._first_unread or self._kind is Section.CONTRACT:
             return
         if bullet := markdown_lines.BULLET.match(line):
-            self._table = None
-            self._bullet(number, len(bullet[1].expandtabs(4)), bullet.end())
-        elif "|" in line and self._table:
-            self._row(number, line, self._table)
+            self._open_table = None
+            self._read_bullet(number, len(bullet["indent"].expandtabs(4)), bullet.end())
+        elif "|" in line and self._open_table:
+            self._read_row(number, line, self._open_table)
         elif self._starts_table(number):
-            self._header(number, line)
+            self._read_table_header(number, line)
         else:
-            self._table = None
-            self._paragraph(number, line)
+            self._open_table = None
+            self._read_paragraph(number, line)
 
     def _begin(self, entry: EntrySpan) -> None:
         self.close(entry.start)
-        self._open = entry
+        self._open_entry = entry
         self._ids.add(entry.id)
         self.section.entries.append(entry)
 
-    def _id_in(self, text: str, *, any_letter: bool = False) -> tuple[str, int]:
+    def _is_under_entry(self) -> bool:
+        return self._open_entry is not None and self._open_entry is not self.section.head
+
+    def _is_under_bullet_entry(self) -> bool:
+        return self._open_entry is not None and self._open_entry.style is EntryStyle.BULLET
+
+    def _leading_id(self, text: str, *, any_letter: bool = False) -> tuple[str, int]:
         """The id that the text starts with, and where the rest begins. `L2: misses` has none."""
-        found = _ID.match(text)
-        if found and (found[2][0] == _LETTERS.get(self._kind) or (any_letter and found[4])):
-            return found[2], found.end()
+        leading = _LEADING_ID.match(text)
+        if leading is None:
+            return "", 0
+        has_own_letter = leading["id"][0] == _ID_LETTERS.get(self._kind)
+        if has_own_letter or (any_letter and leading["colon"]):
+            return leading["id"], leading.end()
         return "", 0
 
-    def _starts_table(self, number: int) -> bool:
-        lines = self._lines
-        has_next = "|" in lines[number] and number + 1 < len(lines)
-        return has_next and markdown_lines.is_delimiter_row(lines[number + 1])
+    def _read_bullet(self, number: int, indent: int, text_start: int) -> None:
+        text, end = self._take_wrapped_lines(number)
+        label = markdown_lines.LABEL.match(text, text_start)
+        if label and labels.field_named(label["name"]):
+            self._add_field(number, end, text, label)
+            return
+        is_under_bullet = self._is_under_bullet_entry()
+        is_nested = is_under_bullet and indent >= self._entry_indent + _NESTING_INDENT
+        if not is_nested and indent < _DEEP_INDENT and self._is_entry(text[text_start:], end):
+            self._begin(self._bullet_entry(number, end, text, text_start))
+            self._entry_indent = indent
+        elif label and self._open_entry:
+            # An unknown label makes a field too, unless it is nested in a field of a heading.
+            is_in_field = indent >= _NESTING_INDENT and bool(self._open_entry.fields)
+            if is_under_bullet or not is_in_field:
+                self._add_field(number, end, text, label)
 
-    def _wrapped(self, number: int) -> tuple[str, int]:
-        """The line with those that it wraps onto, and where they end."""
-        lines, end = self._lines, number + 1
-        while end < len(lines) and not self._breaks(end):
+    def _add_field(self, start: int, end: int, text: str, label: re.Match[str]) -> None:
+        if self._open_entry:
+            self._open_entry.fields.append(_field(start, end, text, label, len(text)))
+
+    def _take_wrapped_lines(self, number: int) -> tuple[str, int]:
+        """The line with those that it wraps onto, and where they end. They are not read again."""
+        end = number + 1
+        while end < len(self._lines) and not self._ends_wrapping(end):
             end += 1
-        self._next = end
-        return lines[number] if end == number + 1 else "".join(lines[number:end]), end
+        self._first_unread = end
+        return "".join(self._lines[number:end]), end
 
-    def _breaks(self, number: int) -> bool:
+    def _ends_wrapping(self, number: int) -> bool:
         line = self._lines[number]
         return bool(
-            line.startswith("- ")
+            line.startswith("- ")  # By far the commonest, and the quickest to tell.
             or not line.strip()
             or markdown_lines.BULLET.match(line)
             or markdown_lines.heading(line)
@@ -120,107 +157,141 @@ class EntryFinder:
             or self._starts_table(number)
         )
 
-    def _bullet(self, number: int, indent: int, offset: int) -> None:
-        text, end = self._wrapped(number)
-        span, label = self._open, markdown_lines.LABEL.match(text, offset)
-        in_bullet = span is not None and span.form is EntryStyle.BULLET
-        is_nested = in_bullet and indent > self._indent + 1
-        is_known = label and labels.field_named(label[1])
-        if not (is_nested or is_known) and indent < 4 and self._is_entry(text[offset:], end):
-            self._bullet_entry(number, end, text, offset)
-            self._indent = indent
-        elif span and label and (in_bullet or indent < 2 or is_known or not span.fields):
-            span.fields.append(_field(number, end, text, label, len(text)))
-
     def _is_entry(self, text: str, end: int) -> bool:
-        """Under a heading, a bullet is that entry's own, unless it has an id or fields itself."""
-        if entry_id := self._id_in(text)[0]:
+        """Whether a bullet with this text, which ends before line `end`, starts an entry."""
+        entry_id, _ = self._leading_id(text)
+        if entry_id:
             return entry_id not in self._ids
         if self._kind is Section.STATE:
             return False
-        span = self._open
-        if span is None or span is self.section.head or span.form is EntryStyle.BULLET:
+        if not self._is_under_entry() or self._is_under_bullet_entry():
             return True
+        # Under a heading, a bullet is a remark on that entry, unless it has fields of its own.
         following = self._lines[end] if end < len(self._lines) else ""
         bullet = markdown_lines.BULLET.match(following)
-        return bool(bullet and len(bullet[1]) > 1 and _known_label(following, bullet.end()))
+        if bullet is None or len(bullet["indent"]) < _NESTING_INDENT:
+            return False
+        return _known_label(following, bullet.end()) is not None
 
-    def _bullet_entry(self, number: int, end: int, text: str, offset: int) -> None:
-        entry_id, skipped = self._id_in(text[offset:])
-        marks = _BEFORE_LABEL.finditer(text, offset + skipped)
-        inline = [(m.start(), label) for m in marks if (label := _known_label(text, m.end()))]
-        stops = [*(start for start, _ in inline), len(text)]
-        columns = markdown_lines.stripped(text, offset + skipped, stops[0])
-        title = _unemphasised(markdown_lines.unwrapped(text[columns]), text[offset:])
-        entry = EntrySpan(
-            entry_id, title, number, 0, EntryStyle.BULLET, TextRange(number, end, columns)
-        )
-        for (_, label), stop in zip(inline, stops[1:], strict=True):
-            entry.fields.append(_field(number, end, text, label, stop))
-            entry.fields[-1].owns_lines = False
-        self._begin(entry)
+    def _bullet_entry(self, number: int, end: int, text: str, text_start: int) -> EntrySpan:
+        """An entry such as `- A1: Split-K; Reason: slow`, with the fields in its own text."""
+        entry_id, id_length = self._leading_id(text[text_start:])
+        title_start = text_start + id_length
+        field_labels, stops = [], []
+        for separator in _FIELD_SEPARATOR.finditer(text, title_start):
+            if label := _known_label(text, separator.end()):
+                field_labels.append(label)
+                stops.append(separator.start())
+        title_stop, *value_stops = [*stops, len(text)]
 
-    def _paragraph(self, number: int, line: str) -> None:
-        span = self._open
-        if span and span.form is EntryStyle.BULLET and line[:1].strip():
+        columns = markdown_lines.stripped(text, title_start, title_stop)
+        title = _unemphasised(markdown_lines.unwrapped(text[columns]), text[text_start:])
+        title_range = TextRange(number, end, columns)
+        entry = EntrySpan(entry_id, title, number, style=EntryStyle.BULLET, title_range=title_range)
+        for label, stop in zip(field_labels, value_stops, strict=True):
+            field = _field(number, end, text, label, stop)
+            field.owns_lines = False
+            entry.fields.append(field)
+        return entry
+
+    def _read_paragraph(self, number: int, line: str) -> None:
+        is_unindented = bool(line[:1].strip())
+        if is_unindented and self._is_under_bullet_entry():
             self.close(number)
-        elif span and (label := _known_label(line, 0)):
-            span.fields.append(_field(number, number + 1, line, label, len(line)))
+        elif label := _known_label(line, 0):
+            self._add_field(number, number + 1, line, label)
 
-    def _header(self, number: int, line: str) -> None:
+    def _starts_table(self, number: int) -> bool:
+        if "|" not in self._lines[number] or number + 1 == len(self._lines):
+            return False
+        return markdown_lines.is_delimiter_row(self._lines[number + 1])
+
+    def _read_table_header(self, number: int, line: str) -> None:
         names = [line[cell] for cell in markdown_lines.cells(line)]
-        id_column = next((n for n, name in enumerate(names) if labels.names_ids(name)), None)
-        others = [n for n in range(len(names)) if n != id_column]
-        title = next((n for n in others if labels.names_titles(names[n], self._kind)), None)
-        has_fields = any(labels.field_named(names[n]) for n in others[1:])
-        under_entry = self._open is not None and self._open is not self.section.head
-        is_a_list = self._kind is not Section.STATE and not under_entry
-        if under_entry and not has_fields:
-            title = None
-        elif title is None and others and is_a_list and (has_fields or id_column is not None):
-            title = others[0]
-        if title is not None:
+        id_columns = (column for column, name in enumerate(names) if labels.names_ids(name))
+        id_column = next(id_columns, None)
+        title_column = self._title_column(names, id_column)
+        if title_column is not None:
             self.close(number)
-        self._table, self._next = _Table(number, names, id_column, title), number + 2
+        self._open_table = _Table(number, names, id_column, title_column)
+        delimiter_row = number + 1
+        self._first_unread = delimiter_row + 1
 
-    def _row(self, number: int, line: str, table: _Table) -> None:
+    def _title_column(self, names: list[str], id_column: int | None) -> int | None:
+        """The column of the entries' titles, or None for a table that lists no entries."""
+        others = [column for column in range(len(names)) if column != id_column]
+        has_fields = any(labels.field_named(names[column]) for column in others[1:])
+        if self._is_under_entry() and not has_fields:
+            return None
+        for column in others:
+            if labels.names_titles(names[column], self._kind):
+                return column
+        if self._kind is Section.STATE or self._is_under_entry() or not others:
+            return None
+        return others[0] if has_fields or id_column is not None else None
+
+    def _read_row(self, number: int, line: str, table: _Table) -> None:
         cells = markdown_lines.cells(line)
-
-        def field(label: str, cell: slice) -> FieldSpan:
-            return FieldSpan(number, number + 1, cell, label.strip("*_ "), line[cell], False)
-
-        if table.title is None:
-            label = line[cells[0]].rstrip(":：") if len(cells) == 2 else ""
-            if self._open and labels.field_named(label):
-                self._open.fields.append(field(label, cells[1]))
-        elif table.title < len(cells) and line[name := cells[table.title]]:
-            written = dict(enumerate(cells))
-            entry_id, skipped = self._id_in(line[name])
-            if table.id in written:
-                entry_id = self._id_in(line[written[table.id]])[0] or entry_id
-            place = TextRange(number, number + 1, slice(name.start + skipped, name.stop))
-            title = _unemphasised(line[place.columns], line[name])
-            entry = EntrySpan(entry_id, title, number, 0, EntryStyle.ROW, place, table.header)
-            for column, label in enumerate(table.labels):
-                if column in written and column not in (table.id, table.title):
-                    entry.fields.append(field(label, written[column]))
-            self._begin(entry)
+        if table.title_column is None:
+            self._read_field_row(number, line, cells)
+        elif table.title_column < len(cells) and line[cells[table.title_column]]:
+            self._begin(self._row_entry(number, line, cells, cells[table.title_column], table))
             self.close(number + 1)
+
+    def _read_field_row(self, number: int, line: str, cells: list[slice]) -> None:
+        """Take a row such as `| Reason | slow |` for a field of the open entry."""
+        match cells:
+            case [label_cell, value_cell]:
+                label = line[label_cell].rstrip(":：")
+                if self._open_entry and labels.field_named(label):
+                    self._open_entry.fields.append(_cell_field(number, line, label, value_cell))
+
+    def _row_entry(
+        self, number: int, line: str, cells: list[slice], title_cell: slice, table: _Table
+    ) -> EntrySpan:
+        entry_id, id_length = self._leading_id(line[title_cell])
+        fields = []
+        for column, (label, cell) in enumerate(zip(table.labels, cells, strict=False)):
+            if column == table.id_column:
+                own_id, _ = self._leading_id(line[cell])
+                entry_id = own_id or entry_id
+            elif column != table.title_column:
+                fields.append(_cell_field(number, line, label, cell))
+        columns = slice(title_cell.start + id_length, title_cell.stop)
+        return EntrySpan(
+            entry_id,
+            _unemphasised(line[columns], line[title_cell]),
+            number,
+            style=EntryStyle.ROW,
+            title_range=TextRange(number, number + 1, columns),
+            header_line=table.header_line,
+            fields=fields,
+        )
 
 
 def _known_label(text: str, offset: int) -> re.Match[str] | None:
-    label = None if text.startswith(NOTHING, offset) else markdown_lines.LABEL.match(text, offset)
-    return label if label and labels.field_named(label[1]) else None
+    """The label that starts at `offset`, if it names one of ktui's fields."""
+    if text.startswith(NOTHING, offset):
+        return None
+    label = markdown_lines.LABEL.match(text, offset)
+    return label if label and labels.field_named(label["name"]) else None
 
 
 def _field(start: int, end: int, text: str, label: re.Match[str], stop: int) -> FieldSpan:
+    """The field whose value runs from its label to `stop` in `text`, which is these lines."""
     value = text[label.end() : stop].rstrip()
     columns = slice(label.end(), label.end() + len(value))
-    return FieldSpan(start, end, columns, label[1].rstrip("*_ "), markdown_lines.unwrapped(value))
+    name = label["name"].rstrip("*_ ")
+    return FieldSpan(start, end, columns, name, markdown_lines.unwrapped(value))
+
+
+def _cell_field(number: int, line: str, label: str, cell: slice) -> FieldSpan:
+    return FieldSpan(number, number + 1, cell, label.strip("*_ "), line[cell], owns_lines=False)
 
 
 def _unemphasised(title: str, whole: str) -> str:
-    """The title without the bold marks around it, or around it and its id."""
-    if title.endswith("**") and "**" in (title[:2], whole[:2]) and "**" not in title[2:-2]:
+    """The title without the bold marks around it, or around `whole`, which is it and its id."""
+    opens_bold = title.startswith("**") or whole.startswith("**")
+    if opens_bold and title.endswith("**") and "**" not in title[2:-2]:
         return title.removeprefix("**").removesuffix("**")
     return title

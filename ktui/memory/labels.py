@@ -10,6 +10,8 @@ from ktui.model.memory import Outcome, Section
 
 
 class Field(Enum):
+    """The fields that ktui knows in an entry. Each value is its `Label`."""
+
     # Enum's own hash is Python code, and a long log is looked up by field a million times.
     __hash__ = object.__hash__
 
@@ -53,6 +55,7 @@ class Field(Enum):
 
 
 Label = tuple[str, str]
+"""The same words in English and in Chinese."""
 
 SECTIONS: dict[Section, Label] = {
     Section.STATE: ("Current state", "当前状态快照"),
@@ -75,8 +78,10 @@ UNMEASURED: Label = ("unmeasured", "未测量")
 _NUMBERING = re.compile(r"^\W*(?:\d+|[一二三四五六七八九十]+|[ivx]+)(?:[.、):]|\s)")
 
 
-def spell(words: Label, language: Language) -> str:
-    return words[language is Language.ZH]
+def spell(label: Label, language: Language) -> str:
+    """The label as a file in this language has it."""
+    english, chinese = label
+    return chinese if language is Language.ZH else english
 
 
 @lru_cache(maxsize=512)
@@ -86,9 +91,9 @@ def _key(text: str) -> str:
     return re.sub(r"[\W_]", "", _NUMBERING.sub("", folded))
 
 
-def says(text: str, words: Label) -> bool:
-    """Whether `text` starts with these words in either language."""
-    return _key(text).startswith(tuple(_key(word) for word in words))
+def says(text: str, label: Label) -> bool:
+    """Whether `text` starts with this label in either language."""
+    return _key(text).startswith(tuple(_key(word) for word in label))
 
 
 _ALSO_CALLED = {
@@ -99,6 +104,8 @@ _ALSO_CALLED = {
 _FIELDS = {
     _key(word): field for field in Field for word in (*field.value, *_ALSO_CALLED.get(field, ()))
 }
+_BRACKETED_REMARK = re.compile(r"(?<=\S)\s*[(（].*[)）]$")
+_HEADING_CHARACTERS = 200
 _TITLE_COLUMNS = {
     Section.STATE: Field.HYPOTHESIS.value,
     Section.BOTTLENECKS: Field.BOTTLENECK.value,
@@ -106,31 +113,35 @@ _TITLE_COLUMNS = {
     Section.ABANDONED: ("Direction", "方向"),
 }
 _SECTIONS = {
-    _key(spell(words, language)): (section, language)
-    for section, words in SECTIONS.items()
+    _key(spell(label, language)): (section, language)
+    for section, label in SECTIONS.items()
     for language in Language
 }
 
 
 @lru_cache(maxsize=512)
 def field_named(label: str) -> Field | None:
+    """The field that a label stands for, if ktui knows it."""
     return _FIELDS.get(_key(label))
 
 
 def names_ids(column: str) -> bool:
+    """Whether a table's column of this name holds the entries' ids."""
     return column == "#" or _key(column) in ("id", "no", "rank", "编号", "序号")
 
 
 def names_titles(column: str, section: Section) -> bool:
+    """Whether a table's column of this name holds the entries' titles in this section."""
     names = ("Title", "标题", "Idea", "想法", *_TITLE_COLUMNS[section])
     return _key(column) in map(_key, names)
 
 
 def section_named(title: str) -> tuple[Section, Language] | None:
     """The section that a heading names. A remark or translation in brackets is passed over."""
-    return _SECTIONS.get(_key(re.sub(r"(?<=\S)\s*[(（].*[)）]$", "", title[:200])))
+    return _SECTIONS.get(_key(_BRACKETED_REMARK.sub("", title[:_HEADING_CHARACTERS])))
 
 
 @lru_cache(maxsize=64)
 def outcome_named(text: str) -> Outcome | None:
-    return next((outcome for outcome, words in OUTCOMES.items() if says(text, words)), None)
+    """The outcome that the text starts with, in either language."""
+    return next((outcome for outcome, label in OUTCOMES.items() if says(text, label)), None)

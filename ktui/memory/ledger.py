@@ -20,6 +20,7 @@ BLANK = f"# ktui ledger, format {files.FORMAT}. It notices changes to past decis
 _FORMAT = re.compile(r"ktui ledger, format (\d{1,9})\b")
 _LINE = re.compile(rf"^({ID_PATTERN}) (\w+)", re.MULTILINE)
 _DELETED = "deleted"
+_DIGEST_DIGITS = 16
 
 
 @dataclass(frozen=True)
@@ -31,17 +32,23 @@ class Alteration:
 
 
 def digest(decision: Decision | None) -> str:
-    """Of what it says. Wrapping, labels, their order and remarks added under it do not count."""
+    """A short hash of what a decision says.
+
+    Wrapping, labels, their order and remarks added under it do not count.
+    """
     if decision is None:
         return _DELETED
     values = [value for _, value in decision.fields] or [decision.notes]
     said = sorted("".join(each.split()) for each in (decision.title, *values) if each)
     meant = [decision.outcome or "", decision.voids or "", decision.run or ""]
-    return hashlib.sha256("\n".join([*meant, *said]).encode()).hexdigest()[:16]
+    return hashlib.sha256("\n".join([*meant, *said]).encode()).hexdigest()[:_DIGEST_DIGITS]
 
 
 class Ledger:
-    """Change it only under the memory file's lock."""
+    """The digests that were recorded of a kernel's decisions.
+
+    Change it only under the memory file's lock.
+    """
 
     def __init__(self, memory_path: Path) -> None:
         self.path = memory_path.with_name(NAME)
@@ -54,20 +61,24 @@ class Ledger:
             self._digests[decision_id].add(recorded)
 
     def alterations(self) -> list[Alteration]:
-        """Those that have been neither accepted nor voided."""
+        """The decisions that were changed or deleted, and have been neither accepted nor voided."""
         # Read after the ledger, as it is written before it: a new decision never looks deleted.
         memory = read_memory(self._memory_path)
+        changed = [
+            Alteration(decision.id, decision)
+            for decision in memory.decisions
+            if decision.id not in memory.voided and self._differs(decision.id, decision)
+        ]
         present = {decision.id for decision in memory.decisions}
-        found = [
-            *(Alteration(each.id, each) for each in memory.decisions if each.id in self._digests),
-            *(Alteration(key, None) for key in self._digests if key not in present),
+        deleted = [
+            Alteration(decision_id, None)
+            for decision_id in self._digests
+            if decision_id not in present and self._differs(decision_id, None)
         ]
-        return [
-            each
-            for each in found
-            if digest(each.decision) not in self._digests[each.id]
-            and not (each.decision and each.id in memory.voided)
-        ]
+        return changed + deleted
+
+    def _differs(self, decision_id: str, decision: Decision | None) -> bool:
+        return decision_id in self._digests and digest(decision) not in self._digests[decision_id]
 
     def record(self, memory: Memory) -> None:
         """Add the decisions that it lacks, those written by hand too."""
@@ -75,6 +86,7 @@ class Ledger:
         self._add(f"{each.id} {digest(each)}" for each in new)
 
     def accept(self, alterations: Iterable[Alteration], remark: str) -> None:
+        """Record these decisions as they stand, so that they are no longer reported."""
         self._add(f"{each.id} {digest(each.decision)} {remark}" for each in alterations)
 
     def withdraw(self, decision_id: str) -> None:

@@ -7,39 +7,68 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 # Pasting and Chinese input leave no-break and full-width spaces, which must not hide an entry.
-_HEADING = re.compile(r" {0,3}(#{1,6})[^\S\r\n]")
-_UNDERLINE = re.compile(r" {0,3}(={3,}|-{3,})\s*$")
-_FENCE = re.compile(r" {0,3}(`{3,}+(?=[^`]*$)|~{3,})")
+_SPACE = r"[^\S\r\n]"
+_HEADING = re.compile(rf" {{0,3}}(?P<marks>#{{1,6}}){_SPACE}")
+_UNDERLINE = re.compile(r" {0,3}(?P<marks>={3,}|-{3,})\s*$")
+_FENCE = re.compile(r" {0,3}(?P<marks>`{3,}+(?=[^`]*$)|~{3,})")
+_COMMENT_START, _COMMENT_END = "<!--", "-->"
 _DELIMITER = re.compile(r"\s*+:?-++:?\s*+")
-_BAR = re.compile(r"\\.|(\|)")
-BULLET = re.compile(r"([^\S\r\n]*+)(?:[-*+•][^\S\r\n]|\d{1,9}(?:[.)][^\S\r\n]|、))[^\S\r\n]*+")
+_ESCAPE_OR_BAR = re.compile(r"\\.|(?P<bar>\|)")
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+
+_DASH = rf"[-*+•]{_SPACE}"
+_NUMBER = rf"\d{{1,9}}(?:[.)]{_SPACE}|、)"
+BULLET = re.compile(rf"(?P<indent>{_SPACE}*+)(?:{_DASH}|{_NUMBER}){_SPACE}*+")
+"""All of a list item that comes before its text."""
+
+_OPENING_EMPHASIS = r"[*_]{0,2}+"
+_CLOSING_EMPHASIS = r"(?:[*_]{1,2}(?=\s)|\*\*|__)?"
 LABEL = re.compile(
-    r"[*_]{0,2}+([^:：;；|—\n]{1,40}+)[:：](?:[*_]{1,2}(?=\s)|\*\*|__)?[^\S\r\n]*+",
+    rf"{_OPENING_EMPHASIS}(?P<name>[^:：;；|—\n]{{1,40}}+)[:：]{_CLOSING_EMPHASIS}{_SPACE}*+"
 )
+"""All of a field that comes before its value, such as `**Reason:** `."""
 
 
-def heading(line: str) -> tuple[int, str] | None:
-    """The level and the title."""
-    marks = _HEADING.match(line)
-    if marks is None:
+class HeadingLine(NamedTuple):
+    """A heading. `## Bottlenecks` has level 2."""
+
+    level: int
+    title: str
+
+
+def split_lines(text: str) -> list[str]:
+    """The lines with their endings. Unlike in `str.splitlines`, only a line feed ends one."""
+    return _LINE.findall(text)
+
+
+def heading(line: str) -> HeadingLine | None:
+    """The heading that this line is, if it starts with `#`."""
+    opening = _HEADING.match(line)
+    if opening is None:
         return None
-    title = line[marks.end() :].strip()
-    unclosed = title.rstrip("#")
-    return len(marks[1]), unclosed.rstrip() if unclosed[-1:] in (" ", "\t") else title
+    title = line[opening.end() :].strip()
+    before_closing_marks = title.rstrip("#")
+    if before_closing_marks.endswith((" ", "\t")):
+        title = before_closing_marks.rstrip()
+    return HeadingLine(len(opening["marks"]), title)
 
 
 def underline_level(line: str) -> int | None:
     """The level of the heading that this line would make of the one above it."""
-    found = _UNDERLINE.match(line)
-    return (1 if "=" in found[1] else 2) if found else None
+    underline = _UNDERLINE.match(line)
+    if underline is None:
+        return None
+    return 1 if "=" in underline["marks"] else 2
 
 
 def cells(line: str) -> list[slice]:
     """Where the text of each cell of a table's row lies."""
     end = len(line.rstrip())
-    bars = [each.start() for each in _BAR.finditer(line, 0, end) if each[1]]
+    bars = [each.start() for each in _ESCAPE_OR_BAR.finditer(line, 0, end) if each["bar"]]
+    # The outer bars may be left out.
     if not bars or line[: bars[0]].strip():
         bars.insert(0, -1)
     if bars[-1] != end - 1:
@@ -57,6 +86,7 @@ def stripped(text: str, start: int, stop: int) -> slice:
 
 
 def is_delimiter_row(line: str) -> bool:
+    """Whether this is the `|---|---|` under a table's header."""
     return "|" in line and all(_DELIMITER.fullmatch(line[cell]) for cell in cells(line))
 
 
@@ -77,31 +107,46 @@ def _is_wide(character: str) -> bool:
 
 
 def opens_block(line: str) -> bool:
-    return bool(_FENCE.match(line)) or line.lstrip(" ").startswith("<!--")
+    """Whether a code fence or a comment starts here."""
+    return _opener(line) is not None
 
 
 def structural_lines(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
-    """Numbered lines that are outside code fences and comments.
+    """The lines that are outside code fences and comments, with their numbers.
 
     One that is never closed hides nothing: a stray fence must not swallow the decision log.
     """
-    never_closed: set[str] = set()
-    number = 0
-    while number < len(lines):
-        line, last = lines[number].removeprefix("\ufeff"), None
-        if line.lstrip()[:1] in ("`", "~", "<") and opens_block(line):
-            fence = _FENCE.match(line)
-            opener = fence[1] if fence else "<!--"
-            if not any(map(opener.startswith, never_closed)):
-                last = _closing_line(lines, number, opener)
-                never_closed |= set() if last is not None else {opener}
-        if last is None:
-            yield number, line
-        number = (number if last is None else last) + 1
+    # Remembered, as looking for each one's end again would take quadratic time.
+    never_closed: tuple[str, ...] = ()
+    block_end = 0
+    for number, line in enumerate(lines):
+        if number < block_end:
+            continue
+        line = line.removeprefix("\ufeff")
+        opener = _opener(line)
+        if opener and not opener.startswith(never_closed):
+            closing = _closing_line(lines, number, opener)
+            if closing is not None:
+                block_end = closing + 1
+                continue
+            never_closed += (opener,)
+        yield number, line
+
+
+def _opener(line: str) -> str | None:
+    """The marks with which this line opens a code fence or a comment."""
+    unindented = line.lstrip(" ")
+    if unindented.startswith(_COMMENT_START):
+        return _COMMENT_START
+    if unindented.startswith(("`", "~")) and (fence := _FENCE.match(line)):
+        return fence["marks"]
+    return None
 
 
 def _closing_line(lines: Sequence[str], start: int, opener: str) -> int | None:
-    if opener == "<!--":
-        return next((n for n in range(start, len(lines)) if "-->" in lines[n]), None)
+    if opener == _COMMENT_START:
+        numbers = range(start, len(lines))
+        return next((number for number in numbers if _COMMENT_END in lines[number]), None)
     closer = re.compile(rf" {{0,3}}{opener}{opener[0]}*+\s*$")
-    return next((n for n in range(start + 1, len(lines)) if closer.match(lines[n])), None)
+    numbers = range(start + 1, len(lines))
+    return next((number for number in numbers if closer.match(lines[number])), None)

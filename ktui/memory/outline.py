@@ -8,6 +8,7 @@ from ktui.errors import InputError
 from ktui.language import current_language, tr
 from ktui.memory import labels, markdown_lines
 from ktui.memory.entries import EntryFinder, has_id
+from ktui.memory.markdown_lines import HeadingLine
 from ktui.memory.spans import EntrySpan, SectionSpan
 from ktui.model.memory import Section
 from ktui.storage import files
@@ -23,7 +24,7 @@ class UnresolvedConflict(InputError):
 
 
 def outline(path: Path, lines: Sequence[str]) -> dict[Section, SectionSpan]:
-    """The five sections. Raises InputError, with the line, for a file that cannot be trusted."""
+    """Find the five sections. Raises InputError, with the line, for a file not to be trusted."""
     _require_readable(path, "".join(lines))
     sections: dict[Section, SectionSpan] = {}
     finder: EntryFinder | None = None
@@ -31,40 +32,46 @@ def outline(path: Path, lines: Sequence[str]) -> dict[Section, SectionSpan]:
         heading = _heading(lines, number, line)
         if heading is None:
             if finder:
-                finder.line(number, line)
+                finder.read_line(number, line)
             continue
         level, title = heading
         if finder and level > finder.section.level:
             if level == finder.section.level + 1 or has_id(title):
-                finder.heading(number, title)
+                finder.read_heading(number, title)
             continue
-        _end(finder, number)
+        _end_section(finder, number)
         finder = None
         if named := labels.section_named(title):
             kind, language = named
             if kind in sections:
                 message = tr("the section {title} appears twice.", title=title)
                 raise InputError(f"{path}:{number + 1}: {message}")
-            first = number if markdown_lines.heading(line) else number + 1
-            sections[kind] = SectionSpan(
-                EntrySpan("", title, number, 0), level, language, first + 1
-            )
+            is_underlined = markdown_lines.heading(line) is None
+            body_start = number + 2 if is_underlined else number + 1
+            head = EntrySpan("", title, number)
+            sections[kind] = SectionSpan(head, level, language, body_start)
             finder = EntryFinder(lines, kind, sections[kind])
-    _end(finder, len(lines))
+    _end_section(finder, len(lines))
     _require_all(path, sections)
     return sections
 
 
-def _heading(lines: Sequence[str], number: int, line: str) -> tuple[int, str] | None:
-    """An underline makes a heading only of a section's name, as `---` is more often a rule."""
+def _heading(lines: Sequence[str], number: int, line: str) -> HeadingLine | None:
+    """The heading at this line, be it marked with `#` or underlined."""
     if line.startswith("- "):
         return None
-    level = number + 1 < len(lines) and markdown_lines.underline_level(lines[number + 1])
-    underlined = (level, line.strip()) if level and labels.section_named(line.strip()) else None
-    return markdown_lines.heading(line) or underlined
+    if heading := markdown_lines.heading(line):
+        return heading
+    if number + 1 == len(lines):
+        return None
+    level = markdown_lines.underline_level(lines[number + 1])
+    # An underline makes a heading only of a section's name, as `---` is more often a rule.
+    if level and labels.section_named(line.strip()):
+        return HeadingLine(level, line.strip())
+    return None
 
 
-def _end(finder: EntryFinder | None, number: int) -> None:
+def _end_section(finder: EntryFinder | None, number: int) -> None:
     if finder:
         finder.close(number)
         finder.section.end = number

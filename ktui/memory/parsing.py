@@ -8,7 +8,7 @@ from typing import TypedDict
 from ktui.memory import labels
 from ktui.memory.document import Document
 from ktui.memory.labels import Field
-from ktui.memory.spans import EntrySpan
+from ktui.memory.spans import EntrySpan, SectionSpan
 from ktui.model.ids import ids_in, short
 from ktui.model.markdown import unescape
 from ktui.model.memory import (
@@ -26,7 +26,7 @@ _COMMENT = re.compile(r"^ *<!--(?:(?!<!--).)*?-->[ \t]*\n?", re.DOTALL | re.MULT
 _TABLE_ROW = re.compile(r"^.*\|.*\n?", re.MULTILINE)
 
 
-class _Common(TypedDict):
+class _EntryArguments(TypedDict):
     id: str
     title: str
     line: int
@@ -34,19 +34,21 @@ class _Common(TypedDict):
     notes: str
 
 
-class _Written:
+class _WrittenEntry:
     """One entry's fields, by their meaning."""
 
-    def __init__(self, document: Document, span: EntrySpan, body: int = 0) -> None:
-        fields = tuple([(each.label, unescape(each.value)) for each in span.fields])
+    def __init__(self, document: Document, span: EntrySpan, body_start: int | None = None) -> None:
+        fields = tuple([(field.label, unescape(field.value)) for field in span.fields])
+        # Of two fields with one meaning, the first counts.
         self._values = {labels.field_named(label): value for label, value in reversed(fields)}
-        loose, start = [], body or (span.name.end if span.name else span.start + 1)
-        for each in span.fields:
-            loose += document.lines[start : each.start]
-            start = each.end
-        notes = _COMMENT.sub("", _joined(loose + document.lines[start : span.end])).strip()
-        self.common = _Common(
-            id=span.id, title=unescape(span.title), line=span.start + 1, fields=fields, notes=notes
+        if body_start is None:
+            body_start = span.title_range.end if span.title_range else span.start + 1
+        self.common = _EntryArguments(
+            id=span.id,
+            title=unescape(span.title),
+            line=span.start + 1,
+            fields=fields,
+            notes=_notes(document, span, body_start),
         )
 
     def text(self, name: Field) -> str:
@@ -70,25 +72,44 @@ class _Written:
         return float(found[0].replace(",", ".")) if found else None
 
 
+def _notes(document: Document, span: EntrySpan, body_start: int) -> str:
+    """An entry's text apart from its title, its fields and comments."""
+    lines = []
+    start = body_start
+    for field in span.fields:
+        lines += document.lines[start : field.start]
+        start = field.end
+    lines += document.lines[start : span.end]
+    return _COMMENT.sub("", _joined(lines)).strip()
+
+
 def _joined(lines: list[str]) -> str:
     return "".join(lines).replace("\r\n", "\n").strip("\n")
 
 
 def read_entries(document: Document) -> Memory:
+    """What the document says. Raises InputError, with the line, if it cannot be trusted."""
     sections = document.sections
 
-    def written(section: Section) -> Iterator[_Written]:
-        return (_Written(document, span) for span in sections[section].entries)
+    def written(section: Section) -> Iterator[_WrittenEntry]:
+        return (_WrittenEntry(document, span) for span in sections[section].entries)
 
-    state = _Written(document, sections[Section.STATE].head, sections[Section.STATE].body)
-    in_state = list(written(Section.STATE))
+    state = _WrittenEntry(
+        document, sections[Section.STATE].head, sections[Section.STATE].body_start
+    )
+    hypotheses, state_notes = [], []
+    for entry in written(Section.STATE):
+        if entry.common["id"].startswith("H"):
+            hypotheses.append(_hypothesis(entry))
+        else:
+            state_notes.append(Entry(**entry.common))
     return Memory(
         language=document.language,
         headings={section: _heading(document, section) for section in Section},
         state=Entry(**state.common),
         next_step=state.text(Field.NEXT_STEP),
-        hypotheses=tuple(_hypothesis(e) for e in in_state if e.common["id"].startswith("H")),
-        state_notes=tuple(Entry(**e.common) for e in in_state if e.common["id"][:1] != "H"),
+        hypotheses=tuple(hypotheses),
+        state_notes=tuple(state_notes),
         bottlenecks=tuple(map(_bottleneck, written(Section.BOTTLENECKS))),
         decisions=tuple(_decisions(written(Section.DECISIONS))),
         directions=tuple(map(_direction, written(Section.ABANDONED))),
@@ -98,17 +119,26 @@ def read_entries(document: Document) -> Memory:
 def _heading(document: Document, section: Section) -> Heading:
     span = document.sections[section]
     if section is Section.CONTRACT:
-        text = _joined(document.lines[span.body : span.end])
+        text = _joined(document.lines[span.body_start : span.end])
     else:
-        ends = [span.head.end, *(entry.end for entry in span.entries)]
-        starts = [*(entry.start for entry in span.entries), span.end]
-        between = (document.lines[end:start] for end, start in zip(ends, starts, strict=True))
-        after = _TABLE_ROW.sub("", "".join(line for lines in between for line in lines))
-        text = _COMMENT.sub("", _joined([*document.lines[span.body : span.head.end], after]))
+        text = _text_outside_entries(document, span)
     return Heading(span.head.title, span.head.start + 1, text.strip("\n"))
 
 
-def _hypothesis(entry: _Written) -> Hypothesis:
+def _text_outside_entries(document: Document, span: SectionSpan) -> str:
+    between = []
+    start = span.head.end
+    for entry in span.entries:
+        between += document.lines[start : entry.start]
+        start = entry.end
+    between += document.lines[start : span.end]
+    # What is left of a table of entries is its header.
+    after_head = _TABLE_ROW.sub("", "".join(between))
+    head = document.lines[span.body_start : span.head.end]
+    return _COMMENT.sub("", _joined([*head, after_head]))
+
+
+def _hypothesis(entry: _WrittenEntry) -> Hypothesis:
     return Hypothesis(
         **entry.common,
         bottleneck=entry.id(Field.BOTTLENECK),
@@ -122,7 +152,7 @@ def _hypothesis(entry: _Written) -> Hypothesis:
     )
 
 
-def _bottleneck(entry: _Written) -> Bottleneck:
+def _bottleneck(entry: _WrittenEntry) -> Bottleneck:
     return Bottleneck(
         **entry.common,
         resolved=labels.says(entry.text(Field.STATE), labels.RESOLVED),
@@ -130,15 +160,17 @@ def _bottleneck(entry: _Written) -> Bottleneck:
     )
 
 
-def _decisions(entries: Iterator[_Written]) -> Iterator[Decision]:
-    """After a merge two decisions may be `D2`. A mention without the tag means the one above."""
-    above: dict[str, str] = {}
+def _decisions(entries: Iterator[_WrittenEntry]) -> Iterator[Decision]:
+    # After a merge two decisions may be `D2`. A mention without the tag means the one above.
+    full_ids: dict[str, str] = {}
     for entry in entries:
-        yield (decision := _decision(entry, above))
-        above[decision.id] = above[short(decision.id)] = decision.id
+        decision = _decision(entry, full_ids)
+        full_ids[decision.id] = decision.id
+        full_ids[short(decision.id)] = decision.id
+        yield decision
 
 
-def _decision(entry: _Written, above: dict[str, str]) -> Decision:
+def _decision(entry: _WrittenEntry, full_ids: dict[str, str]) -> Decision:
     voids = entry.id(Field.VOIDS)
     return Decision(
         **entry.common,
@@ -152,11 +184,11 @@ def _decision(entry: _Written, above: dict[str, str]) -> Decision:
         result=entry.text(Field.RESULT),
         against_recommendation=labels.says(entry.text(Field.OVERRIDE), labels.YES),
         retries=entry.ids(Field.RETRIES),
-        voids=voids and above.get(voids, voids),
+        voids=full_ids.get(voids, voids) if voids else None,
     )
 
 
-def _direction(entry: _Written) -> Direction:
+def _direction(entry: _WrittenEntry) -> Direction:
     return Direction(
         **entry.common,
         outcome=labels.outcome_named(entry.text(Field.OUTCOME)),

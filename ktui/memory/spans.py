@@ -1,4 +1,4 @@
-"""Where the parts of a memory file lie, as ranges of its lines."""
+"""Where the parts of a memory file lie, as ranges of its lines, counted from 0."""
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -25,11 +25,12 @@ class TextRange:
 
 @dataclass(slots=True)
 class FieldSpan(TextRange):
-    """`columns` is where its value lies. A field that shares its lines can only be emptied."""
+    """A labelled value, such as "Reason: slower". `columns` is where the value lies."""
 
     label: str
     value: str
     owns_lines: bool = True
+    """False for a field that shares its line, which can be emptied but not removed."""
 
 
 @dataclass(slots=True)
@@ -39,21 +40,24 @@ class EntrySpan:
     id: str
     title: str
     start: int
-    end: int
-    form: EntryStyle = EntryStyle.HEADING
-    name: TextRange | None = None
+    end: int = 0
+    """Set once the line after its last is found."""
+    style: EntryStyle = EntryStyle.HEADING
+    title_range: TextRange | None = None
     """Where the title lies in a bullet or a row."""
-    header: int = 0
+    header_line: int = 0
     """The first line of a row's table."""
     fields: list[FieldSpan] = field(default_factory=list)
 
 
 @dataclass
 class SectionSpan:
+    """One of the five sections. `level` is that of its heading: 2 for `##`."""
+
     head: EntrySpan
     level: int
     language: Language
-    body: int
+    body_start: int
     """The first line under the heading."""
     end: int = 0
     entries: list[EntrySpan] = field(default_factory=list)

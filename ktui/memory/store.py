@@ -16,25 +16,29 @@ from ktui.memory.parsing import read_entries
 from ktui.model.memory import Memory
 from ktui.storage import files
 
-_LATEST = 100
+_LATEST_ENTRIES = 100
+# A heading's start: `### D` for a decision, `### A` for a direction, and `#` for any other.
 _HEADING = re.compile(r"\n(#+ [DA](?=\d)|#)")
 
 
 def read_memory(path: Path) -> Memory:
+    """What the memory file says. Raises InputError, with the line, if it cannot be trusted."""
     return _parse(path, files.read_text(path))
 
 
 def read_latest(path: Path) -> Memory:
-    """Without the older entries of a long log, to have something to show at once.
+    """Read the file without the older entries of a long log, to have something to show at once.
 
     Its line numbers may be wrong, and nothing may be decided from it.
     """
-    text, parts, start = files.read_text(path), [], 0
+    text = files.read_text(path)
+    parts = []
+    start = 0
     for kind, group in groupby(_HEADING.finditer(text), key=lambda heading: heading[1]):
         offsets = [heading.start() for heading in group]
-        if kind != "#" and len(offsets) > _LATEST:
+        if kind != "#" and len(offsets) > _LATEST_ENTRIES:
             parts.append(text[start : offsets[0]])
-            start = offsets[-_LATEST]
+            start = offsets[-_LATEST_ENTRIES]
     with suppress(InputError):
         return _parse(path, "".join([*parts, text[start:]]))
     return _parse(path, text)
@@ -46,6 +50,7 @@ def _parse(path: Path, text: str) -> Memory:
 
 
 def locked(path: Path, patience_s: float | None = None) -> AbstractContextManager[int]:
+    """Hold the memory file's lock. The value is the lock's file descriptor."""
     return files.locked(path.with_name(".lock"), patience_s)
 
 
@@ -79,7 +84,8 @@ class Edit:
 
 @contextmanager
 def editing(path: Path) -> Iterator[Edit]:
-    """Save the edit if the block succeeds."""
+    """Lock the memory file for an edit, and save the edit if the block succeeds."""
+    # A missing or broken file is reported before a lock is made beside it.
     read_memory(path)
     with locked(path) as lock:
         edit = Edit(path, lock)
