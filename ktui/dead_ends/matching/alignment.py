@@ -5,23 +5,22 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from ktui.dead_ends.matching.clauses import Clauses
-from ktui.dead_ends.matching.lexicon import Hit, Lexicon, Sentence
+from ktui.dead_ends.matching.lexicon import NUMBER_LABEL, LabelHit, Lexicon, StemmedSentence
 from ktui.dead_ends.matching.terms import Terms
 from ktui.techniques.tokens import is_chinese
 
-# How fully a sense stands for its piece.
+# How fully a sense stands for its word.
 _SYNONYM = 0.9
 _PART = 0.6
 _CHARACTER = 0.5
-# How much a piece weighs.
+# How much a word weighs.
 _LONE_CHARACTER = 0.4
 _ASIDE = 0.3
 _SHORT = 0.7
-_NUMBER_LABEL = "@number."
 
 
-class Piece(NamedTuple):
-    """A word or a fixed expression."""
+class WeightedWord(NamedTuple):
+    """A word or a fixed expression, with how much of its sentence it is."""
 
     meanings: tuple[str, ...]
     """Its concepts, or else the word itself."""
@@ -30,7 +29,7 @@ class Piece(NamedTuple):
     weight: float
 
 
-class Account(NamedTuple):
+class Coverage(NamedTuple):
     """Shares of a sentence's weight, by the first thing that accounts for them."""
 
     said: float
@@ -42,86 +41,107 @@ class Account(NamedTuple):
     foreign: float
     """They belong to this sentence's own technique, and not to the other's."""
     weight: float
+    """The whole sentence's."""
 
     @property
     def covered(self) -> float:
+        """The share that the other sentence accounts for in any way."""
         return self.said + self.explained + self.implied
 
 
-def find_pieces(
+def weighted_words(
     lexicon: Lexicon,
-    sentence: Sentence,
-    hits: Sequence[Hit],
+    sentence: StemmedSentence,
+    hits: Sequence[LabelHit],
     clauses: Clauses,
     ignored: Collection[str],
-) -> tuple[Piece, ...]:
+) -> tuple[WeightedWord, ...]:
+    """The words of a sentence that carry meaning, each once. Those `ignored` are grammar."""
     keys = sentence.keys
-    jargon: dict[int, dict[str, float]] = defaultdict(dict)
-    for hit in hits:
-        if hit.label[0] == "!":
-            for place in range(hit.start, hit.end):
-                jargon[place][hit.label] = _SYNONYM
-    pieces: dict[tuple[str, ...], Piece] = {}
+    jargon = _jargon_by_place(hits)
+    words: dict[tuple[str, ...], WeightedWord] = {}
     for start, end, labels in sentence.segments:
         word = " ".join(keys[start:end])
-        meanings = tuple(each for each in labels if each not in ignored)
-        meanings += tuple(each.removeprefix(_NUMBER_LABEL) for each in labels if _is_number(each))
-        if not meanings and (labels or not word[0].isalnum()):
+        meanings = tuple(label for label in labels if label not in ignored)
+        meanings += tuple(label.removeprefix(NUMBER_LABEL) for label in labels if _is_number(label))
+        is_grammar_or_sign = labels or not word[0].isalnum()
+        if not meanings and is_grammar_or_sign:
             continue
+
         weight = _ASIDE if start in clauses.purpose or start in clauses.replaced else 1
-        senses: dict[str, float] = {}
-        if end - start > 1:
-            senses = {key: _CHARACTER if is_chinese(key) else _PART for key in keys[start:end]}
-            senses |= dict.fromkeys(lexicon.within(keys[start:end]) - {*ignored}, _PART)
+        senses = _senses_of_parts(lexicon, keys[start:end], ignored) if end - start > 1 else {}
         senses |= jargon[start] | dict.fromkeys(meanings, _SYNONYM) | {word: 1}
         if word[0].isdigit():
             weight *= _SHORT
         elif is_chinese(word) and len(word) == 1:
+            # One character says little, but with a neighbour it may be a word.
             weight *= _SHORT if meanings else _LONE_CHARACTER
             pairs = (keys[max(start - 1, 0) : end], keys[start : end + 1])
             senses |= {" ".join(pair): 1 for pair in pairs} | {word: _PART}
+
         meanings = meanings or (word,)
-        if meanings not in pieces or pieces[meanings].weight < weight:
-            pieces[meanings] = Piece(meanings, senses, weight)
-    return tuple(pieces.values())
+        if meanings not in words or words[meanings].weight < weight:
+            words[meanings] = WeightedWord(meanings, senses, weight)
+    return tuple(words.values())
+
+
+def _jargon_by_place(hits: Sequence[LabelHit]) -> dict[int, dict[str, float]]:
+    jargon: dict[int, dict[str, float]] = defaultdict(dict)
+    for hit in hits:
+        if hit.label.startswith("!"):
+            for place in range(hit.start, hit.end):
+                jargon[place][hit.label] = _SYNONYM
+    return jargon
+
+
+def _senses_of_parts(
+    lexicon: Lexicon, keys: list[str], ignored: Collection[str]
+) -> dict[str, float]:
+    """The words and the concepts inside an expression, each of which partly stands for it."""
+    senses = {key: _CHARACTER if is_chinese(key) else _PART for key in keys}
+    return senses | dict.fromkeys(lexicon.within(keys).difference(ignored), _PART)
 
 
 def _is_number(label: str) -> bool:
-    return label.startswith(_NUMBER_LABEL) and label != f"{_NUMBER_LABEL}1"
+    return label.startswith(NUMBER_LABEL) and label != f"{NUMBER_LABEL}1"
 
 
-def senses_of(pieces: Sequence[Piece]) -> dict[str, float]:
+def senses_of(words: Sequence[WeightedWord]) -> dict[str, float]:
+    """Every term that these words would account for, and how fully."""
     senses: dict[str, float] = {}
-    for piece in pieces:
-        for sense, strength in piece.senses.items():
+    for word in words:
+        for sense, strength in word.senses.items():
             if strength > senses.get(sense, 0):
                 senses[sense] = strength
     return senses
 
 
-def weight_of(pieces: Sequence[Piece], rarity: Callable[[str], float]) -> float:
-    return sum(each.weight * _size(each.meanings, rarity) for each in pieces)
+def weight_of(words: Sequence[WeightedWord], rarity: Callable[[str], float]) -> float:
+    """How much these words say. A rare word says more."""
+    return sum(each.weight * _mean_rarity(each.meanings, rarity) for each in words)
 
 
-def _size(meanings: Sequence[str], rarity: Callable[[str], float]) -> float:
+def _mean_rarity(meanings: Sequence[str], rarity: Callable[[str], float]) -> float:
     return sum(map(rarity, meanings)) / len(meanings)
 
 
-def account(
-    pieces: Sequence[Piece], rarity: Callable[[str], float], sources: Sequence[Terms]
-) -> Account:
-    """Share each piece's weight out among `sources`, which are in the order of `Account`."""
+def coverage(
+    words: Sequence[WeightedWord], rarity: Callable[[str], float], sources: Sequence[Terms]
+) -> Coverage:
+    """Share each word's weight out among `sources`, which are in the order of `Coverage`."""
     shares = [0.0] * len(sources)
     total = 0.0
-    for meanings, senses, weight in pieces:
-        size = _size(meanings, rarity)
-        total += weight * size
-        reached = 0.0
+    for meanings, senses, weight in words:
+        word_rarity = _mean_rarity(meanings, rarity)
+        total += weight * word_rarity
+        covered = 0.0
         for index, source in enumerate(sources):
-            for sense in filter(source.__contains__, senses):
-                found = min(senses[sense], source[sense]) * min(rarity(sense), size)
-                if found > reached:
-                    shares[index] += weight * (found - reached)
-                    reached = found
-    said, explained, implied, foreign = (each and each / total for each in shares)
-    return Account(said, explained, implied, foreign, total)
+            for sense in senses:
+                if sense not in source:
+                    continue
+                covers = min(senses[sense], source[sense]) * min(rarity(sense), word_rarity)
+                if covers > covered:
+                    shares[index] += weight * (covers - covered)
+                    covered = covers
+    said, explained, implied, foreign = (share / total if share else 0.0 for share in shares)
+    return Coverage(said, explained, implied, foreign, total)

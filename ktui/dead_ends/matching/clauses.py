@@ -1,9 +1,10 @@
 """Which words of a sentence say what is done, which say why, and which name what goes away."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ktui.dead_ends.matching.lexicon import Hit
+from ktui.dead_ends.matching.lexicon import LabelHit
 from ktui.techniques.tokens import BREAK, is_chinese
 
 _REACH_WORDS = 6
@@ -14,61 +15,87 @@ class Clauses:
     """Positions of words, by the part that they play."""
 
     purpose: frozenset[int]
+    """As in "... to hide the latency"."""
     replaced: frozenset[int]
+    """As in "... instead of atomics"."""
     removed: frozenset[int]
+    """As in "... without padding"."""
 
 
-def find_clauses(keys: Sequence[str], hits: Sequence[Hit]) -> Clauses:
-    marks: dict[str, list[Hit]] = {}
-    for hit in hits:
-        marks.setdefault(hit.label, []).append(hit)
+def find_clauses(keys: Sequence[str], hits: Sequence[LabelHit]) -> Clauses:
+    """Tell the parts of a sentence by the catalogue's grammar words among its `hits`."""
+    grammar = _Grammar(keys, hits)
+    return Clauses(grammar.purpose(), grammar.replaced(), grammar.removed())
 
-    def starts(*labels: str) -> set[int]:
-        return {hit.start for label in labels for hit in marks.get(label, ())}
 
-    breaks = {index for index, key in enumerate(keys) if key == BREAK} | {len(keys)}
-    means = breaks | starts("@means")
-    stops = means | starts("@because", "@then", "@into", "@instead")
+class _Grammar:
+    """A sentence's grammar words, and the stretches between them."""
 
-    def until(start: int, ends: set[int]) -> range:
+    def __init__(self, keys: Sequence[str], hits: Sequence[LabelHit]) -> None:
+        self._keys = keys
+        self._hits: dict[str, list[LabelHit]] = defaultdict(list)
+        for hit in hits:
+            self._hits[hit.label].append(hit)
+        self._breaks = {place for place, key in enumerate(keys) if key == BREAK} | {len(keys)}
+
+    def purpose(self) -> frozenset[int]:
+        places: set[int] = set()
+        for hit in self._hits["@because"]:
+            if hit.start > 0:
+                places.update(self._until(hit.end, "@means"))
+        # "Hide the latency by prefetching" gives its purpose first.
+        for hit in self._hits["@aim"]:
+            clause = self._until(hit.start, "@means")
+            if len(clause) < len(self._keys) - self._keys.count(BREAK):
+                places.update(clause)
+        return frozenset(places)
+
+    def replaced(self) -> frozenset[int]:
+        places: set[int] = set()
+        for hit in self._hits["@instead"]:
+            places.update(self._object_of(hit))
+        for hit in self._hits["@replace"]:
+            places.update(self._until(hit.end, "@means", "@into", "@for"))
+        tells_of_change = self._hits["@change"] or self._hits["@becomes"]
+        for hit in self._hits["@from"]:
+            clause = self._until(hit.end, "@into", "@becomes")
+            if tells_of_change and clause.stop not in self._breaks:
+                places.update(clause)
+        for hit in self._hits["@becomes"]:
+            clause = self._since_break(hit.start)
+            if places.isdisjoint(clause):
+                places.update(clause)
+        return frozenset(places)
+
+    def removed(self) -> frozenset[int]:
+        places: set[int] = set()
+        for hit in self._hits["@without"]:
+            # Chinese and terse notes put the verb last: "把 padding 去掉", "padding off".
+            is_last = hit.end in self._breaks
+            places.update(self._since_break(hit.start) if is_last else self._object_of(hit))
+        return frozenset(places)
+
+    def _until(self, start: int, *labels: str) -> range:
+        """From `start` to the next break, or the next word with one of these labels."""
+        ends = set(self._breaks)
+        for label in labels:
+            ends.update(hit.start for hit in self._hits[label])
         return range(start, min(end for end in ends if end >= start))
 
-    def since(end: int) -> range:
-        return range(max((each + 1 for each in breaks if each < end), default=0), end)
+    def _since_break(self, end: int) -> range:
+        return range(max((place + 1 for place in self._breaks if place < end), default=0), end)
 
-    purpose: set[int] = set()
-    replaced: set[int] = set()
-    removed: set[int] = set()
-    for hit in marks.get("@because", ()):
-        if hit.start > 0:
-            purpose.update(until(hit.end, means))
-    # "Hide the latency by prefetching" gives its purpose first.
-    for hit in marks.get("@aim", ()):
-        clause = until(hit.start, means)
-        if len(clause) < len(keys) - keys.count(BREAK):
-            purpose.update(clause)
-    for hit in marks.get("@instead", ()):
-        replaced.update(_within_reach(keys, until(hit.end, stops)))
-    for hit in marks.get("@replace", ()):
-        replaced.update(until(hit.end, means | starts("@into", "@for")))
-    for hit in marks.get("@from", ()):
-        clause = until(hit.end, breaks | starts("@into", "@becomes"))
-        if clause.stop not in breaks and ("@change" in marks or "@becomes" in marks):
-            replaced.update(clause)
-    for hit in marks.get("@becomes", ()):
-        if replaced.isdisjoint(before := since(hit.start)):
-            replaced.update(before)
-    for hit in marks.get("@without", ()):
-        after = _within_reach(keys, until(hit.end, stops))
-        # Chinese and terse notes put the verb last: "把 padding 去掉", "padding off".
-        removed.update(since(hit.start) if hit.end in breaks else after)
-    return Clauses(frozenset(purpose), frozenset(replaced), frozenset(removed))
+    def _object_of(self, hit: LabelHit) -> range:
+        """The few words after one such as "without"."""
+        clause = self._until(hit.end, "@means", "@because", "@then", "@into", "@instead")
+        words = 0.0
+        for place in clause:
+            words += length_in_words(self._keys[place])
+            if words > _REACH_WORDS:
+                return range(clause.start, place)
+        return clause
 
 
-def _within_reach(keys: Sequence[str], clause: range) -> range:
-    words = 0.0
-    for index in clause:
-        words += 0.5 if is_chinese(keys[index]) else 1
-        if words > _REACH_WORDS:
-            return range(clause.start, index)
-    return clause
+def length_in_words(key: str) -> float:
+    """How much of a word this is. A Chinese word has about two characters."""
+    return 0.5 if is_chinese(key) else 1

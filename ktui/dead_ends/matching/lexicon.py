@@ -1,21 +1,33 @@
-"""Finding the catalogue's words in a sentence."""
+"""Finding the catalogue's words in a sentence.
+
+A word's key is its stem. A label says what a run of words stands for: `@name` a concept,
+`@facet.name` a target, `!id` a technique's jargon, and `~number` a group of synonyms.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 from ktui.dead_ends.matching.spelling import Speller
 from ktui.techniques.tokens import is_chinese, split, stem
 
-_NUMBER = "#"
+NUMBER_LABEL = "@number."
+"""The start of the label of a number that is spelt out: "@number.2" for "twice"."""
+
+_ANY_NUMBER = "#"
+# Words that are also looked for run together, as in "blocksize".
+_COMPOUND_WORDS = range(2, 4)
+_SHORTEST_COMPOUND = 5
 _PREFIXES = frozenset({"pre", "re", "un", "de"})
 # After a capital that opens a sentence, these show it to be a matrix and not an article.
 _ARTICLES = frozenset({"A", "As"})
 _AFTER_MATRIX = frozenset(map(stem, ("tile", "matrix", "operand", "fragment", "and", "in", "via")))
 
 
-class Rank(IntEnum):
+class WordKind(IntEnum):
     """How a word behaves where it overlaps a longer one."""
 
     LITERAL = 0
@@ -28,7 +40,9 @@ class Rank(IntEnum):
     """Only for comparing sentences: phrases do not see it, and it hides nothing from them."""
 
 
-class Sentence(NamedTuple):
+class StemmedSentence(NamedTuple):
+    """A sentence as the lexicon reads it. A word's place is its index in `keys`."""
+
     keys: list[str]
     """The stems of its words."""
     cased: dict[int, list[str]]
@@ -37,7 +51,9 @@ class Sentence(NamedTuple):
     """The sentence cut into its longest concepts and single words: start, end and labels."""
 
 
-class Hit(NamedTuple):
+class LabelHit(NamedTuple):
+    """A label on the words from `start` up to `end`."""
+
     label: str
     start: int
     end: int
@@ -45,33 +61,37 @@ class Hit(NamedTuple):
 
 @dataclass(slots=True)
 class _Node:
+    """A node of the tree of known runs of words, which has an edge for each next word."""
+
     children: dict[str, "_Node"] = field(default_factory=dict)
-    labels: dict[str, Rank] = field(default_factory=dict)
+    labels: dict[str, WordKind] = field(default_factory=dict)
     concepts: tuple[str, ...] = ()
 
 
 class Lexicon:
-    """Labels for runs of words. Add every word before reading any sentence."""
+    """Labels for runs of words. Add every word previous reading any sentence."""
 
     def __init__(self) -> None:
         self._root = _Node()
         self._cased: dict[str, list[str]] = {}
         self._stems: dict[str, str] = {}
-        self._speller: Speller | None = None
 
-    def add(self, text: str, label: str, rank: Rank) -> None:
-        """In `text`, `#` is any number. A leading `=` asks for this very word, in this case."""
+    def add(self, text: str, label: str, kind: WordKind) -> None:
+        """Give the words of `text` a label.
+
+        In `text`, `#` is any number. A leading `=` asks for this very word, in this case.
+        """
         if text.startswith("=") and len(text) > 1:
             self._cased.setdefault(text[1:], []).append(label)
             return
         if not (words := split(text.lower())):
             return
-        self._insert(words, label, rank)
+        self._insert(words, label, kind)
         joined = "".join(words)
-        is_compound = 1 < len(words) < 4 and len(joined) > 4 and joined.isascii()
+        is_compound = len(words) in _COMPOUND_WORDS and len(joined) >= _SHORTEST_COMPOUND
         # "blockk" would be stemmed to "block".
-        if is_compound and joined.isalnum() and stem(joined) != stem(words[0]):
-            self._insert([joined], label, rank)
+        if is_compound and joined.isascii() and joined.isalnum() and stem(joined) != stem(words[0]):
+            self._insert([joined], label, kind)
 
     def spell(self, text: str) -> None:
         """Take the words of `text` as rightly spelt."""
@@ -80,36 +100,45 @@ class Lexicon:
                 self._stems[word] = stem(word)
 
     def knows(self, word: str) -> bool:
+        """Whether the catalogue has this word."""
         return word.lower() in self._stems
 
-    def _insert(self, words: list[str], label: str, rank: Rank) -> None:
+    def _insert(self, words: list[str], label: str, kind: WordKind) -> None:
         node = self._root
         for word in words:
-            key = self._stems.get(word) or self._stems.setdefault(word, stem(word))
-            node = node.children.get(key) or node.children.setdefault(key, _Node())
-        if rank in (Rank.CONCEPT, Rank.SYNONYM) and label not in node.concepts:
+            if word not in self._stems:
+                self._stems[word] = stem(word)
+            key = self._stems[word]
+            if key not in node.children:
+                node.children[key] = _Node()
+            node = node.children[key]
+        if kind in (WordKind.CONCEPT, WordKind.SYNONYM) and label not in node.concepts:
             node.concepts += (label,)
-        if rank is not Rank.SYNONYM:
-            node.labels[label] = rank
+        if kind is not WordKind.SYNONYM:
+            node.labels[label] = kind
 
-    def read(self, text: str) -> Sentence:
-        speller = self._speller = self._speller or Speller(self._stems)
+    @cached_property
+    def _speller(self) -> Speller:
+        return Speller(self._stems)
+
+    def read(self, text: str) -> StemmedSentence:
+        """Cut `text` into words, mend their spelling, and find the concepts among them."""
         keys: list[str] = []
         cased: dict[int, list[str]] = {}
         words = split(text)
-        before = ""
+        previous = ""
         for index, word in enumerate(words):
             if is_chinese(word):
                 keys.append(word)
             elif word in self._cased and not _is_article(words, index):
                 cased[len(keys)] = self._cased[word]
                 keys.append(stem(word))
-            elif before in _PREFIXES and speller.knows(joined := stem(before + word)):
+            elif previous in _PREFIXES and self._speller.knows(joined := stem(previous + word)):
                 keys[-1] = joined
             else:
-                keys += speller.resolve(word)
-            before = word.lower()
-        return Sentence(keys, cased, self._segments(keys, cased))
+                keys += self._speller.resolve(word)
+            previous = word.lower()
+        return StemmedSentence(keys, cased, self._segments(keys, cased))
 
     def _segments(
         self, keys: list[str], cased: dict[int, list[str]]
@@ -117,7 +146,8 @@ class Lexicon:
         found = []
         start = 0
         while start < len(keys):
-            end, labels = start + 1, self._root.concepts
+            end = start + 1
+            labels: tuple[str, ...] = ()
             node: _Node | None = self._root
             place = start
             while node and place < len(keys):
@@ -138,6 +168,7 @@ class Lexicon:
         return {each for _, _, node in self._runs(keys) for each in node.concepts}
 
     def _runs(self, keys: list[str]) -> Iterator[tuple[int, int, _Node]]:
+        """The start, end and node of every run of words that starts a known expression."""
         for start in range(len(keys)):
             node = self._root
             for end in range(start, len(keys)):
@@ -146,52 +177,68 @@ class Lexicon:
                 node = node.children[keys[end]]
                 yield start, end + 1, node
 
-    def hits(self, sentence: Sentence) -> list[Hit]:
+    def hits(self, sentence: StemmedSentence) -> list[LabelHit]:
         """Every label on the sentence, apart from those hidden in a longer concept."""
-        keys, cased, segments = sentence
-        found = [(Hit(each, at, at + 1), Rank.CONCEPT) for at in cased for each in cased[at]]
+        found = list(self._all_hits(sentence))
+        concepts = {(hit.start, hit.end) for hit, kind in found if kind is WordKind.CONCEPT}
+        hidden = {run for start, end in concepts for run in _shorter_runs(start, end)}
+        mid_word = _inside_chinese_words(sentence)
+        hits = []
+        for hit, kind in found:
+            is_hidden = kind is not WordKind.JARGON and (hit.start, hit.end) in hidden
+            # Chinese has no spaces: "权重算一次" holds "权重", and so not "重算".
+            straddles = hit.start in mid_word and not mid_word.issuperset(range(hit.start, hit.end))
+            if not is_hidden and not straddles:
+                hits.append(hit)
+        return hits
+
+    def _all_hits(self, sentence: StemmedSentence) -> Iterator[tuple[LabelHit, WordKind]]:
+        for place, labels in sentence.cased.items():
+            for label in labels:
+                yield LabelHit(label, place, place + 1), WordKind.CONCEPT
+        keys = sentence.keys
         for start in range(len(keys)):
             nodes = [self._root]
-            for end in range(start + 1, len(keys) + 1):
-                key = keys[end - 1]
-                edges = (key, _NUMBER) if key[0].isdigit() else (key,)
-                nodes = [n.children[e] for n in nodes for e in edges if e in n.children]
+            for end, key in enumerate(keys[start:], start + 1):
+                nodes = _next_nodes(nodes, key)
                 if not nodes:
                     break
                 for node in nodes:
-                    found += [(Hit(label, start, end), rank) for label, rank in node.labels.items()]
-        covers = {hit[1:] for hit, rank in found if rank is Rank.CONCEPT}
-        hidden = {
-            (start, end)
-            for first, last in covers
-            for start in range(first, last)
-            for end in range(start + 1, last + 1)
-            if end - start < last - first
-        }
-        # Chinese has no spaces: "权重算一次" holds "权重", and so not "重算".
-        inside = {
-            place
-            for start, end, labels in segments
-            if labels and is_chinese(keys[start])
-            for place in range(start + 1, end)
-        }
-        return [
-            hit
-            for hit, rank in found
-            if (rank is Rank.JARGON or hit[1:] not in hidden)
-            and (hit.start not in inside or inside.issuperset(range(hit.start, hit.end)))
-        ]
+                    for label, kind in node.labels.items():
+                        yield LabelHit(label, start, end), kind
 
     def strays(self, text: str) -> set[str]:
         """The Chinese characters of `text` that are part of no known word."""
         keys = [stem(word) for word in split(text)]
-        known = {
-            key
-            for start, end, node in self._runs(keys)
-            if node.concepts or (node.labels and end - start > 1)
-            for key in keys[start:end]
-        }
+        known = set()
+        for start, end, node in self._runs(keys):
+            if node.concepts or (node.labels and end - start > 1):
+                known.update(keys[start:end])
         return set(filter(is_chinese, keys)) - known
+
+
+def _next_nodes(nodes: list[_Node], key: str) -> list[_Node]:
+    """Where this word leads from the nodes. A number is itself, and also any number."""
+    following = []
+    for node in nodes:
+        if key in node.children:
+            following.append(node.children[key])
+        if key[0].isdigit() and _ANY_NUMBER in node.children:
+            following.append(node.children[_ANY_NUMBER])
+    return following
+
+
+def _shorter_runs(start: int, end: int) -> Iterator[tuple[int, int]]:
+    return (run for run in combinations(range(start, end + 1), 2) if run != (start, end))
+
+
+def _inside_chinese_words(sentence: StemmedSentence) -> set[int]:
+    """The places of the characters of known Chinese words, apart from each word's first."""
+    places: set[int] = set()
+    for start, end, labels in sentence.segments:
+        if labels and is_chinese(sentence.keys[start]):
+            places.update(range(start + 1, end))
+    return places
 
 
 def _is_article(words: list[str], index: int) -> bool:

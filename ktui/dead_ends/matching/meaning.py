@@ -7,17 +7,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from ktui.dead_ends.matching.alignment import Piece, find_pieces, senses_of
+from ktui.dead_ends.matching.alignment import WeightedWord, senses_of, weighted_words
 from ktui.dead_ends.matching.clauses import Clauses, find_clauses
-from ktui.dead_ends.matching.cues import CERTAIN, Cues, Mention
+from ktui.dead_ends.matching.cues import CERTAIN, CueMatch, Cues
 from ktui.dead_ends.matching.descriptions import Descriptions
 from ktui.dead_ends.matching.knobs import KnobMove, read_move
-from ktui.dead_ends.matching.lexicon import Hit, Lexicon, Rank
+from ktui.dead_ends.matching.lexicon import LabelHit, Lexicon, WordKind
 from ktui.dead_ends.matching.terms import Terms, find_terms, weighted
 from ktui.techniques.technique import Catalogue
 from ktui.techniques.tokens import is_chinese
 
 _NAMED_STRENGTH = 0.6
+_NAMED_SHARE_OF_CLEAREST = 0.8
+_RIVALRY = 0.8
 _CONTEXT = 0.4
 _NAMED_DOUBT = 0.3
 _SHARPNESS = 2.0
@@ -40,37 +42,42 @@ class TechniqueMention:
 
 @dataclass(frozen=True)
 class Meaning:
-    uses: Mapping[str, TechniqueMention]
+    """What one sentence says, in the catalogue's terms. Techniques are known by their ids."""
+
+    mentions: Mapping[str, TechniqueMention]
     resembles: Mapping[str, float]
     """The techniques that the sentence may describe without naming them."""
     targets: Mapping[str, frozenset[str]]
+    """What they are applied to: labels by their facet, such as the operand."""
     move: KnobMove
     """For a knob that the catalogue does not know."""
     terms: Terms
-    pieces: tuple[Piece, ...]
+    words: tuple[WeightedWord, ...]
     chinese_share: float
 
     @cached_property
     def senses(self) -> Terms:
-        return senses_of(self.pieces)
+        """Every term that the sentence's words would account for, and how fully."""
+        return senses_of(self.words)
 
     @cached_property
     def clearest(self) -> float:
-        return max((use.strength for use in self.uses.values()), default=0)
+        """The strength of the strongest mention."""
+        return max((mention.strength for mention in self.mentions.values()), default=0)
 
     @cached_property
     def named(self) -> tuple[str, ...]:
         """The techniques that the sentence is clearly about, the clearest first."""
-        ranked = sorted(self.uses, key=lambda each: (-self.uses[each].strength, each))
-        floor = max(_NAMED_STRENGTH, 0.8 * self.clearest)
-        return tuple(each for each in ranked if self.uses[each].strength >= floor)
+        ranked = sorted(self.mentions, key=lambda each: (-self.mentions[each].strength, each))
+        floor = max(_NAMED_STRENGTH, _NAMED_SHARE_OF_CLEAREST * self.clearest)
+        return tuple(each for each in ranked if self.mentions[each].strength >= floor)
 
     @cached_property
     def sureness(self) -> dict[str, float]:
-        """A technique counts for less where the sentence names another more clearly."""
+        """How surely it names each technique: less so where it names another more clearly."""
         return {
-            each: use.strength**0.5 * (use.strength / self.clearest) ** 0.8
-            for each, use in self.uses.items()
+            each: mention.strength**0.5 * (mention.strength / self.clearest) ** _RIVALRY
+            for each, mention in self.mentions.items()
         }
 
     @cached_property
@@ -86,7 +93,9 @@ class Meaning:
         return beliefs
 
 
-class Reader:
+class MeaningReader:
+    """Reads sentences with one catalogue's words. It is slow to make, and so is shared."""
+
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
         self.lexicon = Lexicon()
@@ -94,15 +103,15 @@ class Reader:
         self._grammar = {f"@{name}" for name in catalogue.grammar}
         for name, words in (*catalogue.concepts.items(), *catalogue.grammar.items()):
             for word in words:
-                self.lexicon.add(word, f"@{name}", Rank.CONCEPT)
+                self.lexicon.add(word, f"@{name}", WordKind.CONCEPT)
         for facet, targets in (*catalogue.targets.items(), *catalogue.choices.items()):
             for target, words in targets.items():
                 self._facets[f"@{facet}.{target}"] = facet
                 for word in words:
-                    self.lexicon.add(word, f"@{facet}.{target}", Rank.CONCEPT)
+                    self.lexicon.add(word, f"@{facet}.{target}", WordKind.CONCEPT)
         for number, words in enumerate(catalogue.synonyms):
             for word in words:
-                self.lexicon.add(word, f"~{number}", Rank.SYNONYM)
+                self.lexicon.add(word, f"~{number}", WordKind.SYNONYM)
         self._cues = Cues(catalogue, self.lexicon)
         for technique in catalogue.techniques.values():
             self.lexicon.spell(
@@ -133,36 +142,37 @@ class Reader:
         keys, hits = sentence.keys, self.lexicon.hits(sentence)
         clauses = find_clauses(keys, hits)
         terms = find_terms(sentence, self._grammar, clauses.purpose)
-        mentions = self._cues.find(keys, hits, clauses)
+        matches = self._cues.find(keys, hits, clauses)
 
-        def use(technique_id: str, mention: Mention) -> TechniqueMention:
+        def mention_of(technique_id: str) -> TechniqueMention:
+            match = matches.get(technique_id, CueMatch(CERTAIN))
             technique = self._catalogue.techniques.get(technique_id)
             is_knob = technique and technique.is_knob
-            move = read_move(keys, hits, clauses, mention.places) if is_knob else KnobMove()
-            return TechniqueMention(mention.strength, mention.is_undone, move)
+            move = read_move(keys, hits, clauses, match.places) if is_knob else KnobMove()
+            return TechniqueMention(match.strength, match.is_undone, move)
 
         around = {term: _CONTEXT * weight for term, weight in (context or {}).items()}
-        reading = Meaning(
-            uses={each: use(each, mention) for each, mention in mentions.items()},
+        meaning = Meaning(
+            mentions={each: mention_of(each) for each in matches},
             resembles=self._descriptions.resembling(weighted(around | terms, rarity)),
             targets=self._targets(hits, clauses) | self._variables(text),
             move=read_move(keys, hits, clauses, ()),
             terms=terms,
-            pieces=find_pieces(self.lexicon, sentence, hits, clauses, self._grammar),
+            words=weighted_words(self.lexicon, sentence, hits, clauses, self._grammar),
             chinese_share=sum(map(is_chinese, keys)) / max(len(keys), 1),
         )
         # Techniques that were stored as recognised correct nothing.
-        if techniques is None or set(techniques) == set(reading.named):
-            return reading
-        uses = {
-            each: replace(use(each, mentions.get(each, Mention(CERTAIN))), strength=CERTAIN)
-            for each in techniques
-        }
-        return replace(reading, uses=uses, resembles=dict.fromkeys(uses, _CLEAR_RESEMBLANCE))
+        if techniques is None or set(techniques) == set(meaning.named):
+            return meaning
+        chosen = {each: replace(mention_of(each), strength=CERTAIN) for each in techniques}
+        return replace(
+            meaning, mentions=chosen, resembles=dict.fromkeys(chosen, _CLEAR_RESEMBLANCE)
+        )
 
-    def _targets(self, hits: Sequence[Hit], clauses: Clauses) -> dict[str, frozenset[str]]:
+    def _targets(self, hits: Sequence[LabelHit], clauses: Clauses) -> dict[str, frozenset[str]]:
+        """The targets of each facet: those taken up, or else those left behind."""
         named: dict[str, set[str]] = defaultdict(set)
-        left: dict[str, set[str]] = defaultdict(set)
+        left_behind: dict[str, set[str]] = defaultdict(set)
         for hit in hits:
             facet = self._facets.get(hit.label)
             if facet is None or hit.start in clauses.purpose:
@@ -170,8 +180,8 @@ class Reader:
             if hit.start not in clauses.replaced and hit.start not in clauses.removed:
                 named[facet].add(hit.label)
             elif facet in self._catalogue.targets:
-                left[facet].add(hit.label)
-        return {facet: frozenset(labels) for facet, labels in (left | named).items()}
+                left_behind[facet].add(hit.label)
+        return {facet: frozenset(labels) for facet, labels in (left_behind | named).items()}
 
     def _variables(self, text: str) -> dict[str, frozenset[str]]:
         names = {each for each in _VARIABLE.findall(text) if not self.lexicon.knows(each)}

@@ -13,35 +13,48 @@ from ktui.techniques.tokens import is_chinese
 _WORD = re.compile(r"[A-Za-z][A-Za-z0-9]*")
 _RUN = re.compile(r"[A-Za-z][A-Za-z0-9]*(?:[ _.:-]{1,2}[A-Za-z][A-Za-z0-9]*)*")
 _VALUE = re.compile(r"\s*[=:]?\s*\d")
-_LONGEST_RUN = 3
-_SHORTEST_TYPO = 6
+_PHRASE_WORDS = 3
+_CONTEXT_CHARACTERS = 3
+# The fewest letters with which a word may be taken for each of these.
+_SETTING_FROM = 2
+_INITIALS_FROM = 3
+_RUN_TOGETHER_FROM = 4
+_TYPO_FROM = 6
+_TWO_TYPOS_FROM = 10
 
 
 class Shorthand:
+    """The wording of some titles, by which an idea's unknown words are made out."""
+
     def __init__(self, titles: Iterable[str], lexicon: Lexicon) -> None:
         self._lexicon = lexicon
-        titles = list(dict.fromkeys(titles))
-        self._characters = {
-            context: title[place]
-            for title in map(_squeezed, titles)
-            for place in range(len(title))
-            if is_chinese(title[place])
-            for context in _contexts(title, place)
-        }
+        self._character_in: dict[str, str] = {}
         self._joined: dict[str, str] = {}
         self._initials: dict[str, Counter[str]] = defaultdict(Counter)
-        for run in dict.fromkeys(run for title in titles for run in _RUN.findall(title)):
-            words = _WORD.findall(run)
-            for start in range(len(words)):
-                for end in range(start + 1, min(start + _LONGEST_RUN, len(words)) + 1):
-                    phrase = words[start:end]
-                    self._joined.setdefault("".join(phrase).lower(), " ".join(phrase))
-                    if len(phrase) > 1:
-                        initials = "".join(word[0] for word in phrase).lower()
-                        self._initials[initials][" ".join(phrase)] += 1
+        runs = []
+        for title in dict.fromkeys(titles):
+            self._learn_characters(_squeezed(title))
+            runs += _RUN.findall(title)
+        for run in dict.fromkeys(runs):
+            self._learn_phrases(_WORD.findall(run))
         self._by_initial: dict[str, list[str]] = defaultdict(list)
         for joined in self._joined:
             self._by_initial[joined[0]].append(joined)
+
+    def _learn_characters(self, title: str) -> None:
+        for place, character in enumerate(title):
+            if is_chinese(character):
+                for context in _contexts(title, place):
+                    self._character_in[context] = character
+
+    def _learn_phrases(self, words: list[str]) -> None:
+        for start in range(len(words)):
+            for end in range(start + 1, min(start + _PHRASE_WORDS, len(words)) + 1):
+                phrase = words[start:end]
+                self._joined.setdefault("".join(phrase).lower(), " ".join(phrase))
+                if len(phrase) > 1:
+                    initials = "".join(word[0] for word in phrase).lower()
+                    self._initials[initials][" ".join(phrase)] += 1
 
     def expand(self, text: str) -> str:
         """Spell unknown words as the titles do, if they are run together, mistyped or initials."""
@@ -50,34 +63,37 @@ class Shorthand:
         return _WORD.sub(self._expand, text)
 
     def _mend(self, text: str, stray: str) -> str:
-        """Pinyin input picks wrong characters. Take a title's, where that makes a known word."""
+        """Swap a character that pinyin input got wrong for a title's, if that makes a word."""
         squeezed = _squeezed(text)
         for context in _contexts(squeezed, squeezed.find(stray)):
-            if (meant := self._characters.get(context, stray)) != stray:
+            meant = self._character_in.get(context, stray)
+            if meant != stray:
                 mended = text.replace(stray, meant, 1)
                 if meant not in self._lexicon.strays(mended):
                     return mended
         return text
 
-    def _expand(self, found: re.Match[str]) -> str:
-        word = found[0].lower()
-        if len(word) < 2 or self._lexicon.knows(word):
-            return found[0]
+    def _expand(self, match: re.Match[str]) -> str:
+        typed = match[0]
+        word = typed.lower()
+        if len(word) < _SETTING_FROM or self._lexicon.knows(word):
+            return typed
         if word in self._joined:
-            return self._joined[word] if len(word) > 3 else found[0]
-        is_setting = _VALUE.match(found.string, found.end())
-        if word in self._initials and (is_setting or (len(word) > 2 and found[0].isupper())):
-            return self._initials[word].most_common(1)[0][0]
-        if len(word) >= _SHORTEST_TYPO and word.isalpha():
-            near = process.extractOne(
-                word,
-                self._by_initial.get(word[0], ()),
-                scorer=OSA.distance,
-                score_cutoff=2 if len(word) > 9 else 1,
-            )
-            if near:
-                return self._joined[near[0]]
-        return found[0]
+            return self._joined[word] if len(word) >= _RUN_TOGETHER_FROM else typed
+        is_setting = _VALUE.match(match.string, match.end())
+        is_acronym = len(word) >= _INITIALS_FROM and typed.isupper()
+        if word in self._initials and (is_setting or is_acronym):
+            ((commonest, _),) = self._initials[word].most_common(1)
+            return commonest
+        if len(word) < _TYPO_FROM or not word.isalpha():
+            return typed
+        nearest = process.extractOne(
+            word,
+            self._by_initial.get(word[0], ()),
+            scorer=OSA.distance,
+            score_cutoff=2 if len(word) >= _TWO_TYPOS_FROM else 1,
+        )
+        return self._joined[nearest[0]] if nearest else typed
 
 
 def _squeezed(text: str) -> str:
@@ -85,6 +101,7 @@ def _squeezed(text: str) -> str:
 
 
 def _contexts(text: str, place: int) -> list[str]:
-    """Each run of three characters round `place`, with a blank for the one there."""
-    starts = range(max(place - 2, 0), min(place, len(text) - 3) + 1)
-    return [f"{text[start:place]} {text[place + 1 : start + 3]}" for start in starts]
+    """Each short run of characters round `place`, with a blank for the one there."""
+    size = _CONTEXT_CHARACTERS
+    starts = range(max(place + 1 - size, 0), min(place, len(text) - size) + 1)
+    return [f"{text[start:place]} {text[place + 1 : start + size]}" for start in starts]
