@@ -7,15 +7,16 @@ from ktui.model import figures
 from ktui.model.evidence import ProfiledCall
 from ktui.model.profile import Profile
 from ktui.profiles.finding import Basis, Finding, Quote, quotes
-from ktui.profiles.metrics import MetricValue, totals_of, values_of
+from ktui.profiles.metrics import MetricValue, MetricValues, totals_of, values_of
 from ktui.techniques.technique import Symptom
 
 # Percent of a unit's peak, as in Nsight Compute's speed-of-light rule.
 BUSY, SATURATED = 60, 80
-_NEAR = 5
+_NEAR_POINTS = 5
+_TIE_POINTS = 1
 # About what one launch costs the host in an eager loop.
 _LAUNCH_US = 5
-_EXTRA_TRAFFIC = 1.5
+_EXTRA_TRAFFIC_RATIO = 1.5
 _MINOR_SHARE = 0.1
 # A fused kernel still does the others' arithmetic.
 _FUSION_SAVES = 0.8
@@ -31,24 +32,27 @@ _BOUND_WORDS = {
 
 
 def bound_word(bound: Symptom) -> str:
+    """The bound's name in the user's language, such as `memory`."""
     return tr(_BOUND_WORDS[bound])
 
 
-def busiest(values: dict[str, MetricValue], *names: str) -> MetricValue | None:
-    """By default, of the card's units."""
+def busiest(values: MetricValues, *names: str) -> MetricValue | None:
+    """The highest of the named metrics that are known. By default, of the card's units."""
     names = names or ("sm_throughput", "memory_throughput", "dram_throughput")
     known = (values[name] for name in names if name in values)
     return max(known, key=lambda value: value.number, default=None)
 
 
-def kernel_bound(values: dict[str, MetricValue]) -> Finding | None:
+def kernel_bound(values: MetricValues) -> Finding | None:
+    """What bounds one kernel, or None if its counters do not say."""
     compute, memory = values.get("sm_throughput"), values.get("memory_throughput")
-    both = compute is not None and memory is not None
+    knows_both = compute is not None and memory is not None
     memory = memory or values.get("dram_throughput")
     # One side alone settles it only where that side is saturated.
-    enough = BUSY if both else SATURATED
+    enough = BUSY if knows_both else SATURATED
     # The load-store pipe counts towards both, so a tie is memory's.
-    if memory and memory.number >= max(enough, compute.number - 1 if compute else 0):
+    to_beat = compute.number - _TIE_POINTS if compute else 0
+    if memory and memory.number >= enough and memory.number >= to_beat:
         return _memory_bound(values, memory)
     if compute and compute.number >= enough:
         return _compute_bound(values)
@@ -56,18 +60,18 @@ def kernel_bound(values: dict[str, MetricValue]) -> Finding | None:
     if "kernel_us" in values and values["kernel_us"].number < _LAUNCH_US:
         why = tr("It is over in about the time that a launch costs. Fuse it, or use a CUDA graph.")
         title = tr("Launch-bound: {time} per launch", time=values["kernel_us"])
-        return Finding(Symptom.LAUNCH_BOUND, title, why, shown, "launches", None, Basis.ESTIMATED)
-    if not both:
+        return Finding(Symptom.LAUNCH_BOUND, title, why, shown, "launches", basis=Basis.ESTIMATED)
+    if not knows_both:
         return None
     why = tr("Neither compute nor memory reaches {busy}% of its peak: warps wait.", busy=BUSY)
     return Finding(Symptom.LATENCY_BOUND, tr("Latency-bound"), why, shown, "kernel_us")
 
 
-def _memory_bound(values: dict[str, MetricValue], memory: MetricValue) -> Finding:
+def _memory_bound(values: MetricValues, memory: MetricValue) -> Finding:
     unit = busiest(values, *_MEMORY_UNITS)
     dram = values.get("dram_throughput")
     # Every DRAM byte passes through the caches, so they are as busy when DRAM is the cause.
-    if unit and dram and dram.number >= max(BUSY, unit.number - _NEAR):
+    if unit and dram and dram.number >= max(BUSY, unit.number - _NEAR_POINTS):
         unit = dram
     if unit is None or unit.number < BUSY:
         title = tr("Memory-bound: {share} of the peak", share=memory)
@@ -84,7 +88,7 @@ def _memory_bound(values: dict[str, MetricValue], memory: MetricValue) -> Findin
     return Finding(Symptom.MEMORY_BOUND, title, why, shown, target)
 
 
-def _compute_bound(values: dict[str, MetricValue]) -> Finding:
+def _compute_bound(values: MetricValues) -> Finding:
     pipe = busiest(values, *_PIPES)
     title = tr("Compute-bound: SM at {share} of its peak", share=values["sm_throughput"])
     why = tr(
@@ -98,7 +102,7 @@ def _compute_bound(values: dict[str, MetricValue]) -> Finding:
 
 
 def call_findings(profile: Profile, call: ProfiledCall) -> Iterator[Finding]:
-    """What shows only where the profile is known to be of one call, and of which case."""
+    """The findings about a whole call, which need to know its case and its host time."""
     totals = totals_of(profile)
     device_us = call.device_us or profile.total_us
     if not device_us:
@@ -113,56 +117,64 @@ def call_findings(profile: Profile, call: ProfiledCall) -> Iterator[Finding]:
             "launches",
             1 - device_us / call.host_us,
         )
-    yield from _passes(profile, call, totals)
+    yield from _extra_traffic(profile, call, totals)
+    yield from _extra_launches(profile, call, totals)
     if not any(busiest(values_of(each)) for each in profile.kernels):
         yield from _roofline_bound(call, device_us, time)
 
 
 def _dram_share(profile: Profile) -> float:
     """The share of the time for which DRAM was busy. A GEMM rereads freely, at no cost."""
-    busy_us = sum(
-        (each.total_us or 0) * value.number / 100
-        for each in profile.kernels
-        if (value := values_of(each).get("dram_throughput"))
-    )
-    return busy_us / profile.total_us if profile.total_us else 0
+    if not profile.total_us:
+        return 0
+    busy_us = 0.0
+    for kernel in profile.kernels:
+        if dram := values_of(kernel).get("dram_throughput"):
+            busy_us += (kernel.total_us or 0) * dram.number / 100
+    return busy_us / profile.total_us
 
 
-def _passes(
-    profile: Profile, call: ProfiledCall, totals: dict[str, MetricValue]
-) -> Iterator[Finding]:
-    traffic, needed = totals.get("total_dram_mb"), (call.case.bytes_moved or 0) / 1e6
+def _extra_traffic(profile: Profile, call: ProfiledCall, totals: MetricValues) -> Iterator[Finding]:
+    traffic = totals.get("total_dram_mb")
+    needed_mb = (call.case.bytes_moved or 0) / 1e6
     # Under a megabyte, code and constants outweigh the data.
-    if traffic and needed >= 1 and traffic.number >= _EXTRA_TRAFFIC * needed:
-        least = Quote(
-            tr("bytes that the spec needs"), traffic.metric.spell(needed), Basis.ESTIMATED
-        )
-        yield Finding(
-            Symptom.MEMORY_BOUND,
-            tr(
-                "Moves {times:.1f} times the bytes that the spec needs",
-                times=traffic.number / needed,
-            ),
-            tr("Data makes extra trips through DRAM: between kernels, or for want of reuse."),
-            (Quote.of(traffic), least, *quotes(totals, "launches")),
-            "total_dram_mb",
-            (1 - needed / traffic.number) * _dram_share(profile),
-            Basis.ESTIMATED,
-        )
-    if profile.launches > 1 and profile.total_us and profile.kernels:
-        longest = max((each.total_us or 0) / each.launches for each in profile.kernels)
-        if (rest := 1 - longest / profile.total_us) >= _MINOR_SHARE:
-            outside = Quote(tr("time outside the longest launch"), f"{rest:.1%}")
-            yield Finding(
-                Symptom.LAUNCH_BOUND,
-                tr("One call makes {count} launches", count=profile.launches)
-                if call.environment.on_gpu
-                else tr("One call runs {count} operators", count=profile.launches),
-                tr("Each has a fixed cost and makes its own pass over memory. Fusing saves both."),
-                (*quotes(totals, "launches", "total_us"), outside),
-                "launches",
-                rest * _FUSION_SAVES,
-            )
+    if traffic is None or needed_mb < 1 or traffic.number < _EXTRA_TRAFFIC_RATIO * needed_mb:
+        return
+    least = Quote(tr("bytes that the spec needs"), traffic.metric.spell(needed_mb), Basis.ESTIMATED)
+    ratio = traffic.number / needed_mb
+    yield Finding(
+        Symptom.MEMORY_BOUND,
+        tr("Moves {times:.1f} times the bytes that the spec needs", times=ratio),
+        tr("Data makes extra trips through DRAM: between kernels, or for want of reuse."),
+        (Quote.of(traffic), least, *quotes(totals, "launches")),
+        "total_dram_mb",
+        (1 - needed_mb / traffic.number) * _dram_share(profile),
+        Basis.ESTIMATED,
+    )
+
+
+def _extra_launches(
+    profile: Profile, call: ProfiledCall, totals: MetricValues
+) -> Iterator[Finding]:
+    if profile.launches <= 1 or not profile.total_us or not profile.kernels:
+        return
+    longest_us = max((each.total_us or 0) / each.launches for each in profile.kernels)
+    outside_share = 1 - longest_us / profile.total_us
+    if outside_share < _MINOR_SHARE:
+        return
+    if call.environment.on_gpu:
+        title = tr("One call makes {count} launches", count=profile.launches)
+    else:
+        title = tr("One call runs {count} operators", count=profile.launches)
+    outside = Quote(tr("time outside the longest launch"), f"{outside_share:.1%}")
+    yield Finding(
+        Symptom.LAUNCH_BOUND,
+        title,
+        tr("Each has a fixed cost and makes its own pass over memory. Fusing saves both."),
+        (*quotes(totals, "launches", "total_us"), outside),
+        "launches",
+        outside_share * _FUSION_SAVES,
+    )
 
 
 def _roofline_bound(call: ProfiledCall, device_us: float, time: Quote) -> Iterator[Finding]:
@@ -171,7 +183,10 @@ def _roofline_bound(call: ProfiledCall, device_us: float, time: Quote) -> Iterat
         return
     mbu = 100 * case.bytes_moved / roofs.bandwidth_gb_s / 1e3 / device_us
     mfu = 100 * case.flops / roofs.tflops / 1e6 / device_us
-    shares = (Quote(n, f"{v:.1f}%", Basis.ESTIMATED) for n, v in (("MBU", mbu), ("MFU", mfu)))
+    shares = (
+        Quote("MBU", f"{mbu:.1f}%", Basis.ESTIMATED),
+        Quote("MFU", f"{mfu:.1f}%", Basis.ESTIMATED),
+    )
     symptom = Symptom.MEMORY_BOUND if mbu >= mfu else Symptom.COMPUTE_BOUND
     yield Finding(
         symptom,

@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from ktui.language import tr
 from ktui.profiles.bounds import SATURATED, busiest
 from ktui.profiles.finding import Finding, quotes
-from ktui.profiles.metrics import MetricValue
+from ktui.profiles.metrics import MetricValues
 from ktui.techniques.technique import Symptom
 
-MetricValues = dict[str, MetricValue]
+WARP_THREADS = 32
 
+_SECTOR_BYTES = 32
 # These three are the thresholds of Nsight Compute's rules.
 _EXCESS_PERCENT = 10
 _FEW_THREADS = 24
@@ -24,39 +25,49 @@ _MOST_SECTORS = 16
 _FEW_SECTOR_BYTES = 16
 _BUSY_FMA = 50
 _BUSY_FMA_IN_A_PRODUCT = 10
+# Shares of the time that stand in where the counters give none.
+_UNKNOWN_SHARE = 0.5
+_USUAL_SPILL_SHARE, _MOST_SPILL_SHARE = 0.2, 0.5
+_TENSOR_CORES_SAVE = 0.5
+# A trip to local memory costs many ordinary instructions.
+_INSTRUCTIONS_PER_SPILL = 10
 _PRODUCT = re.compile(r"gemm|matmul|conv(?!ert)|attn|attention", re.IGNORECASE)
 
 
-def load_of(values: MetricValues, *units: str) -> float:
-    """How busy the first of these units is, as a share. Unknown counts as half."""
-    return next((values[unit].number / 100 for unit in units if unit in values), 0.5)
+def _load_of(values: MetricValues, *units: str) -> float:
+    """How busy the first of these units that is known is, as a share."""
+    for unit in units:
+        if unit in values:
+            return values[unit].number / 100
+    return _UNKNOWN_SHARE
 
 
 def uncoalesced(values: MetricValues) -> Iterator[Finding]:
+    """Global accesses that waste most of each sector, by the best counter that there is."""
     sectors = busiest(values, "load_sectors", "store_sectors")
-    used = [values[n].number for n in ("load_sector_bytes", "store_sector_bytes") if n in values]
+    uses = [values[name] for name in ("load_sector_bytes", "store_sector_bytes") if name in values]
+    least_used = min(uses, key=lambda use: use.number, default=None)
     why = tr("Neighbouring threads touch distant addresses, so most of each sector is wasted.")
     if excess := values.get("excess_sectors"):
         waste, target = excess.number / 100, "excess_sectors"
     elif sectors and sectors.number > _MOST_SECTORS:
         waste, target = 1 - _MOST_SECTORS / sectors.number, sectors.metric.name
-    elif used and min(used) <= _FEW_SECTOR_BYTES:
-        is_load = "load_sector_bytes" in values and values["load_sector_bytes"].number == min(used)
+    elif least_used and least_used.number <= _FEW_SECTOR_BYTES:
         # Halved, as this counter cannot tell a stride from a broadcast.
-        waste, target = (1 - min(used) / 32) / 2, f"{'load' if is_load else 'store'}_sector_bytes"
+        waste, target = (1 - least_used.number / _SECTOR_BYTES) / 2, least_used.metric.name
         why += " " + tr("A warp that reads one address looks the same, and is harmless.")
     else:
         return
-    if waste * 100 >= _EXCESS_PERCENT:
-        kinds = (f"{op}_{n}" for op in ("load", "store") for n in ("sector_bytes", "sectors"))
-        shown = quotes(values, "excess_sectors", *kinds)
-        stake = waste * load_of(values, "memory_throughput")
-        yield Finding(
-            Symptom.UNCOALESCED, tr("Uncoalesced global access"), why, shown, target, stake
-        )
+    if waste * 100 < _EXCESS_PERCENT:
+        return
+    accesses = ("load_sector_bytes", "load_sectors", "store_sector_bytes", "store_sectors")
+    shown = quotes(values, "excess_sectors", *accesses)
+    stake = waste * _load_of(values, "memory_throughput")
+    yield Finding(Symptom.UNCOALESCED, tr("Uncoalesced global access"), why, shown, target, stake)
 
 
 def bank_conflicts(values: MetricValues) -> Iterator[Finding]:
+    """Shared-memory accesses that take turns at a bank."""
     excess = values.get("excess_wavefronts")
     if excess and excess.number >= _EXCESS_PERCENT:
         yield Finding(
@@ -65,11 +76,12 @@ def bank_conflicts(values: MetricValues) -> Iterator[Finding]:
             tr("Threads of a warp hit the same bank, and their accesses take turns."),
             quotes(values, "excess_wavefronts", "bank_conflicts", "shared_throughput"),
             "excess_wavefronts",
-            excess.number / 100 * load_of(values, "shared_throughput", "l1_throughput"),
+            excess.number / 100 * _load_of(values, "shared_throughput", "l1_throughput"),
         )
 
 
 def spills(values: MetricValues) -> Iterator[Finding]:
+    """Registers that spill, or any other use of local memory."""
     names = ("spills", "triton_spills", "local_sectors")
     target = next((name for name in names if name in values and values[name].number), None)
     if target is None:
@@ -80,14 +92,16 @@ def spills(values: MetricValues) -> Iterator[Finding]:
     else:
         title = tr("Register spills")
         why = tr("Values that do not fit in registers go through local memory.")
-    stake = 0.2
-    if target == "spills" and (executed := values.get("instructions")) and executed.number:
-        # A trip to local memory costs many ordinary instructions.
-        stake = min(0.5, 10 * values["spills"].number / executed.number)
+    stake = _USUAL_SPILL_SHARE
+    executed = values.get("instructions")
+    if target == "spills" and executed and executed.number:
+        cost = _INSTRUCTIONS_PER_SPILL * values["spills"].number
+        stake = min(_MOST_SPILL_SHARE, cost / executed.number)
     yield Finding(Symptom.SPILLS, title, why, quotes(values, *names, "registers"), target, stake)
 
 
 def divergence(values: MetricValues) -> Iterator[Finding]:
+    """Warps in which few threads are active."""
     # Not branch efficiency, which reads 0% for a kernel without conditional branches.
     active = values.get("active_threads")
     if active and active.number < _FEW_THREADS:
@@ -97,11 +111,12 @@ def divergence(values: MetricValues) -> Iterator[Finding]:
             tr("Threads of a warp take different branches, leave early, or were never launched."),
             quotes(values, "active_threads", "threads"),
             "active_threads",
-            (1 - active.number / 32) * load_of(values, "sm_throughput"),
+            (1 - active.number / WARP_THREADS) * _load_of(values, "sm_throughput"),
         )
 
 
 def idle_multiprocessors(values: MetricValues) -> Iterator[Finding]:
+    """A grid that is smaller than the card, or a last wave that fills little of it."""
     blocks, sms, waves = (values.get(name) for name in ("blocks", "sms", "waves"))
     if blocks and sms and 0 < blocks.number < sms.number:
         idle = 1 - blocks.number / sms.number
@@ -119,6 +134,7 @@ def idle_multiprocessors(values: MetricValues) -> Iterator[Finding]:
 
 
 def idle_tensor_cores(name: str, values: MetricValues) -> Iterator[Finding]:
+    """Arithmetic on the FMA pipe that may be a matrix product. `name` is the kernel's."""
     tensor, fma = values.get("tensor_pipe"), values.get("fma_pipe")
     is_product = _PRODUCT.search(name)
     enough = _BUSY_FMA_IN_A_PRODUCT if is_product else _BUSY_FMA
@@ -129,11 +145,12 @@ def idle_tensor_cores(name: str, values: MetricValues) -> Iterator[Finding]:
             tr("The arithmetic runs on the FMA pipe. If it is a matrix product, they are faster."),
             quotes(values, "tensor_pipe", "fma_pipe"),
             "tensor_pipe",
-            0.5 if is_product else fma.number / 200,
+            _TENSOR_CORES_SAVE * (1 if is_product else fma.number / 100),
         )
 
 
 def is_saturated(values: MetricValues) -> bool:
+    """Whether some unit of the card is near its peak."""
     top = busiest(values)
     return top is not None and top.number >= SATURATED
 
@@ -141,4 +158,4 @@ def is_saturated(values: MetricValues) -> bool:
 def headroom(values: MetricValues) -> float:
     """The share of the time that could go before the busiest unit is at its peak."""
     top = busiest(values)
-    return max(0, 1 - top.number / 100) if top else 0.5
+    return max(0, 1 - top.number / 100) if top else _UNKNOWN_SHARE

@@ -1,18 +1,31 @@
 """Two profiles, metric by metric."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
 from ktui.language import tr, translatable
 from ktui.model.profile import Profile, ProfiledKernel
 from ktui.profiles.finding import short_name
-from ktui.profiles.metrics import METRICS, TOTALS, Better, Metric, MetricValue, totals_of, values_of
+from ktui.profiles.metrics import (
+    METRICS,
+    TOTALS,
+    Better,
+    Metric,
+    MetricValues,
+    totals_of,
+    values_of,
+)
 
 # Counters differ by this much between two profiles of one kernel.
 _NOISE_SHARE, _NOISE_POINTS = 0.05, 1
+# By the full name, then by the short one, then by nothing.
+_PAIRING_KEYS: tuple[Callable[[str], str], ...] = (str, short_name, lambda name: "")
 
 
 class Movement(StrEnum):
+    """Which way a metric went from one profile to the next."""
+
     BETTER = "better"
     WORSE = "worse"
     MOVED = "moved"
@@ -35,16 +48,22 @@ _MOVEMENT_WORDS = {
 
 @dataclass(frozen=True)
 class MetricChange:
+    """One metric in two profiles. A side is None where that profile lacks it."""
+
     metric: Metric
     before: float | None
     after: float | None
 
     @property
     def movement(self) -> Movement:
+        """Which way it went, if it went beyond the counters' noise."""
         if self.before is None or self.after is None:
             return Movement.UNKNOWN
-        step, floor = self.after - self.before, _NOISE_POINTS * (self.metric.unit == "%")
-        if abs(step) <= max(floor, _NOISE_SHARE * abs(self.before)):
+        step = self.after - self.before
+        noise = _NOISE_SHARE * abs(self.before)
+        if self.metric.unit == "%":
+            noise = max(noise, _NOISE_POINTS)
+        if abs(step) <= noise:
             return Movement.SAME
         if self.metric.better is Better.NEITHER:
             return Movement.MOVED
@@ -52,9 +71,9 @@ class MetricChange:
 
     @property
     def spelt(self) -> tuple[str, ...]:
-        return tuple(
-            "n/a" if n is None else self.metric.spell(n) for n in (self.before, self.after)
-        )
+        """Before and after, as text."""
+        sides = (self.before, self.after)
+        return tuple("n/a" if number is None else self.metric.spell(number) for number in sides)
 
 
 @dataclass(frozen=True)
@@ -68,25 +87,40 @@ class KernelPair:
 
 @dataclass(frozen=True)
 class Comparison:
+    """Two profiles side by side. `caveat` says why their times do not compare, if so."""
+
     totals: tuple[MetricChange, ...]
     pairs: tuple[KernelPair, ...]
     caveat: str | None
 
     def change(self, metric: str, kernel: str | None) -> MetricChange:
-        """`kernel` is a short name in the first profile. Without one, the longest is meant."""
-        pairs = [each for each in self.pairs if each.before]
-        named = next((p for p in pairs if short_name(p.before or "") == kernel), None)
-        pair = named or next(iter(pairs), None)
-        known = (*self.totals, *(pair.changes if pair else ()))
-        missing = MetricChange((METRICS | TOTALS)[metric], None, None)
-        return next((each for each in known if each.metric.name == metric), missing)
+        """How a metric changed, in the totals or in the kernel with that short name.
+
+        If the first profile has no such kernel, its longest is meant.
+        """
+        changes = list(self.totals)
+        if pair := self._pair_named(kernel):
+            changes += pair.changes
+        for change in changes:
+            if change.metric.name == metric:
+                return change
+        return MetricChange((METRICS | TOTALS)[metric], None, None)
+
+    def _pair_named(self, kernel: str | None) -> KernelPair | None:
+        for pair in self.pairs:
+            if pair.before and short_name(pair.before) == kernel:
+                return pair
+        return next((pair for pair in self.pairs if pair.before), None)
 
 
 def compare(before: Profile, after: Profile) -> Comparison:
-    """Kernels pair by name. Those left over pair in order of time, as after a renaming."""
+    """Set two profiles against each other, in total and kernel by kernel.
+
+    Kernels pair by name. Those left over pair in order of time, as after a renaming.
+    """
     unpaired = list(after.kernels)
     partners: dict[str, ProfiledKernel] = {}
-    for key in (str, short_name, lambda _: ""):
+    for key in _PAIRING_KEYS:
         waiting: dict[str, list[ProfiledKernel]] = {}
         for kernel in unpaired:
             waiting.setdefault(key(kernel.name), []).append(kernel)
@@ -97,13 +131,12 @@ def compare(before: Profile, after: Profile) -> Comparison:
         unpaired = [each for each in unpaired if each.name not in taken]
     pairs = [_pair(kernel, partners.get(kernel.name)) for kernel in before.kernels]
     pairs += [_pair(None, kernel) for kernel in unpaired]
-    return Comparison(
-        _changes(totals_of(before), totals_of(after)), tuple(pairs), mismatch(before, after)
-    )
+    totals = _changes(totals_of(before), totals_of(after))
+    return Comparison(totals, tuple(pairs), mismatch(before, after))
 
 
 def mismatch(before: Profile, after: Profile) -> str | None:
-    """Why their times cannot be set against each other, if they cannot."""
+    """Why two profiles' times cannot be set against each other, if they cannot."""
     tools = [each.format.partition("-")[0] for each in (before, after)]
     for first, second in (tools, (before.device, after.device)):
         if first and second and first != second:
@@ -122,13 +155,13 @@ def _pair(before: ProfiledKernel | None, after: ProfiledKernel | None) -> Kernel
     )
 
 
-def _changes(
-    before: dict[str, MetricValue], after: dict[str, MetricValue]
-) -> tuple[MetricChange, ...]:
+def _changes(before: MetricValues, after: MetricValues) -> tuple[MetricChange, ...]:
     return tuple(
-        MetricChange(
-            metric, *(side[name].number if name in side else None for side in (before, after))
-        )
+        MetricChange(metric, _number(before, name), _number(after, name))
         for name, metric in (TOTALS | METRICS).items()
         if name in before or name in after
     )
+
+
+def _number(values: MetricValues, name: str) -> float | None:
+    return values[name].number if name in values else None

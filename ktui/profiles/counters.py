@@ -82,6 +82,7 @@ _NANOSECONDS = {
     **dict.fromkeys(("ms", "msec", "msecond"), 1e6),
     **dict.fromkeys(("s", "sec", "second"), 1e9),
 }
+_PREFIXES = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15}
 _PREFIXED = re.compile(r"([kmgtp])(?:byte|b|hz|cycle|inst|sector|request|thread|warp)")
 
 # A rule describes a stall without naming it. Its first sentence tells which one it is.
@@ -143,7 +144,7 @@ def metric_id(label: str, unit: str, table: str = "") -> str | None:
 
 
 def nanoseconds_in(unit: str) -> float | None:
-    """None if `unit` is not one of time."""
+    """How many nanoseconds `unit` is. None if it is not a unit of time."""
     return _NANOSECONDS.get(unit.lower())
 
 
@@ -152,8 +153,9 @@ def scale_of(unit: str) -> float:
     """What turns a value in `unit` into nanoseconds, bytes, a count, or any of them per second."""
     above, _, below = unit.partition("/")
     scale = nanoseconds_in(above) or _prefix(above)
-    period_ns = nanoseconds_in(below)
-    return scale * 1e9 / period_ns if period_ns else scale / _prefix(below)
+    if period_ns := nanoseconds_in(below):
+        return scale * 1e9 / period_ns
+    return scale / _prefix(below)
 
 
 def figures_in(advice: str) -> dict[str, float]:
@@ -175,14 +177,14 @@ def figures_in(advice: str) -> dict[str, float]:
         if id_ := _pipe_id(pipe.lower(), cycles):
             figures[id_] = float(share)
     for stalled, cause in _STALL.findall(advice):
-        reasons = [
-            reason
-            for reason, phrases in _STALLS.items()
-            if any(phrase in cause for phrase in phrases.split("|"))
-        ]
+        reasons = [reason for reason in _STALLS if _describes(cause, reason)]
         if len(reasons) == 1:
             figures[_stall_id(reasons[0])] = float(stalled)
     return figures
+
+
+def _describes(cause: str, reason: str) -> bool:
+    return any(phrase in cause for phrase in _STALLS[reason].split("|"))
 
 
 def _stall_id(reason: str) -> str:
@@ -198,4 +200,4 @@ def _pipe_id(label: str, cycles: str) -> str | None:
 
 def _prefix(unit: str) -> float:
     prefixed = _PREFIXED.fullmatch(unit.lower())
-    return 1000.0 ** ("kmgtp".index(prefixed[1]) + 1) if prefixed else 1.0
+    return _PREFIXES[prefixed[1]] if prefixed else 1.0

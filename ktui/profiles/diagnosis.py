@@ -12,33 +12,53 @@ from ktui.profiles.finding import Finding
 _KERNELS_DIAGNOSED = 40
 # A bound says where to look, so it ranks as a small cause does.
 _BOUND_WEIGHT = 0.1
-_NEGLIGIBLE = 0.02
-_MINOR_KERNEL = 0.005
-_KEPT = (
+_NEGLIGIBLE_WEIGHT = 0.02
+_MINOR_KERNEL_SHARE = 0.005
+_STORED_COUNTERS = (
     metrics.COUNTERS | intensity.COUNTERS | {warps.SM_THREADS, warps.SM_REGISTERS, warps.SM_SHARED}
 )
 
 
 def has_cuda_kernels(profile: Profile, call: ProfiledCall | None) -> bool:
+    """Whether it lists CUDA kernels, and not an NPU's or the CPU's operators."""
     if profile.format in (Format.ASCEND_DETAILS, Format.ASCEND_SUMMARY):
         return False
     return call is None or call.environment.on_gpu or profile.format is not Format.TORCH
 
 
 def diagnose(profile: Profile, call: ProfiledCall | None = None) -> tuple[Finding, ...]:
-    weighted = [
-        (_weight(finding), finding)
-        for finding in (call_findings(profile, call) if call else ())
-        if _weight(finding) >= _NEGLIGIBLE
-    ]
-    for kernel in profile.kernels[:_KERNELS_DIAGNOSED] if has_cuda_kernels(profile, call) else ():
-        known = profile.total_us and kernel.total_us is not None
-        share = (kernel.total_us or 0) / (profile.total_us or 1) if known else None
-        for finding in _findings_in(kernel) if share is None or share >= _MINOR_KERNEL else ():
-            stake = finding.at_stake and share and finding.at_stake * share
-            placed = replace(finding, kernel=kernel.name, at_stake=stake)
-            weighted.append((_weight(finding) * (1 if share is None else share), placed))
-    return tuple(finding for _, finding in sorted(weighted, key=lambda pair: -pair[0]))
+    """All that holds the call and its longest kernels back, the most time at stake first."""
+    weighted: list[tuple[float, Finding]] = []
+    if call:
+        for finding in call_findings(profile, call):
+            if _weight(finding) >= _NEGLIGIBLE_WEIGHT:
+                weighted.append((_weight(finding), finding))
+    if has_cuda_kernels(profile, call):
+        for kernel in profile.kernels[:_KERNELS_DIAGNOSED]:
+            weighted += _weighted_findings(kernel, _share_of(kernel, profile))
+    weighted.sort(key=lambda pair: -pair[0])
+    return tuple(finding for _, finding in weighted)
+
+
+def _share_of(kernel: ProfiledKernel, profile: Profile) -> float | None:
+    if kernel.total_us is None or not profile.total_us:
+        return None
+    return kernel.total_us / profile.total_us
+
+
+def _weighted_findings(
+    kernel: ProfiledKernel, share: float | None
+) -> Iterator[tuple[float, Finding]]:
+    """The kernel's findings, with their stakes scaled by its `share` of the profile's time."""
+    if share is not None and share < _MINOR_KERNEL_SHARE:
+        return
+    for finding in _findings_in(kernel):
+        weight, stake = _weight(finding), finding.at_stake
+        if share is not None:
+            weight *= share
+        if stake:
+            stake = None if share is None else stake * share
+        yield weight, replace(finding, kernel=kernel.name, at_stake=stake)
 
 
 def _weight(finding: Finding) -> float:
@@ -57,19 +77,18 @@ def _findings_in(kernel: ProfiledKernel) -> Iterator[Finding]:
         *causes.idle_tensor_cores(kernel.name, values),
         *warps.low_occupancy(kernel.name, values, kernel.counters),
     )
-    yield from (finding for finding in found if _weight(finding) >= _NEGLIGIBLE)
+    yield from (finding for finding in found if _weight(finding) >= _NEGLIGIBLE_WEIGHT)
     yield from causes.spills(values)
     yield from warps.top_stalls(values)
 
 
 def trimmed(profile: Profile) -> Profile:
     """What is worth storing: the longest kernels, with the counters that ktui reads."""
-    kernels = (
-        replace(
-            kernel,
-            counters={k: v for k, v in sorted(kernel.counters.items()) if k in _KEPT},
-            advice=(),
-        )
-        for kernel in profile.kernels[:_KERNELS_DIAGNOSED]
-    )
+    kernels = []
+    for kernel in profile.kernels[:_KERNELS_DIAGNOSED]:
+        counters = {
+            name: kernel.counters[name]
+            for name in sorted(_STORED_COUNTERS & kernel.counters.keys())
+        }
+        kernels.append(replace(kernel, counters=counters, advice=()))
     return replace(profile, kernels=tuple(kernels))

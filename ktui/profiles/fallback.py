@@ -12,6 +12,7 @@ from ktui.profiles.readers.kernel_totals import KernelTotals
 
 
 def with_triton_figures(profile: Profile, compiled: Iterable[TritonKernel]) -> Profile:
+    """The profile with the registers, spills and shared memory that Triton reports."""
     by_name = {each.name: each for each in compiled}
 
     def completed(kernel: ProfiledKernel) -> ProfiledKernel:
@@ -29,10 +30,10 @@ def with_triton_figures(profile: Profile, compiled: Iterable[TritonKernel]) -> P
 
 
 def of_operators(operators: Sequence[tuple[str, float]]) -> Profile:
-    """Each is a name and its microseconds."""
-    tally: KernelTotals[None] = KernelTotals()
+    """A profile of the CPU's operators, from each one's name and microseconds."""
+    totals: KernelTotals[None] = KernelTotals()
     for name, time_us in operators:
-        tally.add(name, None, time_us)
-    if not tally:
+        totals.add(name, None, time_us)
+    if not totals:
         raise InputError(tr("The call ran no torch operator, so the profiler saw nothing."))
-    return tally.profile(Format.TORCH, lambda kernel, _: kernel, None, [])
+    return totals.profile(Format.TORCH, lambda kernel, _: kernel, None, [])

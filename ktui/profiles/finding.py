@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from ktui.language import tr
 from ktui.model.text import one_line
-from ktui.profiles.metrics import MetricValue
+from ktui.profiles.metrics import MetricValue, MetricValues
 from ktui.techniques.technique import Symptom
 
 _NAME_WIDTH, _READ_WIDTH = 48, 2000
@@ -16,6 +16,8 @@ _OPERATION = re.compile(r"\b(?:\w*Functor\w*|\w+_kernel_(?:cuda|impl)|cutlass_\w
 
 
 class Basis(StrEnum):
+    """Whether a figure comes from a counter or from a formula."""
+
     MEASURED = "measured"
     ESTIMATED = "estimated"
 
@@ -37,6 +39,7 @@ class Quote:
 
     @classmethod
     def of(cls, value: MetricValue) -> "Quote":
+        """A measured metric as a quote."""
         metric = value.metric
         return cls(
             metric.label, str(value), Basis.MEASURED, metric.name, value.number, value.counters
@@ -45,7 +48,10 @@ class Quote:
 
 @dataclass(frozen=True)
 class Finding:
-    """`kernel` is None for one about the whole call. `target` is the metric that a fix moves."""
+    """One thing that holds a kernel back, or the whole call if `kernel` is None.
+
+    `target` is the metric that a fix moves.
+    """
 
     symptom: Symptom
     title: str
@@ -59,16 +65,17 @@ class Finding:
 
     @property
     def headline(self) -> str:
+        """The title, after the kernel's short name."""
         return f"{short_name(self.kernel)}: {self.title}" if self.kernel else self.title
 
 
-def quotes(values: dict[str, MetricValue], *names: str) -> tuple[Quote, ...]:
+def quotes(values: MetricValues, *names: str) -> tuple[Quote, ...]:
     """Those of the named metrics that the profile has."""
     return tuple(Quote.of(values[name]) for name in names if name in values)
 
 
 def short_name(kernel: str) -> str:
-    """Without return type, namespaces and parameters, and without long template arguments."""
+    """A kernel's name without return type, namespaces, parameters and long template arguments."""
     name = _ANONYMOUS.sub("", one_line(kernel)[:_READ_WIDTH].removeprefix("void "))
     if "(" in name or "<" in name:
         name = re.sub(r"^(?:\w+::)+(?=\w)", "", name)
@@ -76,5 +83,6 @@ def short_name(kernel: str) -> str:
     if len(brief) > _NAME_WIDTH or brief.count("<") != brief.count(">"):
         stem, _, arguments = name.partition("<")
         operations = _OPERATION.findall(arguments.partition(">(")[0])
-        brief = f"{operations[-1]}/{stem}" if operations else stem.partition("(")[0] or name
+        bare = stem.partition("(")[0] or name
+        brief = f"{operations[-1]}/{stem}" if operations else bare
     return brief if len(brief) <= _NAME_WIDTH else brief[: _NAME_WIDTH - 1] + "…"

@@ -29,10 +29,10 @@ def read_profile(path: Path, progress: OnBytesRead | None = None) -> Profile:
         return _read_report(path, progress)
     with open_text(path, progress) as chunks:
         start = next(chunks)
-        if torch_trace.may_be_trace(start) and (
-            profile := torch_trace.read(path, chain([start], chunks))
-        ):
-            return profile
+        if torch_trace.may_be_trace(start):
+            profile = torch_trace.read(path, chain([start], chunks))
+            if profile:
+                return profile
     with open_lines(path, progress) as lines:
         return _read_lines(path, lines, progress)
 
@@ -62,7 +62,7 @@ def _read_lines(path: Path, lines: Iterator[str], progress: OnBytesRead | None) 
 def _read_table(
     path: Path, number: int, line: str, rest: Iterator[str], progress: OnBytesRead | None
 ) -> Profile | None:
-    """None if `line` is not the header of a table."""
+    """Read the table that `line` is the header of. None if it is no header."""
     if "ID" not in line[:4] and not _HEADER_WORD.search(line.lower()):
         return None
     if layout := ncu_csv.layout_of(line):

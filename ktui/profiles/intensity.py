@@ -30,7 +30,7 @@ COUNTERS = frozenset({_HERTZ, _BYTES_PER_S, _FMA_PEAK, *_PER_CYCLE, *_TENSOR_PER
 
 @dataclass(frozen=True)
 class RooflinePoint:
-    """`kernel` is None for the whole call."""
+    """Where a kernel stands under the roofline, or the whole call if `kernel` is None."""
 
     kernel: str | None
     flops_per_byte: float
@@ -39,9 +39,13 @@ class RooflinePoint:
 
 
 def points(profile: Profile, call: ProfiledCall | None) -> list[RooflinePoint]:
+    """A point for each kernel whose FLOPs were counted, and one for the call by its spec."""
     found = [point for kernel in profile.kernels if (point := _counted(kernel))]
-    time_us = call and (call.device_us or profile.total_us)
-    if call and time_us and (flops := call.case.flops) and (moved := call.case.bytes_moved):
+    if call is None:
+        return found
+    time_us = call.device_us or profile.total_us
+    flops, moved = call.case.flops, call.case.bytes_moved
+    if time_us and flops and moved:
         found.append(RooflinePoint(None, flops / moved, flops / time_us / 1e6, Basis.ESTIMATED))
     return found
 
@@ -63,15 +67,18 @@ def _counted(kernel: ProfiledKernel) -> RooflinePoint | None:
 
 
 def roofs_of(profile: Profile, call: ProfiledCall | None) -> Roofs | None:
-    """Those that ktui knew as it collected, else the DRAM and fp32 peaks in the counters."""
+    """The card's peaks: those known on collecting, else DRAM's and fp32's by the counters."""
     if call and call.roofs:
         return call.roofs
+    on_tensor_cores = any(_tensor_rate(kernel.counters) for kernel in profile.kernels)
     for kernel in profile.kernels:
         counters, dram = kernel.counters, values_of(kernel).get("dram_throughput")
-        if dram and dram.number > 0 and (traffic := counters.get(_BYTES_PER_S, 0)) > 0:
-            fp32 = 2 * counters.get(_FMA_PEAK, 0) * counters.get(_HERTZ, 0) / 1e12
-            on_tensor_cores = any(_tensor_rate(each.counters) for each in profile.kernels)
-            tflops = fp32 if fp32 > 0 and not on_tensor_cores else None
-            source = translatable("counters, fp32") if tflops else translatable("counters")
-            return Roofs(traffic / dram.number / 1e7, tflops, source)
+        bytes_per_s = counters.get(_BYTES_PER_S, 0)
+        if dram is None or dram.number <= 0 or bytes_per_s <= 0:
+            continue
+        bandwidth_gb_s = bytes_per_s / dram.number / 1e7  # The throughput is in percent.
+        fp32_tflops = 2 * counters.get(_FMA_PEAK, 0) * counters.get(_HERTZ, 0) / 1e12
+        if fp32_tflops > 0 and not on_tensor_cores:
+            return Roofs(bandwidth_gb_s, fp32_tflops, translatable("counters, fp32"))
+        return Roofs(bandwidth_gb_s, None, translatable("counters"))
     return None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import chain
 from math import prod
 
 from ktui.language import tr, translatable
@@ -10,7 +11,7 @@ from ktui.model import figures
 from ktui.model.profile import Profile, ProfiledKernel
 
 TRITON_SPILLS = "triton.n_spills"
-STALLS = (
+_STALLS = (
     *("long_scoreboard", "short_scoreboard", "barrier", "membar", "mio_throttle", "lg_throttle"),
     *("tex_throttle", "drain", "math_pipe_throttle", "gmma", "wait", "no_instruction"),
     *("branch_resolving", "dispatch_stall", "imc_miss", "sleeping"),
@@ -20,10 +21,13 @@ _ELAPSED = ".avg.pct_of_peak_sustained_elapsed"
 _ACTIVE = ".avg.pct_of_peak_sustained_active"
 _CONFLICTS = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared"
 _WAVEFRONTS = "l1tex__data_pipe_lsu_wavefronts_mem_shared"
+_SECTOR_BYTES_PER_PERCENT = 32 / 100
 _PER_SECTOR = "smsp__sass_average_data_bytes_per_sector_mem_global_op_"
 
 
 class Better(IntEnum):
+    """In which direction a metric improves."""
+
     LOWER = -1
     NEITHER = 0
     HIGHER = 1
@@ -42,7 +46,7 @@ def _sum(*counters: str) -> _Way:
 
 
 def _ratio(part: str, whole: str, scale: float = 100) -> _Way:
-    return _Way((part, whole), lambda a, b: scale * a / b if b else None)
+    return _Way((part, whole), lambda above, below: scale * above / below if below else None)
 
 
 def _unless_zero(counter: str, scale: float = 1) -> _Way:
@@ -52,6 +56,8 @@ def _unless_zero(counter: str, scale: float = 1) -> _Way:
 
 @dataclass(frozen=True)
 class Metric:
+    """A figure under a short name, with the ways to get it from counters, the best first."""
+
     name: str
     wording: str
     unit: str
@@ -62,7 +68,13 @@ class Metric:
     def label(self) -> str:
         return tr(self.wording, reason=self.name.removeprefix("stall_"))
 
+    @property
+    def counters(self) -> list[str]:
+        """Those of all its ways."""
+        return [counter for way in self.ways for counter in way.counters]
+
     def spell(self, value: float) -> str:
+        """A value of this metric as text, with its unit."""
         if self.unit == "us":
             return figures.duration(value)
         if self.unit == "%":
@@ -81,6 +93,10 @@ class MetricValue:
 
     def __str__(self) -> str:
         return self.metric.spell(self.number)
+
+
+MetricValues = dict[str, MetricValue]
+"""By short name. A metric that the profile cannot give is absent."""
 
 
 def _metric(name: str, wording: str, unit: str, better: Better, *ways: _Way | str) -> Metric:
@@ -113,8 +129,8 @@ def _throughputs() -> Iterator[Metric]:
 
 
 def _global_memory() -> Iterator[Metric]:
-    read, written = "dram__bytes_read.sum", "dram__bytes_write.sum"
-    traffic = _Way((read, written), lambda a, b: (a + b) / 1e6)
+    transfers = ("dram__bytes_read.sum", "dram__bytes_write.sum")
+    traffic = _Way(transfers, lambda read, written: (read + written) / 1e6)
     yield _metric("dram_mb", translatable("DRAM traffic"), "MB", Better.LOWER, traffic)
     yield _metric(
         "l1_hit", translatable("L1 hit rate"), "%", Better.NEITHER, "l1tex__t_sector_hit_rate.pct"
@@ -145,7 +161,7 @@ def _global_memory() -> Iterator[Metric]:
     ):
         ways = (
             _unless_zero(f"{_PER_SECTOR}{op}.ratio"),
-            _unless_zero(f"{_PER_SECTOR}{op}.pct", 0.32),
+            _unless_zero(f"{_PER_SECTOR}{op}.pct", _SECTOR_BYTES_PER_PERCENT),
         )
         yield _metric(f"{name}_sector_bytes", used, "/ 32", Better.HIGHER, *ways)
         kind = f"pipe_lsu_mem_global_op_{op}"
@@ -229,7 +245,7 @@ def _warps() -> Iterator[Metric]:
     )
     issuing = f"smsp__issue_active{_ACTIVE}"
     yield _metric("issue_active", translatable("cycles that issue"), "%", Better.HIGHER, issuing)
-    for reason in STALLS:
+    for reason in _STALLS:
         share = _ratio(
             f"smsp__average_warps_issue_stalled_{reason}_per_issue_active.ratio",
             "smsp__average_warp_latency_per_inst_issued.ratio",
@@ -262,9 +278,8 @@ TOTALS = {
 }
 """Those of a whole profile."""
 
-COUNTERS = frozenset(
-    name for each in METRICS.values() for way in each.ways for name in way.counters
-)
+COUNTERS = frozenset(chain.from_iterable(metric.counters for metric in METRICS.values()))
+"""Every counter that some metric is worked out from."""
 
 
 def _read(metric: Metric, counters: Mapping[str, float]) -> MetricValue | None:
@@ -276,8 +291,8 @@ def _read(metric: Metric, counters: Mapping[str, float]) -> MetricValue | None:
     return None
 
 
-def values_of(kernel: ProfiledKernel) -> dict[str, MetricValue]:
-    """By short name. A metric that the profile cannot give is absent."""
+def values_of(kernel: ProfiledKernel) -> MetricValues:
+    """The metrics of one kernel."""
     found = {name: _read(metric, kernel.counters) for name, metric in METRICS.items()}
     if kernel.total_us is not None and kernel.launches:
         found["kernel_us"] = MetricValue(METRICS["kernel_us"], kernel.total_us / kernel.launches)
@@ -287,15 +302,25 @@ def values_of(kernel: ProfiledKernel) -> dict[str, MetricValue]:
     return {name: value for name, value in found.items() if value}
 
 
-def totals_of(profile: Profile) -> dict[str, MetricValue]:
-    traffic = [
-        (_read(METRICS["dram_mb"], each.counters), each.launches) for each in profile.kernels
-    ]
-    counted = [(value.number, launches) for value, launches in traffic if value]
-    complete = counted and sum(launches for _, launches in counted) == profile.launches
+def totals_of(profile: Profile) -> MetricValues:
+    """The metrics of a whole profile."""
     numbers = {
         "total_us": profile.total_us,
         "launches": profile.launches,
-        "total_dram_mb": sum(mb * launches for mb, launches in counted) if complete else None,
+        "total_dram_mb": _total_dram_mb(profile),
     }
-    return {name: MetricValue(TOTALS[name], n) for name, n in numbers.items() if n is not None}
+    return {
+        name: MetricValue(TOTALS[name], number)
+        for name, number in numbers.items()
+        if number is not None
+    }
+
+
+def _total_dram_mb(profile: Profile) -> float | None:
+    """The DRAM traffic of all launches, unless some launch's is unknown."""
+    traffic_mb, launches = [], 0
+    for kernel in profile.kernels:
+        if traffic := _read(METRICS["dram_mb"], kernel.counters):
+            traffic_mb.append(traffic.number * kernel.launches)
+            launches += kernel.launches
+    return sum(traffic_mb) if traffic_mb and launches == profile.launches else None

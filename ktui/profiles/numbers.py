@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from ktui.language import tr
 from ktui.model.text import one_line
 
+_AGREEING_SHARE = 0.8
+_SHOWN_CHARACTERS = 40
 _MISSING = {"", "-", "--", "n/a", "#n/a", "na", "nan", "-nan", "inf", "-inf", "null", "none"}
 _PLAIN_SIGNS = str.maketrans(
     {
@@ -45,15 +47,17 @@ class Notation:
 
     @classmethod
     def of(cls, samples: Iterable[str], default: str | None = None) -> "Notation":
-        """Go by the samples that can be read in one way only, or by `default` if none can."""
+        """The notation of the samples that can be read in one way only, or else `default`."""
         votes: Counter[str] = Counter()
         for sample in samples:
-            if ("." in sample or "," in sample) and len(readings := _readings(sample)) == 1:
-                votes.update(readings.keys())
+            if "." in sample or "," in sample:
+                readings = _readings(sample)
+                if len(readings) == 1:
+                    votes.update(readings.keys())
         if not votes:
             return cls(default)
         mark, count = votes.most_common(1)[0]
-        return cls(mark if count >= 0.8 * votes.total() else None)
+        return cls(mark if count >= _AGREEING_SHARE * votes.total() else None)
 
     def read(self, text: str, *, whole: bool = False) -> float | None:
         """The value of a cell. `whole` says that it is a count, which settles `8,192`."""
@@ -93,15 +97,17 @@ class Notation:
 
 
 def _shown(text: str) -> str:
-    return one_line(text[:40])
+    return one_line(text[:_SHOWN_CHARACTERS])
 
 
 def _readings(text: str) -> dict[str, float]:
     """The value of `text` under each decimal mark that makes a number of it."""
     plain = text.translate(_PLAIN_SIGNS).strip()
-    values = {
-        mark: float(plain.replace(match["gap"] or " ", "").replace(mark, "."))
-        for mark, pattern in _NUMBER.items()
-        if (match := pattern.fullmatch(plain))
-    }
-    return {mark: value for mark, value in values.items() if math.isfinite(value)}
+    readings = {}
+    for mark, pattern in _NUMBER.items():
+        if match := pattern.fullmatch(plain):
+            ungrouped = plain.replace(match["gap"] or " ", "")
+            value = float(ungrouped.replace(mark, "."))
+            if math.isfinite(value):
+                readings[mark] = value
+    return readings

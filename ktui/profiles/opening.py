@@ -23,6 +23,9 @@ RECORD_LIMIT_MB = 16
 """For one line of a table or one event of a trace, which have to fit in memory."""
 
 _CHUNK_BYTES = 1 << 18
+# Text has no more zero bytes than one in this many characters.
+_CHARACTERS_PER_ZERO = 50
+_TAR_MARK_AT = 257
 _GZIP = b"\x1f\x8b"
 _NOT_TEXT = {
     DOCUMENT_MARKS: translatable(
@@ -46,7 +49,7 @@ _NOT_TEXT = {
 def open_lines(path: Path, progress: OnBytesRead | None = None) -> Iterator[Iterator[str]]:
     """The file's lines, each ending in a plain newline."""
     with open_text(path, progress) as chunks:
-        yield lines_of(path, chunks)
+        yield _lines_of(path, chunks)
 
 
 @contextmanager
@@ -62,7 +65,8 @@ def open_text(path: Path, progress: OnBytesRead | None = None) -> Iterator[Itera
         yield _decoded(path, _chunks(path, file, size, progress))
 
 
-def lines_of(path: Path, chunks: Iterable[str]) -> Iterator[str]:
+def _lines_of(path: Path, chunks: Iterable[str]) -> Iterator[str]:
+    """The lines in pieces of text that are cut anywhere."""
     rest = ""
     for chunk in chunks:
         *lines, rest = (rest + chunk).split("\n")
@@ -73,6 +77,7 @@ def lines_of(path: Path, chunks: Iterable[str]) -> Iterator[str]:
 
 
 def check_size(path: Path, size: int) -> None:
+    """Refuse a profile of more bytes than ktui reads."""
     if size > SIZE_LIMIT_MB << 20:
         raise InputError(
             tr(
@@ -84,6 +89,7 @@ def check_size(path: Path, size: int) -> None:
 
 
 def check_record(path: Path, size: int) -> None:
+    """Refuse a line or an event that is too long to hold."""
     if size > RECORD_LIMIT_MB << 20:
         raise InputError(
             tr(
@@ -97,22 +103,23 @@ def check_record(path: Path, size: int) -> None:
 def _chunks(
     path: Path, file: io.BufferedReader, size: int, progress: OnBytesRead | None
 ) -> Iterator[bytes]:
-    unpacked, measured = 0, False
+    unpacked_bytes, is_measured = 0, False
     with files.naming(path):
         source = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
         while chunk := _read(path, source):
-            unpacked += len(chunk)
-            check_size(path, unpacked)
-            if not measured and unpacked * size > file.tell() * (SIZE_LIMIT_MB << 20):
+            unpacked_bytes += len(chunk)
+            check_size(path, unpacked_bytes)
+            expected_bytes = unpacked_bytes * size / file.tell()
+            if not is_measured and expected_bytes > SIZE_LIMIT_MB << 20:
                 _check_unpacked_size(path)
-                measured = True
+                is_measured = True
             yield chunk
             if progress:
                 progress(file.tell(), size)
 
 
 def _check_unpacked_size(path: Path) -> None:
-    """For a file that is on course to pass the limit. Unpacking is far quicker than parsing."""
+    """Refuse a gzip file that unpacks to too much. Unpacking is far quicker than parsing."""
     with gzip.GzipFile(path) as source:
         while _read(path, source):
             check_size(path, source.tell())
@@ -137,7 +144,7 @@ def _decoded(path: Path, chunks: Iterator[bytes]) -> Iterator[str]:
             # A profiled program may print any bytes, and they must not cost the profile.
             decoder = codecs.getincrementaldecoder(encoding_of(chunk))(errors="replace")
         text = decoder.decode(chunk) if decoder else chunk.decode()
-        if text.count("\0") > len(text) // 50:
+        if text.count("\0") > len(text) // _CHARACTERS_PER_ZERO:
             raise InputError(tr("{path} is not a text file.", path=path))
         yield newlines.decode(text.replace("\ufeff", "").replace("\x1a", ""))
     yield newlines.decode("", final=True)
@@ -147,5 +154,5 @@ def _check_start(path: Path, start: bytes) -> None:
     for marks, message in _NOT_TEXT.items():
         if start.startswith(marks):
             raise InputError(tr(message, path=path))
-    if start[257:263] in (b"ustar\0", b"ustar "):
+    if start.startswith((b"ustar\0", b"ustar "), _TAR_MARK_AT):
         raise InputError(tr("{path} is a tar archive. Unpack it first.", path=path))

@@ -17,25 +17,31 @@ _SHOWN = 5
 
 @dataclass(frozen=True)
 class Suggestion:
+    """A technique to try, with the abandoned directions that already tried it."""
+
     technique: Technique
     abandoned: tuple[Direction, ...] = ()
 
 
 @cache
 def ordering() -> dict[str, Any]:
+    """suggestions.toml: which techniques come first, and what each needs of a kernel."""
     return tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 
 
 @dataclass(frozen=True)
 class Adviser:
-    """`source` is the kernel's text, if known. `abandoned` is by technique."""
+    """Suggests techniques for one kernel.
+
+    `source` is the kernel's text, if known. `abandoned` is by technique.
+    """
 
     catalogue: Catalogue
     source: str
     abandoned: Mapping[str, tuple[Direction, ...]]
 
     def suggest(self, finding: Finding) -> list[Suggestion]:
-        """A few that are open, and with them each abandoned one that treats the symptom."""
+        """A few untried techniques that treat the finding, and each abandoned one that does."""
         first = ordering()["first"].get(finding.symptom, [])
         text = f"{self.source} {finding.kernel or ''}"
         ranked = sorted(

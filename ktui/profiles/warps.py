@@ -7,16 +7,19 @@ from dataclasses import replace
 
 from ktui.language import tr, translatable
 from ktui.profiles.bounds import busiest
-from ktui.profiles.causes import MetricValues, headroom, is_saturated
+from ktui.profiles.causes import WARP_THREADS, headroom, is_saturated
 from ktui.profiles.finding import Basis, Finding, Quote, quotes
+from ktui.profiles.metrics import MetricValues
 from ktui.techniques.technique import Symptom
 
 SM_THREADS = "device__attribute_max_threads_per_multiprocessor"
 SM_REGISTERS = "device__attribute_max_registers_per_multiprocessor"
 SM_SHARED = "device__attribute_max_shared_memory_per_multiprocessor"
 
-_LOW_OCCUPANCY = 50
+_LOW_OCCUPANCY_PERCENT = 50
 _FAR_BELOW = 0.6
+# A warp gets its registers in units of this many.
+_REGISTER_UNIT = 256
 # As in Nsight Compute's stall rule. The largest stall is named from a lower share.
 _ISSUING_ENOUGH, _MAJOR_STALL, _TOP_STALL = 80, 30, 20
 # Tuned products hold few warps on purpose, and hide latency by pipelining.
@@ -70,17 +73,19 @@ _STALLS = {
 def low_occupancy(
     name: str, values: MetricValues, counters: Mapping[str, float]
 ) -> Iterator[Finding]:
+    """Too few warps on a multiprocessor, and what limits them. `name` is the kernel's."""
     achieved, ceiling = values.get("occupancy"), values.get("max_occupancy")
     if is_saturated(values):
         return  # More warps would only queue for the same unit.
     if ceiling is None:
-        yield from () if _TUNED.search(name) else _estimated_occupancy(values, counters)
-    elif 0 < ceiling.number <= _LOW_OCCUPANCY:
-        limits = {name: values[name].number for name in _LIMITERS if name in values}
+        if not _TUNED.search(name):
+            yield from _estimated_occupancy(values, counters)
+    elif 0 < ceiling.number <= _LOW_OCCUPANCY_PERCENT:
+        limits = {limit: values[limit].number for limit in _LIMITERS if limit in values}
         shown = quotes(values, "max_occupancy", "occupancy", *_LIMITERS)
         found = _limited(values, ceiling.number, limits, shown, Basis.MEASURED)
         yield replace(found, at_stake=None) if _TUNED.search(name) else found
-    elif achieved and achieved.number < min(_LOW_OCCUPANCY, _FAR_BELOW * ceiling.number):
+    elif achieved and achieved.number < min(_LOW_OCCUPANCY_PERCENT, _FAR_BELOW * ceiling.number):
         waves = values.get("waves")
         underfilled = waves is not None and waves.number < 1
         cause = tr("too few blocks") if underfilled else tr("short or uneven blocks")
@@ -101,53 +106,62 @@ def _limited(
     shown: tuple[Quote, ...],
     basis: Basis,
 ) -> Finding:
-    fewest = [tr(_LIMITERS[name]) for name in limits if limits[name] == min(limits.values())]
-    share, limiter = f"{percent:.1f}%", ", ".join(fewest) or tr("an unknown resource")
-    measured = basis is Basis.MEASURED
+    tightest = [limit for limit, blocks in limits.items() if blocks == min(limits.values())]
+    share = f"{percent:.1f}%"
+    limiter = ", ".join(tr(_LIMITERS[limit]) for limit in tightest) or tr("an unknown resource")
+    if basis is Basis.MEASURED:
+        target = "max_occupancy"
+    elif "limit_shared" in tightest:
+        target = "shared_bytes"
+    else:
+        target = "registers"
     return Finding(
         Symptom.LOW_OCCUPANCY,
         tr("Low occupancy: {share}, limited by {limiter}", share=share, limiter=limiter),
         tr("Few warps fit on a multiprocessor. That matters unless each hides its own latency."),
         (*shown, *quotes(values, "registers", "shared_bytes", "threads")),
-        "max_occupancy" if measured else "shared_bytes" if _by_shared(limits) else "registers",
+        target,
         (1 - percent / 100) * headroom(values) / 2,
         basis,
     )
 
 
-def _by_shared(limits: dict[str, float]) -> bool:
-    return limits.get("limit_shared") == min(limits.values())
-
-
 def _estimated_occupancy(values: MetricValues, counters: Mapping[str, float]) -> Iterator[Finding]:
-    """From the launch's resources, for a trace. Registers go to a warp in units of 256."""
+    """Low occupancy by the launch's resources, for a trace, which has no counter of it."""
     needed = ("registers", "shared_bytes", "threads")
-    room = [counters.get(name, 0) for name in (SM_THREADS, SM_REGISTERS, SM_SHARED)]
-    if not (all(room) and all(name in values for name in needed)):
+    sm_threads = counters.get(SM_THREADS)
+    sm_registers = counters.get(SM_REGISTERS)
+    sm_shared_bytes = counters.get(SM_SHARED)
+    if not (sm_threads and sm_registers and sm_shared_bytes):
         return
-    registers, shared, threads = (values[name].number for name in needed)
-    warps = math.ceil(threads / 32)
+    if any(name not in values for name in needed):
+        return
+    registers, shared_bytes, threads = (values[name].number for name in needed)
+    warps = math.ceil(threads / WARP_THREADS)
     if not (warps and registers):
         return
+    registers_per_warp = math.ceil(registers * WARP_THREADS / _REGISTER_UNIT) * _REGISTER_UNIT
     limits = {
-        "limit_warps": room[0] // (32 * warps),
-        "limit_registers": room[1] // (math.ceil(registers / 8) * 256 * warps),
-        "limit_shared": room[2] // shared if shared else math.inf,
+        "limit_warps": sm_threads // (WARP_THREADS * warps),
+        "limit_registers": sm_registers // (registers_per_warp * warps),
+        "limit_shared": sm_shared_bytes // shared_bytes if shared_bytes else math.inf,
     }
-    percent = 100 * min(limits.values()) * warps * 32 / room[0]
-    if 0 < percent < _LOW_OCCUPANCY:
+    percent = 100 * min(limits.values()) * warps * WARP_THREADS / sm_threads
+    if 0 < percent < _LOW_OCCUPANCY_PERCENT:
         shown = (Quote(tr("theoretical occupancy"), f"{percent:.1f}%", Basis.ESTIMATED),)
         yield _limited(values, percent, limits, shown, Basis.ESTIMATED)
 
 
 def top_stalls(values: MetricValues) -> Iterator[Finding]:
+    """What the warps mostly wait for, unless they issue often enough anyway."""
     issuing = values.get("issue_active")
     top = busiest(values, *(f"stall_{reason}" for reason in _STALLS))
     if issuing and issuing.number >= _ISSUING_ENOUGH:
         return
     for reason, (symptom, wording) in _STALLS.items():
         stall = values.get(f"stall_{reason}")
-        if stall and stall.number >= (_TOP_STALL if stall is top else _MAJOR_STALL):
+        enough_percent = _TOP_STALL if stall is top else _MAJOR_STALL
+        if stall and stall.number >= enough_percent:
             waits_for_bandwidth = reason == "long_scoreboard" and is_saturated(values)
             yield Finding(
                 Symptom.MEMORY_BOUND if waits_for_bandwidth else symptom,

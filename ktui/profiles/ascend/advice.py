@@ -6,6 +6,7 @@ from ktui.profiles.ascend.report import AscendReport, Judgement, ModelledLaunch
 
 _LAUNCH_COST_BELOW_US = 10
 _CUBE_EDGE = 16
+_PEAK_BITS = 16
 _BUSY_CUBE = 0.8
 
 _WORDS = {
@@ -18,6 +19,7 @@ _WORDS = {
 
 
 def judgement_word(efficiency: float) -> str:
+    """The judgement of an efficiency, in the user's language."""
     return tr(_WORDS[Judgement.of(efficiency)])
 
 
@@ -52,7 +54,7 @@ def _first_check(row: ModelledLaunch) -> str:
             "It is memory-bound. Check the operands' layout (NZ weights), "
             "and that their rows are aligned to 512 bytes."
         )
-    if (work.operand_bits or 0) > 16:
+    if (work.operand_bits or 0) > _PEAK_BITS:
         return translatable(
             "It multiplies in FP32, which runs below a 16-bit peak. Try HF32 or a 16-bit type."
         )
@@ -69,6 +71,7 @@ def _first_check(row: ModelledLaunch) -> str:
 
 
 def why_no_judgement(report: AscendReport) -> str:
+    """Why no launch was counted, and what to do about it."""
     if not report.has_shapes:
         return tr("The file has no shapes. Profile again at Level1, with shapes recorded.")
     if report.overestimated:
@@ -89,7 +92,8 @@ def why_no_judgement(report: AscendReport) -> str:
 def caveats(report: AscendReport) -> list[str]:
     """What the judgement leaves out, and where its figures are soft."""
     found = []
-    if report.below_threshold and (worst := report.below_threshold[0]).waste_us > 0:
+    worst = report.below_threshold[0] if report.below_threshold else None
+    if worst and worst.waste_us > 0:
         found.append(
             tr(
                 "Modelled, but not known to reach the MAC threshold: {count}. "
@@ -99,18 +103,18 @@ def caveats(report: AscendReport) -> list[str]:
                 waste=figures.duration(worst.waste_us),
             )
         )
+    overestimated = len(report.overestimated)
+    unmodelled = sum(gap.reaching_threshold for gap in report.gaps)
+    short = sum(row.actual_us < _LAUNCH_COST_BELOW_US for row in report.counted)
+    ceilings = sum(row.estimate.work.is_ceiling for row in report.rows)
     counts = {
-        translatable("Over 150%, so left out of the totals: {count}."): len(report.overestimated),
-        translatable("At the MAC threshold but unmodelled: {count}."): sum(
-            gap.reaching_threshold for gap in report.gaps
-        ),
-        translatable("Under 10 us, which is usually launch cost: {count}."): sum(
-            row.actual_us < _LAUNCH_COST_BELOW_US for row in report.counted
-        ),
+        translatable("Over 150%, so left out of the totals: {count}."): overestimated,
+        translatable("At the MAC threshold but unmodelled: {count}."): unmodelled,
+        translatable("Under 10 us, which is usually launch cost: {count}."): short,
         translatable(
             "Grouped matmuls, whose FLOPs are a ceiling as group sizes are not in the file: "
             "{count}."
-        ): sum(row.estimate.work.is_ceiling for row in report.rows),
+        ): ceilings,
     }
     found += [tr(text, count=count) for text, count in counts.items() if count]
     return [*found, *report.notes]

@@ -1,6 +1,7 @@
 """An Ascend table as a profile, and finding that table in a profiling folder."""
 
 import re
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -39,19 +40,23 @@ def find_table(folder: Path) -> Path:
         for path in found
         if path.name.startswith(_SUMMARY) and captures.isdisjoint(path.parents)
     ]
-    tables = details + summaries or list(filter(_has_header, found))
+    tables = details + summaries
+    if not tables:
+        tables = [path for path in found if _has_header(path)]
     if not tables:
         raise InputError(
             tr("{path} holds no kernel_details.csv and no op_summary_*.csv.", path=folder)
         )
     if len(tables) > 1:
         names = [str(path.relative_to(folder)) for path in tables[:_NAMED_TABLES]]
+        if len(tables) > _NAMED_TABLES:
+            names.append("…")
         raise InputError(
             tr(
                 "{path} holds {count} Ascend tables. Name one of them: {names}",
                 path=folder,
                 count=len(tables),
-                names=", ".join(names + ["…"] * (len(tables) > len(names))),
+                names=", ".join(names),
             )
         )
     return tables[0]
@@ -87,28 +92,26 @@ class _Kernel:
             self.ratios = "\0".join([launch.cells[column] for column in table.columns.ratios])
 
     def profiled(self, name: str, table: Table) -> ProfiledKernel:
-        counters = {
-            table.columns.titles[column]: ratio
-            for column, text in zip(table.columns.ratios, self.ratios.split("\0"), strict=False)
-            if (ratio := table.ratio(self.longest_line, text, column)) is not None
-        }
+        counters = {}
+        for column, text in zip(table.columns.ratios, self.ratios.split("\0"), strict=False):
+            ratio = table.ratio(self.longest_line, text, column)
+            if ratio is not None:
+                counters[table.columns.titles[column]] = ratio
+        total_us = None if self.total_us is None else round(self.total_us, 6)
         return ProfiledKernel(
-            name=name,
-            launches=self.launches,
-            total_us=self.total_us and round(self.total_us, 6),
-            counters=counters,
+            name=name, launches=self.launches, total_us=total_us, counters=counters
         )
 
 
 def read_profile(path: Path, progress: OnBytesRead | None = None) -> Profile:
     """Launches summed by name. The counters are the ratios, under their columns' names."""
-    by_name: dict[str, _Kernel] = {}
+    by_name: defaultdict[str, _Kernel] = defaultdict(_Kernel)
     communication_us = 0.0
     with open_table(path, progress) as table:
         for launch in table:
             collective = _COLLECTIVE.fullmatch(launch.name)
             name = collective[1] if collective else launch.name
-            (by_name.get(name) or by_name.setdefault(name, _Kernel())).add(launch, table)
+            by_name[name].add(launch, table)
             if collective or launch.cells[table.columns.core].strip() in _COMMUNICATION:
                 communication_us += launch.duration_us or 0
     kernels = [kernel.profiled(name, table) for name, kernel in by_name.items()]

@@ -70,20 +70,21 @@ def _sum(each: Sum) -> dict[str, float]:
 
 
 def as_json(report: AscendReport, written: Path | None = None) -> bytes:
+    """The report as `ktui roofline --json` prints it. `written` is its CSV file, if any."""
     total = report.total
     return msgspec.json.encode(
         {
             "file": printable(str(report.path)),
             "launches": report.launches,
             "total_us": report.total_us,
-            "efficiency": total and total.efficiency,
-            "judgement": total and Judgement.of(total.efficiency),
-            "first_check": total and advice.first_check(total.worst),
+            "efficiency": total.efficiency if total else None,
+            "judgement": Judgement.of(total.efficiency) if total else None,
+            "first_check": advice.first_check(total.worst) if total else None,
             "no_judgement_because": None if total else advice.why_no_judgement(report),
-            "counted": total and _sum(total),
+            "counted": _sum(total) if total else None,
             "warnings": report.settings.warnings,
             "notes": advice.caveats(report),
-            "out": written and printable(str(written)),
+            "out": printable(str(written)) if written else None,
             "by_type": [
                 {"type": each.worst.estimate.operator.type, **_sum(each)} for each in report.by_type
             ],
@@ -103,7 +104,8 @@ def write_csv(report: AscendReport, target: str) -> Path:
     content = io.BytesIO()
     # Without the byte order mark, Excel reads Chinese as another code page.
     text = io.TextIOWrapper(content, encoding="utf-8-sig", newline="")
-    columns = [*_Record.__struct_fields__[:-1], "m", "n", "k", "launches", "unmodelled_because"]
+    fields = [name for name in _Record.__struct_fields__ if name != "mnk"]
+    columns = [*fields, "m", "n", "k", "launches", "unmodelled_because"]
     # Quoted, a semicolon in a name starts no new cell in a locale that splits there.
     writer = csv.DictWriter(text, columns, quoting=csv.QUOTE_NONNUMERIC, extrasaction="ignore")
     writer.writeheader()

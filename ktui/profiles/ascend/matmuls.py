@@ -11,7 +11,7 @@ _Mnk = tuple[int, int, int]
 
 @dataclass(frozen=True)
 class _Matrix:
-    """Rows and columns are the sizes that they may have: padding hides the true one."""
+    """An operand's batch, and the sizes that its rows and columns may have under padding."""
 
     batch: tuple[int, ...]
     rows: range
@@ -26,8 +26,12 @@ class _Matrix:
         return cls(tuple(batch), _exactly(rows), _exactly(columns))
 
     @property
+    def transposed(self) -> "_Matrix":
+        return _Matrix(self.batch, self.columns, self.rows)
+
+    @property
     def either_way(self) -> tuple["_Matrix", "_Matrix"]:
-        return self, _Matrix(self.batch, self.columns, self.rows)
+        return self, self.transposed
 
     @property
     def stacked(self) -> "_Matrix":
@@ -52,9 +56,11 @@ def _common(one: range, other: range) -> int:
 
 
 def _solve(a: _Matrix, b: _Matrix, result: _Matrix) -> _Mnk | None:
+    """M, N and K, with each operand transposed or not as the result needs."""
     for left, right in product(a.either_way, b.either_way):
         m, n = _common(left.rows, result.rows), _common(right.columns, result.columns)
-        if m and n and (k := _common(left.columns, right.rows)):
+        k = _common(left.columns, right.rows)
+        if m and n and k:
             return m, n, k
     return None
 
@@ -71,12 +77,12 @@ def _work(a: Tensor, b: Tensor, mnk: _Mnk, moved: int, batch: int = 1) -> Work:
 
 
 def matmul(operator: Operator) -> Work:
-    """Plain, batched or quantised. Inputs after the second are bias and scales."""
-    tensors = a, b, result = operator.input(0), operator.input(1), operator.output
-    left, right, whole = map(_Matrix.of, tensors)
+    """The work of a plain, batched or quantised product. Later inputs are bias and scales."""
+    a, b, result = operator.input(0), operator.input(1), operator.output
+    left, right, whole = _Matrix.of(a), _Matrix.of(b), _Matrix.of(result)
     readings = [(left, whole), (left.stacked, whole.stacked)]
     if len(result.shape) == 1:
-        readings.append((left, whole.either_way[1]))
+        readings.append((left, whole.transposed))
     for rows, out in readings:
         if _broadcasts(rows, right, out) and (mnk := _solve(rows, right, out)):
             return _work(a, b, mnk, operator.bytes, math.prod(out.batch))
@@ -84,7 +90,7 @@ def matmul(operator: Operator) -> Work:
 
 
 def transposed_batch_matmul(operator: Operator) -> Work:
-    """A is [B,M,K] or [M,B,K], and the output may have B folded into N."""
+    """The work of a product whose A is [B,M,K] or [M,B,K]. The output may have B folded into N."""
     a, b, result = operator.input(0), operator.input(1), operator.output
     right = _Matrix.of(b)
     batch = math.prod(right.batch)
@@ -97,21 +103,24 @@ def transposed_batch_matmul(operator: Operator) -> Work:
 
 
 def grouped_matmul(operator: Operator) -> Work:
-    """As if every row of x were in a group: the groups' sizes are data, not shapes."""
+    """The work of a grouped product, as if every row of x were in a group.
+
+    The groups' sizes are data, and not in the shapes.
+    """
     count = len(operator.outputs)
     if count < 2 or not all(len(each.shape) > 1 for each in operator.outputs):
         return _grouped(operator, _Matrix.of(operator.output))
     # Lists of tensors: first every x, then every weight.
-    works = [
-        matmul(Operator(operator.type, (operator.input(i), operator.input(count + i)), (result,)))
-        for i, result in enumerate(operator.outputs)
-    ]
+    works = []
+    for group, result in enumerate(operator.outputs):
+        operands = operator.input(group), operator.input(count + group)
+        works.append(matmul(Operator(operator.type, operands, (result,))))
     flops = sum(work.flops for work in works)
     return Work(flops=flops, bytes=operator.bytes, operand_bits=works[0].operand_bits)
 
 
 def grouped_matmul_swiglu(operator: Operator) -> Work:
-    """SwiGLU halves the columns of the product."""
+    """The work of a grouped product with SwiGLU, which halves its columns."""
     result = _Matrix.of(operator.output)
     return _grouped(operator, replace(result, columns=_exactly(2 * (result.columns.stop - 1))))
 

@@ -31,7 +31,8 @@ def _compressor(operator: Operator) -> Work:
     n = sum(weight.shape[0] for weight in weights)
     touched = state.bytes_of(min(m * state.shape[-1], state.elements))
     # The cache is updated in place, so it may be listed as an output too.
-    listed = state.bytes * (1 + any(each.shape == state.shape for each in operator.outputs[1:]))
+    is_output = any(each.shape == state.shape for each in operator.outputs[1:])
+    listed = 2 * state.bytes if is_output else state.bytes
     return Work(
         flops=2 * m * n * k,
         bytes=operator.bytes - listed + 2 * touched,
@@ -58,12 +59,11 @@ def _sparse_attention(operator: Operator) -> Work:
 
 
 def _indices(inputs: Sequence[Tensor], tokens: tuple[int, ...]) -> list[Tensor]:
-    found = [
-        each
-        for each in inputs
-        if each.dtype in ("INT32", "INT64", "UINT32") and each.shape[:-1][: len(tokens)] == tokens
-    ]
-    return [each for each in found if len(each.shape) > len(tokens) + 1] or found[:1]
+    """The inputs that list each token's keys: those with a head's dimension, else the first."""
+    integers = [each for each in inputs if each.dtype in ("INT32", "INT64", "UINT32")]
+    per_token = [each for each in integers if each.shape[:-1][: len(tokens)] == tokens]
+    per_head = [each for each in per_token if len(each.shape) > len(tokens) + 1]
+    return per_head or per_token[:1]
 
 
 def _hc_pre(operator: Operator) -> Work:
@@ -71,7 +71,9 @@ def _hc_pre(operator: Operator) -> Work:
     if weight.shape[1:] not in ((x.shape[-1],), (math.prod(x.shape[-2:]),)):
         raise mismatch(x, weight, operator.output)
     # [T,hc,d], or with the tokens in two dimensions [B,S,hc,d].
-    m, (n, k) = math.prod(x.shape[: 2 if len(x.shape) == 4 else 1]), weight.shape
+    tokens = x.shape[:2] if len(x.shape) == 4 else x.shape[:1]
+    m = math.prod(tokens)
+    n, k = weight.shape
     bits = max(x.bits, weight.bits)
     return Work(flops=2 * m * n * k, bytes=operator.bytes, operand_bits=bits, mnk=(m, n, k))
 
@@ -97,7 +99,8 @@ def _convolution(operator: Operator) -> Work:
 
 
 def _movement(operator: Operator) -> Work:
-    return Work(flops=0, bytes=operator.output.bytes and operator.bytes)
+    is_empty = not operator.output.bytes
+    return Work(flops=0, bytes=0 if is_empty else operator.bytes)
 
 
 def _scatter(operator: Operator) -> Work:
@@ -139,6 +142,7 @@ def _model_of(kind: str) -> Callable[[Operator], Work] | None:
 
 
 def has_model(kind: str) -> bool:
+    """Whether ktui can work out what operators of this type do."""
     return _model_of(kind) is not None
 
 

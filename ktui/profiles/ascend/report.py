@@ -10,10 +10,14 @@ import msgspec
 from ktui.profiles.ascend.settings import AscendSettings
 from ktui.profiles.ascend.tensors import Operator, Work
 
-OVERESTIMATE_ABOVE = 1.5
+# Efficiencies: the roofline's time over the launch's.
+_NEEDS_WORK_BELOW, _ADVISED_BELOW, _OPTIONAL_BELOW = 0.4, 0.7, 0.8
+_OVERESTIMATE_ABOVE = 1.5
 
 
 class Judgement(StrEnum):
+    """How much tuning could gain, by a launch's distance from the roofline."""
+
     NEEDS_WORK = "needs-work"
     ADVISED = "advised"
     OPTIONAL = "optional"
@@ -22,18 +26,19 @@ class Judgement(StrEnum):
 
     @classmethod
     def of(cls, efficiency: float) -> "Judgement":
-        if efficiency < 0.4:
+        """The judgement of an efficiency, where 1 is the roofline."""
+        if efficiency < _NEEDS_WORK_BELOW:
             return cls.NEEDS_WORK
-        if efficiency < 0.7:
+        if efficiency < _ADVISED_BELOW:
             return cls.ADVISED
-        if efficiency < 0.8:
+        if efficiency < _OPTIONAL_BELOW:
             return cls.OPTIONAL
-        return cls.NEAR_ROOFLINE if efficiency <= OVERESTIMATE_ABOVE else cls.OVERESTIMATED
+        return cls.NEAR_ROOFLINE if efficiency <= _OVERESTIMATE_ABOVE else cls.OVERESTIMATED
 
 
 @dataclass(frozen=True, eq=False)
 class OperatorEstimate:
-    """Shared by all launches of one type on the same tensors."""
+    """The least time for one type of operator on given tensors. Its launches share it."""
 
     operator: Operator
     work: Work
@@ -70,11 +75,14 @@ class ModelledLaunch(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def counted(self) -> bool:
-        return self.reaches_threshold and self.theory_us / self.actual_us <= OVERESTIMATE_ABOVE
+        """Whether it goes into the totals."""
+        return self.reaches_threshold and self.theory_us / self.actual_us <= _OVERESTIMATE_ABOVE
 
 
 @dataclass(frozen=True)
 class Sum:
+    """Several launches together, and the one of them that wastes the most."""
+
     worst: ModelledLaunch
     launches: int
     theory_us: float
@@ -82,8 +90,10 @@ class Sum:
 
     @classmethod
     def of(cls, ranked: list[ModelledLaunch]) -> "Sum":
-        theory, actual = sum(r.theory_us for r in ranked), sum(r.actual_us for r in ranked)
-        return cls(ranked[0], len(ranked), theory, actual)
+        """The sum of launches that are in order of waste."""
+        theory_us = sum(row.theory_us for row in ranked)
+        actual_us = sum(row.actual_us for row in ranked)
+        return cls(ranked[0], len(ranked), theory_us, actual_us)
 
     @property
     def efficiency(self) -> float:
@@ -97,6 +107,7 @@ class Sum:
 def sums(
     ranked: Iterable[ModelledLaunch], key: Callable[[OperatorEstimate], Hashable]
 ) -> tuple[Sum, ...]:
+    """A sum for each value of `key`, the most waste first."""
     groups: dict[Hashable, list[ModelledLaunch]] = {}
     for row in ranked:
         groups.setdefault(key(row.estimate), []).append(row)
@@ -119,6 +130,8 @@ class Gap:
 
 @dataclass(frozen=True, kw_only=True)
 class AscendReport:
+    """A table's launches against the roofline, and those that could not be modelled."""
+
     path: Path
     settings: AscendSettings
     launches: int
@@ -138,4 +151,5 @@ class AscendReport:
 
     @property
     def rows(self) -> tuple[ModelledLaunch, ...]:
+        """Every modelled launch."""
         return self.counted + self.below_threshold + self.overestimated

@@ -48,7 +48,9 @@ class _Check:
 
     def add(self, launch: AscendLaunch) -> None:
         cells = self._table.operator_cells(launch.cells)
-        found = self._known.get(cells) or self._known.setdefault(cells, self._estimate(cells))
+        found = self._known.get(cells)
+        if found is None:
+            found = self._known[cells] = self._estimate(cells)
         ratio = self._table.mac_ratio(launch)
         self._has_mac_ratios |= ratio is not None
         reaches = self._settings.reaches_threshold(ratio)
@@ -90,16 +92,16 @@ class _Check:
             )
             for (kind, reason), gap in self._gaps.items()
         ]
-        # First those that the check would have counted, or that it ought to have understood.
-        gaps.sort(key=lambda gap: (not gap.has_model, not gap.reaching_threshold, _less_time(gap)))
+        gaps.sort(key=_most_telling_first)
         times = [row.actual_us for row in ranked]
         times += [gap.actual_us for gap in gaps if gap.actual_us is not None]
+        input_shapes = "".join(shapes for _, shapes, *_ in self._known)
         return AscendReport(
             path=self._table.path,
             settings=self._settings,
             launches=len(ranked) + sum(gap.launches for gap in gaps),
             total_us=sum(times) if times else None,
-            has_shapes=any(any(map(str.isdigit, cells[1])) for cells in self._known),
+            has_shapes=any(map(str.isdigit, input_shapes)),
             has_mac_ratios=self._has_mac_ratios,
             counted=tuple(counted),
             below_threshold=tuple(row for row in ranked if not row.reaches_threshold),
@@ -112,8 +114,9 @@ class _Check:
         )
 
 
-def _less_time(gap: Gap) -> float:
-    return -(gap.actual_us or 0)
+def _most_telling_first(gap: Gap) -> tuple[bool, bool, float]:
+    """First those that the check ought to have understood, or that it would have counted."""
+    return not gap.has_model, not gap.reaching_threshold, -(gap.actual_us or 0)
 
 
 def check(

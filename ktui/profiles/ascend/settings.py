@@ -13,16 +13,22 @@ from ktui.profiles.numbers import Notation, NumberError
 MAC_THRESHOLD, INT8_SCALE = 0.8, 2.0
 
 # Wide enough for any card, and narrow enough that a factor of 1000 falls outside.
-_LIKELY_TB_S, _MOST_TFLOPS = (0.02, 19), 20_000
+_LEAST_TB_S, _MOST_TB_S = 0.02, 19
+_MOST_TFLOPS = 20_000
+_INT8_BITS = 8
 
 
 class BandwidthUnit(StrEnum):
+    """The unit that the bandwidth is given in."""
+
     TB_S = "TB/s"
     GB_S = "GB/s"
 
 
 @dataclass(frozen=True, kw_only=True)
 class AscendSettings:
+    """The card's peaks, and which launches count. Raises for a value that cannot be."""
+
     tflops: float
     bandwidth: float
     bandwidth_unit: BandwidthUnit = BandwidthUnit.TB_S
@@ -45,16 +51,21 @@ class AscendSettings:
         return self.bandwidth * (1e6 if self.bandwidth_unit is BandwidthUnit.TB_S else 1e3)
 
     def flops_per_us(self, operand_bits: int | None) -> float:
-        return self.tflops * 1e6 * (self.int8_scale if operand_bits and operand_bits <= 8 else 1)
+        """The peak for operands of this width."""
+        peak = self.tflops * 1e6
+        if operand_bits and operand_bits <= _INT8_BITS:
+            return peak * self.int8_scale
+        return peak
 
     def reaches_threshold(self, mac_ratio: float | None) -> bool:
-        """A threshold of 0 admits every launch, also one whose ratio was not recorded."""
+        """Whether a launch counts. A threshold of 0 admits all, also one without a ratio."""
         return not self.mac_threshold or (mac_ratio is not None and mac_ratio >= self.mac_threshold)
 
     @property
     def warnings(self) -> list[str]:
+        """A sentence for each peak that looks to be in the wrong unit."""
         found = []
-        if not _LIKELY_TB_S[0] <= self.bytes_per_us / 1e6 <= _LIKELY_TB_S[1]:
+        if not _LEAST_TB_S <= self.bytes_per_us / 1e6 <= _MOST_TB_S:
             found.append(
                 tr(
                     "A bandwidth of {bandwidth:g} {unit} looks like the wrong unit. "
@@ -82,6 +93,7 @@ def typed_number(label: str, text: str) -> float:
 
 
 def typed_path(text: str) -> Path:
+    """A path from a form, with `~` expanded."""
     if not text.strip():
         raise InputError(tr("{label} is missing.", label=tr("File")))
     # Unlike Path's, this leaves the ~ of an unknown user alone.

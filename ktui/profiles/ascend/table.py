@@ -25,7 +25,8 @@ _TENSORS = [
 _DURATION = re.compile(r"(?:task)?duration[(\[](?P<unit>[uμnm]?s)[)\]]")
 _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "μs": 1.0, "ms": 1e3, "s": 1e6}
 # The pipe counters have one ratio. The arithmetic counters have one for each data type.
-_MAC_RATIOS = (re.compile("(aic)?mac(exe)?ratio"), re.compile(r"(aic)?mac(fp|int)\d+ratio"))
+_PIPE_MAC_RATIO = re.compile("(aic)?mac(exe)?ratio")
+_TYPED_MAC_RATIO = re.compile(r"(aic)?mac(fp|int)\d+ratio")
 _SUM_LABELS = {"total", "sum", "grand total", "合计", "总计", "汇总"}
 _SAMPLED_ROWS = 200
 
@@ -40,6 +41,8 @@ _UNTIMED = translatable(
 
 
 class AscendLaunch(msgspec.Struct, frozen=True, gc=False):
+    """One row of a table."""
+
     line: int
     name: str
     duration_us: float | None
@@ -52,10 +55,12 @@ class Columns:
     def __init__(self, titles: Sequence[str]) -> None:
         self.titles = list(titles)
         self._keys = [re.sub(r"[\s_]", "", normalize("NFKC", title)).casefold() for title in titles]
-        self.name, self.type, self.core = (self._find(*keys) for keys in (_NAME, _TYPE, _CORE))
+        self.name = self._find(*_NAME)
+        self.type = self._find(*_TYPE)
+        self.core = self._find(*_CORE)
         self.tensors = [self._find(key) for key in _TENSORS]
         self.duration = next(iter(self._matching(_DURATION)), -1)
-        self.mac_ratios = self._matching(_MAC_RATIOS[0])[:1] or self._matching(_MAC_RATIOS[1])
+        self.mac_ratios = self._matching(_PIPE_MAC_RATIO)[:1] or self._matching(_TYPED_MAC_RATIO)
         self.ratios = self._matching(re.compile(".*ratio"))
 
     def _find(self, *keys: str) -> int:
@@ -66,27 +71,30 @@ class Columns:
 
     @property
     def are_ascend(self) -> bool:
+        """Whether these are the columns of a table of launches."""
         known = [self.name, self.type, self.core, self.tensors[0]]
         return self.duration >= 0 and sum(index >= 0 for index in known) >= 2
 
     @property
     def format(self) -> Format:
-        is_summary = self._find(_NAME[0], _TYPE[0]) >= 0
+        is_summary = self._find("opname", "optype") >= 0
         return Format.ASCEND_SUMMARY if is_summary else Format.ASCEND_DETAILS
 
     @property
     def unit_us(self) -> float:
+        """The microseconds in the unit of the duration's column."""
         match = _DURATION.fullmatch(self._keys[self.duration])
         assert match
         return _MICROSECONDS[match["unit"]]
 
 
 def is_header(line: str) -> bool:
+    """Whether the line heads a table of launches."""
     return "duration" in line.lower() and Columns(header_cells(line)).are_ascend
 
 
 class Table:
-    """Its launches can be gone through once. Its notes are complete after that."""
+    """An open table, whose launches can be gone through once. Then its notes are complete."""
 
     def __init__(self, path: Path, header: str, header_line: int, lines: Iterator[str]) -> None:
         self.path = path
@@ -128,12 +136,13 @@ class Table:
             elif duration < 0:
                 raise self._error(line, columns.duration, tr("A duration cannot be negative."))
             found = True
-            yield AscendLaunch(line, name, duration and duration * unit_us, cells)
+            duration_us = None if duration is None else duration * unit_us
+            yield AscendLaunch(line, name, duration_us, cells)
         if not found:
             raise InputError(tr("{path} has an Ascend header, but no launches.", path=self.path))
 
     def _is_launch(self, name: str, cells: list[str]) -> bool:
-        """Not so for a repeated header, or for a sum that a spreadsheet added."""
+        """Whether it is a launch, and not a repeated header or a spreadsheet's sum."""
         columns = self.columns
         if cells[columns.type] or cells[columns.core]:
             return cells[columns.duration].strip() != columns.titles[columns.duration]
@@ -147,6 +156,7 @@ class Table:
                 cells[column] = ""
 
     def mac_ratio(self, launch: AscendLaunch) -> float | None:
+        """The share of the launch's time in which the cube multiplied, if the file says."""
         total = None
         for column in self.columns.mac_ratios:
             if (ratio := self.ratio(launch.line, launch.cells[column], column)) is not None:
@@ -154,10 +164,11 @@ class Table:
         return total
 
     def ratio(self, line: int, text: str, column: int) -> float | None:
+        """The ratio in a cell, which may be written as a percentage."""
         try:
             if "%" in text:
                 percent = self._ratios.read(text.strip().removesuffix("%"))
-                return percent and round(percent / 100, 9)
+                return None if percent is None else round(percent / 100, 9)
             return self._ratios.read(text)
         except NumberError as error:
             raise self._error(line, column, str(error)) from None
@@ -171,6 +182,7 @@ class Table:
 
     @property
     def notes(self) -> list[str]:
+        """A sentence for each kind of odd row that was met."""
         return [
             tr(oddity, count=count, line=self._first_lines[oddity])
             for oddity, count in self._oddities.items()
@@ -183,6 +195,7 @@ def _cells_in(rows: list[tuple[int, list[str]]], columns: list[int]) -> list[str
 
 @contextmanager
 def open_table(path: Path, progress: OnBytesRead | None = None) -> Iterator[Table]:
+    """Open the table of launches in a file, below whatever lines come before its header."""
     with open_lines(path, progress) as lines:
         for number, line in enumerate(lines, start=1):
             if is_header(line):

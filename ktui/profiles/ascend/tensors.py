@@ -20,6 +20,8 @@ class Unmodelled(Exception):
 
 @dataclass(frozen=True)
 class Tensor:
+    """An input or an output of an operator."""
+
     shape: tuple[int, ...]
     """Empty for a scalar, and for an optional input that was not given."""
     dtype: str
@@ -31,6 +33,7 @@ class Tensor:
 
     @property
     def bits(self) -> int:
+        """The width of an element. Raises `Unmodelled` for an unknown data type."""
         if sized := _SIZED_TYPE.fullmatch(self.dtype):
             return int(sized[1])
         if self.dtype not in _NAMED_BITS:
@@ -39,13 +42,16 @@ class Tensor:
 
     @property
     def bytes(self) -> int:
-        return self.elements and self.bytes_of(self.elements)
+        # An input that was not given has no data type either.
+        return self.bytes_of(self.elements) if self.elements else 0
 
     def bytes_of(self, elements: int) -> int:
+        """The size of that many of its elements, rounded up to a byte."""
         return (elements * self.bits + 7) // 8
 
     @property
     def is_fractal(self) -> bool:
+        """Whether it is stored in the cube's tiles, as in FRACTAL_NZ."""
         return self.layout.startswith("FRACTAL") and len(self.shape) >= 4
 
     def __str__(self) -> str:
@@ -53,19 +59,17 @@ class Tensor:
 
 
 def bytes_in(tensors: Iterable[Tensor]) -> int:
+    """The size of these tensors together."""
     return sum(tensor.bytes for tensor in tensors)
 
 
 def parse_tensors(shapes: str, dtypes: str, layouts: str) -> tuple[Tensor, ...]:
     """The tensors of three cells, in each of which a semicolon ends a tensor."""
+    each_dtype = chain(_slots(dtypes), repeat("N/A"))
+    each_layout = chain(_slots(layouts), repeat("ND"))
     return tuple(
         Tensor(_shape(shape), dtype.removeprefix("DT_").rstrip("_"), layout.removeprefix("FORMAT_"))
-        for shape, dtype, layout in zip(
-            _slots(shapes),
-            chain(_slots(dtypes), repeat("N/A")),
-            chain(_slots(layouts), repeat("ND")),
-            strict=False,
-        )
+        for shape, dtype, layout in zip(_slots(shapes), each_dtype, each_layout, strict=False)
     )
 
 
@@ -82,29 +86,35 @@ def _shape(text: str) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Operator:
+    """An operator's type and tensors."""
+
     type: str
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
 
     def input(self, index: int) -> Tensor:
+        """The input at `index`. Raises `Unmodelled` if it has no shape."""
         if index >= len(self.inputs) or not self.inputs[index].shape:
             raise Unmodelled(tr("input {number} has no shape", number=index + 1))
         return self.inputs[index]
 
     @property
     def output(self) -> Tensor:
+        """The first output. Raises `Unmodelled` if it has no shape."""
         if not self.outputs or not self.outputs[0].shape:
             raise Unmodelled(tr("the output has no shape"))
         return self.outputs[0]
 
     @property
     def bytes(self) -> int:
-        """With every input read once and every output written once."""
+        """The bytes moved if every input is read once and every output written once."""
         return bytes_in(self.inputs + self.outputs)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Work:
+    """The arithmetic and the traffic that an operator needs."""
+
     flops: int
     bytes: int
     operand_bits: int | None = None
@@ -114,4 +124,5 @@ class Work:
 
 
 def mismatch(a: Tensor, b: Tensor, result: Tensor) -> Unmodelled:
+    """The error for operands whose shapes do not give the result's."""
     return Unmodelled(tr("{a} and {b} do not multiply to {result}", a=a, b=b, result=result))

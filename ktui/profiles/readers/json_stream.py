@@ -23,6 +23,8 @@ class Damaged(InputError):
 
 
 class JsonStream:
+    """A position in JSON text that arrives in pieces. Commas and colons count as space."""
+
     def __init__(self, path: Path, chunks: Iterator[str]) -> None:
         self._path = path
         self._chunks = chunks
@@ -41,17 +43,20 @@ class JsonStream:
     def take(self, character: str) -> bool:
         """Step over `character` if it comes next."""
         found = self.peek() == character
-        self._at += found
+        if found:
+            self._at += 1
         return found
 
     def value(self) -> object:
+        """Read the next value. Raises `Damaged` if there is none."""
         self.peek()
         while True:
             try:
                 value, end = _DECODE(self._text, self._at)
             except json.JSONDecodeError as error:
                 near_end = len(self._text) - error.pos < _LOOKAHEAD
-                if not (near_end or error.msg.startswith("Unterminated")) or not self._extend():
+                may_go_on = near_end or error.msg.startswith("Unterminated")
+                if not (may_go_on and self._extend()):
                     raise self.damage(error.pos) from None
             except (RecursionError, ValueError):
                 raise self.damage(self._at) from None
@@ -62,7 +67,7 @@ class JsonStream:
                     return value
 
     def skip_value(self) -> None:
-        """A member at a time, as the whole may be too large to hold."""
+        """Step over the next value, a member at a time, as the whole may be too large to hold."""
         for opening, closing in ("[]", "{}"):
             if self.take(opening):
                 while not self.take(closing):
@@ -79,10 +84,12 @@ class JsonStream:
         return skipped
 
     def damage(self, position: int | None = None) -> Damaged:
+        """The error for damage at `position`, or by default at the end of the text in hand."""
         line = self._lines_before + self._text.count("\n", 0, position) + 1
         return Damaged(f"{self._path}:{line}: {tr('the JSON is damaged or cut short here.')}")
 
     def _extend(self) -> bool:
+        """Take in the next piece and drop what has been read. False at the end."""
         check_record(self._path, len(self._text) - self._at)
         if not (chunk := next(filter(None, self._chunks), "")):
             return False

@@ -22,7 +22,7 @@ class _Sum(Generic[T]):
 
 
 class KernelTotals(Generic[T]):
-    """Keeps only each kernel's longest launch, in whatever form `T` its reader has it."""
+    """Each kernel's launches and time, with its longest launch in the reader's own form `T`."""
 
     def __init__(self) -> None:
         self._sums: dict[str, _Sum[T]] = {}
@@ -32,7 +32,10 @@ class KernelTotals(Generic[T]):
         return bool(self._sums)
 
     def add(self, name: str, launch: T, total_us: float | None, launches: int = 1) -> None:
-        entry = self._sums.get(name) or self._sums.setdefault(one_line(name), _Sum(launch))
+        """Count a launch, or several that took `total_us` together."""
+        entry = self._sums.get(name)
+        if entry is None:
+            entry = self._sums.setdefault(one_line(name), _Sum(launch))
         entry.launches += launches
         if total_us is None:
             self._untimed += launches
@@ -48,14 +51,14 @@ class KernelTotals(Generic[T]):
         device: str | None = None,
         notes: Iterable[str] = (),
     ) -> Profile:
-        """`describe` adds to a kernel what its longest launch says."""
+        """The sums as a profile. `describe` adds to a kernel what its longest launch says."""
         kernels = []
         for name, entry in self._sums.items():
             kernel = ProfiledKernel(
                 name=name, launches=entry.launches, total_us=_rounded(entry.total_us)
             )
             kernels.append(describe(kernel, entry.longest))
-        kernels.sort(key=lambda k: (k.total_us is None, -(k.total_us or 0), k.name))
+        kernels.sort(key=_longest_first)
         times = [kernel.total_us for kernel in kernels if kernel.total_us is not None]
         profile = Profile(
             format=format,
@@ -82,10 +85,15 @@ def dimensions(text: str) -> tuple[int, ...] | None:
 
 
 def size_counters(grid: tuple[int, ...] | None, block: tuple[int, ...] | None) -> dict[str, float]:
+    """The sizes of a grid and a block, under ncu's ids."""
     shapes = {"launch__grid_size": grid, "launch__block_size": block}
     return {id_: float(math.prod(sizes)) for id_, sizes in shapes.items() if sizes}
 
 
+def _longest_first(kernel: ProfiledKernel) -> tuple[bool, float, str]:
+    return kernel.total_us is None, -(kernel.total_us or 0), kernel.name
+
+
 def _rounded(total_us: float | None) -> float | None:
-    """Without the noise of a long sum of floats, far below any profiler's resolution."""
+    """The sum without the noise of adding floats, which is far below any profiler's resolution."""
     return None if total_us is None else round(total_us, 6)

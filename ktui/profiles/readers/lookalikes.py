@@ -12,6 +12,7 @@ HEADER_WITHIN_LINES, HEADER_WITHIN_MB = 1_000_000, 128
 
 _ERRORS_KEPT = 3
 _KIND_WITHIN_LINES = 10_000
+_SIGN_WITHIN_CHARACTERS = 400
 _KINDS = {
     r"Address\W+Source\b"
     r"|Line\W+Source\b.*Instru|Warp Stall Sampling \(All Samples\)\W*\"": translatable(
@@ -61,21 +62,25 @@ class Preamble:
         self._blank = True
 
     def see(self, line: str) -> None:
+        """Take in one such line. Raises once there are too many of them."""
         self.last = line
         self._lines += 1
         self._size += len(line)
         if self._lines >= HEADER_WITHIN_LINES or self._size >= HEADER_WITHIN_MB << 20:
             raise self.refusal(whole=False)
-        start = line[:400]
+        start = line[:_SIGN_WITHIN_CHARACTERS]
         self._blank = self._blank and start.isspace()
         if start.startswith(("==ERROR==", "==WARNING== No kernels", "==WARNING== No metrics")):
-            self.errors = [*self.errors, one_line(start.split("==", 2)[2])][:_ERRORS_KEPT]
+            if len(self.errors) < _ERRORS_KEPT:
+                _, _, message = start.split("==", 2)
+                self.errors.append(one_line(message))
         elif self._kind is None and self._lines < _KIND_WITHIN_LINES:
             self._kind = next(
                 (kind for sign, kind in _PATTERNS.items() if sign.search(start)), None
             )
 
     def refusal(self, whole: bool = True) -> InputError:
+        """The error for a file without a profile. `whole` says that all of it was seen."""
         path = self._path
         if self.errors:
             said = " ".join(self.errors)

@@ -38,15 +38,14 @@ def layout_of(header: str) -> Format | None:
         return None
     if "kernel name" in names and not any(map(_WITH_UNIT.fullmatch, cells)):
         return Format.NCU_RAW if any("__" in name for name in names) else None
-    ids = (metric_id(*_label_and_unit(cell)) or "" for cell in cells)
-    return Format.NCU_GUI if any("__" in id_ for id_ in ids) else None
+    return Format.NCU_GUI if any(map(_names_a_counter, cells)) else None
 
 
 def read(path: Path, layout: Format, number: int, header: str, lines: Iterator[str]) -> Profile:
     """Read the table under `header`, which is line `number`."""
     # The profiler's own messages are not CSV, and a quotation mark in one would open a cell.
     quiet = ("\n" if line.startswith("==") else line for line in chain([header], lines))
-    rows = _whole(path, numbered_rows(path, quiet, delimiter_of(header), number))
+    rows = _filled_rows(path, numbered_rows(path, quiet, delimiter_of(header), number))
     if layout in (Format.NCU_DETAILS, Format.NCU_SUMMARY):
         launches = _row_per_metric(rows)
     elif _is_vertical(list(filter(None, header_cells(header)))):
@@ -56,11 +55,17 @@ def read(path: Path, layout: Format, number: int, header: str, lines: Iterator[s
     return profile_of(path, layout, launches)
 
 
+def _names_a_counter(heading: str) -> bool:
+    label, unit = _label_and_unit(heading)
+    return "__" in (metric_id(label, unit) or "")
+
+
 def _is_vertical(cells: list[str]) -> bool:
     return len(cells) > 1 and cells[0] == "ID" and all(map(str.isdecimal, cells[1:]))
 
 
-def _whole(path: Path, rows: NumberedRows) -> NumberedRows:
+def _filled_rows(path: Path, rows: NumberedRows) -> NumberedRows:
+    """The rows that are not blank. Raises if the file ends within a launch's quoted cell."""
     line, cells = 0, [""]
     for line, cells in rows:
         if any(cells):

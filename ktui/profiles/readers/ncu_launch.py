@@ -25,19 +25,21 @@ _UNLOCALISED = re.compile(r"\d+\.\d{6}")
 
 
 class Cell(NamedTuple):
+    """A value as the file has it, with its unit and the line that it is on."""
+
     text: str
     unit: str
     line: int
 
     @property
     def figure(self) -> str:
-        """Without a warning sign before it, or the metric's instances after it."""
+        """The number's text, without a warning sign before it or the instances after it."""
         return _DECORATION.sub("", self.text.strip())
 
 
 @dataclass
 class NcuLaunch:
-    """Still in words, as numbers can only be read once the file has shown its notation."""
+    """One launch, still in words: numbers can be read only once the file shows its notation."""
 
     name: str
     grid: str = ""
@@ -49,33 +51,39 @@ class NcuLaunch:
     advice: list[Advice] = field(default_factory=list)
 
     def record(self, label: str, cell: Cell, table: str = "") -> None:
+        """Keep a cell under its metric's raw id, if that is known. The first one stays."""
         id_ = metric_id(label, cell.unit, table)
         if id_ and cell.text:
             self.cells.setdefault(id_, cell)
 
     def advise(self, rule: str, text: str) -> None:
+        """Keep what one of ncu's rules said."""
         self.advice.append(Advice(rule=one_line(rule), text=one_line(text)))
 
 
 def profile_of(path: Path, format: Format, launches: Iterator[NcuLaunch]) -> Profile:
+    """The profile that these launches make. The first of them show how numbers are written."""
     first: list[NcuLaunch] = []
     samples: list[str] = []
-    while len(samples) + len(first) < _SAMPLE_SIZE and (launch := next(launches, None)):
+    for launch in launches:
         first.append(launch)
         samples += [cell.figure for cell in launch.cells.values()]
+        if len(samples) + len(first) >= _SAMPLE_SIZE:
+            break
     if not first:
         raise InputError(tr("{path} has a header, but no kernels under it.", path=path))
     notation = Notation.of(text for text in samples if not _UNLOCALISED.fullmatch(text))
     figures = _Figures(path, notation)
-    tally: KernelTotals[NcuLaunch] = KernelTotals()
+    totals: KernelTotals[NcuLaunch] = KernelTotals()
     for launch in chain(first, launches):
         count, each_us = figures.invocations(launch), figures.duration_us(launch)
-        tally.add(launch.name, launch, each_us and each_us * count, count)
+        total_us = None if each_us is None else each_us * count
+        totals.add(launch.name, launch, total_us, count)
     device = first[0].cells.get(DEVICE_NAME)
-    averaged = [tr("Counters are averages over each kernel's launches.")]
-    return tally.profile(
-        format, figures.describe, device and device.text, averaged if first[0].invocations else ()
-    )
+    notes = []
+    if first[0].invocations:
+        notes.append(tr("Counters are averages over each kernel's launches."))
+    return totals.profile(format, figures.describe, device.text if device else None, notes)
 
 
 @dataclass(frozen=True)
@@ -93,7 +101,10 @@ class _Figures:
 
     def duration_us(self, launch: NcuLaunch) -> float | None:
         cell = launch.cells.get(DURATION)
-        if cell is None or (duration_ns := self._read(cell)) is None:
+        if cell is None:
+            return None
+        duration_ns = self._read(cell)
+        if duration_ns is None:
             return None
         if nanoseconds_in(cell.unit) is None:
             raise self._error(cell, tr("the duration has no known unit of time."))
@@ -127,6 +138,7 @@ class _Figures:
             raise self._error(cell, str(error)) from None
         if value is None or not math.isfinite(value * scale):
             return None
+        # Fifteen digits drop the noise of the multiplication.
         return float(f"{value * scale:.15g}")
 
     def _error(self, cell: Cell, message: str) -> InputError:

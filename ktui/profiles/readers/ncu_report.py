@@ -16,9 +16,12 @@ from ktui.profiles.opening import check_size
 _MARK = b"NVR\0"
 _EXPORT = ("--csv", "--page", "raw", "--print-units", "base")
 _TIME_LIMIT_S = 600
+_REASON_CHARACTERS = 400
+_OUTPUT_BYTES_READ = 2000
 
 
 def is_report(path: Path) -> bool:
+    """Whether the file starts as an Nsight Compute report does."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -48,13 +51,13 @@ def exported(path: Path) -> Iterator[Path]:
         # ncu goes by a report's suffix.
         report.symlink_to(path.resolve())
         if failure := _export(ncu, report, table):
-            reason = one_line(failure.replace(str(report), path.name))[:400]
+            reason = one_line(failure.replace(str(report), path.name))[:_REASON_CHARACTERS]
             raise InputError(tr("ncu could not read {path}: {reason}", path=path, reason=reason))
         yield table
 
 
 def _export(ncu: str, report: Path, table: Path) -> str | None:
-    """Why it failed, if it did."""
+    """Have ncu write the report's raw page to `table`. Returns why it failed, if it did."""
     try:
         with table.open("wb") as output:
             done = subprocess.run(
@@ -70,5 +73,5 @@ def _export(ncu: str, report: Path, table: Path) -> str | None:
     if done.returncode == 0:
         return None
     with table.open("rb") as output:
-        said = (done.stderr + output.read(2000)).decode(errors="replace")
+        said = (done.stderr + output.read(_OUTPUT_BYTES_READ)).decode(errors="replace")
     return said.replace("==ERROR==", "").strip() or f"exit {done.returncode}"

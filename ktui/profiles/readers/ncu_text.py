@@ -42,7 +42,7 @@ def launch_in(line: str, number: int = 0) -> NcuLaunch | None:
 
 
 def read(path: Path, number: int, lines: Iterator[str]) -> Profile:
-    """`lines` start one above the first launch, which is on line `number`."""
+    """Read the launches in `lines`, which start one above the first. That is on line `number`."""
     return profile_of(path, Format.NCU_TEXT, _launches(number, lines))
 
 
@@ -108,7 +108,8 @@ class _Page:
         columns = [dashes.span() for dashes in re.finditer("-+", self.ruler)]
         label, *rest = _cells(line, columns)
         if label and any(rest):
-            self.rows.append((label, Cell(rest[-1], rest[0] if rest[1:] else "", number)))
+            unit = rest[0] if len(rest) > 1 else ""
+            self.rows.append((label, Cell(rest[-1], unit, number)))
         elif self.rows:
             # What outgrows its column is wrapped, at a space if it has one.
             name, cell = self.rows[-1]
@@ -120,7 +121,8 @@ class _Page:
 
 
 def _fills(text: str, column: tuple[int, int]) -> bool:
-    return len(text) % (column[1] - column[0]) == 0
+    start, end = column
+    return len(text) % (end - start) == 0
 
 
 def _cells(line: str, columns: list[tuple[int, int]]) -> list[str]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from ktui.errors import InputError
@@ -23,6 +24,7 @@ _WIDE_SPACE = re.compile(r" {2,}")
 
 
 def is_header(line: str) -> bool:
+    """Whether the line heads a summary of kernels."""
     names = _names(line)
     return {"instances", "name"} <= set(names) and any(map(_TOTAL.fullmatch, names))
 
@@ -36,18 +38,19 @@ def read(path: Path, number: int, header: str, lines: Iterator[str]) -> Profile:
     rows = list(_rows(path, number, header, lines))
     if not rows:
         raise InputError(tr("{path} has a header, but no kernels under it.", path=path))
-    notation = Notation.of(_split_unit(text)[0] for _, row in rows for text in _figures(row))
-    tally: KernelTotals[NsysRow] = KernelTotals()
+    figures = chain.from_iterable(_figures(row) for _, row in rows)
+    notation = Notation.of(_split_unit(text)[0] for text in figures)
+    totals: KernelTotals[NsysRow] = KernelTotals()
     for line, row in rows:
         try:
             total_us = _microseconds(notation, row[total[0]], unit)
-            tally.add(row["name"], row, total_us, notation.count(row["instances"]))
+            totals.add(row["name"], row, total_us, notation.count(row["instances"]))
         except NumberError as error:
             raise InputError(f"{path}:{line}: {error}") from None
     notes = []
     if any(is_header(line) for line in lines if "Instances" in line):
         notes.append(tr("The file has several summaries of kernels. Only the first was read."))
-    return tally.profile(Format.NSYS, _describe, notes=notes)
+    return totals.profile(Format.NSYS, _describe, notes=notes)
 
 
 def _microseconds(notation: Notation, cell: str, column_unit: str) -> float | None:
@@ -62,7 +65,7 @@ def _microseconds(notation: Notation, cell: str, column_unit: str) -> float | No
 
 
 def _split_unit(cell: str) -> tuple[str, str]:
-    """The GUI puts a unit in every cell."""
+    """A cell's number and its unit, which the GUI puts in every cell."""
     found = _WITH_UNIT.fullmatch(cell)
     return (found[1], found[2]) if found else (cell, "")
 
@@ -83,7 +86,7 @@ def _in_columns(header: str) -> bool:
 def _rows(
     path: Path, number: int, header: str, lines: Iterator[str]
 ) -> Iterator[tuple[int, NsysRow]]:
-    """Up to the next report's title or header. Other reports' rows look just like these."""
+    """The rows up to the next report's title or header. Other reports' rows look the same."""
     names = _names(header)
     if _in_columns(header):
         split = (_WIDE_SPACE.split(line.strip(), len(names) - 1) for line in lines)

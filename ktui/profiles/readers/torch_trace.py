@@ -36,11 +36,12 @@ _DEVICE_IDS = {
 
 
 def may_be_trace(start: str) -> bool:
+    """Whether text that starts so is JSON of a trace's shape."""
     return bool(_START.match(start))
 
 
 def read(path: Path, chunks: Iterator[str]) -> Profile | None:
-    """None if the text is not a trace after all: a program may print JSON above a table."""
+    """Read a trace. None if it is not one after all: a program may print JSON above a table."""
     trace = _Trace(JsonStream(path, chunks))
     try:
         trace.read()
@@ -49,7 +50,7 @@ def read(path: Path, chunks: Iterator[str]) -> Profile | None:
             raise
     if not trace.is_trace:
         return None
-    if not trace.tally:
+    if not trace.totals:
         raise InputError(
             tr(
                 "{path} is a trace without GPU kernels. Record it with ProfilerActivity.CUDA, "
@@ -63,7 +64,7 @@ def read(path: Path, chunks: Iterator[str]) -> Profile | None:
 class _Trace:
     def __init__(self, stream: JsonStream) -> None:
         self.is_trace = False
-        self.tally: KernelTotals[TraceEvent] = KernelTotals()
+        self.totals: KernelTotals[TraceEvent] = KernelTotals()
         self._stream = stream
         self._devices: list[TraceEvent] = []
         self._first_launch: TraceEvent | None = None
@@ -78,13 +79,13 @@ class _Trace:
 
     def profile(self) -> Profile:
         name = self._device(self._first_launch or {}).get("name")
-        note = tr("Damaged events, none of them a kernel, were skipped: {n}.", n=self._skipped)
-        return self.tally.profile(
-            Format.TORCH,
-            self._describe,
-            name if isinstance(name, str) else None,
-            [note] if self._skipped else [],
-        )
+        device = name if isinstance(name, str) else None
+        notes = []
+        if self._skipped:
+            notes.append(
+                tr("Damaged events, none of them a kernel, were skipped: {n}.", n=self._skipped)
+            )
+        return self.totals.profile(Format.TORCH, self._describe, device, notes)
 
     def _read_object(self) -> None:
         stream = self._stream
@@ -119,7 +120,7 @@ class _Trace:
     def _add(self, event: TraceEvent) -> None:
         launch = event["args"] if isinstance(event.get("args"), dict) else {}
         self._first_launch = self._first_launch or launch
-        self.tally.add(str(event.get("name") or "?"), launch, _amount(event.get("dur")))
+        self.totals.add(str(event.get("name") or "?"), launch, _amount(event.get("dur")))
 
     def _device(self, launch: TraceEvent) -> TraceEvent:
         used = (device for device in self._devices if device.get("id") == launch.get("device"))
@@ -133,7 +134,8 @@ class _Trace:
             **{id_: launch.get(key) for key, id_ in _LAUNCH_IDS.items()},
             **size_counters(grid, block),
         }
-        counters = {id_: n for id_, value in values.items() if (n := _amount(value)) is not None}
+        amounts = {id_: _amount(value) for id_, value in values.items()}
+        counters = {id_: amount for id_, amount in amounts.items() if amount is not None}
         return replace(kernel, grid=grid, block=block, counters=counters)
 
 
