@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
 from projects import Workshop
 from recorded import use_recordings
 from stored_projects import unpack
@@ -30,13 +29,17 @@ auto = false
 # Their tests take milliseconds. They come last, so that all of pytest's workers end together.
 _QUICK_FOLDERS = {"dead_ends", "memory", "profiles", "source"}
 
-# Or each of pytest's workers rewrites every test's assertions again, in every session.
-sys.dont_write_bytecode = False
 
-settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=150
-)
-settings.load_profile("seeded")
+def pytest_configure():
+    # Without bytecode, each of pytest's workers would rewrite the assertions of every test and of
+    # Hypothesis again, in every session. So Hypothesis is imported after this.
+    sys.dont_write_bytecode = False
+    from hypothesis import settings
+
+    settings.register_profile(
+        "seeded", derandomize=True, deadline=None, database=None, max_examples=150
+    )
+    settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
@@ -114,7 +117,13 @@ def project(shop, _project_template):
     return shop
 
 
+@pytest.fixture(scope="session")
+def _measured_template(tmp_path_factory):
+    return unpack(tmp_path_factory.mktemp("measured"))
+
+
 @pytest.fixture
-def measured(shop):
+def measured(shop, _measured_template):
     """`scale` with a history, and a measured hypothesis to decide on. It needs no run."""
-    return unpack(shop.root)
+    shop.copy_from(_measured_template)
+    return shop

@@ -83,6 +83,11 @@ def until(condition):
         time.sleep(min(0.2, 0.02 + 10 * (time.monotonic() - start)))
 
 
+def _free_of_bugs(done):
+    assert "Traceback" not in done.stderr and "bugs.log" not in done.stderr, done.stderr
+    return done
+
+
 class Workshop:
     def __init__(self, root):
         self.root = root
@@ -164,7 +169,7 @@ class Workshop:
 
     def ktui(self, *arguments):
         """Run a command by calling `main`, which spares it a new Python and its imports."""
-        return call_main(self.root, arguments)
+        return _free_of_bugs(call_main(self.root, arguments))
 
     def process(self, *arguments):
         """Run a command as a process, for tests of its start, its imports or its streams."""
@@ -172,8 +177,7 @@ class Workshop:
         done = subprocess.run(
             command, cwd=self.root, capture_output=True, text=True, stdin=subprocess.DEVNULL
         )
-        assert "Traceback" not in done.stderr, done.stderr
-        return done
+        return _free_of_bugs(done)
 
     def json(self, *arguments, status=0):
         done = self.ktui(*arguments, "--json")
