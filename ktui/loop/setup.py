@@ -2,6 +2,7 @@
 
 import ast
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib import resources
 from pathlib import Path
@@ -27,6 +28,7 @@ from ktui.project.sources import (
     top_level_names,
 )
 from ktui.runs.start import spec_formats
+from ktui.source.python_module import PythonModule
 from ktui.storage import files
 
 _FILES_SCANNED = 400
@@ -34,10 +36,12 @@ _SPEC_NAMES = {"CASES", "make_inputs", "reference"}
 
 
 def template(name: str) -> str:
+    """The text of one of the files that ktui starts a project with."""
     return resources.files("ktui.memory_templates").joinpath(name).read_text(encoding="utf-8")
 
 
 def require_repository(folder: Path) -> Path:
+    """The root of the git repository around `folder`. Raises InputError if there is none."""
     root = config.repository_root(folder)
     if root is None:
         raise InputError(
@@ -66,10 +70,8 @@ def init_kernel(
     file, function = config.split_entry(entry)
     spec_path = spec_formats.spec_file(folder / spec)
     _require_fit(folder / file, function, spec_path)
-    file, spec = (
-        os.path.relpath(folder.resolve() / path, root)
-        for path in (file, os.path.relpath(spec_path, folder))
-    )
+    file = os.path.relpath(folder.resolve() / file, root)
+    spec = os.path.relpath(folder.resolve() / os.path.relpath(spec_path, folder), root)
     spec_formats.take_spec(root, config.inside(root, spec), overrides)
     path = root / config.CONFIG_NAME
     with files.locked(Repository(root).git_path("ktui.lock")):
@@ -111,16 +113,19 @@ def _require_fit(file: Path, function: str, spec: Path) -> None:
     if spec_formats.is_program(spec.name):
         files.read_bytes(file)  # Only the program's own commands know what to find in it.
         return
-    (_require_launcher if is_native(file.name) else require_names)(file, {function})
+    if is_native(file.name):
+        _require_launcher(file, function)
+    else:
+        require_names(file, {function})
     if spec_formats.form_of(spec.name, files.read_bytes(spec)) is SpecFormat.PYTHON:
         require_names(spec, _SPEC_NAMES)
 
 
-def _require_launcher(path: Path, wanted: set[str]) -> None:
+def _require_launcher(path: Path, function: str) -> None:
     text = decoded(files.read_bytes(path))
     # It may be in a header, which only a build can tell.
-    if '#include "' not in text and (missing := sorted(wanted - set(launchers_in(text)))):
-        raise InputError(tr("{path} does not define {names}.", path=path, names=", ".join(missing)))
+    if '#include "' not in text and function not in launchers_in(text):
+        raise InputError(tr("{path} does not define {names}.", path=path, names=function))
 
 
 def discover(root: Path) -> tuple[list[str], list[str]]:
@@ -139,8 +144,7 @@ def discover(root: Path) -> tuple[list[str], list[str]]:
         elif names >= _SPEC_NAMES or names >= kernelbench.NAMES:
             specs.append(path)
         elif module:
-            functions = (node for node in module.body if isinstance(node, ast.FunctionDef))
-            entries += [f"{path}:{node.name}" for node in functions if _is_host_function(node)]
+            entries += [f"{path}:{name}" for name in _host_functions(PythonModule(module))]
     for path in tree.matching(["*.cu", "*.cuh"])[:_FILES_SCANNED]:
         entries += [f"{path}:{name}" for name in launchers_in(decoded(tree.read(path)))]
     specs += tree.matching([gpumode.TASK_FILE, f"*/{gpumode.TASK_FILE}"])
@@ -157,18 +161,20 @@ def _is_harness(root: Path, path: str) -> bool:
     return True
 
 
-def _is_host_function(node: ast.FunctionDef) -> bool:
-    return (
-        bool(node.args.args)
-        and not node.name.startswith(("_", "test"))
-        and not any("jit" in ast.unparse(decorator) for decorator in node.decorator_list)
-    )
+def _host_functions(module: PythonModule) -> Iterator[str]:
+    """The public functions that could be called with tensors, as a kernel's entry is."""
+    for node in module.tree.body:
+        if not isinstance(node, ast.FunctionDef) or not node.args.args:
+            continue
+        is_compiled = node in module.triton_functions or module.foreign_language(node)
+        if not is_compiled and not node.name.startswith(("_", "test")):
+            yield node.name
 
 
 def set_up(
     root: Path, name: str, entry: str, spec: str, language: Language, commit: bool
 ) -> Kernel:
-    """`init_kernel` for the app: it starts a spec that is missing, and can commit a new kernel."""
+    """Add a kernel from the app: start its spec if that is missing, and commit if asked to."""
     path = root / config.inside(root, spec)
     is_new = not path.exists()
     if is_new and path.suffix not in (".py", ".toml"):

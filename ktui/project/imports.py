@@ -1,26 +1,23 @@
 """What a Python file imports, read from its syntax tree so that none of its code runs."""
 
 import ast
-import warnings
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from ktui.source import python_module
+from ktui.source.python_module import InvalidPython, parse_module, statements_in
 from ktui.storage.source_cache import cached, code_version
 
 Import = tuple[int, str]
 """How many dots a relative import starts with, and a dotted name that may be a module's."""
 
-_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
-
 
 def parse_python(content: bytes | str) -> ast.Module | None:
     """The syntax tree, or None for broken source: the worker reports that, with its line."""
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return ast.parse(content)
-        except (SyntaxError, ValueError, RecursionError):
-            return None
+    try:
+        return parse_module(content)
+    except InvalidPython:
+        return None
 
 
 def imports_of(content: bytes) -> list[Import]:
@@ -30,7 +27,7 @@ def imports_of(content: bytes) -> list[Import]:
 
 @cache
 def _version() -> str:
-    return code_version([Path(__file__)])
+    return code_version([Path(__file__), Path(python_module.__file__)])
 
 
 def _imports(content: bytes) -> list[Import]:
@@ -38,7 +35,7 @@ def _imports(content: bytes) -> list[Import]:
     if module is None:
         return []
     found: list[Import] = []
-    for node in _statements(module):
+    for node in statements_in(module):
         if isinstance(node, ast.Import):
             found += ((0, alias.name) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -46,12 +43,3 @@ def _imports(content: bytes) -> list[Import]:
             found += ((node.level, prefix + alias.name) for alias in node.names)
             found.append((node.level, node.module or "__init__"))
     return list(dict.fromkeys(found))
-
-
-def _statements(module: ast.Module) -> Iterator[ast.AST]:
-    """Like `ast.walk`, but without expressions, which are most of a tree and hold no import."""
-    pending: list[ast.AST] = [module]
-    for node in pending:
-        yield node
-        for block in _BLOCKS:
-            pending += getattr(node, block, ())

@@ -15,6 +15,7 @@ from ktui.project.sources import WorkingTree, read_source
 from ktui.runs.start.staging import Snapshot
 from ktui.source.lint.cached import lint_cached
 from ktui.source.lint.violations import LintReport, Target
+from ktui.source.python_module import may_define_triton
 from ktui.storage import files
 
 _FOREIGN_SOURCES = (".cu", ".cuh", ".cpp", ".cc", ".c", ".h", ".hpp")
@@ -42,36 +43,38 @@ def lint_paths(
 
 
 def _files(folder: Path, name: str, project: Project | None) -> Iterator[Path]:
+    """The files that a name stands for. A file of that name comes before a kernel of it."""
     path = folder / name
-    kernel = (
-        next((each for each in project.kernels if each.name == name), None) if project else None
-    )
-    if kernel and not path.is_file():
+    kernels = {each.name: each for each in project.kernels} if project else {}
+    if name in kernels and not path.is_file():
+        kernel = kernels[name]
         source = read_source(WorkingTree(kernel.root), kernel.file, kernel.sources)
         yield from (kernel.root / each for each in _with_triton(source))
     elif path.is_dir():
-        for parent, folders, names in os.walk(path):
-            folders[:] = sorted(each for each in folders if _is_searched(Path(parent, each)))
-            found = (Path(parent, each) for each in sorted(names) if each.endswith(".py"))
-            yield from (
-                each for each in found if each.is_file() and _has_triton(files.read_bytes(each))
-            )
+        yield from _search(path)
     elif path.suffix in _FOREIGN_SOURCES:
         raise InputError(tr("{path} is C or C++. The lint reads Triton kernels.", path=name))
     else:
         yield path
 
 
+def _search(folder: Path) -> Iterator[Path]:
+    """The Python files below a folder that may hold Triton."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(each for each in folders if _is_searched(Path(parent, each)))
+        for name in sorted(names):
+            path = Path(parent, name)
+            is_python = name.endswith(".py") and path.is_file()
+            if is_python and may_define_triton(files.read_bytes(path)):
+                yield path
+
+
 def _is_searched(folder: Path) -> bool:
     return not folder.name.startswith(".") and not (folder / "pyvenv.cfg").exists()
 
 
-def _has_triton(content: bytes) -> bool:
-    return b"triton" in content and b"jit" in content
-
-
 def _with_triton(source: Mapping[str, bytes]) -> list[str]:
-    return [path for path in source if path.endswith(".py") and _has_triton(source[path])]
+    return [path for path in source if path.endswith(".py") and may_define_triton(source[path])]
 
 
 def _configured_target(path: Path, project: Project | None) -> Target:

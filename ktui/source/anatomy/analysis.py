@@ -52,6 +52,8 @@ def read_anatomy(
 
 def _read(program: CallGraph, catalogue: Catalogue) -> Anatomy:
     kernels = [Survey(program, each) for each in program.kernels]
+    if not kernels:
+        _refuse_foreign_language(program)
     kernels.sort(key=lambda each: -weight(each.all))
     findings: dict[str, FoundTechnique] = {}
     for each in (x for kernel in kernels for detect in _DETECTORS for x in detect(kernel)):
@@ -78,6 +80,22 @@ def _read(program: CallGraph, catalogue: Catalogue) -> Anatomy:
         program=program,
         kernels=tuple(kernels),
     )
+
+
+def _refuse_foreign_language(program: CallGraph) -> None:
+    """Such code would pass for plain torch, and all that is said of it would be wrong."""
+    for function in program.functions:
+        if function.foreign_language:
+            raise InputError(
+                tr(
+                    "{path}:{line}: {name} is written in {language}, which ktui cannot explain. "
+                    "It reads Triton, PyTorch, CUDA and CuTe C++.",
+                    path=function.span.file,
+                    line=function.span.first,
+                    name=function.name,
+                    language=function.foreign_language,
+                )
+            )
 
 
 def _signs(program: CallGraph, catalogue: Catalogue) -> Iterator[FoundTechnique]:

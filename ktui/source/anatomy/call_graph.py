@@ -82,6 +82,7 @@ class CallGraph:
             values = (each.value for each in self.assignments(caller, call.short_name))
             names += (name for value in values for name in names_in(value))
         found = [each for name in names for each in self._by_name[name] if each is not caller]
+        found = [each for each in found if each.is_visible_from(caller.span)]
         if call.launch:
             found = [each for each in found if each.side is FunctionKind.KERNEL]
         elif not caller.is_python and caller not in self._launchers:
@@ -224,7 +225,7 @@ class CallGraph:
         for module in self.modules:
             own = {id(each) for each in (*module.functions, *module.definitions)}
             rows = {row for each in reached if id(each) in own for row in each.span.lines}
-            lines = enumerate(module.code.split("\n"), 1)
+            lines = enumerate(module.customary_code.split("\n"), 1)
             if rows:
                 found.append((module.file, "\n".join(x * (row in rows) for row, x in lines)))
         return found
@@ -237,7 +238,8 @@ class CallGraph:
     def _by_name(self) -> Mapping[str, list[Function]]:
         found = defaultdict(list)
         for function in self.functions:
-            found[function.name].append(function)
+            for name in (function.name, *function.aliases):
+                found[name].append(function)
         return found
 
     @cached_property
@@ -347,6 +349,9 @@ def _meant(
     """Those of one name that `user` can mean. Its own file's come before any other's."""
     owner = user.owner if isinstance(user, Function) else ""
     if user.is_python:
+        candidates = [
+            x for x in candidates if not isinstance(x, Function) or x.is_visible_from(user.span)
+        ]
         is_attribute = mention.startswith(".")
         candidates = [
             each

@@ -52,7 +52,7 @@ def read_cuda(file: str, text: str) -> SourceFile:
             functions.append(_function(file, node, owner))
         else:
             definitions += _definitions(file, node)
-    return SourceFile(file, code, tuple(functions), tuple(definitions))
+    return SourceFile(file, code, code, tuple(functions), tuple(definitions))
 
 
 def _top_level(parent: Node, owner: str = "") -> Iterator[tuple[Node, str]]:

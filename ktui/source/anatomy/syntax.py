@@ -114,6 +114,19 @@ class Function:
     body: tuple[Statement, ...]
     mentions: tuple[str, ...]
     owner: str = ""
+    """The class that it is a method of."""
+    aliases: tuple[str, ...] = ()
+    """Other names that it is launched by, as after `kernel = triton.jit(function)`."""
+    enclosing: Span | None = None
+    """The function that it is defined in, outside which its name means nothing."""
+    foreign_language: str = ""
+    """Its language, if that is one that ktui does not read, such as CuTe DSL."""
+
+    def is_visible_from(self, place: Span) -> bool:
+        """Whether code at `place` can mean this function by its name."""
+        if self.enclosing is None:
+            return True
+        return place.file == self.enclosing.file and place.last in self.enclosing.lines
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +145,8 @@ class SourceFile:
     file: str
     code: str
     """The text, line for line, with comments, prose strings and dead branches blanked."""
+    customary_code: str
+    """`code` with Triton's names spelt `tl.load` and so on, whatever the file calls them."""
     functions: tuple[Function, ...]
     definitions: tuple[Definition, ...]
 

@@ -17,6 +17,7 @@ from pathlib import PurePosixPath
 from ktui.source.fingerprints.c import CReader
 from ktui.source.fingerprints.python import PythonReader
 from ktui.source.fingerprints.statements import CanonicalStatement, Functions, Labels, Local
+from ktui.source.python_module import InvalidPython
 
 _C_SUFFIXES = {".c", ".cc", ".cpp", ".cu", ".cuh", ".cxx", ".h", ".hip", ".hpp", ".hxx", ".inl"}
 
@@ -48,7 +49,7 @@ def _read_both(path: str, *texts: str) -> list[Functions]:
             return [PythonReader(text).functions for text in sides]
         if suffix in _C_SUFFIXES:
             return [CReader(text).functions for text in sides]
-    except (SyntaxError, ValueError, RecursionError):
+    except (InvalidPython, SyntaxError, ValueError, RecursionError):
         pass
     lines = ([line.split() for line in text.split("\n")] for text in sides)
     return [{"": [CanonicalStatement(words) for words in side if words]} for side in lines]

@@ -1,12 +1,14 @@
 """Reading Python into statements."""
 
 import ast
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ktui.source.fingerprints.statements import CanonicalStatement, Functions, Local, Names, Token
+from ktui.source.python_module import parse_module
 
+# The oldest that ktui runs on, so that a file is unparsable on every version or on none.
+_GRAMMAR = (3, 11)
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
@@ -16,9 +18,7 @@ _UNSAID = {"ctx", "kind", "type_comment", "simple"}
 class PythonReader:
     def __init__(self, text: str) -> None:
         self.functions: Functions = defaultdict(list)
-        with warnings.catch_warnings(action="ignore"):
-            # The oldest grammar, so that a file is unparsable on every version or on none.
-            self._block(ast.parse(text, feature_version=(3, 11)).body, "", {}, None)
+        self._block(parse_module(text, _GRAMMAR).body, "", {}, None)
 
     def _block(
         self,

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ktui.source.lint.host import Given, Host
-from ktui.source.lint.module import Module, arguments, defaults, parameters
 from ktui.source.lint.symbols import calculate
+from ktui.source.python_module import PythonModule, arguments, defaults, grid_of, parameters
 
 BLOCK_NAME = re.compile(r"(?i:block|tile|blk)|^B[A-Z]$")
 PADDED_NAME = re.compile(r"(?i)rounded|padded|round_up|^pad_|pow2")
@@ -49,17 +49,11 @@ class Launches:
         return {each.given[name] for each in self.configurations if name in each.given}
 
 
-def launches_of(module: Module, function: ast.FunctionDef) -> Launches:
+def launches_of(module: PythonModule, function: ast.FunctionDef) -> Launches:
     host = Host(module)
     names = [each.arg for each in parameters(function)]
-    calls = [
-        node
-        for node in module.nodes()
-        if isinstance(node, ast.Call)
-        and isinstance(node.func, ast.Subscript)
-        and module.function(node.func.value) is function
-    ]
-    grids = [call.func.slice for call in calls if isinstance(call.func, ast.Subscript)]
+    calls = module.launches(function)
+    grids = list(filter(None, map(grid_of, calls)))
     passed = [_passed(host, call, names) for call in calls]
     tuned = list(_tuned(module, host, function))
     fixed = defaults(function) | _heuristics(module, host, function)
@@ -119,28 +113,28 @@ def _passed(host: Host, call: ast.Call, names: list[str]) -> _Expressions:
     return passed
 
 
-def _calls(module: Module, nodes: Iterable[ast.AST], name: str) -> Iterator[ast.Call]:
+def _calls(module: PythonModule, nodes: Iterable[ast.AST], name: str) -> Iterator[ast.Call]:
     inside = (each for node in nodes for each in ast.walk(node))
     return (
         each for each in inside if isinstance(each, ast.Call) and module.name(each.func) == name
     )
 
 
-def _heuristics(module: Module, host: Host, function: ast.FunctionDef) -> _Expressions:
+def _heuristics(module: PythonModule, host: Host, function: ast.FunctionDef) -> _Expressions:
     found: _Expressions = {}
-    for call in _calls(module, function.decorator_list, "heuristics"):
+    for call in _calls(module, module.decorators(function), "heuristics"):
         for mapping in arguments(call, ["values"]).values():
             found |= _entries(host, mapping)
     return found
 
 
-def _tuned(module: Module, host: Host, function: ast.FunctionDef) -> Iterator[_Expressions]:
+def _tuned(module: PythonModule, host: Host, function: ast.FunctionDef) -> Iterator[_Expressions]:
     """Each `triton.Config` in the decorators, or in the lists and functions that they name."""
     named: dict[str, ast.AST] = {
         **{each.name: each for each in module.tree.body if isinstance(each, ast.FunctionDef)},
         **module.constants,
     }
-    places: list[ast.AST] = list(function.decorator_list)
+    places: list[ast.AST] = list(module.decorators(function))
     for place in places:
         names = (each.id for each in ast.walk(place) if isinstance(each, ast.Name))
         places += [named.pop(name) for name in names if name in named]
@@ -149,7 +143,7 @@ def _tuned(module: Module, host: Host, function: ast.FunctionDef) -> Iterator[_E
             yield _entries(host, mapping)
 
 
-def _divisors(module: Module, host: Host, scope: ast.AST) -> Iterator[tuple[ast.expr, bool]]:
+def _divisors(module: PythonModule, host: Host, scope: ast.AST) -> Iterator[tuple[ast.expr, bool]]:
     """What the host divides by, and whether a remainder may be left."""
     for node in ast.walk(scope):
         match node:
@@ -170,7 +164,7 @@ def _divisors(module: Module, host: Host, scope: ast.AST) -> Iterator[tuple[ast.
                         yield each.right, False
 
 
-def _checked_where_handed_on(module: Module, function: ast.FunctionDef) -> Iterator[str]:
+def _checked_where_handed_on(module: PythonModule, function: ast.FunctionDef) -> Iterator[str]:
     """Each block in a `size % block == 0` of a function that gives the kernel to a launcher."""
     names = (each for each in module.nodes() if isinstance(each, ast.Name))
     for scope in {module.scope_of(each) for each in names if each.id == function.name}:
@@ -199,7 +193,7 @@ def _meant(divisor: ast.expr, launch: _Expressions) -> Iterator[str]:
     yield from (name for name, node in launch.items() if ast.dump(node) == ast.dump(divisor))
 
 
-def _is_roomy(module: Module, host: Host, tensor: ast.expr) -> bool:
+def _is_roomy(module: PythonModule, host: Host, tensor: ast.expr) -> bool:
     for call in _resolved(host, tensor):
         if isinstance(call, ast.Call) and _ALLOCATOR.fullmatch(module.name(call.func)):
             sizes = (each for size in call.args for each in ast.walk(size))

@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from ktui import language
+from ktui.source import python_module
 from ktui.source.lint.violations import LintReport, Target
 from ktui.storage.source_cache import cached, code_version
 
@@ -27,4 +28,4 @@ def lint_cached(
 def _version() -> str:
     rules = Path(__file__).parent.rglob("*.py")
     wording = Path(language.__file__).parent.glob("zh/*.json")
-    return code_version([*rules, *wording])
+    return code_version([*rules, Path(python_module.__file__), *wording])

@@ -5,8 +5,8 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ktui.source.lint.module import Module, defaults
 from ktui.source.lint.symbols import ARITHMETIC, ITEM_BYTES, calculate
+from ktui.source.python_module import PythonModule, defaults
 
 _DEPTH = 10
 _CHOICES = 16
@@ -27,7 +27,7 @@ class Given:
 
 
 class Host:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: PythonModule) -> None:
         self._module = module
         self._known: dict[ast.expr, list[Given]] = {}
 

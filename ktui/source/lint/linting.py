@@ -5,17 +5,16 @@ import importlib.util
 import io
 import re
 import tokenize
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.model.run import LintFinding
-from ktui.source.lint.module import Module
 from ktui.source.lint.rules import ascend, block_sizes, numerics, offsets, out_of_bounds
 from ktui.source.lint.tracing import trace_of
 from ktui.source.lint.violations import LintReport, Rule, Target, Violation
+from ktui.source.python_module import InvalidPython, NestedTooDeeply, PythonModule, parse_module
 
 _SIZE_LIMIT_MB = 2
 _COMMENT = re.compile(r"#\s*ktui:\s*ignore(?P<file>-file)?(?![\w-])\s*(?:\[(?P<rules>[^\]]*)\]?)?")
@@ -33,10 +32,13 @@ def lint_source(
     """Raises InputError for a file that is not Python, or whose comments name no known rule."""
     text = _decoded(path, content)
     try:
-        module = Module(_parsed(path, text))
+        module = PythonModule(parse_module(text))
         every = list(_findings(module, target, large_tensors))
-    except (RecursionError, MemoryError):
+    except (NestedTooDeeply, RecursionError, MemoryError):
         raise InputError(tr("{path} is nested too deeply to lint.", path=path)) from None
+    except InvalidPython as error:
+        cause = tr("{cause}. The lint reads Triton kernels, in Python.", cause=error.cause)
+        raise InputError(f"{path}:{error.line}: {cause}") from error
     once = {(each.line, each.rule): each for each in reversed(every)}
     silences = list(_silences(path, text, module))
     lines = text.split("\n")
@@ -47,7 +49,7 @@ def lint_source(
         for (line, rule), found in sorted(once.items())
         if not any(line in each.lines and rule in each.rules for each in silences)
     )
-    return LintReport(len(module.functions), kept, len(once) - len(kept))
+    return LintReport(len(module.triton_functions), kept, len(once) - len(kept))
 
 
 def _decoded(path: str, content: bytes) -> str:
@@ -61,24 +63,16 @@ def _decoded(path: str, content: bytes) -> str:
     raise InputError(tr("{path} is not UTF-8, and declares no other encoding.", path=path))
 
 
-def _parsed(path: str, text: str) -> ast.Module:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except SyntaxError as error:
-        cause = tr("{cause}. The lint reads Triton kernels, in Python.", cause=error.msg)
-        raise InputError(f"{path}:{error.lineno or 1}: {cause}") from error
-
-
-def _findings(module: Module, target: Target, large_tensors: bool) -> Iterator[Violation]:
+def _findings(module: PythonModule, target: Target, large_tensors: bool) -> Iterator[Violation]:
     """A helper is judged where it is called, with what its caller passes."""
     inlined = {
         helper
-        for function in module.functions
+        for function in module.triton_functions
         for node in ast.walk(function)
-        if isinstance(node, ast.Call) and (helper := module.function(node.func)) is not function
+        if isinstance(node, ast.Call)
+        and (helper := module.triton_function(node.func)) is not function
     }
-    for function in module.functions:
+    for function in module.triton_functions:
         trace = trace_of(module, function)
         if function in inlined and not trace.launches.are_seen:
             continue
@@ -95,7 +89,7 @@ def _findings(module: Module, target: Target, large_tensors: bool) -> Iterator[V
             yield from ascend.scattered(trace)
 
 
-def _silences(path: str, text: str, module: Module) -> Iterator[_Silence]:
+def _silences(path: str, text: str, module: PythonModule) -> Iterator[_Silence]:
     if not _COMMENT.search(text):
         return
     for token in tokenize.generate_tokens(io.StringIO(text).readline):
@@ -118,7 +112,7 @@ def _rule(place: str, name: str) -> Rule:
         raise InputError(f"{place}: {message}") from None
 
 
-def _reach(module: Module, line: int, stands_alone: bool) -> range:
+def _reach(module: PythonModule, line: int, stands_alone: bool) -> range:
     """The statement that a comment is on, or that follows it, with all that the statement holds."""
     spans = [_span(node) for node in module.nodes() if isinstance(node, ast.stmt)]
     following = min((span.start for span in spans if span.start > line), default=line)

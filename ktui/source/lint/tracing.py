@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ktui.source.lint.arguments import launches_of
-from ktui.source.lint.module import Module, arguments, defaults, parameters
 from ktui.source.lint.operations import Operations
 from ktui.source.lint.symbols import ARITHMETIC, ITEM_BYTES, Symbol
 from ktui.source.lint.trace import Evaluation, Trace
+from ktui.source.python_module import PythonModule, arguments, defaults, parameters
 
 _INLINE_DEPTH = 8
 _STEP_LIMIT = 20_000
 _Names = dict[str, Symbol]
 
 
-def trace_of(module: Module, function: ast.FunctionDef) -> Trace:
+def trace_of(module: PythonModule, function: ast.FunctionDef) -> Trace:
     trace = Trace(function, launches_of(module, function))
     _Tracer(module, trace).run()
     return trace
@@ -28,7 +28,7 @@ def is_compile_time(value: Symbol) -> bool:
 
 
 class _Tracer:
-    def __init__(self, module: Module, trace: Trace) -> None:
+    def __init__(self, module: PythonModule, trace: Trace) -> None:
         self._module = module
         self._trace = trace
         self._ops = Operations()
@@ -230,7 +230,7 @@ class _Tracer:
 
     def _call(self, node: ast.Call) -> Symbol:
         is_method = isinstance(node.func, ast.Attribute) and self._is_value(node.func.value)
-        if not is_method and (helper := self._module.function(node.func)):
+        if not is_method and (helper := self._module.triton_function(node.func)):
             return self._inline(helper, node)
         name = self._module.name(node.func)
         positional = [self._value(each) for each in node.args]

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 
 from ktui.language import tr
 from ktui.source.lint.arguments import BLOCK_NAME, PADDED_NAME
-from ktui.source.lint.module import parameters
 from ktui.source.lint.operations import COMPARISONS, base_of
 from ktui.source.lint.polynomial import Polynomial, plus, times, without
 from ktui.source.lint.symbols import Symbol
 from ktui.source.lint.trace import LOADS, STORES, Evaluation, Trace
 from ktui.source.lint.violations import Rule, Violation
+from ktui.source.python_module import parameters
 
 _SIZE_NAME = re.compile(r"(?i)^([mnk]|(n|num)_\w+|\w*(numel|size|len|length|cols|elements))$")
 _COUNT_NAME = re.compile(r"(?i)^([mnk]|size|\w*(numel|cols|elements))$")

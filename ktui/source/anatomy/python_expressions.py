@@ -1,0 +1,154 @@
+"""What a Python expression calls, accesses and points into, and its brief form.
+
+Triton is spelt `tl` and `triton` here, as `triton_spelling` leaves it.
+"""
+
+import ast
+import copy
+import re
+from dataclasses import dataclass
+
+from ktui.source.anatomy.syntax import Access, CallExpression
+from ktui.source.python_module import callee_of, grid_of
+
+LIBRARIES = {"torch", "tl", "triton", "F", "math", "nn", "np", "libdevice", "tldevice"}
+_VIEWS = {"make_block_ptr", "advance", "make_tensor_descriptor", "multiple_of", "max_contiguous"}
+_CASTS = {"to", "float", "half", "bfloat16", "cast"}
+_BROADCAST = re.compile(r"\((None|:|, )+\)")
+_BRIEF_WIDTH = 76
+_BRIEF_ARGUMENTS = 3
+
+
+def text_of(node: ast.AST | None) -> str:
+    """A node as source text, or "" for none."""
+    return ast.unparse(node) if node else ""
+
+
+def root_name(node: ast.AST) -> str:
+    """The variable that a chain of attributes and subscripts starts from: `a` of `a.b[c]`."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Starred):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def assigned_names(node: ast.Assign | ast.AnnAssign | ast.AugAssign) -> tuple[str, ...]:
+    """The variables that an assignment sets, or sets a part of."""
+    names: list[str] = []
+    for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+        parts = target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
+        names += map(root_name, parts)
+    return tuple(name for name in names if name)
+
+
+def calls_in(node: ast.AST) -> tuple[CallExpression, ...]:
+    """The calls and launches under a node, the outer ones first."""
+    return tuple(_call(each) for each in ast.walk(node) if isinstance(each, ast.Call))
+
+
+def _call(call: ast.Call) -> CallExpression:
+    grid = grid_of(call)
+    return CallExpression(
+        name=text_of(callee_of(call)),
+        arguments=tuple(map(text_of, call.args)),
+        keywords={keyword.arg: text_of(keyword.value) for keyword in call.keywords if keyword.arg},
+        launch=(text_of(grid),) if grid else (),
+    )
+
+
+def pointer_roots(node: ast.AST | None) -> tuple[str, ...]:
+    """The variables that a pointer expression could be counted from, the likeliest first."""
+    match node:
+        case ast.Name(id=name):
+            return (name,)
+        case ast.BinOp(left=left, op=ast.Add() | ast.Sub(), right=right):
+            return (*pointer_roots(left), *pointer_roots(right))
+        case ast.Subscript(value=value):
+            return pointer_roots(value)
+        case ast.Call() if _makes_view(node):
+            return tuple(root for base in _view_bases(node) for root in pointer_roots(base))
+    return ()
+
+
+def _makes_view(call: ast.Call) -> bool:
+    name = text_of(call.func).split(".")[-1]
+    return name in _VIEWS or "desc" in name or "ptr" in name
+
+
+def _view_bases(call: ast.Call) -> list[ast.expr]:
+    bases = []
+    if isinstance(call.func, ast.Attribute | ast.Subscript) and (
+        root_name(call.func) not in LIBRARIES
+    ):
+        bases.append(call.func.value)
+    bases += call.args[:1]
+    bases += (each.value for each in call.keywords if each.arg == "base")
+    return bases
+
+
+@dataclass(frozen=True)
+class _MemoryOperation:
+    """A Triton load, store or atomic."""
+
+    verb: str
+    pointer: ast.expr
+    written: ast.expr | None
+
+
+def _memory_operation(node: ast.AST) -> _MemoryOperation | None:
+    if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.args):
+        return None
+    verb = node.func.attr
+    if verb not in ("load", "store") and not verb.startswith("atomic_"):
+        return None
+    # `tl.load(pointer)`, as against `descriptor.load(offsets)`.
+    is_function = root_name(node.func) in LIBRARIES
+    pointer = node.args[0] if is_function else node.func.value
+    has_value = verb != "load" and len(node.args) > 1
+    return _MemoryOperation(verb, pointer, node.args[1] if has_value else None)
+
+
+def accesses_in(node: ast.AST) -> tuple[Access, ...]:
+    """The loads, stores and atomics under a node."""
+    operations = filter(None, map(_memory_operation, ast.walk(node)))
+    return tuple(
+        Access(pointer_roots(each.pointer), text_of(each.pointer), is_write=each.verb != "load")
+        for each in operations
+    )
+
+
+def brief_of(node: ast.stmt | ast.expr) -> str:
+    """A statement without its index arithmetic, short enough for a skeleton and still valid."""
+    short = _Abridger().visit(copy.deepcopy(node))
+    # The deepest calls lose their arguments first, so that the outer operation stays readable.
+    for call in reversed([each for each in ast.walk(short) if isinstance(each, ast.Call)]):
+        if len(ast.unparse(short)) > _BRIEF_WIDTH and call.args:
+            call.args = [ast.Constant(...)]
+    return ast.unparse(short)
+
+
+class _Abridger(ast.NodeTransformer):
+    """Drops pointers' offsets, masks, casts, broadcasts and library prefixes."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if operation := _memory_operation(node):
+            roots = pointer_roots(operation.pointer)
+            arguments: list[ast.expr] = [ast.Name(roots[0] if roots else "...")]
+            if operation.written:
+                arguments.append(self.visit(operation.written))
+            return ast.Call(ast.Name(operation.verb), arguments, [])
+        self.generic_visit(node)
+        if isinstance(node.func, ast.Attribute) and node.func.attr in _CASTS:
+            return node.func.value
+        node.keywords = [each for each in node.keywords if each.arg in ("dim", "axis")]
+        if len(node.args) > _BRIEF_ARGUMENTS:
+            node.args[_BRIEF_ARGUMENTS:] = [ast.Constant(...)]
+        return node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if root_name(node) in ("tl", "triton"):
+            return ast.Name(node.attr)
+        return self.generic_visit(node)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        self.generic_visit(node)
+        return node.value if _BROADCAST.fullmatch(text_of(node.slice)) else node
