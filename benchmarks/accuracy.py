@@ -18,7 +18,8 @@ import torch
 from triton.testing import do_bench, do_bench_cudagraph
 
 from ktui.model import figures
-from ktui.model.job import Case, Environment
+from ktui.model.gate import Side
+from ktui.model.job import Cache, Timer
 from ktui.model.run import Verdict
 from ktui.runs import events
 from ktui.runs.backends.link import WorkerLink
@@ -46,7 +47,7 @@ class Family:
         self.text = (KERNELS / f"{name}.py").read_text()
         self.spec = load(KERNELS / f"{name}_spec.py")
         program = Snapshot.take(KERNELS, f"{name}_spec.py").program(folder)
-        self.cases = [case.name for case in worker.ask(list[Case], "load_spec", program=program)]
+        self.cases = [case.name for case in worker.load_spec(program, ())]
 
     def write(self, side, delay=0):
         """Under another name, the kernel is compiled and cached apart from its twin."""
@@ -56,18 +57,18 @@ class Family:
         return path
 
     def compare(self, case, bar_percent, budget_s, delay=0):
-        """The finding, the seconds from warm-up to verdict, and the batches."""
-        for side, steps in (("baseline", delay), ("candidate", 0)):
-            snapshot = Snapshot.take(self.folder, self.write(side, steps).name, "run")
-            self.worker.tell("load", side=side, program=snapshot.program(self.folder))
+        """The result, the seconds from warm-up to verdict, and the batches."""
+        for side, steps in ((Side.BASELINE, delay), (Side.CANDIDATE, 0)):
+            snapshot = Snapshot.take(self.folder, self.write(side.value, steps).name, "run")
+            self.worker.load(side, snapshot.program(self.folder))
         log = []
         sampler = Sampler(self.worker, [case], bar_percent, log.append)
         sampler.warm()
         start = time.perf_counter()
         sampler.calibrate()
-        finding = sampler.measure(budget_s)
+        result = sampler.measure(budget_s)
         seconds = time.perf_counter() - start
-        return finding, seconds, [each.batch for each in log if isinstance(each, events.Sampled)]
+        return result, seconds, [each.batch for each in log if isinstance(each, events.Sampled)]
 
     def calls(self, case):
         """Both sides in this process, on shared inputs, for the other methods."""
@@ -114,25 +115,25 @@ RIVALS = {"do_bench": by_do_bench, "interleaved": by_interleaving, "cudagraph": 
 def equal_time_trials(family, case, trials):
     """ktui goes first, without stopping early. Each other method then gets as long as it took."""
     for _ in range(trials):
-        finding, seconds, batches = family.compare(case, 1e-6, EQUAL_TIME_S)
+        result, seconds, batches = family.compare(case, 1e-6, EQUAL_TIME_S)
         ratios = {name: method(family.calls(case), seconds) for name, method in RIVALS.items()}
         median_us = statistics.median(time for batch in batches for time in batch.baseline_us)
         yield {
             "case": case,
             "us": median_us,
             "seconds": seconds,
-            "ktui": finding.speedup.geomean,
+            "ktui": result.speedup.geomean,
         } | ratios
 
 
 def verdict_runs(family, case, runs, delay=0):
     for _ in range(runs):
-        finding, seconds, _ = family.compare(case, BAR_PERCENT, 10, delay)
+        result, seconds, _ = family.compare(case, BAR_PERCENT, 10, delay)
         yield {
             "case": case,
             "seconds": seconds,
-            "verdict": finding.verdict,
-            **vars(finding.speedup),
+            "verdict": result.verdict,
+            **vars(result.speedup),
         }
 
 
@@ -197,10 +198,11 @@ def main():
     parser.add_argument("--json", type=Path, help="also write every trial here")
     options = parser.parse_args()
     results = {"trials": [], "runs": []}
-    with tempfile.TemporaryDirectory() as scratch, WorkerLink(sys.executable) as worker:
-        place = figures.environment(worker.ask(Environment, "describe"))
-        timer, cache, _ = worker.ask(list, "start_clock", timer=options.timer, cache="cold")
-        results["environment"] = f"{place}, timer {timer}, cache {cache}"
+    with tempfile.TemporaryDirectory() as scratch, WorkerLink(sys.executable) as link:
+        worker = link.calls
+        place = figures.environment(worker.describe())
+        clock = worker.start_clock(Timer(options.timer) if options.timer else None, Cache.COLD)
+        results["environment"] = f"{place}, timer {clock.timer.value}, cache {clock.cache.value}"
         for name in ("softmax",) if options.small else ("softmax", "gemm"):
             family = Family(worker, Path(scratch), name)
             for case in family.cases:

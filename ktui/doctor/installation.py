@@ -62,9 +62,9 @@ class Installation:
     def worker(self) -> Worker | str:
         try:
             with WorkerLink(self.python) as link:
-                place = link.ask(Environment, "describe")
+                place = link.calls.describe()
                 is_nvidia = place.on_gpu and not place.rocm
-                return Worker(place, link.ask(str, "architecture") if is_nvidia else None)
+                return Worker(place, link.calls.architecture() if is_nvidia else None)
         except Invalid as invalid:
             return invalid.problem.message
 

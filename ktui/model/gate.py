@@ -141,6 +141,15 @@ class Invalid(Exception):
         return Invalid(replace(known, side=side, case=known.case or case, draw=known.draw or draw))
 
 
+class OwnBug(Invalid):
+    """Ends a run for a bug in ktui, which belongs to no side and no case."""
+
+    def within(
+        self, side: Side | None = None, case: str | None = None, draw: str | None = None
+    ) -> Invalid:
+        return OwnBug(self.problem)
+
+
 @dataclass(frozen=True)
 class GateReport:
     """A case that passed. A draw is skipped where the reference is not defined on it.

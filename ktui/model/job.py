@@ -2,12 +2,18 @@
 
 from dataclasses import dataclass, field
 from enum import Enum
+from pathlib import Path
 from typing import Any, final
 
+from ktui.language import Language
+from ktui.model.gate import Problem
 from ktui.model.launch import Ran
 
 PROGRAM_DEVICE = "program"
 """The device of a benchmark program, which ktui cannot see."""
+
+Races = dict[str, dict[str, float]]
+"""The outcome of each race between a Triton tuner's configs, which any worker can reuse."""
 
 
 class Timer(str, Enum):
@@ -138,6 +144,36 @@ class Preparation:
 
 
 @dataclass(frozen=True)
+class TuningSetup:
+    """How a worker races Triton's configs, and the `races` that need not be run again.
+
+    With `fresh_folder`, other tuners keep their choices there, and so ignore their earlier ones.
+    """
+
+    timer: Timer | None
+    cache: Cache
+    races: Races
+    fresh_folder: Path | None = None
+
+
+@dataclass(frozen=True)
+class StartedClock:
+    """The timer and the cache mode in use. `note` tells the user what to know of them."""
+
+    timer: Timer
+    cache: Cache | None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class MeasuredPeaks:
+    """The rates of a large copy, and of a large matrix product where torch has one."""
+
+    bandwidth_gb_s: float
+    tflops: float | None
+
+
+@dataclass(frozen=True)
 class Observation:
     """One warm call of one side, looked at closely.
 
@@ -180,6 +216,27 @@ class TritonKernel:
 
 
 @dataclass(frozen=True)
+class ProfilingJob:
+    """The call that a profiler is to see. A process of its own may take `seconds` over it."""
+
+    spec: Program
+    candidate: Program
+    case: str
+    seed: int
+    tuning: TuningSetup
+    language: Language
+    seconds: float
+
+
+@dataclass(frozen=True)
+class OperatorTime:
+    """One call of a torch operator on the CPU."""
+
+    name: str
+    time_us: float
+
+
+@dataclass(frozen=True)
 class Rehearsal:
     """What warming a case up for a profiler showed."""
 
@@ -198,3 +255,12 @@ class Batch:
     orders: tuple[str, ...]
     baseline_us: tuple[float, ...]
     candidate_us: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class CallFailure:
+    """Why a call gave no result, with the traceback if an exception was the cause."""
+
+    problem: Problem
+    traceback: str = ""
+    is_own_bug: bool = False

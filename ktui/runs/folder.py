@@ -59,6 +59,7 @@ class RunFolder:
         self.request = self.live / "request.json"
         self.events = self.live / "events.jsonl"
         self.output = self.live / "output.log"
+        self.error_log = self.live / "errors.log"
         self.stack = self.live / "stack.txt"
         self.lock = self.live / "lock"
         self.cancel = self.live / "cancel"
@@ -170,6 +171,18 @@ class RunFolder:
                 return output.read().decode(errors="replace").strip()
         except OSError:
             return ""
+
+
+def cancel(folder: RunFolder) -> None:
+    """Ask the runner to stop. A file needs no process id, so it works from any machine."""
+    going = [each for each in (folder, *folder.shares) if each.is_running()]
+    for each in going:
+        with files.naming(each.cancel):
+            files.confined(each.cancel).touch()
+    # Last, so that every runner has been told even if Slurm does not answer.
+    for each in going:
+        if job := each.job:
+            slurm.cancel(job)
 
 
 @lru_cache(maxsize=512)

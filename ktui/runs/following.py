@@ -13,9 +13,8 @@ from ktui.machine import slurm
 from ktui.model.gate import Fault, Problem
 from ktui.model.run import Progress, Run, Stage
 from ktui.runs.events import Event
-from ktui.runs.folder import RunFolder
+from ktui.runs.folder import RunFolder, cancel
 from ktui.runs.shares import together
-from ktui.runs.start.process import cancel
 from ktui.runs.status import invalidated
 from ktui.runs.tally import Tally
 from ktui.storage import files

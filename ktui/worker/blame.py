@@ -6,17 +6,8 @@ from dataclasses import replace
 
 from ktui.cuda.advice import with_advice
 from ktui.model.gate import Fault, Invalid, Problem, Side, excerpt
+from ktui.worker.failures import describe
 from ktui.worker.namespace import Namespace
-
-_MESSAGE_LIMIT = 2000
-
-
-def describe(error: BaseException) -> str:
-    if isinstance(error, SyntaxError):
-        text = error.msg
-    else:
-        text = getattr(error, "error_message", None) or str(error)
-    return f"{type(error).__name__}: {text}".strip(": \n")[:_MESSAGE_LIMIT]
 
 
 def blame(error: BaseException, namespace: Namespace, fault: Fault, side: Side | None) -> Problem:

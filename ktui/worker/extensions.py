@@ -28,7 +28,7 @@ from ktui.language import tr
 from ktui.model.build import SOURCE_SUFFIXES, Build
 from ktui.model.gate import Fault, Invalid, Problem, Side
 from ktui.worker import device, preloading
-from ktui.worker.blame import describe
+from ktui.worker.failures import describe
 from ktui.worker.namespace import Namespace, entered
 
 _BUILDER = "torch.utils.cpp_extension"

@@ -18,6 +18,7 @@ from ktui.worker import device
 from ktui.worker.blame import blame
 from ktui.worker.cubins import instruction_hashes
 from ktui.worker.extensions import extension_builds, extension_libraries
+from ktui.worker.failures import is_timer_bug
 from ktui.worker.gate.switches import switches_kept
 from ktui.worker.launcher import Launcher
 from ktui.worker.namespace import Namespace
@@ -105,6 +106,8 @@ class LoadedKernel:
             try:
                 yield
             except (Exception, SystemExit) as error:
+                if is_timer_bug(error):
+                    raise
                 raise Invalid(blame(error, self.namespace, Fault.RAISED, self.side)) from error
 
     def call(self, inputs: Inputs) -> object:

@@ -6,13 +6,14 @@ from functools import cache
 
 import torch
 
+from ktui.model.job import MeasuredPeaks
 from ktui.worker import device
 from ktui.worker.gate.switches import tf32_off
 
 
-def measure_peaks(precision: str) -> tuple[float, float | None]:
+def measure_peaks(precision: str) -> MeasuredPeaks:
     """The GB/s of a large copy, and the TFLOP/s of a large matrix product where torch has one."""
-    return _copy_gb_s(), _product_tflops(precision)
+    return MeasuredPeaks(_copy_gb_s(), _product_tflops(precision))
 
 
 @cache

@@ -3,11 +3,12 @@
 import statistics
 import time
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from ktui.model.job import Rehearsal, TritonKernel
+from ktui.model.job import OperatorTime, Rehearsal, TritonKernel
 from ktui.worker import device
 from ktui.worker.gate.draws import SPEC, draw
 from ktui.worker.kernel import LoadedKernel
@@ -67,7 +68,7 @@ class ProfiledCase:
         with torch.cuda.profiler.profile() if device.on_gpu() else nullcontext():
             self._kernel.call(self._inputs)
 
-    def trace(self, path: str) -> None:
+    def trace(self, path: Path) -> None:
         """Write a Chrome trace of the card's kernels."""
         kinds = torch.profiler.ProfilerActivity
         self._stage()
@@ -75,9 +76,9 @@ class ProfiledCase:
             time.sleep(_MARGIN_S)
             self._kernel.call(self._inputs)
             time.sleep(_MARGIN_S)
-        profiler.export_chrome_trace(path)
+        profiler.export_chrome_trace(str(path))
 
-    def operators(self) -> list[tuple[str, float]]:
+    def operators(self) -> list[OperatorTime]:
         """Each outermost operator on the CPU, and its microseconds."""
         self._stage()
         # The layer under torch.profiler, which would first import the whole compiler.
@@ -85,7 +86,7 @@ class ProfiledCase:
         with profiler() as session:
             self._kernel.call(self._inputs)
         outermost = (each for each in session.function_events if each.cpu_parent is None)
-        return [(each.name, each.cpu_time_total) for each in outermost]
+        return [OperatorTime(each.name, each.cpu_time_total) for each in outermost]
 
 
 def _figures(kernel: Any) -> TritonKernel:

@@ -2,14 +2,11 @@
 
 import dataclasses
 import faulthandler
-import json
 import os
 import random
 import socket
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from ktui.language import Language, set_language, tr
 from ktui.model.build import Build
@@ -21,18 +18,23 @@ from ktui.model.job import (
     Environment,
     Imports,
     LongTurn,
+    MeasuredPeaks,
     Observation,
+    OperatorTime,
     Preparation,
     Program,
+    Races,
     Rehearsal,
     SpecFormat,
+    StartedClock,
     Timer,
     Tuner,
+    TuningSetup,
 )
 from ktui.model.launch import Pin
-from ktui.worker import device, preloading, spare
-from ktui.worker.blame import describe
+from ktui.worker import device, preloading, spare, wire
 from ktui.worker.extensions import keep_extensions_apart
+from ktui.worker.failures import failure_of
 from ktui.worker.gate.checks import Gate
 from ktui.worker.kernel import LoadedKernel
 from ktui.worker.namespace import watch_programs
@@ -41,28 +43,26 @@ from ktui.worker.peaks import measure_peaks
 from ktui.worker.problems.gpumode import TaskGate, TaskSpec
 from ktui.worker.problems.kernelbench import KernelBenchGate, KernelBenchSpec
 from ktui.worker.profiling import ProfiledCase
+from ktui.worker.protocol import WorkerCalls
 from ktui.worker.spec import Spec
 from ktui.worker.timing.clocks import Clock, start_clock
 from ktui.worker.timing.pair import Pair
-from ktui.worker.tuning.steering import Standings, steer_triton, steering
+from ktui.worker.tuning.steering import steer_triton, steering
 
 
 def work(connection: socket.socket) -> None:
+    """Answer the calls that come over this connection, until it is closed."""
     session = Session()
     for line in connection.makefile("rb"):
-        request = json.loads(line)
-        reply: dict[str, object]
         try:
-            reply = {"result": getattr(session, request["call"])(**request["arguments"])}
-        except Invalid as invalid:
-            reply = {"problem": invalid.problem}
+            reply = wire.answer(session, line)
         except Exception as error:
-            reply = {"problem": Problem(Fault.SETUP, describe(error))}
-        connection.sendall(json.dumps(reply, default=dataclasses.asdict).encode() + b"\n")
+            reply = wire.failed(failure_of(error))
+        connection.sendall(reply)
 
 
-class Session:
-    """The calls that a runner can make, in the order in which it makes them."""
+class Session(WorkerCalls):
+    """What a worker has loaded and started. `ktui.worker.protocol` says what each call does."""
 
     _spec: Spec
     _gate: Gate
@@ -74,26 +74,26 @@ class Session:
         self._pairs: dict[str, Pair] = {}
         self._random = random.Random()
 
-    def join(self, variables: dict[str, str], cpus: list[int], language: str) -> int:
-        """Take on the caller's surroundings, which may differ from the spare's."""
+    def join(self, variables: dict[str, str], cpus: list[int], language: Language) -> int:
         os.environ.clear()
         os.environ.update(variables | preloading.preloaded_variables)
         os.sched_setaffinity(0, cpus)
-        set_language(Language(language))
+        set_language(language)
         return os.getpid()
 
-    def branch(self, address: str, files: dict[str, str], origin: str, idle_s: float) -> None:
+    def branch(self, address: Path, files: dict[str, str], origin: Path, idle_s: float) -> None:
         spare.branch(address, files, origin, idle_s, work)
 
-    def settle(self, folder: str, output: str, stack: str, hang_after_s: float, seed: int) -> None:
-        """Send what kernels print to `output`, and the stack of a crash or a hang to `stack`."""
+    def settle(
+        self, folder: Path, output: Path, stack: Path, hang_after_s: float, seed: int
+    ) -> None:
         os.chdir(folder)
         log = os.open(output, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
         os.dup2(log, 1)
         os.dup2(log, 2)
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         sys.dont_write_bytecode = True
-        self._stack = Path(stack).open("a")  # noqa: SIM115
+        self._stack = stack.open("a")
         faulthandler.enable(self._stack)
         faulthandler.dump_traceback_later(hang_after_s, file=self._stack)
         self._random.seed(seed)
@@ -107,42 +107,38 @@ class Session:
     def architecture(self) -> str | None:
         return device.architecture()
 
-    def set_up_tuning(
-        self, timer: str | None, cache: str, races: dict[str, Standings], fresh_folder: str | None
-    ) -> None:
-        """`races` are another worker's. With `fresh_folder`, tuners ignore their files on disk."""
-        steering.timer, steering.cache = Timer(timer) if timer else None, Cache(cache)
-        steering.races.update(races)
-        if fresh_folder and device.on_gpu():
-            os.environ.update(TORCHINDUCTOR_CACHE_DIR=fresh_folder, HELION_SKIP_CACHE="1")
+    def set_up_tuning(self, setup: TuningSetup) -> None:
+        steering.timer, steering.cache = setup.timer, setup.cache
+        steering.races.update(setup.races)
+        if setup.fresh_folder and device.on_gpu():
+            os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(setup.fresh_folder)
+            os.environ["HELION_SKIP_CACHE"] = "1"
 
-    def load_spec(self, program: dict[str, Any], kernel_files: Sequence[str] = ()) -> list[Case]:
+    def load_spec(self, program: Program, kernel_files: tuple[str, ...]) -> list[Case]:
         device.allow_interpreter()
         watch_programs()
         steer_triton()
         keep_extensions_apart()
-        source = Program(**program)
-        if source.form == SpecFormat.KERNELBENCH:
-            problem = KernelBenchSpec(source, self._random.getrandbits(32))
+        if program.form is SpecFormat.KERNELBENCH:
+            problem = KernelBenchSpec(program, self._random.getrandbits(32))
             self._gate = KernelBenchGate(problem, self._random)
-        elif source.form == SpecFormat.GPU_MODE:
-            self._gate = TaskGate(TaskSpec(source), self._random)
+        elif program.form is SpecFormat.GPU_MODE:
+            self._gate = TaskGate(TaskSpec(program), self._random)
         else:
-            self._gate = Gate(Spec(source, frozenset(kernel_files)), self._random)
+            self._gate = Gate(Spec(program, frozenset(kernel_files)), self._random)
         self._spec = self._gate.spec
         return list(self._spec.cases.values())
 
-    def load(self, side: str, program: dict[str, Any]) -> None:
-        source = Program(**program)
+    def load(self, side: Side, program: Program) -> None:
         for other in self._kernels.values():
-            if library := built_otherwise(other.namespace, Path(source.root)):
+            if library := built_otherwise(other.namespace, Path(program.root)):
                 message = tr("each side has its own build of {library}.", library=library)
                 raise Invalid(Problem(Fault.SETUP, message))
-        self._kernels[Side(side)] = LoadedKernel(Side(side), source, self._spec)
+        self._kernels[side] = LoadedKernel(side, program, self._spec)
         self._pairs.clear()
 
-    def check(self, side: str, case: str) -> GateReport:
-        kernel = self._kernels[Side(side)]
+    def check(self, side: Side, case: str) -> GateReport:
+        kernel = self._kernels[side]
         try:
             return self._gate.check(kernel, case)
         except Invalid as invalid:
@@ -152,14 +148,14 @@ class Session:
             message = f"{invalid.problem.message} {tr('It ran with {pins}.', pins=pins)}"
             raise Invalid(dataclasses.replace(invalid.problem, message=message)) from invalid
 
-    def pins(self, side: str, case: str) -> tuple[Pin, ...]:
-        return self._kernels[Side(side)].tuners.pins(case)
+    def pins(self, side: Side, case: str) -> tuple[Pin, ...]:
+        return self._kernels[side].tuners.pins(case)
 
-    def races(self) -> dict[str, Standings]:
+    def races(self) -> Races:
         return steering.races
 
-    def other_tuner(self, side: str) -> Tuner | None:
-        return self._kernels[Side(side)].other_tuners.found
+    def other_tuner(self, side: Side) -> Tuner | None:
+        return self._kernels[side].other_tuners.found
 
     def imports(self) -> Imports:
         return preloading.imports()
@@ -167,17 +163,17 @@ class Session:
     def remember_reference(self, case: str) -> None:
         self._gate.remember_reference(case)
 
-    def require_reference_kept(self, side: str) -> None:
-        self._gate.require_reference_kept(Side(side))
+    def require_reference_kept(self, side: Side) -> None:
+        self._gate.require_reference_kept(side)
 
     def check_spec(self) -> list[str]:
         return self._gate.check_spec()
 
-    def loaded_files(self, side: str) -> dict[str, str]:
-        return self._kernels[Side(side)].files_used()
+    def loaded_files(self, side: Side) -> dict[str, str]:
+        return self._kernels[side].files_used()
 
-    def builds(self) -> list[Build]:
-        return [build for kernel in self._kernels.values() for build in kernel.builds()]
+    def builds(self) -> tuple[Build, ...]:
+        return tuple(build for kernel in self._kernels.values() for build in kernel.builds())
 
     def interpreted(self) -> bool:
         return any(kernel.interpreted for kernel in self._kernels.values())
@@ -194,19 +190,18 @@ class Session:
     def warm(self, case: str) -> Preparation:
         return self._pair(case).warm()
 
-    def measure_peaks(self, precision: str) -> tuple[float, float | None]:
+    def measure_peaks(self, precision: str) -> MeasuredPeaks:
         return measure_peaks(precision)
 
-    def start_clock(self, timer: str | None, cache: str) -> tuple[Timer, Cache, str | None]:
-        """The timer and cache mode in use, and why if they are not the ones asked for."""
+    def start_clock(self, timer: Timer | None, cache: Cache) -> StartedClock:
         if steering.is_timing:
             self._clock.close()
         steering.is_timing = True
-        self._clock, fallback = start_clock(Timer(timer) if timer else None, Cache(cache))
-        return self._clock.timer, self._clock.cache, fallback
+        self._clock, fallback = start_clock(timer, cache)
+        return StartedClock(self._clock.timer, self._clock.cache, fallback)
 
-    def observe(self, side: str, case: str) -> Observation:
-        return self._pairs[case].observe(self._clock, Side(side))
+    def observe(self, side: Side, case: str) -> Observation:
+        return self._pairs[case].observe(self._clock, side)
 
     def calibrate(self, case: str) -> list[str]:
         return self._pairs[case].calibrate(self._clock)
@@ -214,17 +209,17 @@ class Session:
     def measure(self, case: str, audit: bool) -> Batch:
         return self._pairs[case].measure(self._clock, audit)
 
-    def short_turn(self, side: str, case: str) -> list[float]:
-        return self._pairs[case].short_turn(self._clock, Side(side))
+    def short_turn(self, side: Side, case: str) -> list[float]:
+        return self._pairs[case].short_turn(self._clock, side)
 
-    def hold(self, side: str, case: str, seconds: float) -> None:
-        self._pairs[case].hold(self._clock, Side(side), seconds)
+    def hold(self, side: Side, case: str, seconds: float) -> None:
+        self._pairs[case].hold(self._clock, side, seconds)
 
     def rest(self) -> None:
         self._clock.rest()
 
-    def long_turn(self, side: str, case: str, turn: dict[str, Any]) -> list[float]:
-        return self._pairs[case].long_turn(self._clock, Side(side), LongTurn(**turn))
+    def long_turn(self, side: Side, case: str, turn: LongTurn) -> list[float]:
+        return self._pairs[case].long_turn(self._clock, side, turn)
 
     def audit(self, case: str) -> None:
         self._pairs[case].audit(self._clock)
@@ -233,11 +228,10 @@ class Session:
         self._spec.renew_memory()
         self._pairs[case].renew()
 
-    def time_reference(self, case: str, turn: dict[str, Any] | None) -> float | None:
-        """`turn` is for a sustained case."""
+    def time_reference(self, case: str, turn: LongTurn | None) -> float | None:
         if not self._spec.has_reference:
             return None
-        return self._pairs[case].time_reference(self._clock, LongTurn(**turn) if turn else None)
+        return self._pairs[case].time_reference(self._clock, turn)
 
     def choose_subject(self, case: str, seed: int, cold: bool) -> None:
         self._subject = ProfiledCase(self._spec, self._kernels[Side.CANDIDATE], case, seed, cold)
@@ -245,10 +239,10 @@ class Session:
     def rehearse(self) -> Rehearsal:
         return self._subject.rehearse()
 
-    def trace(self, path: str) -> None:
+    def trace(self, path: Path) -> None:
         self._subject.trace(path)
 
-    def operators(self) -> list[tuple[str, float]]:
+    def operators(self) -> list[OperatorTime]:
         return self._subject.operators()
 
     def call_in_range(self) -> None:

@@ -6,7 +6,6 @@ kernel, so no worker can inherit stale code. A branch of it has also imported a 
 
 import contextlib
 import gc
-import json
 import os
 import select
 import signal
@@ -14,11 +13,12 @@ import socket
 import sys
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ktui.worker import preloading
+from ktui.worker import preloading, wire
+from ktui.worker.failures import failure_of, is_own_bug
 from ktui.worker.strays import end_strays
 
 Serve = Callable[[socket.socket], None]
@@ -49,11 +49,32 @@ def retire_if_mistaken(has_gpu: bool) -> bool:
 
 
 def serve(listener_fd: int, idle_s: float) -> None:
+    """Import torch, then fork a worker for each caller until the spare has been idle so long."""
     listener = socket.socket(fileno=listener_fd)
     # Collecting would slow the import, and later make each worker copy the pages that it shares.
     gc.disable()
-    work = _import_torch()
-    _serve(listener, work, preloading.files_of(("torch", "triton")), _LOOK_AROUND_S, idle_s)
+    with _reporting_bugs(lambda: _waiting_caller(listener)):
+        work = _import_torch()
+        _serve(listener, work, preloading.files_of(("torch", "triton")), _LOOK_AROUND_S, idle_s)
+
+
+@contextlib.contextmanager
+def _reporting_bugs(caller: Callable[[], socket.socket]) -> Iterator[None]:
+    """Answer the caller with any bug in the block, which it would take for a broken Python."""
+    try:
+        yield
+    except Exception as error:
+        if is_own_bug(error):
+            with contextlib.suppress(OSError):
+                caller().sendall(wire.failed(failure_of(error)))
+        raise
+
+
+def _waiting_caller(listener: socket.socket) -> socket.socket:
+    listener.setblocking(False)
+    connection, _ = listener.accept()
+    connection.setblocking(True)
+    return connection
 
 
 def _serve(
@@ -73,10 +94,19 @@ def _serve(
         if called:
             if _stamps(files) != stamps:
                 return
-            connection, _ = listener.accept()
-            with connection:
-                _fork(lambda: _supervise(listener, connection, work))  # noqa: B023
+            _start_worker(listener, work)
             deadline = time.monotonic() + idle_s
+
+
+def _start_worker(listener: socket.socket, work: Serve) -> None:
+    connection, _ = listener.accept()
+
+    def supervise() -> None:
+        with _reporting_bugs(lambda: connection):
+            _supervise(listener, connection, work)
+
+    with connection, _reporting_bugs(lambda: connection):
+        _fork(supervise)
 
 
 def _import_torch() -> Serve:
@@ -90,6 +120,8 @@ def _import_torch() -> Serve:
 
         from ktui.worker.session import work
     except Exception as error:
+        if is_own_bug(error):
+            raise
         sys.exit(f"{type(error).__name__}: {error}")
     _spare.has_gpu = _holds_in_a_child(torch.cuda.is_available)
     if _spare.has_gpu:
@@ -109,21 +141,21 @@ def _holds_in_a_child(question: Callable[[], bool]) -> bool:
     return os.waitpid(pid, 0)[1] == 0
 
 
-def branch(address: str, files: dict[str, str], origin: str, idle_s: float, work: Serve) -> None:
+def branch(address: Path, files: dict[str, str], origin: Path, idle_s: float, work: Serve) -> None:
     """Leave a spare at `address` that has imported these modules too. Call from an unused worker.
 
     A module that turns out to start CUDA or a thread is left for each run to import.
     """
     listener = socket.socket(socket.AF_UNIX)
-    Path(address).unlink(missing_ok=True)
-    listener.bind(address)
+    address.unlink(missing_ok=True)
+    listener.bind(str(address))
     listener.listen(_BACKLOG)
     detached, report = os.pipe()
 
     def keep_trying() -> None:
         os.setsid()
         os.close(report)
-        while unfit := _serve_branch(listener, files, Path(origin), idle_s, work):
+        while unfit := _serve_branch(listener, files, origin, idle_s, work):
             del files[unfit]
 
     _fork(keep_trying)
@@ -198,7 +230,8 @@ def _supervise(listener: socket.socket, connection: socket.socket, work: Serve) 
 
     def worker() -> None:
         os.setpgid(0, 0)
-        work(connection)
+        with _reporting_bugs(lambda: connection):
+            work(connection)
 
     pid = _fork(worker)
     with contextlib.suppress(OSError):
@@ -214,4 +247,4 @@ def _supervise(listener: socket.socket, connection: socket.socket, work: Serve) 
     end_strays()
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     with contextlib.suppress(OSError):
-        connection.sendall(json.dumps({"exit": code}).encode() + b"\n")
+        connection.sendall(wire.ended(code))

@@ -15,6 +15,7 @@ from ktui.model.gate import Fault, Invalid, Problem, Side
 from ktui.model.job import Case, Program
 from ktui.worker import device
 from ktui.worker.blame import blame
+from ktui.worker.failures import is_timer_bug
 from ktui.worker.namespace import Namespace
 from ktui.worker.operators import keep_operators_apart
 from ktui.worker.tensors import Inputs, tensors_in
@@ -120,6 +121,8 @@ class Spec:
             try:
                 yield
             except (Exception, SystemExit) as error:
+                if is_timer_bug(error):
+                    raise
                 raise Invalid(blame(error, self._namespace, Fault.SPEC, None)) from error
 
     def _optional(self, name: str, default: Any, valid: Callable[[Any], bool], form: str) -> Any:

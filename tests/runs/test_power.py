@@ -29,10 +29,13 @@ class Trial:
         self.now, self.watts, self.loaded_at, self.side = 0.03, watts, 0, None
         monkeypatch.setattr(power, "time", SimpleNamespace(monotonic=lambda: self.now))
 
-    def tell(self, call, side=None, case=None, seconds=0):
+    def hold(self, side, case, seconds):
         if side is not self.side:
             self.side, self.loaded_at = side, self.now
         self.now += seconds
+
+    def rest(self):
+        self.hold(None, None, 0)
 
     def draw(self):
         renewed_at = self.now // 0.1 * 0.1

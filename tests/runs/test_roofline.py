@@ -11,7 +11,7 @@ from rich.console import Console
 
 from ktui.display.run import summary
 from ktui.model.gate import Fault
-from ktui.model.job import Case
+from ktui.model.job import Case, MeasuredPeaks
 from ktui.project.config import Peaks
 from ktui.runs.runner import roofline
 from ktui.worker import peaks
@@ -31,7 +31,7 @@ def configured(**tflops):
 def measured(precision):
     """The ceilings of an unlisted card, where torch has no product of 8 bits."""
     rates = {"fp32": 50, "tf32": 200, "bf16": 400}
-    worker = SimpleNamespace(ask=lambda *_, precision: (1000, rates.get(precision)))
+    worker = SimpleNamespace(measure_peaks=lambda name: MeasuredPeaks(1000, rates.get(name)))
     return roofline.ceilings(worker, None, replace(H100, name="New card"), precision)
 
 

@@ -9,7 +9,6 @@ import pytest
 from ktui.model.job import Batch
 from ktui.model.run import Speedup, Verdict
 from ktui.runs import events
-from ktui.runs.backends.link import Link
 from ktui.runs.runner.sampling import Sampler
 from ktui.runs.runner.stopping import Round
 from ktui.runs.statistics import (
@@ -145,13 +144,11 @@ class Worker:
     def __init__(self, first, second, time_us=10):
         self.card, self.second = Card(1, first, 0.005, time_us), second
 
-    def ask(self, kind, call, case, audit):
+    def measure(self, case, audit):
         return self.card.batch()
 
-    def tell(self, call, case):
+    def renew(self, case):
         self.card.speedup = self.second
-
-    offset = Link.offset
 
 
 @pytest.mark.parametrize(
@@ -171,14 +168,14 @@ def test_a_gain_or_a_regression_must_hold_on_fresh_buffers(
     ticks = iter(range(10**6))
     monkeypatch.setattr("ktui.runs.runner.sampling.monotonic", lambda: next(ticks) / 100)
     log = []
-    finding = Sampler(worker, ["only"], 3, log.append).measure(budget_s=5)
-    assert (finding.verdict, finding.confirmed, finding.regressed) == (
+    result = Sampler(worker, ["only"], 3, log.append).measure(budget_s=5)
+    assert (result.verdict, result.confirmed, result.regressed) == (
         verdict,
         confirmed,
         regressed,
     )
-    assert finding.speedup.geomean == pytest.approx(worker.second, rel=0.01)
-    assert finding.speedup == [each for each in log if isinstance(each, events.Sampled)][-1].speedup
+    assert result.speedup.geomean == pytest.approx(worker.second, rel=0.01)
+    assert result.speedup == [each for each in log if isinstance(each, events.Sampled)][-1].speedup
 
 
 @pytest.mark.parametrize(

@@ -1,116 +1,93 @@
-"""The runner's end of the line to a worker. Closing it ends the worker and all that it started."""
+"""The line to one worker. Closing it ends the worker and all that it started."""
 
-import json
 import os
 import select
-import signal
 import socket
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, Self, TypeVar
+from pathlib import Path
+from typing import Self
 
-import msgspec
-
-from ktui.language import current_language, tr
-from ktui.model.gate import Fault, Invalid, Problem
-from ktui.model.job import Environment
+from ktui.errors import bug_message
+from ktui.language import current_language
+from ktui.model.gate import Fault, Invalid, OwnBug, Problem
+from ktui.model.job import CallFailure, Environment
 from ktui.runs.backends.spare import Spare, caller_environment
 from ktui.runs.folder import Request, RunFolder
-from ktui.runs.statistics import PLACEMENT_OFFSET
-
-T = TypeVar("T")
-Races = dict[str, dict[str, float]]
-"""The outcome of each race between a Triton tuner's configs, which any worker can reuse."""
+from ktui.storage import files
 
 _POLL_S = 0.05
+_RECEIVE_BYTES = 1 << 16
 # The worker writes its stack this long before the time-out, so that a hang has a line.
 _STACK_LEAD_S = 0.3
+_SOONEST_STACK_S = 0.01
 
 
-class Link(ABC):
-    """Whoever answers a runner's calls."""
+class WorkerLink:
+    """A new worker under `python`, whose methods are in `calls`.
 
-    pids: Sequence[int] = ()
-    apart = False
-    """Whether each side has a worker of its own."""
-
-    def __init__(self) -> None:
-        self.races: Races = {}
-
-    def offset(self, call_us: float) -> float:
-        """By how much two copies of one kernel may differ for good, timed in this way."""
-        return PLACEMENT_OFFSET
-
-    def note_imports(self, own_files: Iterable[str]) -> None:  # noqa: B027
-        """Remember the libraries that the sides have imported so far, for the next run."""
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:  # noqa: B027
-        """Ends whatever is still running."""
-
-    def settle(self, folder: RunFolder, request: Request, seconds_left: float) -> None:
-        self.tell(
-            "settle",
-            folder=request.candidate.origin,
-            output=str(folder.output),
-            stack=str(folder.stack),
-            hang_after_s=max(0.01, seconds_left - _STACK_LEAD_S),
-            seed=request.run.seed,
-        )
-
-    def tell(self, call: str, /, **arguments: object) -> None:
-        self._exchange(call, arguments)
-
-    def ask(self, kind: type[T], call: str, /, **arguments: object) -> T:
-        """Call a method of `ktui.worker.session.Session`. Raises Invalid for what goes wrong."""
-        return msgspec.convert(self._exchange(call, arguments), kind)
-
-    @abstractmethod
-    def _exchange(self, call: str, arguments: dict[str, object]) -> Any: ...
-
-
-class WorkerLink(Link):
-    """`interrupt` is called while waiting, and raises to cancel or to time out.
-
-    The worker has `modules` imported already, if a spare for the project at `origin` has.
+    `interrupt` is called while waiting, and raises to cancel or to time out. Tracebacks go to
+    `error_log`, which is the user's own outside a run. The worker has `modules` imported already,
+    if a spare for the project at `origin` has.
     """
 
     def __init__(
         self,
         python: str,
         interrupt: Callable[[], None] = lambda: None,
+        error_log: Path | None = None,
         origin: str = "",
         modules: Mapping[str, str] | None = None,
     ) -> None:
-        super().__init__()
+        # Imported here, as the app's first frame should not wait for the protocol.
+        from ktui.worker import wire
+
         self._interrupt = interrupt
-        self.spare = spare = Spare(python)
+        log = error_log or files.state_folder() / "worker-errors.log"
+        self.calls = wire.remote(self._round_trip, lambda failure: logged(failure, log))
+        self.spare = Spare(python)
+        branch = self.spare.connect_to_branch(origin, modules) if modules else None
+        self.is_preloaded = branch is not None
+        if self._join(branch or self.spare.connect()):
+            return
         # A spare may retire just as it is called. The second try then starts a new one.
-        for attempt in range(2):
-            branch = spare.connect_to_branch(origin, modules) if modules and not attempt else None
-            self.is_preloaded = branch is not None
-            self._connection = branch or spare.connect()
-            self._unread = b""
-            try:
-                pid = self.ask(
-                    int,
-                    "join",
-                    variables=caller_environment(),
-                    cpus=sorted(os.sched_getaffinity(0)),
-                    language=current_language(),
-                )
-                self.pids = (pid,)
-                return
-            except Invalid as invalid:
-                self._connection.close()
-                if invalid.problem.fault is not Fault.CRASHED:
-                    raise
-        raise Invalid(Problem(Fault.SETUP, spare.why_it_failed()))
+        self.is_preloaded = False
+        if not self._join(self.spare.connect()):
+            raise Invalid(Problem(Fault.SETUP, self.spare.why_it_failed()))
+
+    def _join(self, connection: socket.socket) -> bool:
+        """Whether a worker answers on this connection."""
+        self._connection = connection
+        self._unread = b""
+        cpus = sorted(os.sched_getaffinity(0))
+        try:
+            self.pid = self.calls.join(caller_environment(), cpus, current_language())
+        except Invalid as invalid:
+            connection.close()
+            if invalid.problem.fault is not Fault.CRASHED:
+                raise
+            return False
+        return True
+
+    def __enter__(self) -> Self:
+        return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def settle(self, folder: RunFolder, request: Request, seconds_left: float) -> None:
+        """Have the worker work for this run: in its project, with its logs and its seed."""
+        self.calls.settle(
+            folder=Path(request.candidate.origin),
+            output=folder.output,
+            stack=folder.stack,
+            hang_after_s=max(_SOONEST_STACK_S, seconds_left - _STACK_LEAD_S),
+            seed=request.run.seed,
+        )
+
+    def close(self) -> None:
+        """Close the line, and leave the worker to be ended."""
         self._connection.close()
 
     def end(self) -> None:
@@ -120,41 +97,43 @@ class WorkerLink(Link):
             while self._read_line():
                 pass
 
-    def _exchange(self, call: str, arguments: dict[str, object]) -> Any:
-        # The standard encoder, as only it carries variables and paths that are not UTF-8.
-        request = json.dumps({"call": call, "arguments": arguments}, default=msgspec.to_builtins)
+    def _round_trip(self, request: bytes) -> bytes:
         try:
-            self._connection.sendall(request.encode() + b"\n")
-            reply = json.loads(self._read_line() or b"{}", parse_constant=lambda _: 1e308)
+            # Whoever has hung up may have said why first.
+            with suppress(BrokenPipeError, ConnectionResetError):
+                self._connection.sendall(request)
+            return self._read_line()
         except OSError:
-            reply = {}
-        if "problem" in reply:
-            raise Invalid(msgspec.convert(reply["problem"], Problem))
-        if "result" not in reply:
-            raise Invalid(Problem(Fault.CRASHED, _how_it_ended(reply.get("exit"))))
-        return reply["result"]
+            return b""
 
     def _read_line(self) -> bytes:
         while b"\n" not in self._unread:
             self._interrupt()
             if select.select([self._connection], [], [], _POLL_S)[0]:
-                if not (received := self._connection.recv(1 << 16)):
+                received = self._connection.recv(_RECEIVE_BYTES)
+                if not received:
                     return b""
                 self._unread += received
         line, _, self._unread = self._unread.partition(b"\n")
         return line
 
 
-def _how_it_ended(code: int | None) -> str:
-    if code is None:
-        return tr("the worker was ended from outside.")
-    if code >= 0:
-        return tr("the worker exited with status {code}.", code=code)
-    name = next((each.name for each in signal.Signals if each == -code), -code)
-    return tr("the worker died of {signal} ({cause}).", signal=name, cause=signal.strsignal(-code))
+def logged(failure: CallFailure, log: Path) -> Invalid:
+    """Add a failure's traceback to `log`, and return the error that ends the run for it."""
+    if failure.traceback:
+        entry = f"{time.strftime('%Y-%m-%d %H:%M:%S')}\n{failure.traceback}\n"
+        try:
+            log.parent.mkdir(parents=True, exist_ok=True)
+            with log.open("a", encoding="utf-8", errors="backslashreplace") as file:
+                file.write(entry)
+        except OSError:
+            return Invalid(failure.problem)  # There is no log to point to.
+    if failure.is_own_bug:
+        return OwnBug(Problem(Fault.SETUP, bug_message(failure.problem.message, log)))
+    return Invalid(failure.problem)
 
 
 def probe(python: str) -> Environment:
-    """The device and versions that a run would find. This also leaves a spare ready."""
-    with WorkerLink(python) as worker:
-        return worker.ask(Environment, "describe")
+    """Return the device and versions that a run would find. This also leaves a spare ready."""
+    with WorkerLink(python) as link:
+        return link.calls.describe()

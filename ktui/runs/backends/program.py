@@ -2,28 +2,34 @@
 
 import os
 import random
+import shutil
 import signal
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import msgspec
 
 from ktui.cuda.diagnostics import failure_in, resources_in
 from ktui.language import tr
 from ktui.model import figures
 from ktui.model.build import Build
 from ktui.model.gate import Fault, GateReport, Invalid, Problem, Side
-from ktui.model.job import Batch, Case, Environment, Preparation, Program, Timer
-from ktui.model.launch import Pin
+from ktui.model.job import (
+    Batch,
+    Cache,
+    Case,
+    Environment,
+    Preparation,
+    Program,
+    StartedClock,
+    Timer,
+)
 from ktui.model.text import one_line
 from ktui.project.harness import parse_harness
-from ktui.runs.backends.link import Link
+from ktui.runs.backends.contract import Backend
 from ktui.runs.backends.shell import CommandResult, execute
 from ktui.runs.folder import Request, RunFolder
-from ktui.runs.start.program_trees import copy_for_job
 from ktui.runs.statistics import PROCESS_OFFSET
+from ktui.storage import files
 
 _SIDES = {"A": Side.BASELINE, "B": Side.CANDIDATE}
 # A batch of several blocks can pull an outlier in, which is worth it while they are quick.
@@ -33,20 +39,13 @@ _CANNOT_START = (126, 127)
 _LINES_SHOWN, _TEXT_LIMIT = 6, 600
 
 
-class ProgramLink(Link):
-    def __init__(self, folder: RunFolder, request: Request, interrupt: Callable[[], None]) -> None:
-        super().__init__()
-        self._session = _Session(folder, request, interrupt)
+class ProgramBackend(Backend):
+    """Checks and times the sides by a program's build, check and run commands.
 
-    def offset(self, call_us: float) -> float:
-        return PROCESS_OFFSET
+    `interrupt` is called while a command runs, and raises to cancel or to time out.
+    """
 
-    def _exchange(self, call: str, arguments: dict[str, object]) -> Any:
-        return msgspec.to_builtins(getattr(self._session, call)(**arguments))
-
-
-class _Session:
-    """The calls of `ktui.worker.session.Session` that a benchmark makes."""
+    workers = None
 
     def __init__(self, folder: RunFolder, request: Request, interrupt: Callable[[], None]) -> None:
         self._log = folder.output
@@ -82,13 +81,16 @@ class _Session:
             message = tr("the {key} command died of {signal}.", key=key, signal=name)
         return Invalid(Problem(fault, _with_tail(message, outcome), side))
 
-    def settle(self, **_: object) -> None:
-        """Each command has its own folder, and the runner keeps the time."""
+    def offset(self, call_us: float) -> float:
+        return PROCESS_OFFSET
+
+    def close(self) -> None:
+        """Nothing is left to end, as each command takes all that it started along."""
 
     def describe(self) -> Environment:
         return self._harness.environment()
 
-    def load_spec(self, program: Program, **_: object) -> list[Case]:
+    def load_spec(self, program: Program, kernel_files: tuple[str, ...]) -> list[Case]:
         cases = [
             Case(name, ", ".join(f"{key}={value}" for key, value in parameters.items()))
             for name, parameters in self._harness.cases.items()
@@ -97,7 +99,7 @@ class _Session:
 
     def load(self, side: Side, program: Program) -> None:
         if self._share.count > 1:
-            program = copy_for_job(program, self._share.index)
+            program = _copy_for_job(program, self._share.index)
         self._programs[side] = program
         if not (command := self._harness.build):
             return
@@ -114,35 +116,14 @@ class _Session:
         kernels = resources_in(outcome.output)
         self._builds.append(Build(side, one_line(command), None, (), outcome.seconds, kernels))
 
-    def builds(self) -> list[Build]:
-        return self._builds
+    def builds(self) -> tuple[Build, ...]:
+        return tuple(self._builds)
 
     def check(self, side: Side, case: str) -> GateReport:
         outcome = self._execute(self._harness.check, side, case)
         if outcome.status:
             raise self._failure("check", outcome, Fault.MISMATCH, side)
         return GateReport(("spec",), (), None, None)
-
-    def check_spec(self) -> list[str]:
-        return []
-
-    def pins(self, **_: object) -> list[Pin]:
-        return []
-
-    def other_tuner(self, side: Side) -> None:
-        """Each of a program's processes tunes afresh already."""
-
-    def require_apart(self, case: str) -> None:
-        """Each side has its own folder and processes."""
-
-    def require_reference_kept(self, side: Side) -> None:
-        """A program's check runs in a process of its own."""
-
-    def interpreted(self) -> bool:
-        return False
-
-    def loaded_files(self, side: Side) -> dict[str, str]:
-        return {}
 
     def _time(self, side: Side, case: str) -> tuple[float, float]:
         """The microseconds that one run prints, and those that its process took."""
@@ -171,13 +152,13 @@ class _Session:
         self._blocks[case] = _QUICK_BLOCKS if is_quick else 1
         return Preparation(baseline_us, candidate_us, "")
 
-    def start_clock(self, **_: object) -> tuple[Timer, None, str]:
+    def start_clock(self, timer: Timer | None, cache: Cache) -> StartedClock:
         note = tr(
             "These are the program's own times. A process for each side resolves less than one "
             "for both: the interval allows ±{percent:g}% for it. The device was not watched.",
             percent=PROCESS_OFFSET * 100,
         )
-        return Timer.PROGRAM, None, note
+        return StartedClock(Timer.PROGRAM, None, note)
 
     def calibrate(self, case: str) -> list[str]:
         return self._notes.get(case, [])
@@ -201,8 +182,14 @@ class _Session:
         """Every process has new buffers already. This gives them new values."""
         self._seed = self._coin.getrandbits(32)
 
-    def time_reference(self, **_: object) -> None:
-        """A program has none."""
+
+def _copy_for_job(program: Program, index: int) -> Program:
+    """Jobs that built in one tree would write over the program that another is timing."""
+    tree = Path(f"{program.root}{index}")
+    with files.naming(tree):
+        shutil.rmtree(tree, ignore_errors=True)
+        shutil.copytree(program.root, tree, symlinks=True)
+    return replace(program, root=str(tree))
 
 
 def _with_tail(message: str, outcome: CommandResult) -> str:

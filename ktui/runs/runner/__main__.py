@@ -8,24 +8,42 @@ from pathlib import Path
 
 from ktui.language import set_language
 from ktui.machine import sudo
-from ktui.model.gate import Fault
-from ktui.runs.folder import RunFolder
+from ktui.model.gate import Fault, Invalid
+from ktui.model.run import Run
+from ktui.runs.folder import Request, RunFolder
 from ktui.runs.following import Follower
+from ktui.runs.runner.bugs import reporting_bugs
 from ktui.runs.runner.conductor import Runner
+from ktui.runs.status import invalidated
 
 _SIGNAL_SPREAD_S = 1
 
 
 def main(path: Path, whole: Path | None = None) -> None:
-    """`whole` is given to a Slurm job: the run of which `path` is a share, or `path` itself."""
+    """Conduct the run that the folder at `path` requests, and leave its record.
+
+    `whole` is given to a Slurm job: the run of which `path` is a share, or `path` itself.
+    """
     folder = RunFolder(path)
     if folder.record.exists():
         return  # Slurm has requeued a job that had finished, and a decision may cite its record.
     request = folder.read_request()
     set_language(request.language)
+    try:
+        with reporting_bugs(folder.error_log):
+            folder.write(_conduct(folder, request, is_job=whole is not None))
+    except Invalid as bug:
+        # The bug lies in making or writing the record, so this one has only what was requested.
+        folder.write(invalidated(request.run, bug.problem))
+    if whole and whole != path:
+        # The last share to finish leaves the record of the whole.
+        Follower(RunFolder(whole)).poll()
+
+
+def _conduct(folder: RunFolder, request: Request, is_job: bool) -> Run:
     with folder.events.open("ab", buffering=0) as log:
         runner = Runner(folder, request, log)
-        if whole:
+        if is_job:
             runner.note_job(int(os.environ["SLURM_JOB_ID"]))
             # The clock goes on while a job is suspended.
             signal.signal(signal.SIGCONT, lambda *_: runner.renew_deadline())
@@ -34,13 +52,10 @@ def main(path: Path, whole: Path | None = None) -> None:
         finally:
             if request.sudo:
                 sudo.forget()
-    if whole and run.problem and run.problem.fault is Fault.CRASHED:
+    if is_job and run.problem and run.problem.fault is Fault.CRASHED:
         # If Slurm is ending the job, its signal may have reached the worker first.
         time.sleep(_SIGNAL_SPREAD_S)
-    folder.write(run)
-    if whole and whole != path:
-        # The last share to finish leaves the record of the whole.
-        Follower(RunFolder(whole)).poll()
+    return run
 
 
 if __name__ == "__main__":

@@ -3,10 +3,10 @@
 import os
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import msgspec
 
@@ -16,23 +16,21 @@ from ktui.machine.gpus import first_uuid
 from ktui.machine.telemetry import Card, card_of
 from ktui.machine.turns import CardHolder, turn
 from ktui.model.gate import Fault, Invalid, Problem, Side
-from ktui.model.job import Cache, Case, Environment, SpecFormat
+from ktui.model.job import Cache, Case, SpecFormat
 from ktui.model.run import CaseResult, Run, Stage, Version
 from ktui.project.repository import Repository
 from ktui.runs import events, status
-from ktui.runs.backends.link import Link
-from ktui.runs.backends.program import ProgramLink
+from ktui.runs.backends.contract import Backend
 from ktui.runs.backends.workers import Workers
 from ktui.runs.comparability import device_difference
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.runner import roofline
+from ktui.runs.runner.bugs import reporting_bugs
 from ktui.runs.runner.gating import Gating
 from ktui.runs.runner.postmortem import located
 from ktui.runs.runner.timing import Timed, Timing, require_match
 from ktui.runs.start.staging import check_unchanged
 from ktui.runs.tally import Tally
-
-_MAYBE_FLOAT: Any = float | None
 
 
 class Runner:
@@ -58,9 +56,10 @@ class Runner:
         self._emit(events.Noted(place))
 
     def run(self) -> Run:
+        """Check, time and perhaps profile. Return the record, which is invalid if that failed."""
         try:
-            with ExitStack() as self._held:
-                with self._link() as self._worker:
+            with reporting_bugs(self._folder.error_log), ExitStack() as self._held:
+                with closing(self._start_backend()) as self._backend:
                     run = self._conduct()
                 profiles = self._request.profiles_folder and self._request.share.is_first
                 return self._profiled(run) if profiles else run
@@ -70,9 +69,12 @@ class Runner:
             problem = Problem(Fault.SETUP, str(error))
         return status.invalidated(self._with_loaded(self._tally.run()), problem)
 
-    def _link(self) -> Link:
+    def _start_backend(self) -> Backend:
         if self._request.spec.form is SpecFormat.PROGRAM:
-            return ProgramLink(self._folder, self._request, self._interrupt)
+            # Imported here, as a kernel's run should not wait for what only a program needs.
+            from ktui.runs.backends.program import ProgramBackend
+
+            return ProgramBackend(self._folder, self._request, self._interrupt)
         return Workers(self._folder, self._request, self._interrupt, self._seconds_left)
 
     def _seconds_left(self) -> float:
@@ -82,7 +84,8 @@ class Runner:
         # Imported here, as a quick run should not wait for the readers of profiles.
         from ktui.runs.runner.profiling import Collector
 
-        races = self._worker.races
+        workers = self._backend.workers
+        races = workers.races if workers else {}
         tools = Collector(
             self._folder, self._request, self._emit, self._interrupt, self._deadline, races
         )
@@ -101,21 +104,28 @@ class Runner:
             raise Invalid(Problem(Fault.TIMED_OUT, message))
 
     def _conduct(self) -> Run:
-        worker, request = self._worker, self._request
-        environment = worker.ask(Environment, "describe")
-        if uuid := first_uuid() if request.spec.form is SpecFormat.PROGRAM else environment.uuid:
+        backend, request = self._backend, self._request
+        workers = backend.workers
+        environment = backend.describe()
+        uuid = environment.uuid if workers else first_uuid()
+        if uuid:
             self._held.enter_context(turn(uuid, self._wait_for))
         if request.candidate.root == request.candidate.origin:
             check_unchanged(request.run.candidate, request.candidate)
-        worker.settle(self._folder, request, self._seconds_left())
-        card = card_of(environment, worker.pids)
+        card = None
+        if workers:
+            workers.settle_all()
+            card = card_of(environment, workers.pids)
         self._environment = replace(environment, driver=card.driver if card else None)
         self._emit(events.Described(self._environment))
         require_match(request, self._environment, device_difference)
-        self._gating = gating = Gating(worker, request, self._emit)
+        self._gating = gating = Gating(backend, request, self._emit)
         self._cases = gating.run()
-        timed = [case for case in self._cases if case.timed and request.baseline]
-        run = self._time(timed, gating, card) if timed else status.concluded(self._tally.run(), ())
+        timed = [case for case in self._cases if case.timed]
+        if timed and request.baseline:
+            run = self._time(timed, gating, card)
+        else:
+            run = status.concluded(self._tally.run(), ())
         for side in list(gating.loaded):
             gating.note_loaded(side)
         return self._with_loaded(run)
@@ -149,7 +159,7 @@ class Runner:
 
     def _time(self, cases: list[Case], gating: Gating, card: Card | None) -> Run:
         known = {case.name: case for case in cases}
-        timing = Timing(self._worker, self._request, self._emit, self._seconds_left, card)
+        timing = Timing(self._backend, self._request, self._emit, self._seconds_left, card)
         outcome = timing.run(list(known), self._environment, gating)
         run = self._tally.run()
         assert run.environment
@@ -158,35 +168,36 @@ class Runner:
             self._rated(each, known[each.name], outcome) if each.name in known else each
             for each in run.cases
         )
+        workers = self._backend.workers
         run = replace(
             run,
             cases=results,
             confirmed=outcome.confirmed,
             cautions=outcome.cautions,
-            separate_processes=self._worker.apart,
+            separate_processes=workers is not None and workers.apart,
             telemetry=outcome.telemetry,
         )
         return status.concluded(run, outcome.regressed)
 
     def _rated(self, result: CaseResult, case: Case, timed: Timed) -> CaseResult:
         """The case against the reference and against the card's peaks."""
+        workers = self._backend.workers
+        if workers is None:
+            return result  # A program has no reference, and states no FLOPs or bytes.
         assert result.candidate
         time_us = result.candidate.median_us
         precision, long_turn = timed.precisions[case.name], timed.turns.get(case.name)
-        reference_us: float | None = self._worker.ask(
-            _MAYBE_FLOAT, "time_reference", case=case.name, turn=long_turn
-        )
+        reference_us = workers.time_reference(case.name, long_turn)
         if reference_us is None:
             return result
         ratio = round(reference_us / time_us, 3)
         result = replace(result, reference_us=round(reference_us, 3), speedup_over_reference=ratio)
-        ceilings = self._ceilings(precision) if case.flops or case.bytes_moved else None
+        if not (case.flops or case.bytes_moved):
+            return result
+        ceilings = roofline.ceilings(workers, self._settings.peaks, self._environment, precision)
         if ceilings is None:
             return result
         place = replace(self._environment, cache=Cache.WARM) if long_turn else self._environment
         if why := roofline.impossibility(case, time_us, precision, ceilings, place):
             raise Invalid(Problem(Fault.ABOVE_PEAK, why, Side.CANDIDATE, case.name))
         return replace(result, roofline=roofline.estimate(case, time_us, precision, ceilings))
-
-    def _ceilings(self, precision: str) -> roofline.Ceilings | None:
-        return roofline.ceilings(self._worker, self._settings.peaks, self._environment, precision)

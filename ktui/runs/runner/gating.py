@@ -5,14 +5,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from ktui.language import tr
-from ktui.model.build import Build
 from ktui.model.gate import Fault, GateReport, Invalid, Problem, Side
 from ktui.model.job import Case, SpecFormat
-from ktui.model.launch import Pin, Ran
+from ktui.model.launch import Ran
 from ktui.model.run import Mode, Stage
 from ktui.runs import events
-from ktui.runs.backends.link import Link
-from ktui.runs.backends.workers import Workers
+from ktui.runs.backends.contract import Backend, WorkerBackend
 from ktui.runs.folder import Request
 from ktui.runs.statistics import PROCESS_OFFSET, SHORT_CALL_OFFSET
 
@@ -30,10 +28,13 @@ class _Clash(Exception):
 
 
 class Gating:
+    """Loads and checks both sides. Workers allow more checks than a program does."""
+
     def __init__(
-        self, worker: Link, request: Request, emit: Callable[[events.Event], None]
+        self, backend: Backend, request: Request, emit: Callable[[events.Event], None]
     ) -> None:
-        self._worker = worker
+        self._backend = backend
+        self._workers = backend.workers
         self._request = request
         self._emit = emit
         self._has_pins = False
@@ -41,57 +42,61 @@ class Gating:
         """The hash of each file that a side is known to have used, also if it then failed."""
 
     def run(self) -> list[Case]:
-        """Returns the cases of this run, or of its share, once both sides have passed."""
-        worker = self._worker
-        try:
-            cases = self._load_and_check(may_part=isinstance(worker, Workers))
-        except _Clash as clash:
-            assert isinstance(worker, Workers)
-            worker.restart(apart=self._request.baseline is not None)
-            keep_cuda_unused = _NEEDS_UNUSED_CUDA in clash.problem.message
-            cases = self._load_and_check(may_part=False, keep_cuda_unused=keep_cuda_unused)
-            if worker.apart:
-                self._emit(events.Noted(_apart_note(clash.problem)))
-        finally:
-            # Also for a kernel that failed, whose next run should start as soon.
-            with suppress(Invalid):
-                worker.note_imports(self.loaded.get(Side.CANDIDATE, {}))
-        if worker.ask(bool, "interpreted"):
-            note = tr(
-                "No GPU is in use, so Triton's interpreter checked the kernel. It is never timed."
-            )
-            if self._request.run.mode is not Mode.CHECK:
-                raise Invalid(Problem(Fault.SETUP, note))
-            self._emit(events.Noted(note))
-            if self._has_pins:
-                self._emit(events.Noted(tr("It checks only the first config of a tuner.")))
+        """Return the cases of this run, or of its share, once both sides have passed."""
+        if self._workers is None:
+            return self._load_and_check(may_part=False)
+        cases = self._check_together_or_apart(self._workers)
+        if self._workers.interpreted():
+            self._note_interpreter()
         return cases
 
     def note_loaded(self, side: Side) -> None:
-        self.loaded[side] = self._worker.ask(dict[str, str], "loaded_files", side=side)
+        """Bring `loaded` up to date for this side."""
+        if self._workers:
+            self.loaded[side] = self._workers.loaded_files(side)
 
     def again(self, cases: list[str]) -> None:
         """Load both sides into new workers, and check what their tuners choose this time."""
-        worker = self._worker
-        assert isinstance(worker, Workers)
-        worker.restart(apart=worker.apart, tune_afresh=True)
+        assert self._workers, "only a worker reports a tuner"
+        self._workers.restart(apart=self._workers.apart, tune_afresh=True)
         self._load_spec()
         for side in (Side.CANDIDATE, Side.BASELINE):
             self._load(side)
             for case in cases:
                 self._check(side, case)
 
+    def _check_together_or_apart(self, workers: WorkerBackend) -> list[Case]:
+        try:
+            return self._load_and_check(may_part=True)
+        except _Clash as clash:
+            workers.restart(apart=self._request.baseline is not None)
+            keep_cuda_unused = _NEEDS_UNUSED_CUDA in clash.problem.message
+            cases = self._load_and_check(may_part=False, keep_cuda_unused=keep_cuda_unused)
+            if workers.apart:
+                self._emit(events.Noted(_apart_note(clash.problem)))
+            return cases
+        finally:
+            # Also for a kernel that failed, whose next run should start as soon.
+            with suppress(Invalid):
+                workers.note_imports(self.loaded.get(Side.CANDIDATE, {}))
+
+    def _note_interpreter(self) -> None:
+        note = tr(
+            "No GPU is in use, so Triton's interpreter checked the kernel. It is never timed."
+        )
+        if self._request.run.mode is not Mode.CHECK:
+            raise Invalid(Problem(Fault.SETUP, note))
+        self._emit(events.Noted(note))
+        if self._has_pins:
+            self._emit(events.Noted(tr("It checks only the first config of a tuner.")))
+
     def _load_and_check(self, may_part: bool, keep_cuda_unused: bool = False) -> list[Case]:
-        worker, request = self._worker, self._request
-        cases = self._load_spec()
-        if request.run.mode is Mode.QUICK:
-            # A run that could back a keep checks the tiers too, though it does not time them.
-            tiers = [replace(c, timed=False) for c in cases if c.tier and request.run.hypothesis]
-            cases = [case for case in cases if case.tier is None] + tiers
-        self._emit(events.Listed(tuple(cases)))
-        cases = request.share.of(cases)
-        if cases and request.spec.form is SpecFormat.PYTHON and not keep_cuda_unused:
-            worker.tell("remember_reference", case=cases[0].name)
+        workers, request = self._workers, self._request
+        listed = self._for_this_mode(self._load_spec())
+        self._emit(events.Listed(tuple(listed)))
+        cases = request.share.of(listed)
+        if workers and cases and request.spec.form is SpecFormat.PYTHON and not keep_cuda_unused:
+            workers.remember_reference(cases[0].name)
         try:
             self._load(Side.CANDIDATE)
         except Invalid as invalid:
@@ -99,11 +104,7 @@ class Gating:
                 raise _Clash(invalid.problem) from invalid
             raise
         self._note_builds()
-        for case in cases:
-            self._emit(events.Checked(case.name, self._check(Side.CANDIDATE, case.name)))
-        self._worker.tell("require_reference_kept", side=Side.CANDIDATE)
-        for warning in worker.ask(list[str], "check_spec") if request.share.is_first else ():
-            self._emit(events.Noted(warning))
+        self._check_candidate([case.name for case in cases])
         if request.baseline:
             try:
                 self._add_baseline([case.name for case in cases if case.timed])
@@ -114,45 +115,66 @@ class Gating:
         self._note_builds()
         return cases
 
+    def _for_this_mode(self, cases: list[Case]) -> list[Case]:
+        run = self._request.run
+        if run.mode is not Mode.QUICK:
+            return cases
+        quick = [case for case in cases if case.tier is None]
+        if not run.hypothesis:
+            return quick
+        # A run that could back a keep checks the tiers too, though it does not time them.
+        return quick + [replace(case, timed=False) for case in cases if case.tier]
+
     def _load_spec(self) -> list[Case]:
         request = self._request
         with self._step(Stage.LOADING):
-            files = list(request.candidate.frozen)
-            return self._worker.ask(
-                list[Case], "load_spec", program=request.spec, kernel_files=files
-            )
+            return self._backend.load_spec(request.spec, tuple(request.candidate.frozen))
 
     def _load(self, side: Side) -> None:
         program = self._request.candidate if side is Side.CANDIDATE else self._request.baseline
+        assert program
         with self._step(Stage.LOADING, side):
-            self._worker.tell("load", side=side, program=program)
+            self._backend.load(side, program)
         self.note_loaded(side)
 
     def _check(self, side: Side, case: str) -> GateReport:
         try:
             with self._step(Stage.GATE, side, case):
-                report = self._worker.ask(GateReport, "check", side=side, case=case)
+                report = self._backend.check(side, case)
         except Invalid:
             # The fault may lie in a file that only the call has loaded.
             with suppress(Invalid):
                 self.note_loaded(side)
             raise
-        if pins := self._worker.ask(tuple[Pin, ...], "pins", side=side, case=case):
+        pins = self._workers.pins(side, case) if self._workers else ()
+        if pins:
             self._has_pins = True
             self._emit(events.Observed(case, side, Ran(pins=pins)))
         return report
+
+    def _check_candidate(self, cases: list[str]) -> None:
+        for case in cases:
+            self._emit(events.Checked(case, self._check(Side.CANDIDATE, case)))
+        if self._workers is None:
+            return
+        self._workers.require_reference_kept(Side.CANDIDATE)
+        if self._request.share.is_first:
+            for warning in self._workers.check_spec():
+                self._emit(events.Noted(warning))
 
     def _add_baseline(self, cases: list[str]) -> None:
         self._load(Side.BASELINE)
         for case in cases:
             self._check(Side.BASELINE, case)
-        self._worker.tell("require_reference_kept", side=Side.BASELINE)
+        if self._workers is None:
+            return  # A program's sides have folders and processes of their own.
+        self._workers.require_reference_kept(Side.BASELINE)
         for case in cases:
             with self._step(Stage.WARMING, case=case):
-                self._worker.tell("require_apart", case=case)
+                self._workers.require_apart(case)
 
     def _note_builds(self) -> None:
-        if builds := self._worker.ask(tuple[Build, ...], "builds"):
+        if builds := self._backend.builds():
             self._emit(events.Built(builds))
 
     @contextmanager

@@ -1,7 +1,6 @@
 """Nsight Compute and Nsight Systems, each around a fresh process that makes one call."""
 
 import fcntl
-import json
 import os
 import shutil
 import signal
@@ -12,17 +11,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.machine import sudo
-from ktui.model.job import Cache
+from ktui.model.job import Cache, ProfilingJob
 from ktui.model.profile import Profile
 from ktui.model.text import one_line
 from ktui.profiles.formats import read_profile
 from ktui.profiles.readers.ncu_report import find_ncu
+from ktui.runs.backends.link import logged
 from ktui.runs.backends.spare import BOOT, caller_environment
+from ktui.worker import wire
 
 MOST_LAUNCHES = 32
 """ncu replays each launch some forty times."""
@@ -34,12 +33,16 @@ _NO_PERMISSION = "ERR_NVGPUCTRPERM"
 
 @dataclass(frozen=True)
 class Nsight:
-    """Files go to `folder`. `interrupt` raises to cancel. A tool that fails raises InputError."""
+    """Runs the Nsight tools around `job`, with their files in `folder`.
+
+    `interrupt` raises to cancel. A tool that fails raises InputError.
+    """
 
     python: str
     folder: Path
-    job: Callable[[], object]
+    job: Callable[[], ProfilingJob]
     interrupt: Callable[[], None]
+    error_log: Path
 
     def count(self, cache: Cache, as_root: bool) -> Profile:
         """Hardware counters, from ncu."""
@@ -85,7 +88,7 @@ class Nsight:
 
     def _around_the_call(self, tool: str, command: list[str], report: Path, as_root: bool) -> None:
         script, log = self.folder / f"{tool}-job.json", self.folder / f"{tool}.log"
-        script.write_text(json.dumps(self.job(), default=msgspec.to_builtins))
+        script.write_bytes(wire.encode(self.job()))
         command = [*command, self.python, str(BOOT), str(script)]
         if as_root:
             command = sudo.as_root(command, caller_environment())
@@ -98,7 +101,10 @@ class Nsight:
                     fcntl.flock(lifeline, fcntl.LOCK_UN)
         script.unlink()
         if process.returncode or not report.exists():
-            raise InputError(_why_it_failed(tool, log.read_text(errors="replace")))
+            output = log.read_text(errors="replace")
+            if bug := wire.failure_printed_in(output):
+                raise InputError(logged(bug, self.error_log).problem.message)
+            raise InputError(_why_it_failed(tool, output))
 
     @contextmanager
     def _started(self, command: list[str], output: Path) -> Iterator[subprocess.Popen[bytes]]:

@@ -16,8 +16,8 @@ from ktui.model.gate import Side
 from ktui.model.job import Batch, LongTurn, Observation
 from ktui.model.launch import same_code
 from ktui.runs import events
-from ktui.runs.backends.link import Link
 from ktui.runs.statistics import FEWEST_BATCHES, batch_of_turns
+from ktui.worker.protocol import KernelCalls
 
 Observations = Mapping[tuple[str, Side], Observation]
 
@@ -41,7 +41,7 @@ def least_seconds(cases: int) -> float:
     return (1 + cases * FEWEST_BATCHES * len(Side)) * (SETTLE_S + MEASURE_S)
 
 
-def at_the_limit(worker: Link, card: Card, case: str, seen: Observations) -> bool:
+def at_the_limit(worker: KernelCalls, card: Card, case: str, seen: Observations) -> bool:
     """Whether either side, run back to back, holds the card at its power limit."""
     is_one_code = same_code(seen[case, Side.BASELINE].ran, seen[case, Side.CANDIDATE].ran)
     sides = [Side.CANDIDATE] if is_one_code else list(Side)
@@ -65,14 +65,14 @@ def long_turn(case: str, seen: Observations) -> LongTurn:
     return LongTurn(SETTLE_S, MEASURE_S, all(_host_keeps_up(seen[case, side]) for side in Side))
 
 
-def _reaches_the_limit(worker: Link, card: Card, side: Side, case: str) -> bool:
+def _reaches_the_limit(worker: KernelCalls, card: Card, side: Side, case: str) -> bool:
     start, draw = time.monotonic(), card.draw()
     stale_w, limit_w = draw.power_w, draw.limit_w
     if stale_w is None or not limit_w:
         return False
     answer = None
     while answer is None:
-        worker.tell("hold", side=side, case=case, seconds=_STEP_S)
+        worker.hold(side, case, _STEP_S)
         draw, elapsed_s = card.draw(), time.monotonic() - start
         share = (draw.power_w or 0) / limit_w
         if elapsed_s < _STALE_S:
@@ -85,7 +85,7 @@ def _reaches_the_limit(worker: Link, card: Card, side: Side, case: str) -> bool:
             answer = True
         elif not draw.capped and share < _WELL_UNDER:
             answer = False
-    worker.tell("rest")
+    worker.rest()
     return answer
 
 
@@ -94,7 +94,7 @@ class LongTurns:
 
     def __init__(
         self,
-        worker: Link,
+        worker: KernelCalls,
         card: Card | None,
         cases: Sequence[str],
         seen: Observations,
@@ -123,8 +123,7 @@ class LongTurns:
         return batch_of_turns(order[0], {side: self._watched_turn(side, case) for side in order})
 
     def _turn(self, side: Side, case: str) -> list[float]:
-        turn = long_turn(case, self._seen)
-        return self._worker.ask(list[float], "long_turn", side=side, case=case, turn=turn)
+        return self._worker.long_turn(side, case, long_turn(case, self._seen))
 
     def _watched_turn(self, side: Side, case: str) -> list[float]:
         card, draws = self._card, self._draws.setdefault((case, side), [])

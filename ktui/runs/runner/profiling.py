@@ -13,8 +13,8 @@ from pathlib import Path
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.model.evidence import ProfiledCall, ProfileRecord, Roofs
-from ktui.model.gate import Fault, Invalid, Problem, Side
-from ktui.model.job import Cache, Case, Environment, Profiler, Rehearsal
+from ktui.model.gate import Fault, Invalid, Problem
+from ktui.model.job import Case, Environment, Profiler, ProfilingJob, Races, Rehearsal, TuningSetup
 from ktui.model.profile import Profile
 from ktui.model.run import Mode, Run, Stage, Status
 from ktui.profiles.diagnosis import trimmed
@@ -22,12 +22,12 @@ from ktui.profiles.fallback import of_operators, with_triton_figures
 from ktui.profiles.formats import read_profile
 from ktui.profiles.records import Records
 from ktui.runs import events
-from ktui.runs.backends.link import Races, WorkerLink
-from ktui.runs.backends.workers import tuning_setup
+from ktui.runs.backends.link import WorkerLink
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.runner import roofline
 from ktui.runs.runner.nsight import MOST_LAUNCHES, Nsight
 from ktui.storage import files
+from ktui.worker.protocol import WorkerCalls, load_subject
 
 # The target ends itself this long after the runner would have ended it.
 _BACKSTOP_S = 5
@@ -99,7 +99,13 @@ class Collector:
             self._scratch.mkdir()
             self._trace(run, case)
         if chosen is Profiler.NCU or (chosen is Profiler.AUTO and run.environment.on_gpu):
-            nsight = Nsight(request.python, self._scratch, lambda: self._job(case), self._interrupt)
+            nsight = Nsight(
+                request.python,
+                self._scratch,
+                lambda: self._job(case),
+                self._interrupt,
+                self._folder.error_log,
+            )
             self._emit(events.Staged(Stage.COUNTING, case.name))
             with self._attempt(self._shortfalls):
                 self._count(nsight)
@@ -110,26 +116,17 @@ class Collector:
             self._notes.append(tr("There is no GPU: the profile lists CPU operators."))
         (self._notes if self._profile else self._shortfalls).extend(untraced)
 
-    def _calls(self, case: Case) -> list[tuple[str, dict[str, object]]]:
-        request = self._request
-        cold = request.settings.cache is Cache.COLD
-        return [
-            ("set_up_tuning", tuning_setup(request, self._races)),
-            (
-                "load_spec",
-                {"program": request.spec, "kernel_files": list(request.candidate.frozen)},
-            ),
-            ("load", {"side": Side.CANDIDATE, "program": request.candidate}),
-            ("choose_subject", {"case": case.name, "seed": request.run.seed, "cold": cold}),
-        ]
-
-    def _job(self, case: Case) -> object:
-        return {
-            "language": self._request.language,
-            "folder": self._request.candidate.origin,
-            "seconds": self._seconds_left() + _BACKSTOP_S,
-            "calls": [*self._calls(case), ("rehearse", {}), ("call_in_range", {})],
-        }
+    def _job(self, case: Case) -> ProfilingJob:
+        request, settings = self._request, self._request.settings
+        return ProfilingJob(
+            spec=request.spec,
+            candidate=request.candidate,
+            case=case.name,
+            seed=request.run.seed,
+            tuning=TuningSetup(settings.timer, settings.cache, self._races),
+            language=request.language,
+            seconds=self._seconds_left() + _BACKSTOP_S,
+        )
 
     def _seconds_left(self) -> float:
         return max(0.01, self._deadline - time.monotonic())
@@ -138,11 +135,11 @@ class Collector:
         """In a new worker, as the benchmark's has CUPTI attached."""
         request, place = self._request, run.environment
         assert place
-        with WorkerLink(request.python, self._interrupt) as worker:
-            worker.settle(self._folder, request, self._seconds_left())
-            for call, arguments in self._calls(case):
-                worker.tell(call, **arguments)
-            self._rehearsal = rehearsal = worker.ask(Rehearsal, "rehearse")
+        with WorkerLink(request.python, self._interrupt, self._folder.error_log) as link:
+            link.settle(self._folder, request, self._seconds_left())
+            worker = link.calls
+            load_subject(worker, self._job(case))
+            self._rehearsal = rehearsal = worker.rehearse()
             known = roofline.ceilings(worker, request.settings.peaks, place, rehearsal.precision)
             self._call = ProfiledCall(case=case, environment=place, host_us=rehearsal.host_us)
             try:
@@ -151,12 +148,12 @@ class Collector:
                 # After the trace, as the kernel's rate tells which peak is its own.
                 self._call = _under_roofs(self._call, rehearsal.precision, known)
 
-    def _traced(self, worker: WorkerLink, place: Environment) -> Profile:
+    def _traced(self, worker: WorkerCalls, place: Environment) -> Profile:
         trace = self._scratch / "trace.json"
         try:
             if not place.on_gpu:
-                return of_operators(worker.ask(list[tuple[str, float]], "operators"))
-            worker.tell("trace", path=str(trace))
+                return of_operators([(each.name, each.time_us) for each in worker.operators()])
+            worker.trace(trace)
         except Invalid as invalid:
             # Unless the run is over, a card that cannot be traced may still be counted.
             self._interrupt()

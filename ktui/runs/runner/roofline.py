@@ -10,7 +10,7 @@ from ktui.language import tr, translatable
 from ktui.model.job import Cache, Case, Environment
 from ktui.model.run import Roofline
 from ktui.project.config import Peaks
-from ktui.runs.backends.link import Link
+from ktui.worker.protocol import KernelCalls
 
 # Boost clocks run a little above those that datasheets assume.
 _BOOST_MARGIN = 1.1
@@ -40,7 +40,7 @@ def stated_ceilings(configured: Peaks | None, environment: Environment) -> Ceili
 
 
 def ceilings(
-    worker: Link, configured: Peaks | None, environment: Environment, precision: str
+    worker: KernelCalls, configured: Peaks | None, environment: Environment, precision: str
 ) -> Ceilings | None:
     """Those that are stated, or else what the worker measures on the card."""
     stated = stated_ceilings(configured, environment)
@@ -48,10 +48,10 @@ def ceilings(
         return stated
     rates = {}
     for name in _with_tensor_cores(precision):
-        gb_s, tflops = worker.ask(tuple[float, float | None], "measure_peaks", precision=name)
-        if tflops:
-            rates[name] = tflops
-    return Ceilings(Peaks(gb_s, rates), "measured")
+        measured = worker.measure_peaks(name)
+        if measured.tflops:
+            rates[name] = measured.tflops
+    return Ceilings(Peaks(measured.bandwidth_gb_s, rates), "measured")
 
 
 def compute_peak(

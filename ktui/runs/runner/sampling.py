@@ -13,10 +13,10 @@ from ktui.model.gate import Invalid, Side
 from ktui.model.job import Batch, Observation, Preparation
 from ktui.model.run import Speedup, Stage, Verdict
 from ktui.runs import events
-from ktui.runs.backends.link import Link
 from ktui.runs.runner.power import LongTurns
 from ktui.runs.runner.stopping import Round
-from ktui.runs.statistics import batch_log_ratio
+from ktui.runs.statistics import PLACEMENT_OFFSET, batch_log_ratio
+from ktui.worker.protocol import BenchmarkCalls, KernelCalls
 
 # An audit costs two reference runs, so they thin out as the batches go on.
 _AUDITED_BATCHES = frozenset(8 * 4**power for power in range(12))
@@ -36,16 +36,22 @@ class SamplingResult:
 
 
 class Sampler:
-    """`long_turns` measures the cases that it names. The others are measured call by call."""
+    """Measures cases until their verdict is settled, and emits each batch.
+
+    `offset` gives the share by which equal kernels may always differ, for a call's microseconds.
+    Once `long_turns` is set, it measures the cases that it names. The others go call by call.
+    """
 
     def __init__(
         self,
-        worker: Link,
+        backend: BenchmarkCalls,
         cases: Sequence[str],
         bar_percent: float,
         emit: Callable[[events.Event], None],
+        offset: Callable[[float], float] = lambda _: PLACEMENT_OFFSET,
     ) -> None:
-        self._worker = worker
+        self._backend = backend
+        self._offset = offset
         self._cases = cases
         self._bar_percent = bar_percent
         self._emit = emit
@@ -62,23 +68,23 @@ class Sampler:
         found = {}
         for case in self._each_case(Stage.WARMING):
             with _within(case):
-                found[case] = self._worker.ask(Preparation, "warm", case=case)
+                found[case] = self._backend.warm(case)
             self._emit(events.Warmed(case, found[case]))
         return found
 
-    def observe(self) -> dict[tuple[str, Side], Observation]:
+    def observe(self, workers: KernelCalls) -> dict[tuple[str, Side], Observation]:
         """What each side launches. Call this once the clock has started."""
         found = {}
         for case, side in product(self._cases, Side):
             with _within(case):
-                found[case, side] = self._worker.ask(Observation, "observe", side=side, case=case)
+                found[case, side] = workers.observe(side, case)
             self._emit(events.Observed(case, side, found[case, side].ran))
         return found
 
     def calibrate(self) -> None:
         for case in self._each_case(Stage.WARMING):
             with _within(case):
-                for note in self._worker.ask(list[str], "calibrate", case=case):
+                for note in self._backend.calibrate(case):
                     self._emit(events.Noted(note))
 
     def measure(
@@ -105,7 +111,7 @@ class Sampler:
                 self._start += monotonic() - paused
             else:
                 for case in self._cases:
-                    self._worker.tell("renew", case=case)
+                    self._backend.renew(case)
             self._emit(events.Staged(Stage.CONFIRMING))
             last = self._round(budget_s, confirming=True)
         speedup, verdict = last.speedup(), last.verdict()
@@ -143,7 +149,7 @@ class Sampler:
 
     def _batch(self, case: str, audit: bool) -> Batch:
         with _within(case):
-            return self._worker.ask(Batch, "measure", case=case, audit=audit)
+            return self._backend.measure(case, audit)
 
     def _round(self, budget_s: float, confirming: bool) -> Round:
         current = Round(self._cases, self._bar_percent, budget_s)
@@ -169,7 +175,7 @@ class Sampler:
         batch = take()
         now = monotonic()
         self._baseline_us[case] = median(batch.baseline_us)
-        offset = self._worker.offset(self._baseline_us[case])
+        offset = self._offset(self._baseline_us[case])
         current.add(case, batch_log_ratio(batch), now - before, offset)
         seconds = round(now - self._start, 3)
         speedups = current.speedup(case), current.speedup()

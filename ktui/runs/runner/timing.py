@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ktui.language import tr
 from ktui.machine.telemetry import Card, worst_of
@@ -11,8 +10,7 @@ from ktui.model.gate import Fault, Invalid, Problem, Side
 from ktui.model.job import Cache, Environment, LongTurn, Observation, Regime, Timer, Tuner
 from ktui.model.run import CardReading, Caution
 from ktui.runs import events
-from ktui.runs.backends.link import Link
-from ktui.runs.backends.workers import Workers
+from ktui.runs.backends.contract import Backend, WorkerBackend
 from ktui.runs.comparability import Difference, method_difference
 from ktui.runs.folder import Request
 from ktui.runs.runner import power
@@ -21,7 +19,6 @@ from ktui.runs.runner.retuning import tuning_cautions
 from ktui.runs.runner.sampling import Sampler, SamplingResult
 from ktui.runs.runner.sensing import Sensor
 
-_MAYBE_TUNER: Any = Tuner | None
 # How far a ratio of CPU times can move from one process to the next, with no tuner at all.
 _CPU_ALLOWANCE = 1.25
 
@@ -58,13 +55,13 @@ def require_match(
 class Timing:
     def __init__(
         self,
-        worker: Link,
+        backend: Backend,
         request: Request,
         emit: Callable[[events.Event], None],
         seconds_left: Callable[[], float],
         card: Card | None,
     ) -> None:
-        self._worker = worker
+        self._backend = backend
         self._request = request
         self._settings = request.settings
         self._emit = emit
@@ -74,9 +71,9 @@ class Timing:
         self._seen: dict[tuple[str, Side], Observation] = {}
 
     def run(self, cases: list[str], environment: Environment, gating: Gating) -> Timed:
-        worker, settings = self._worker, self._settings
+        backend, settings = self._backend, self._settings
         self._cases, self._environment, self._gating = cases, environment, gating
-        self._sampler = Sampler(worker, cases, settings.bar_percent, self._emit)
+        self._sampler = Sampler(backend, cases, settings.bar_percent, self._emit, backend.offset)
         prepared = self._sampler.warm()
         self._start_clock(settings.timer)
         self._fall_back_if_cupti_is_blind()
@@ -88,19 +85,19 @@ class Timing:
         # A short time-out shortens the measuring, so that it ends inconclusive and not invalid.
         budget_s = min(settings.budget_s, self._seconds_left() / 3)
         with self._sensor:
-            finding = self._sampler.measure(
+            result = self._sampler.measure(
                 budget_s,
                 always_twice=self._request.share.count > 1,
                 start_afresh=self._start_afresh if tuners else None,
             )
             self._sampler.audit()
-        cautions = self._cautions(tuners, first_seen, finding)
+        cautions = self._cautions(tuners, first_seen, result)
         sustained = self._sampler.long_turns.cases if self._sampler.long_turns else ()
         return Timed(
             precisions={case: each.precision for case, each in prepared.items()},
             turns={case: power.long_turn(case, self._seen) for case in sustained},
-            confirmed=finding.confirmed and not cautions,
-            regressed=finding.regressed,
+            confirmed=result.confirmed and not cautions,
+            regressed=result.regressed,
             cautions=cautions,
             telemetry=worst_of(self._sensor.readings),
         )
@@ -109,21 +106,16 @@ class Timing:
         self._emit(events.Noted(text))
 
     def _start_clock(self, wanted: Timer | None) -> None:
-        timer, cache, remark = self._worker.ask(
-            tuple[Timer, Cache | None, str | None],
-            "start_clock",
-            timer=wanted,
-            cache=self._settings.cache,
-        )
-        self._environment = replace(self._environment, timer=timer, cache=cache)
-        if remark:
-            self._note(remark)
-        if timer is Timer.WALL and self._environment.gpu_trouble:
+        clock = self._backend.start_clock(wanted, self._settings.cache)
+        self._environment = replace(self._environment, timer=clock.timer, cache=clock.cache)
+        if clock.note:
+            self._note(clock.note)
+        if clock.timer is Timer.WALL and self._environment.gpu_trouble:
             self._note(tr("These are CPU times, by the wall clock."))
-        elif timer is Timer.WALL:
+        elif clock.timer is Timer.WALL:
             self._note(tr("There is no GPU: these are CPU times, by the wall clock."))
-        if isinstance(self._worker, Workers):
-            self._seen.update(self._sampler.observe())
+        if workers := self._backend.workers:
+            self._seen.update(self._sampler.observe(workers))
 
     def _fall_back_if_cupti_is_blind(self) -> None:
         """Work that a side moved out of CUPTI's sight would otherwise count as a gain."""
@@ -142,31 +134,29 @@ class Timing:
         self._start_clock(Timer.EVENTS)
 
     def _choose_regime(self) -> None:
-        cases = self._sustained_cases()
+        workers = self._backend.workers
+        if workers is None:
+            if self._settings.regime is Regime.SUSTAINED:
+                self._note(tr("A program times itself, so it has no sustained regime."))
+            return
+        cases = self._sustained_cases(workers)
         if not cases:
             return
         self._emit(events.Sustained(tuple(cases), power.least_seconds(len(cases))))
         self._sampler.long_turns = power.LongTurns(
-            self._worker, self._card, cases, self._seen, self._emit, self._request.run.seed
+            workers, self._card, cases, self._seen, self._emit, self._request.run.seed
         )
         # Long turns never flush.
         cache = Cache.WARM if cases == self._cases else self._environment.cache
         self._environment = replace(self._environment, regime=Regime.SUSTAINED, cache=cache)
 
-    def _sustained_cases(self) -> list[str]:
+    def _sustained_cases(self, workers: WorkerBackend) -> list[str]:
         named, chosen = self._request.must_match, self._settings.regime
-        if not isinstance(self._worker, Workers):
-            if chosen is Regime.SUSTAINED:
-                self._note(tr("A program times itself, so it has no sustained regime."))
-            return []
         if chosen is Regime.SUSTAINED:
             return self._cases
         if chosen is Regime.BURST or (named and named.regime is Regime.BURST):
             return []
-        card = self._card
-        hot = [
-            c for c in self._cases if card and power.at_the_limit(self._worker, card, c, self._seen)
-        ]
+        hot = self._cases_at_the_limit(workers)
         if not hot:
             return self._cases if named else []
         names = ", ".join(hot)
@@ -186,8 +176,17 @@ class Timing:
         self._note(note)
         return hot
 
+    def _cases_at_the_limit(self, workers: WorkerBackend) -> list[str]:
+        card = self._card
+        if card is None:
+            return []
+        return [case for case in self._cases if power.at_the_limit(workers, card, case, self._seen)]
+
     def _other_tuners(self) -> dict[Side, Tuner]:
-        found = {side: self._worker.ask(_MAYBE_TUNER, "other_tuner", side=side) for side in Side}
+        workers = self._backend.workers
+        if workers is None:
+            return {}  # Each of a program's processes tunes afresh already.
+        found = {side: workers.other_tuner(side) for side in Side}
         return {side: tuner for side, tuner in found.items() if tuner}
 
     def _start_afresh(self) -> None:
@@ -204,10 +203,10 @@ class Timing:
             raise Invalid(Problem(Fault.SETUP, tr("the confirming pass got another timer.")))
 
     def _cautions(
-        self, tuners: dict[Side, Tuner], first_seen: power.Observations, finding: SamplingResult
+        self, tuners: dict[Side, Tuner], first_seen: power.Observations, result: SamplingResult
     ) -> tuple[Caution, ...]:
-        if not tuners or len(finding.passes) < 2:
+        if not tuners or len(result.passes) < 2:
             return ()
         on_gpu = self._environment.on_gpu
         allowance = 1 + self._settings.bar_percent / 100 if on_gpu else _CPU_ALLOWANCE
-        return tuple(tuning_cautions(tuners, (first_seen, self._seen), finding.passes, allowance))
+        return tuple(tuning_cautions(tuners, (first_seen, self._seen), result.passes, allowance))

@@ -11,8 +11,10 @@ from ktui.errors import InputError
 from ktui.language import tr
 from ktui.machine import slurm
 from ktui.model.share import Share
-from ktui.runs.folder import Request, RunFolder
+from ktui.runs.folder import Request, RunFolder, cancel
 from ktui.storage import files
+
+__all__ = ["cancel", "launch"]
 
 
 def launch(folder: RunFolder, request: Request) -> None:
@@ -65,14 +67,3 @@ def _submit(folder: RunFolder, request: Request) -> None:
     except InputError:
         cancel(folder)
         raise
-
-
-def cancel(folder: RunFolder) -> None:
-    """Ask the runner to stop. A file needs no process id, so it works from any machine."""
-    going = [each for each in (folder, *folder.shares) if each.is_running()]
-    for each in going:
-        with files.naming(each.cancel):
-            files.confined(each.cancel).touch()
-    # Last, so that every runner has been told even if Slurm does not answer.
-    for job in filter(None, (each.job for each in going)):
-        slurm.cancel(job)

@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from ktui.errors import InputError
@@ -38,15 +37,6 @@ def planted(side: Snapshot, candidate: Snapshot, root: Path, tree: Path) -> Prog
                 (own / path).write_bytes(content)
     file = str((own / side.file).relative_to(tree))
     return Program(str(tree), file, side.function, {}, str(root))
-
-
-def copy_for_job(program: Program, index: int) -> Program:
-    """Jobs that built in one tree would write over the program that another is timing."""
-    tree = Path(f"{program.root}{index}")
-    with files.naming(tree):
-        shutil.rmtree(tree, ignore_errors=True)
-        shutil.copytree(program.root, tree, symlinks=True)
-    return replace(program, root=str(tree))
 
 
 def _is_within(path: Path, tree: Path) -> bool:

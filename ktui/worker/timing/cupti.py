@@ -33,7 +33,7 @@ _Request = ctypes.CFUNCTYPE(
 _Complete = ctypes.CFUNCTYPE(None, _POINTER, ctypes.c_uint32, _POINTER, _SIZE, _SIZE)
 
 
-class Unavailable(Exception):
+class Unavailable(RuntimeError):
     """CUPTI cannot be used here."""
 
 
