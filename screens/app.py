@@ -40,6 +40,8 @@ _NEED_A_KERNEL |= {"edit_source", "edit_spec", "evidence", "collect", "documents
 
 
 class KtuiApp(InOrderApp, Guarded):
+    """The app. Its actions are the keys that several screens share."""
+
     TITLE = "ktui"
     CSS_PATH = "app.tcss"
     BINDINGS = [

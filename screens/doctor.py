@@ -35,6 +35,8 @@ class _Checks(Rows):
 
 
 class DoctorScreen(Screen[None], Guarded):
+    """The doctor's checks, with the selected one's remedy."""
+
     DEFAULT_CSS = """
     DoctorScreen #checks { height: 1fr; max-height: 18; }
     DoctorScreen #finding { height: 7; }
@@ -150,6 +152,8 @@ class DoctorScreen(Screen[None], Guarded):
 
 
 class ErrorForm(Form):
+    """Asks for a compiler's error, to give advice on it."""
+
     SIZE = "large"
 
     def __init__(self) -> None:

@@ -24,6 +24,8 @@ _REFRESH_S = 2
 
 
 class GpuPicker(Dialog[Gpu | None]):
+    """A live table of the cards. It is dismissed with the chosen one."""
+
     BINDINGS = [
         Binding("enter", "choose", translatable("use this card"), priority=True),
         Binding("j", "move(1)"),

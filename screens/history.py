@@ -27,6 +27,8 @@ _MARKERS = {
 
 
 class HistoryScreen(Screen[None]):
+    """The plot of latency across decisions, over a list of every run."""
+
     CSS_PATH = "run/run.tcss"
     AUTO_FOCUS = "Rows"
     BINDINGS = [Binding("escape,q", "dismiss", translatable("back")), HELP]

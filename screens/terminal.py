@@ -15,6 +15,8 @@ from .thinning import thinned
 
 
 class ServerDriver(linux_driver.LinuxDriver):
+    """Textual's Linux driver, fitted to a remote terminal."""
+
     def start_application_mode(self) -> None:
         # Textual reads strict UTF-8, and has no setting for it. Any other byte would end the app.
         vars(linux_driver)["getincrementaldecoder"] = lambda _: _keyboard_decoder
@@ -34,8 +36,9 @@ def _keyboard_decoder() -> codecs.IncrementalDecoder:
 
 
 def exit_with_terminal() -> None:
-    """Under nohup, su or sudo no SIGHUP may come, and Textual would spin on the dead terminal.
+    """End the process when its terminal goes away.
 
+    Under nohup, su or sudo no SIGHUP may come, and Textual would spin on the dead terminal.
     Nothing needs saving then: drafts are on disk, and runs are processes of their own.
     """
 

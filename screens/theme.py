@@ -9,6 +9,8 @@ from textual.theme import Theme
 
 @dataclass(frozen=True, kw_only=True)
 class Palette:
+    """A theme, and Rich's named colours to go with it."""
+
     background: str
     surface: str
     panel: str

@@ -16,6 +16,7 @@ class _Pen(NamedTuple):
 
 
 def thinned(output: str) -> str:
+    """Drop the colour codes that only restate what is in force."""
     return _PIECES.sub(_with_changes_only, output)
 
 

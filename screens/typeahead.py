@@ -18,6 +18,8 @@ _WIDGET_PATIENCE_S = 0.5
 
 
 class InOrderApp(App[None]):
+    """An app that finishes with one key before it takes the next."""
+
     def __init__(self, driver: type[Driver]) -> None:
         super().__init__(driver)
         self._waiting: deque[events.Event] = deque()

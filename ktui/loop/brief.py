@@ -17,36 +17,36 @@ _DEAD_ENDS = 12
 _TEXT_WIDTH = 160
 
 
-def brief(state: KernelState, view: Overview) -> str:
-    """Markdown."""
+def brief(state: KernelState, overview: Overview) -> str:
+    """Write the brief, as Markdown."""
     memory, kernel = state.memory, state.kernel
     keeps = [each for each in reversed(memory.standing_decisions) if each.outcome is Outcome.KEEP]
     bottlenecks = [each for each in memory.bottlenecks if not each.resolved]
     dead_ends = sorted(
-        memory.standing_directions, key=lambda each: (each.id not in view.reminders, -each.line)
+        memory.standing_directions, key=lambda each: (each.id not in overview.reminders, -each.line)
     )
     facts = [
         (tr("Kernel"), kernel.entry),
         (tr("Spec"), kernel.spec),
-        (tr("Next"), view.error or view.step.word),
-        (tr("Evidence"), view.evidence_id or ""),
+        (tr("Next"), overview.error or overview.step.word),
+        (tr("Evidence"), overview.evidence_id or ""),
         *memory.state.fields,
     ]
-    hypothesis = memory.hypothesis
+    testing = []
+    if hypothesis := memory.hypothesis:
+        testing = [_titled(hypothesis), *_bullets(hypothesis.fields[:_STATE_LINES], "  ")]
     contract = [
         line[: 2 * _TEXT_WIDTH] for line in printable(memory.contract).split("\n") if line.strip()
     ]
     sections = {
         tr("Current state"): _some(_bullets(facts), _STATE_LINES + 4),
         tr("Data contract and context"): [f"> {line}" for line in _some(contract, _CONTRACT_LINES)],
-        tr("Testing"): [_titled(hypothesis), *_bullets(hypothesis.fields[:_STATE_LINES], "  ")]
-        if hypothesis
-        else [],
+        tr("Testing"): testing,
         tr("Bottlenecks"): _some([_titled(each) for each in bottlenecks], _BOTTLENECKS),
         tr("Kept, newest first"): _some(
-            [f"{_titled(k)} ({_clipped(k.result)})" for k in keeps], _KEEPS
+            [f"{_titled(keep)} ({_clipped(keep.result)})" for keep in keeps], _KEEPS
         ),
-        tr("Dead ends"): _some([_dead_end(each, view) for each in dead_ends], _DEAD_ENDS),
+        tr("Dead ends"): _some([_dead_end(each, overview) for each in dead_ends], _DEAD_ENDS),
     }
     blocks = [f"## {title}\n\n" + "\n".join(lines) for title, lines in sections.items() if lines]
     advice = tr(
@@ -73,11 +73,12 @@ def _some(lines: list[str], most: int) -> list[str]:
     return lines if rest <= 0 else [*lines[:most], f"- {tr('and {count} more', count=rest)}"]
 
 
-def _dead_end(direction: Direction, view: Overview) -> str:
-    reminder = view.reminders.get(direction.id)
+def _dead_end(direction: Direction, overview: Overview) -> str:
+    reminder = overview.reminders.get(direction.id)
     fields = [
         (tr("Dropped because"), direction.reason),
         (tr("Reconsider if"), direction.reconsider_if),
-        (reminder.label, reminder.because) if reminder else ("", ""),
     ]
+    if reminder:
+        fields.append((reminder.label, reminder.because))
     return "\n".join([_titled(direction), *_bullets(fields, "  ")])

@@ -62,7 +62,7 @@ def _comparable_with_latest(
 
 
 def kept_diff(state: KernelState, decision: Decision, run: Run) -> str:
-    """What a keep changed in the kernel's source, if git still has both commits."""
+    """Show what a keep changed in the kernel's source, if git still has both commits."""
     repository = state.repository
     before = decision.baseline_commit and repository.resolve(decision.baseline_commit)
     after = repository.find_commit(keep_trailer(decision.id))

@@ -19,6 +19,8 @@ from ktui.project.config import CONFIG_NAME
 
 
 class Step(StrEnum):
+    """What the loop needs next. The values are those of `ktui status --json`."""
+
     REPAIR = "repair"
     WAIT = "wait"
     GATHER = "gather-evidence"
@@ -47,7 +49,10 @@ _STEP_WORDS = {
 
 @dataclass(frozen=True)
 class Overview:
-    """`error` is what stops the loop. `paths` are the files whose change would outdate this."""
+    """A kernel at a glance.
+
+    `error` is what stops the loop. `paths` are the files whose change would outdate this.
+    """
 
     step: Step
     branch: str | None = None
@@ -69,6 +74,7 @@ class Overview:
 
 
 def overview(state: KernelState, device: Environment | None = None) -> Overview:
+    """Sum up a kernel. What cannot be read becomes the overview's `error`."""
     kernel = state.kernel
     names = [CONFIG_NAME, kernel.file, kernel.spec, ".git/HEAD", ".git/logs/HEAD"]
     paths = [kernel.memory_path, kernel.runs_folder, *(kernel.root / name for name in names)]
@@ -76,12 +82,7 @@ def overview(state: KernelState, device: Environment | None = None) -> Overview:
     altered: tuple[ledger.Alteration, ...] = ()
     try:
         altered = altered_decisions(kernel)
-        paths += [kernel.root / name for name in (*state.candidate.source, *state.spec.source)]
-        paths += [
-            kernel.root / name
-            for name in (state.latest_run.candidate.files if state.latest_run else ())
-        ]
-        paths += [state.running.record] if state.running else []
+        paths += _paths_read_by(state)
         evidence = next(iter(usable_evidence(state, device)), None)
         profiles = tuple(usable_profiles(state, device))
         return Overview(
@@ -99,6 +100,17 @@ def overview(state: KernelState, device: Environment | None = None) -> Overview:
         )
     except KtuiError as error:
         return Overview(Step.REPAIR, altered=altered, error=str(error), paths=tuple(paths))
+
+
+def _paths_read_by(state: KernelState) -> list[Path]:
+    """The kernel's and the spec's files, and the record that a run under way will leave."""
+    names = [*state.candidate.source, *state.spec.source]
+    if state.latest_run:
+        names += state.latest_run.candidate.files
+    paths = [state.kernel.root / name for name in names]
+    if state.running:
+        paths.append(state.running.record)
+    return paths
 
 
 def _next_step(state: KernelState, has_evidence: bool) -> Step:

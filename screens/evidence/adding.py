@@ -15,6 +15,8 @@ from ..forms.form import Form, Operation, field, line_input
 
 
 class AddProfileForm(Form):
+    """Records a profiler's file as evidence."""
+
     DEFAULT_CSS = """
     AddProfileForm #reading, AddProfileForm #reading Bar { width: 1fr; }
     """

@@ -35,6 +35,8 @@ class _Abandoned(Exception):
 
 
 class AscendScreen(Screen[None], Guarded):
+    """An Ascend profile against its roofline, in tables that sort."""
+
     CSS_PATH = "ascend.tcss"
     AUTO_FOCUS = "SortedTable"
     BINDINGS = [

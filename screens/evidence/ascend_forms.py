@@ -24,7 +24,7 @@ from ..widgets.choice import Choice
 
 
 class PeaksForm(Form):
-    """Once it is submitted, `path` and `settings` hold the answers."""
+    """Asks for the file and the peaks. Once submitted, `path` and `settings` hold the answers."""
 
     AUTO_FOCUS = ".first"
 
@@ -71,6 +71,8 @@ class PeaksForm(Form):
 
 
 class ExportForm(Form):
+    """Asks where to write the report as CSV."""
+
     def __init__(self, report: AscendReport) -> None:
         super().__init__(tr("Write every row as CSV"))
         self._report = report

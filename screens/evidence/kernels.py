@@ -28,6 +28,8 @@ _NARROW_NAME = 18
 
 
 class KernelTable(SortedTable):
+    """A profile's launched kernels. A wide terminal also gets their main metrics."""
+
     def __init__(self) -> None:
         super().__init__()
         self.id = "kernels"

@@ -1,7 +1,7 @@
 """The roofline as a chart. Both axes hold powers of ten."""
 
 from collections.abc import Sequence
-from math import ceil, floor, log10
+from math import ceil, floor, inf, log10
 
 from ktui.display import words
 from ktui.display.profile import BASIS_STYLES
@@ -18,6 +18,8 @@ _SELECTED = "◆"
 
 
 class RooflinePlot(Plot):
+    """A profile's kernels under the card's roofs."""
+
     def show_profile(self, record: ProfileRecord | None, kernel: str | None) -> None:
         found = points(record.profile, record.call) if record else []
         roofs = roofs_of(record.profile, record.call) if record and found else None
@@ -48,7 +50,9 @@ def _chart(
     left, right = floor(min(xs + ridge) - 0.3), ceil(max(xs + ridge) + 0.3)
 
     def roof(x: float) -> float:
-        return min(y for y in (None if slope is None else x + slope, ceiling) if y is not None)
+        by_memory = inf if slope is None else x + slope
+        by_compute = inf if ceiling is None else ceiling
+        return min(by_memory, by_compute)
 
     corners = [] if slope is None and ceiling is None else [left, *ridge, right]
     heights = [roof(x) for x in corners]

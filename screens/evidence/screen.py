@@ -43,6 +43,8 @@ class _Findings(Rows):
 
 
 class EvidenceScreen(Screen[None], Guarded):
+    """A kernel's profiles, with the selected one's kernels, findings and roofline."""
+
     CSS_PATH = "evidence.tcss"
     AUTO_FOCUS = "#findings"
     BINDINGS = [
@@ -228,7 +230,8 @@ class EvidenceScreen(Screen[None], Guarded):
             self.notify(tr("It is bottleneck {id}. Press h for a hypothesis.", id=made))
 
     async def action_propose(self) -> None:
-        await self.app.run_action(f"propose({await self._make_bottleneck() or ''!r})")
+        bottleneck = await self._make_bottleneck() or ""
+        await self.app.run_action(f"propose({bottleneck!r})")
 
     def action_add(self) -> None:
         async def added(profile_id: str | None) -> None:

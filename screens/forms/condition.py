@@ -14,6 +14,8 @@ from .form import field, line_input
 
 
 class ConditionFields(Vertical):
+    """When to reconsider: in words, and as a test that may be picked from `offers`."""
+
     def __init__(self, offers: Mapping[str, str], text: str = "", test: str = "") -> None:
         super().__init__(id="condition-fields")
         self._offers = offers

@@ -27,6 +27,8 @@ _BAR_CELLS = 24
 
 
 class DecisionForm(Form):
+    """Shows a review, and records the user's decision on it."""
+
     SIZE = "large"
     AUTO_FOCUS = "Choice"
 

@@ -14,7 +14,7 @@ FormValues = dict[str, str | list[str]]
 
 @dataclass(frozen=True)
 class Draft:
-    """`topic` says how the form is opened again, and `basis` what the typing was about."""
+    """What was typed into a form. `topic` opens that again, and `basis` is what it was about."""
 
     kernel: str | None
     topic: tuple[str, ...]

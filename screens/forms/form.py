@@ -35,18 +35,23 @@ Operation = Callable[[], str | None]
 
 
 def field(label: str, widget: Widget) -> Horizontal:
+    """Put a label before a widget."""
     return Horizontal(Label(plain(label)), widget, classes="field", id=f"{widget.id}-field")
 
 
 def step(number: int, text: str) -> Static:
+    """Make the numbered heading of one part of a form."""
     return Static(joined(plain(number, f"bold {words.ACCENT}"), plain(text)), classes="step")
 
 
 def line_input(id: str, value: str = "", placeholder: str = "") -> Input:
+    """Make a one-line input."""
     return Input(plain(value).plain, placeholder, id=id, compact=True, select_on_focus=False)
 
 
 class TickList(SelectionList[str]):
+    """A list to pick several from, which shows its picks without colour too."""
+
     def render_line(self, y: int) -> Strip:
         """Textual draws an X on every row, and tells the picked ones apart by colour alone."""
         line, row = super().render_line(y), self.scroll_offset.y + y
@@ -77,7 +82,7 @@ class RunPicker(TickList):
 
 
 class Form(Dialog[str | None]):
-    """Dismissed with what the operation returned, or with None if it was cancelled."""
+    """A dialog that runs one operation. It is dismissed with the result, or None if cancelled."""
 
     BINDINGS = [
         Binding("ctrl+s", "submit", translatable("save"), priority=True),

@@ -32,6 +32,8 @@ _MARKS = {
 
 
 class HypothesisForm(Form):
+    """Opens a hypothesis, and checks it on every key."""
+
     SIZE = "large"
 
     def __init__(self, pending: PendingHypothesis) -> None:
@@ -111,7 +113,7 @@ class HypothesisForm(Form):
             text_style = style if check.mark is Mark.BLOCKS else ""
             table.add_row(plain(sign, style), plain(check.text, text_style))
         self.query_one("#checklist", Static).update(table)
-        found, repeated = result.recollection, {match.direction for match in result.repeats}
+        found, repeated = result.recalled, {match.direction for match in result.repeats}
         self.query_one(TechniqueLine).show(found.techniques)
         self.query_one("#answer").display = bool(repeated)
         self._list("repeats", [dead_end(match.direction, match.why) for match in result.repeats])

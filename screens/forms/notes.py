@@ -35,6 +35,8 @@ class LinesForm(Form):
 
 
 class ContractForm(Form):
+    """Edits the contract as Markdown."""
+
     SIZE = "large"
 
     def __init__(self, state: KernelState) -> None:
@@ -61,6 +63,8 @@ class ContractForm(Form):
 
 
 class BottleneckForm(Form):
+    """Adds a bottleneck, or changes the given one."""
+
     def __init__(self, state: KernelState, bottleneck: Bottleneck | None = None) -> None:
         super().__init__(tr("Bottleneck"))
         self._kernel = state.kernel

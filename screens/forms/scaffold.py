@@ -19,6 +19,8 @@ from .form import Form, Operation, field, line_input, step
 
 
 class ScaffoldForm(Form):
+    """Writes a scaffold, and sets it up as a kernel."""
+
     SIZE = "medium"
     AUTO_FOCUS = "#scaffold"
 

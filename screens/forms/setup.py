@@ -39,6 +39,8 @@ class _Suggested(Input):
 
 
 class SetupForm(Form):
+    """Sets up a kernel that the repository already has."""
+
     SIZE = "medium"
     BINDINGS = [Binding("ctrl+n", "scaffold", translatable("scaffolds"), priority=True)]
 

@@ -17,7 +17,7 @@ from .form import Form, Operation, TickList, field, line_input
 
 
 class TechniqueLine(Widget, can_focus=True):
-    """`corrected` is None until the user has chosen for themselves."""
+    """Shows an idea's techniques. `corrected` is None until the user has chosen their own."""
 
     BINDINGS = [Binding("enter,space", "correct", translatable("correct them"))]
 
@@ -59,7 +59,7 @@ class TechniqueLine(Widget, can_focus=True):
 
 
 class TechniqueForm(Form):
-    """Dismissed with the chosen ids, separated by spaces."""
+    """Picks techniques. It is dismissed with their ids, separated by spaces."""
 
     SIZE = "large"
 

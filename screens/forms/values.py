@@ -20,7 +20,7 @@ class Picks(Protocol):
 
 
 def values_in(form: Widget) -> FormValues:
-    """Typed text is a string, and anything chosen is a list."""
+    """Read a form's fields, by id. Typed text is a string, and anything chosen is a list."""
     values: FormValues = {}
     for widget in form.query("*"):
         if widget.id and (value := _value_of(widget)) is not None:
@@ -44,6 +44,7 @@ def _value_of(widget: Widget) -> str | list[str] | None:
 
 
 def fill(form: Widget, values: FormValues) -> None:
+    """Put such values back into a form's fields."""
     for widget in form.query("*"):
         match widget, values.get(widget.id or ""):
             case Input() as line, str(text):

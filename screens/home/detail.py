@@ -29,6 +29,7 @@ _DIFF_LINES = 400
 
 
 def detail(view: View, section: Section, row: Row | None) -> RenderableType:
+    """Render the selected row in full, or the section where no entry is selected."""
     state = view.state
     if state is None:
         return Text()
@@ -38,7 +39,10 @@ def detail(view: View, section: Section, row: Row | None) -> RenderableType:
         parts = list(_state(state, view.overview))
     else:
         parts = [entries.markdown(state.memory.headings[section].text)]
-    return Group(*[each for part in parts for each in (Text(), part)][1:])
+    spaced = parts[:1]
+    for part in parts[1:]:
+        spaced += [Text(), part]
+    return Group(*spaced)
 
 
 def _headed(title: str, body: RenderableType) -> RenderableType:
@@ -82,17 +86,7 @@ def _related(
         if isinstance(entry, Hypothesis) and overview:
             yield from _diff(tr("Edits since the baseline"), overview.diff)
         if isinstance(entry, Direction):
-            reminder = overview.reminders.get(entry.id) if overview else None
-            rows = (
-                [(reminder.label, plain(reminder.because, f"bold {words.UNSURE}"))]
-                if reminder
-                else []
-            )
-            rows += [
-                (tr("Tried again"), entries.row(e, state.memory))
-                for e in state.memory.retries_of(entry)
-            ]
-            yield from [words.facts(rows)] if rows else ()
+            yield from _second_looks(state, overview, entry)
         if isinstance(entry, Decision | Direction) and entry.run:
             run = state.folder(entry.run).read()
             yield _run(f"{tr('Run')} {run.id}", run)
@@ -103,3 +97,17 @@ def _related(
                 yield from _diff(tr("Saved patch"), patch_text(state.kernel, direction))
     except KtuiError as error:
         yield plain(error, words.BAD)
+
+
+def _second_looks(
+    state: KernelState, overview: Overview | None, direction: Direction
+) -> Iterator[RenderableType]:
+    """A dead end's reminder, and the hypotheses that have tried it again."""
+    rows = []
+    if overview and direction.id in overview.reminders:
+        reminder = overview.reminders[direction.id]
+        rows.append((reminder.label, plain(reminder.because, f"bold {words.UNSURE}")))
+    for retry in state.memory.retries_of(direction):
+        rows.append((tr("Tried again"), entries.row(retry, state.memory)))
+    if rows:
+        yield words.facts(rows)

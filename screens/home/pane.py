@@ -23,6 +23,8 @@ E = TypeVar("E", bound=Entry)
 
 
 class Pane(Rows, Guarded, Generic[E]):
+    """One section of the memory file, as a list whose entries are of type `E`."""
+
     SECTION: ClassVar[Section]
     TITLE: ClassVar[str]
     WHEN_EMPTY: ClassVar[str]

@@ -16,6 +16,8 @@ from .pane import Pane
 
 
 class StatePane(Pane[Entry]):
+    """The current state: the open hypothesis, the best version and the next step."""
+
     SECTION = Section.STATE
     TITLE = translatable("Current state")
     WHEN_EMPTY = translatable("Nothing kept yet. Enter notes the next step.")
@@ -34,6 +36,8 @@ class StatePane(Pane[Entry]):
 
 
 class ContractPane(Pane[Entry]):
+    """The data contract and context, a line to a row."""
+
     SECTION = Section.CONTRACT
     TITLE = translatable("Data contract and context")
     WHEN_EMPTY = translatable("Empty. Enter edits it.")
@@ -48,6 +52,8 @@ class ContractPane(Pane[Entry]):
 
 
 class BottlenecksPane(Pane[Bottleneck]):
+    """The bottlenecks, by rank."""
+
     SECTION = Section.BOTTLENECKS
     TITLE = translatable("Bottlenecks")
     WHEN_EMPTY = translatable("None yet. Press a to add one.")
@@ -90,6 +96,8 @@ class BottlenecksPane(Pane[Bottleneck]):
 
 
 class DecisionsPane(Pane[Decision]):
+    """The decision log, newest first."""
+
     SECTION = Section.DECISIONS
     TITLE = translatable("Decision log")
     WHEN_EMPTY = translatable("No decisions yet.")
@@ -139,6 +147,8 @@ class DecisionsPane(Pane[Decision]):
 
 
 class AbandonedPane(Pane[Direction]):
+    """The dead ends: those worth another look first, then the newest."""
+
     SECTION = Section.ABANDONED
     TITLE = translatable("Abandoned and shelved")
     WHEN_EMPTY = translatable("None yet. Press a to record an old dead end.")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from rich.text import Text
 
@@ -18,7 +18,7 @@ from ktui.model.text import one_line
 
 @dataclass(frozen=True)
 class Row:
-    """`entry` is None for a row that stands for the section's own text."""
+    """One row of a pane. `entry` is None for a row of the section's own text."""
 
     text: Text
     line: int
@@ -32,6 +32,7 @@ class Row:
 
 
 def rows_of(memory: Memory, section: Section, reminders: Mapping[str, Reminder]) -> list[Row]:
+    """Make a section's rows. Dead ends with a reminder come first."""
     if section is Section.STATE:
         return list(_state(memory))
     heading = memory.headings[section]
@@ -43,14 +44,15 @@ def rows_of(memory: Memory, section: Section, reminders: Mapping[str, Reminder])
         Section.DECISIONS: memory.decisions[::-1],
         Section.ABANDONED: memory.directions[::-1],
     }
-    rows = [Row(row(entry, memory), entry.line, entry) for entry in entries[section]]
-    marked = [
-        replace(each, text=joined(plain(f"↻ {found.label}", f"bold {words.UNSURE}"), each.text))
-        for each in rows
-        if each.entry and (found := reminders.get(each.entry.id))
-    ]
-    rows = marked + [each for each in rows if each.entry and each.entry.id not in reminders]
-    return rows + _loose(heading.text, heading.line)
+    marked, others = [], []
+    for entry in entries[section]:
+        text = row(entry, memory)
+        if reminder := reminders.get(entry.id):
+            mark = plain(f"↻ {reminder.label}", f"bold {words.UNSURE}")
+            marked.append(Row(joined(mark, text), entry.line, entry))
+        else:
+            others.append(Row(text, entry.line, entry))
+    return marked + others + _loose(heading.text, heading.line)
 
 
 def _state(memory: Memory) -> Iterator[Row]:

@@ -25,6 +25,8 @@ from .status_line import StatusLine
 
 
 class HomeScreen(Screen[None], Guarded):
+    """The five panes beside the detail of the selected row."""
+
     AUTO_FOCUS = ".pane"
     BINDINGS = [
         Binding(

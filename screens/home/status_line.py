@@ -24,6 +24,8 @@ _ROOMY = 110
 
 
 class StatusLine(Widget):
+    """The top line. On a narrow terminal it keeps the next step and cuts the rest."""
+
     def __init__(self, workbench: Workbench) -> None:
         super().__init__()
         self._workbench = workbench

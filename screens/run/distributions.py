@@ -19,7 +19,7 @@ _SHOWN_SHARE = 0.97
 
 @dataclass(frozen=True)
 class Distributions:
-    """`rows` is the height of each histogram."""
+    """Two histograms for each case, each `rows` high."""
 
     cases: Sequence[CaseResult]
     rows: int

@@ -19,6 +19,7 @@ from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr, translatable
 from ktui.model import figures, ids
+from ktui.model.memory import Memory
 from ktui.model.run import Block, Mode, Progress, Run
 
 from ..widgets.basics import Scroller, titled
@@ -36,6 +37,8 @@ _BLOCK_CELLS = 11
 
 
 class RunScreen(Screen[None], Guarded):
+    """Follows one run. Leaving the screen leaves the run going."""
+
     # With the dialogs' styles, as loading those would hold up a key while samples stream.
     CSS_PATH = ["run.tcss", "../widgets/dialogs.tcss"]
     AUTO_FOCUS = ""
@@ -234,10 +237,8 @@ class RunScreen(Screen[None], Guarded):
         self.query_one(ProgressBar).progress = progress.fraction
 
     def _title(self, run: Run) -> Text:
-        now = self._workbench.view.state
-        ideas = {each.id: each.title for each in now.memory.hypotheses} if now else {}
-        ideas |= {each.hypothesis or "": each.title for each in now.memory.decisions} if now else {}
-        idea = ideas.get(run.hypothesis) if run.hypothesis else None
+        state = self._workbench.view.state
+        idea = _idea_of(run, state.memory) if state else None
         return joined(
             plain(f" {run.kernel} ", f"bold reverse {words.ACCENT}"),
             plain(run.id, "bold"),
@@ -315,6 +316,13 @@ class RunScreen(Screen[None], Guarded):
             await self._workbench.edit(kernel.root / problem.file, problem.line)
         else:
             await self._workbench.edit(kernel.root / kernel.file)
+
+
+def _idea_of(run: Run, memory: Memory) -> str | None:
+    """The title of the hypothesis that the run tested, be it decided or still open."""
+    ideas = {each.id: each.title for each in memory.hypotheses}
+    ideas |= {each.hypothesis: each.title for each in memory.decisions if each.hypothesis}
+    return ideas.get(run.hypothesis) if run.hypothesis else None
 
 
 def _shape(progress: Progress) -> object:

@@ -15,11 +15,14 @@ W = TypeVar("W", bound=Widget)
 
 
 def titled(widget: W, title: str) -> W:
+    """Give a widget a border title that stays text."""
     widget.border_title = Content(one_line(title))
     return widget
 
 
 class Rows(OptionList):
+    """A list of rows to pick one from."""
+
     BINDINGS = [
         Binding("enter", "select", translatable("open")),
         Binding("j,down", "cursor_down", translatable("next row"), show=False, key_display="j ↓"),
@@ -28,6 +31,8 @@ class Rows(OptionList):
 
 
 class Scroller(VerticalScroll):
+    """An area that scrolls."""
+
     BINDINGS = [
         Binding(
             "j,down", "scroll_down", translatable("scroll down"), show=False, key_display="j ↓"

@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 
 class Choice(Widget, Generic[T], can_focus=True):
+    """One of a few options, all on one line."""
+
     BINDINGS = [
         Binding("right,l,space", "step(1)", translatable("choose"), key_display="← →"),
         Binding("left,h", "step(-1)"),

@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 
 class Dialog(ModalScreen[T]):
+    """A window over a screen, in the layout of that screen's size."""
+
     CSS_PATH = Path(__file__).with_suffix(".tcss")
 
     def __init__(self) -> None:
@@ -32,6 +34,8 @@ class Dialog(ModalScreen[T]):
 
 
 class Notice(Dialog[None]):
+    """A message. `kind` is its style: error, help or news."""
+
     BINDINGS = [Binding("escape,enter,q,question_mark", "dismiss", translatable("close"))]
 
     def __init__(self, title: str, body: RenderableType, kind: str = "error") -> None:
@@ -46,6 +50,7 @@ class Notice(Dialog[None]):
 
 
 def key_help(screen: Screen[Any]) -> Notice:
+    """Make the list of a screen's live keys."""
     table = words.table("", "")
     table.show_header = False
     for key in live_keys(screen):
@@ -56,6 +61,8 @@ def key_help(screen: Screen[Any]) -> Notice:
 
 
 class Picker(Dialog[T | None], Generic[T]):
+    """A list of choices. It is dismissed with the chosen value, or None."""
+
     BINDINGS = [Binding("escape,q", "dismiss", translatable("cancel"))]
 
     def __init__(

@@ -27,6 +27,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Chart:
+    """All that a plot draws. Equal charts are not drawn twice."""
+
     series: Sequence[Series]
     x_range: tuple[float, float]
     y_range: tuple[float, float]
@@ -51,6 +53,8 @@ def _decades(low: float, high: float, most: int) -> tuple[list[float], list[str]
 
 
 class Plot(PlotextPlot):
+    """Draws a chart, or a note in its place."""
+
     _chart: Chart | None = None
     _placeholder = ""
 

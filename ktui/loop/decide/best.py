@@ -8,19 +8,20 @@ from ktui.model.run import Run
 
 
 def describe_best(decision_id: str | None, run: Run | None) -> Fields:
-    """The state after this keep. With no decision or no run, the lines are cleared."""
-    cases = run.timed_cases if run else ()
-    latency = [f"{c.name} {figures.duration(c.candidate.median_us)}" for c in cases if c.candidate]
-    shares = [
-        f"{case.name} {case.roofline.floor_us / case.candidate.median_us:.0%}"
-        for case in cases
-        if case.roofline and case.candidate and not case.roofline.lacks_a_peak
-    ]
-    device = run and run.environment and run.environment.device_label
+    """Write the state after this keep. With no decision or no run, the lines are cleared."""
+    if run is None:
+        return {Field.BEST_VERSION: decision_id or "", Field.LATENCY: "", Field.ROOFLINE: ""}
+    latencies, shares = [], []
+    for case in run.timed_cases:
+        assert case.candidate
+        time_us = case.candidate.median_us
+        latencies.append(f"{case.name} {figures.duration(time_us)}")
+        if case.roofline and not case.roofline.lacks_a_peak:
+            shares.append(f"{case.name} {case.roofline.floor_us / time_us:.0%}")
+    roofline = tr("{shares} of peak (estimate)", shares="; ".join(shares)) if shares else ""
+    device = run.environment.device_label if run.environment else None
     return {
-        Field.BEST_VERSION: ", ".join(filter(None, (decision_id, run and run.id, device))),
-        Field.LATENCY: "; ".join(latency),
-        Field.ROOFLINE: tr("{shares} of peak (estimate)", shares="; ".join(shares))
-        if shares
-        else "",
+        Field.BEST_VERSION: ", ".join(filter(None, (decision_id, run.id, device))),
+        Field.LATENCY: "; ".join(latencies),
+        Field.ROOFLINE: roofline,
     }

@@ -3,7 +3,8 @@
 from ktui.errors import InputError, Refusal
 from ktui.language import tr
 from ktui.loop.decide.best import describe_best
-from ktui.loop.decide.review import Review, review
+from ktui.loop.decide.review import Review
+from ktui.loop.decide.review import review as review_of
 from ktui.loop.edits import journal
 from ktui.loop.edits.patches import files_to_restore
 from ktui.loop.remember.notes import reasoned_condition
@@ -16,10 +17,21 @@ from ktui.memory.store import Edit
 from ktui.model import figures, ids
 from ktui.model.figures import today
 from ktui.model.markdown import Link
-from ktui.model.memory import Decision, Memory, Outcome, Section
+from ktui.model.memory import Decision, Hypothesis, Memory, Outcome, Section
 from ktui.model.run import Run
 from ktui.model.text import one_line
 from ktui.project.config import Kernel
+
+_CARRIED = (
+    Field.EXPECTED,
+    Field.BOTTLENECK,
+    Field.EVIDENCE,
+    Field.TECHNIQUES,
+    Field.RETRIES,
+    Field.DIFFERS_FROM,
+    Field.RETRY_BECAUSE,
+)
+_OF_HYPOTHESIS = {*_CARRIED, Field.BASELINE, Field.DATE}
 
 
 def decide(
@@ -37,42 +49,41 @@ def decide(
     """
     with journal.editing(kernel) as edit:
         state = KernelState(kernel, edit.memory)
-        case = review(state)
-        if state.running:
-            raise Refusal(
-                tr("{id} is still running. Wait for it, or cancel it.", id=state.running.id)
-            )
-        if seen and (seen.hypothesis.id, seen.run, seen.diff) != (
-            case.hypothesis.id,
-            case.run,
-            case.diff,
-        ):
-            raise Refusal(
-                tr("The source or the run has changed since this was shown. Open it again.")
-            )
+        review = review_of(state)
+        _require_unchanged(state, review, seen)
         if outcome is not Outcome.KEEP:
             condition = reasoned_condition(state, reason, reconsider_if, test)
-        elif case.keep_blocker:
-            raise Refusal(case.keep_blocker)
-        elif case.needs_reason(outcome) and not one_line(reason):
+        elif review.keep_blocker:
+            raise Refusal(review.keep_blocker)
+        elif review.needs_reason(outcome) and not one_line(reason):
             raise Refusal(
-                tr("Keeping goes against the recommendation. Say why. {why}", why=case.because)
+                tr("Keeping goes against the recommendation. Say why. {why}", why=review.because)
             )
         driver.install(state.repository)
         decision_id = _new_decision_id(state.memory)
-        reason = reason if one_line(reason) else case.because
-        fields = _decision_fields(state, case, outcome, reason)
-        edit.document.append_entry(Section.DECISIONS, decision_id, case.hypothesis.title, fields)
-        edit.document.remove_entry(Section.STATE, case.hypothesis.id)
+        reason = reason if one_line(reason) else review.because
+        fields = _decision_fields(state, review, outcome, reason)
+        edit.document.append_entry(Section.DECISIONS, decision_id, review.hypothesis.title, fields)
+        edit.document.remove_entry(Section.STATE, review.hypothesis.id)
         if outcome is Outcome.KEEP:
-            _keep(edit, state, case, decision_id)
+            _keep(edit, state, review, decision_id)
         else:
-            _drop(edit, state, case, decision_id, outcome, {**fields, **condition})
+            _drop(edit, state, review, decision_id, outcome, {**fields, **condition})
     return decision_id
 
 
+def _require_unchanged(state: KernelState, review: Review, seen: Review | None) -> None:
+    if state.running:
+        raise Refusal(tr("{id} is still running. Wait for it, or cancel it.", id=state.running.id))
+    if seen is None:
+        return
+    is_same_hypothesis = seen.hypothesis.id == review.hypothesis.id
+    if not is_same_hypothesis or seen.run != review.run or seen.diff != review.diff:
+        raise Refusal(tr("The source or the run has changed since this was shown. Open it again."))
+
+
 def staged_text_of(decision: Decision) -> str | None:
-    """The git ref under which a keep saved text that was only staged."""
+    """Find the git ref under which a keep saved text that was only staged."""
     named = (text for label, text in decision.fields if labels.field_named(label) is Field.STAGED)
     return next(named, None)
 
@@ -81,56 +92,62 @@ def _new_decision_id(memory: Memory) -> str:
     return ids.new_id("D", (decision.id for decision in memory.decisions))
 
 
-def _cited_run(state: KernelState, case: Review) -> Run | None:
+def _cited_run(state: KernelState, review: Review) -> Run | None:
     """An idea that is dropped before it is measured cites the evidence that it started from."""
-    return case.run or next((run for run in state.runs if run.id in case.hypothesis.evidence), None)
+    return review.run or next(
+        (run for run in state.runs if run.id in review.hypothesis.evidence), None
+    )
 
 
-def _decision_fields(state: KernelState, case: Review, outcome: Outcome, reason: str) -> Fields:
-    hypothesis, run = case.hypothesis, _cited_run(state, case)
-    result = case.run and figures.result(case.run)
-    if result and not case.is_current:
-        result = tr("{result} (the source changed after this run)", result=result)
-    written = [(labels.field_named(label), label, value) for label, value in hypothesis.fields]
-    carried = {name: value for name, _, value in written if name in _CARRIED}
-    by_hand = [f"{label}: {value}" for name, label, value in written if name not in _OF_HYPOTHESIS]
+def _decision_fields(state: KernelState, review: Review, outcome: Outcome, reason: str) -> Fields:
+    hypothesis, run = review.hypothesis, _cited_run(state, review)
+    carried, by_hand = _fields_of(hypothesis)
+    environment = run.environment if run else None
     return {
         Field.OUTCOME: labels.OUTCOMES[outcome],
         Field.REASON: reason,
-        Field.RESULT: result or labels.UNMEASURED,
-        Field.CASES: case.run and figures.changes(case.run),
-        Field.TARGET: str(case.aim or ""),
-        Field.RECOMMENDED: labels.OUTCOMES[case.recommended],
-        Field.OVERRIDE: labels.YES if outcome is not case.recommended else None,
+        Field.RESULT: _result(review) or labels.UNMEASURED,
+        Field.CASES: figures.changes(review.run) if review.run else None,
+        Field.TARGET: str(review.aim or ""),
+        Field.RECOMMENDED: labels.OUTCOMES[review.recommended],
+        Field.OVERRIDE: labels.YES if outcome is not review.recommended else None,
         Field.HYPOTHESIS: hypothesis.id,
-        **{name: carried.get(name) for name in _CARRIED},
-        Field.RUN: run and Link(run.id, f"runs/{run.id}/report.md"),
-        Field.ENVIRONMENT: run and run.environment and figures.environment(run.environment),
-        Field.SOURCE: run and figures.version(run.candidate),
-        Field.SPEC_CHANGED: labels.YES if case.spec_changed else None,
+        **carried,
+        Field.RUN: Link(run.id, f"runs/{run.id}/report.md") if run else None,
+        Field.ENVIRONMENT: figures.environment(environment) if environment else None,
+        Field.SOURCE: figures.version(run.candidate) if run else None,
+        Field.SPEC_CHANGED: labels.YES if review.spec_changed else None,
         Field.BASELINE: figures.commit(state.baseline.version().commit),
         Field.NOTES: "\n".join([*by_hand, hypothesis.notes]).strip(),
         Field.DATE: today(),
     }
 
 
-_CARRIED = (
-    Field.EXPECTED,
-    Field.BOTTLENECK,
-    Field.EVIDENCE,
-    Field.TECHNIQUES,
-    Field.RETRIES,
-    Field.DIFFERS_FROM,
-    Field.RETRY_BECAUSE,
-)
-_OF_HYPOTHESIS = {*_CARRIED, Field.BASELINE, Field.DATE}
+def _result(review: Review) -> str:
+    result = figures.result(review.run) if review.run else ""
+    if result and not review.is_current:
+        return tr("{result} (the source changed after this run)", result=result)
+    return result
 
 
-def _keep(edit: Edit, state: KernelState, case: Review, decision_id: str) -> None:
-    kernel, repository, run = state.kernel, state.repository, case.run
+def _fields_of(hypothesis: Hypothesis) -> tuple[Fields, list[str]]:
+    """The fields that the decision takes over, and the lines of those that a person added."""
+    carried: dict[Field, str | None] = dict.fromkeys(_CARRIED)
+    by_hand = []
+    for label, value in hypothesis.fields:
+        name = labels.field_named(label)
+        if name in _CARRIED:
+            carried[name] = value
+        elif name not in _OF_HYPOTHESIS:
+            by_hand.append(f"{label}: {value}")
+    return carried, by_hand
+
+
+def _keep(edit: Edit, state: KernelState, review: Review, decision_id: str) -> None:
+    kernel, repository, run = state.kernel, state.repository, review.run
     assert run
     edit.document.set_fields(Section.STATE, None, describe_best(decision_id, run))
-    subject = f"{kernel.name}: {case.hypothesis.title}"
+    subject = f"{kernel.name}: {review.hypothesis.title}"
     body = f"{figures.result(run)}\n{figures.changes(run)}"
     message = f"{subject}\n\n{body}\n\n{keep_trailer(decision_id)}\n"
     folder = str(kernel.folder.relative_to(kernel.root))
@@ -141,7 +158,7 @@ def _keep(edit: Edit, state: KernelState, case: Review, decision_id: str) -> Non
 def _drop(
     edit: Edit,
     state: KernelState,
-    case: Review,
+    review: Review,
     decision_id: str,
     outcome: Outcome,
     decided: Fields,
@@ -156,17 +173,17 @@ def _drop(
         Field.TECHNIQUES: decided[Field.TECHNIQUES],
         Field.DECISION: decision_id,
         Field.RUN: decided[Field.RUN],
-        Field.PATCH: patch and Link(patch, patch),
+        Field.PATCH: Link(patch, patch) if patch else None,
         Field.FINGERPRINT: state.fingerprint,
         Field.DATE: today(),
     }
     direction_id = ids.new_id("A", (each.id for each in state.memory.directions))
-    edit.document.append_entry(Section.ABANDONED, direction_id, case.hypothesis.title, fields)
+    edit.document.append_entry(Section.ABANDONED, direction_id, review.hypothesis.title, fields)
     journal.drop(edit, state, decision_id, outcome, files_to_restore(state))
 
 
 def void(kernel: Kernel, typed_id: str, reason: str) -> str:
-    """Correct a mistake with a new entry. The log only grows, and no source is touched."""
+    """Correct a mistake with a new entry, and return its id. No source is touched."""
     if not one_line(reason):
         raise Refusal(tr("Say why the decision is void."))
     with journal.editing(kernel) as edit:
@@ -186,10 +203,18 @@ def void(kernel: Kernel, typed_id: str, reason: str) -> str:
         }
         edit.document.append_entry(Section.DECISIONS, decision_id, target.title, fields)
         if target is memory.last_keep:
-            keeps = [each for each in memory.standing_decisions if each.outcome is Outcome.KEEP]
-            before = keeps[-2] if len(keeps) > 1 else None
-            runs = KernelState(kernel, memory).runs
-            run = next((each for each in runs if before and each.id == before.run), None)
-            edit.document.set_fields(Section.STATE, None, describe_best(before and before.id, run))
+            _fall_back_on_the_keep_before(edit, KernelState(kernel, memory))
         ledger.record(edit.save())
     return decision_id
+
+
+def _fall_back_on_the_keep_before(edit: Edit, state: KernelState) -> None:
+    """Once the last keep is void, the current state names the one before it, or none."""
+    keeps = [each for each in state.memory.standing_decisions if each.outcome is Outcome.KEEP]
+    if len(keeps) > 1:
+        before = keeps[-2]
+        run = next((each for each in state.runs if each.id == before.run), None)
+        best = describe_best(before.id, run)
+    else:
+        best = describe_best(None, None)
+    edit.document.set_fields(Section.STATE, None, best)

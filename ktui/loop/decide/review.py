@@ -13,7 +13,11 @@ from ktui.runs.statistics import verdict_of
 
 @dataclass(frozen=True)
 class Review:
-    """`run` is None if nothing was measured. `keep_blocker` says why keeping is not allowed."""
+    """The open hypothesis, weighed: what ktui recommends, and `because` of what.
+
+    `run` is None if nothing was measured, and `is_current` tells whether it is of today's source.
+    `keep_blocker` says why a keep would be refused. `diff` is the edit.
+    """
 
     hypothesis: Hypothesis
     run: Run | None
@@ -27,46 +31,55 @@ class Review:
 
     @property
     def measured_percent(self) -> float | None:
-        speedup = self.run and self.run.speedup
-        return speedup.gain_percent if speedup else None
+        """The run's gain, to set beside the expected one."""
+        if self.run is None or self.run.speedup is None:
+            return None
+        return self.run.speedup.gain_percent
 
     def needs_reason(self, outcome: Outcome) -> bool:
+        """Whether the user must say why. Only a recommended keep needs no reason."""
         return outcome is not Outcome.KEEP or outcome is not self.recommended
 
 
 def review(state: KernelState) -> Review:
+    """Weigh the open hypothesis. Raises Refusal if there is none."""
     hypothesis = state.memory.hypothesis
     if hypothesis is None:
         raise Refusal(tr("No hypothesis is open, so there is nothing to decide."))
     run = state.wrong_run or state.latest_run
-    is_current = state.wrong_run is not None or (run is not None and state.is_up_to_date(run))
+    is_current = run is not None and (run is state.wrong_run or state.is_up_to_date(run))
     evidence = state.cited(hypothesis.evidence)
     blocker = _keep_blocker(state, run, is_current)
-    if not evidence:
-        blocker = blocker or tr("The hypothesis cites no recorded run or profile as its evidence.")
-    specs = {each.spec.source_hash for each in evidence}
-    spec_changed = bool(specs) and state.spec.version().source_hash not in specs
-    recommended, because = _recommendation(state, run) if run and is_current else (Outcome.KEEP, "")
+    if not blocker and not evidence:
+        blocker = tr("The hypothesis cites no recorded run or profile as its evidence.")
+    specs_then = {each.spec.source_hash for each in evidence}
+    spec_changed = bool(evidence) and state.spec.version().source_hash not in specs_then
+
+    recommended, because = Outcome.KEEP, ""
+    if run and is_current:
+        recommended, because = _recommendation(state, run)
     if recommended is Outcome.KEEP and (blocker or spec_changed):
         doubt = tr("The spec has changed since the hypothesis was opened. Look at that change.")
         recommended, because = Outcome.SHELVE, blocker or doubt
-    patch = state.patch
-    if spec_changed and state.baseline.revision:
-        patch += state.repository.patch(
-            state.baseline.revision.commit, state.own_spec_files - state.own_files
-        )
-    diff = patch.decode(errors="replace")
     return Review(
-        hypothesis,
-        run,
-        is_current,
-        recommended,
-        because,
-        blocker,
-        diff,
-        spec_changed,
-        target_change(state),
+        hypothesis=hypothesis,
+        run=run,
+        is_current=is_current,
+        recommended=recommended,
+        because=because,
+        keep_blocker=blocker,
+        diff=_diff(state, with_spec=spec_changed),
+        spec_changed=spec_changed,
+        aim=target_change(state),
     )
+
+
+def _diff(state: KernelState, with_spec: bool) -> str:
+    patch = state.patch
+    if with_spec and state.baseline.revision:
+        spec_files = state.own_spec_files - state.own_files
+        patch += state.repository.patch(state.baseline.revision.commit, spec_files)
+    return patch.decode(errors="replace")
 
 
 def _keep_blocker(state: KernelState, run: Run | None, is_current: bool) -> str | None:
@@ -109,9 +122,10 @@ def _slower_cases(state: KernelState) -> list[str]:
 def _recommendation(state: KernelState, run: Run) -> tuple[Outcome, str]:
     # The project's bar, whatever the run was given.
     bar_percent = state.kernel.settings.bar_percent
-    verdict = run.speedup and verdict_of(run.speedup, bar_percent)
+    verdict = verdict_of(run.speedup, bar_percent) if run.speedup else None
     if run.problem:
-        return Outcome.DISCARD if run.candidate_is_wrong else Outcome.SHELVE, run.problem.summary
+        outcome = Outcome.DISCARD if run.candidate_is_wrong else Outcome.SHELVE
+        return outcome, run.problem.summary
     if run.status is Status.UNSTABLE:
         return Outcome.SHELVE, tr("The card was not steady. {why}", why=" ".join(run.reasons))
     if caution := run.tuning_moved:

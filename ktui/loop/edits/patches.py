@@ -14,10 +14,12 @@ from ktui.storage import files
 
 
 def patch_path(kernel: Kernel, direction: Direction) -> Path | None:
+    """Where a dead end's patch lies, if it has one."""
     return kernel.folder / inside(kernel.folder, direction.patch) if direction.patch else None
 
 
 def patch_text(kernel: Kernel, direction: Direction) -> str:
+    """Read a dead end's patch, to show it. It is empty if there is none."""
     path = patch_path(kernel, direction)
     return files.read_bytes(path).decode(errors="replace") if path else ""
 
@@ -34,7 +36,7 @@ def remember_untracked(state: KernelState) -> None:
 
 
 def files_to_restore(state: KernelState) -> list[str]:
-    """The kernel's changes, without new files that are not known to have come with this edit."""
+    """List what a discard restores: the kernel's changes, less new files older than the edit."""
     path, before = _untracked_list(state.kernel), state.baseline.revision
     assert before
     older = os.fsdecode(files.read_bytes(path)).split("\0") if path.exists() else state.own_changes
@@ -42,19 +44,20 @@ def files_to_restore(state: KernelState) -> list[str]:
 
 
 def same_patch(state: KernelState) -> list[Direction]:
-    """Abandoned directions whose edit the working tree makes again."""
+    """Find the abandoned directions whose edit the working tree makes again."""
     known = [each for each in state.memory.standing_directions if each.fingerprint]
     return [each for each in known if each.fingerprint == state.fingerprint]
 
 
 def unacknowledged_repeats(state: KernelState) -> list[Direction]:
-    """The same, without those that the open hypothesis says it takes up."""
+    """Find those repeated edits that the open hypothesis does not say it takes up."""
     hypothesis = state.memory.hypothesis
     named = (*hypothesis.retries, *hypothesis.differs_from) if hypothesis else ()
     return [each for each in same_patch(state) if each.id not in named]
 
 
 def repeat_warning(direction: Direction) -> str:
+    """Tell the user that an edit is this dead end's, and why that was dropped."""
     return tr(
         "This edit is the patch of {id} again ({idea}). It was dropped because: {reason}",
         id=direction.id,

@@ -31,7 +31,7 @@ _FIGURE = re.compile(r"(?<= )\d[\d.,]*")
 
 
 def add_profile(kernel: Kernel, path: Path, progress: OnBytesRead | None = None) -> ProfileRecord:
-    """A file does not say what source it is of, so it is taken to be of the working tree's."""
+    """Record a profiler's file. It does not name its source, so that is taken to be today's."""
     state, records = KernelState.of(kernel), Records(kernel.profiles_folder)
     source, spec = state.candidate.version(state.git.head), state.spec.version()
     profile = read_profile(path, progress)
@@ -50,6 +50,7 @@ def add_profile(kernel: Kernel, path: Path, progress: OnBytesRead | None = None)
 
 
 def find_profile(kernel: Kernel, typed_id: str) -> ProfileRecord:
+    """Read a recorded profile by its id, whole or short."""
     records = Records(kernel.profiles_folder)
     found = ids.resolve(typed_id, records.ids())
     if found is None:
@@ -58,10 +59,12 @@ def find_profile(kernel: Kernel, typed_id: str) -> ProfileRecord:
 
 
 def findings_of(record: ProfileRecord) -> tuple[Finding, ...]:
+    """Diagnose a recorded profile. The finding with the most time at stake comes first."""
     return diagnose(record.profile, record.call)
 
 
 def nth_finding(record: ProfileRecord, rank: int) -> Finding:
+    """Pick a profile's finding by its rank, from 1."""
     findings = findings_of(record)
     if not 1 <= rank <= len(findings):
         raise InputError(
@@ -76,12 +79,12 @@ def nth_finding(record: ProfileRecord, rank: int) -> Finding:
 
 
 def raw_file(kernel: Kernel, record: ProfileRecord) -> Path | None:
-    """The copy of an added file, on the machine where it was added."""
+    """Find the copy of an added file. Only the machine where it was added has one."""
     return next(Records(kernel.profiles_folder).raw_folder(record.id).glob("*"), None)
 
 
 def adviser(state: KernelState | None) -> Adviser:
-    """For a kernel, or for a file that belongs to none."""
+    """Make what suggests techniques: for a kernel, or for a file that belongs to none."""
     if state is None:
         return Adviser(load_catalogue(), "", {})
     dead_ends = DeadEnds(state.kernel, state.memory)
@@ -102,7 +105,7 @@ def _quoted(finding: Finding, basis: Basis) -> str:
 
 
 def bottleneck_of(memory: Memory, record: ProfileRecord, finding: Finding) -> Bottleneck | None:
-    """The one that was made of this finding: known by its figures, in any wording or language."""
+    """Find the bottleneck that was made of this finding, by its figures, in any language."""
     figures = _FIGURE.findall(_quoted(finding, Basis.MEASURED))
     for each in memory.bottlenecks:
         is_alike = (
@@ -114,7 +117,7 @@ def bottleneck_of(memory: Memory, record: ProfileRecord, finding: Finding) -> Bo
 
 
 def make_bottleneck(kernel: Kernel, record: ProfileRecord, finding: Finding) -> str:
-    """Returns its id. Doing it again makes no second one."""
+    """Record a finding as a bottleneck and return its id. Doing it again makes no second one."""
     if known := bottleneck_of(KernelState.of(kernel).memory, record, finding):
         return known.id
     fields: Fields = {

@@ -9,7 +9,7 @@ from ktui.runs.comparability import device_difference
 
 
 def evidence_fault(state: KernelState, run: Evidence, device: Environment | None) -> str | None:
-    """Why this cannot be evidence today, if it cannot."""
+    """Say why a run or a profile cannot be evidence today, or return None if it can."""
     if isinstance(run, ProfileRecord):
         return _profile_fault(state, run, device)
     if not run.timed_cases or run.environment is None:
@@ -65,7 +65,7 @@ def _has_local_profile(state: KernelState, device: Environment) -> bool:
 
 
 def added_remark(record: ProfileRecord, device: Environment | None) -> str:
-    """What is taken on trust about a file."""
+    """Say what is taken on trust about a profile that was added as a file."""
     text = tr("{id} is a file, taken to be of the source as it was when added.", id=record.id)
     if not _is_foreign(record, device):
         return text
@@ -73,34 +73,32 @@ def added_remark(record: ProfileRecord, device: Environment | None) -> str:
 
 
 def usable_evidence(state: KernelState, device: Environment | None) -> list[Run]:
-    """Newest first."""
+    """List the runs that can be evidence today, newest first."""
     return [run for run in reversed(state.runs) if not evidence_fault(state, run, device)]
 
 
 def usable_profiles(state: KernelState, device: Environment | None) -> list[ProfileRecord]:
-    """Newest first."""
+    """List the profiles that can be evidence today, newest first."""
     return [each for each in reversed(state.profiles) if not evidence_fault(state, each, device)]
 
 
 def default_evidence(
     state: KernelState, device: Environment | None, bottleneck: str | None
 ) -> tuple[str, ...]:
-    """The profile behind the bottleneck and the latest run, or else the latest profile."""
+    """Choose ids to cite: the bottleneck's profile and the latest run, else the latest profile."""
     profiles = usable_profiles(state, device)
-    cited = (
-        state.cited(each.evidence) for each in state.memory.bottlenecks if each.id == bottleneck
-    )
-    behind = [each for each in next(cited, ()) if each in profiles]
-    # A discarded attempt timed today's source too, but only as its baseline.
+    attacked = next((each for each in state.memory.bottlenecks if each.id == bottleneck), None)
+    cited = state.cited(attacked.evidence) if attacked else []
+    behind = [each for each in cited if each in profiles]
+    # A discarded attempt timed today's source too, but only as its baseline, so it comes last.
     today = _todays_sources(state)
-    runs = sorted(
-        usable_evidence(state, device), key=lambda r: r.candidate.source_hash not in today
-    )
+    runs = usable_evidence(state, device)
+    runs.sort(key=lambda run: run.candidate.source_hash not in today)
     chosen: list[Evidence] = [*behind[-1:], *runs[:1]]
     return tuple(each.id for each in chosen or profiles[:1])
 
 
 def citable(state: KernelState) -> list[Evidence]:
-    """What a form offers, newest first."""
+    """List the timed runs and the profiles for a form to offer, newest first."""
     offered: list[Evidence] = [*(run for run in state.runs if run.timed_cases), *state.profiles]
     return sorted(offered, key=lambda each: each.started)[::-1]

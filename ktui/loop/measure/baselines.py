@@ -17,7 +17,10 @@ from ktui.storage import files
 
 @dataclass(frozen=True)
 class NamedBaseline:
-    """It holds its own source, so it can be measured again even if that was never committed."""
+    """A version that was given a name, with its figures.
+
+    It holds its own source, so it can be measured again even if that was never committed.
+    """
 
     name: str
     run: str
@@ -28,11 +31,13 @@ class NamedBaseline:
 
 
 def baseline_path(kernel: Kernel, name: str) -> Path:
+    """Where the baseline of this name is stored."""
     check_name(name)
     return kernel.folder / "baselines" / f"{name}.json"
 
 
 def read_baseline(kernel: Kernel, name: str) -> NamedBaseline:
+    """Read a named baseline. The error for an unknown name lists those that exist."""
     path = baseline_path(kernel, name)
     if not path.exists():
         known = ", ".join(sorted(each.stem for each in path.parent.glob("*.json"))) or tr("none")
@@ -56,8 +61,11 @@ def save_baseline(kernel: Kernel, name: str, run_id: str | None, *, update: bool
         raise Refusal(tr("The baseline {name} exists. Replace it with `update`.", name=name))
     state = KernelState.of(kernel)
     benchmarks = [run for run in state.runs if run.baseline]
-    run = state.folder(run_id).read() if run_id else benchmarks[-1] if benchmarks else None
-    if run is None:
+    if run_id:
+        run = state.folder(run_id).read()
+    elif benchmarks:
+        run = benchmarks[-1]
+    else:
         raise Refusal(tr("There is no benchmark to make a baseline from. Run `ktui bench` first."))
     if run.status not in (Status.PASS, Status.REGRESSION) or not run.timed_cases:
         status = run.status if run.baseline else tr("not timed")
@@ -89,10 +97,10 @@ def _source(state: KernelState, run: Run) -> dict[str, bytes]:
 
 
 def baseline_snapshot(state: KernelState, named: NamedBaseline) -> Snapshot:
-    """The named source, among the other files of its commit where git still has that."""
+    """Take the named source, among the other files of its commit where git still has that."""
     root = state.kernel.root
     file, function = split_entry(named.version.entry)
-    commit = named.version.commit and state.repository.resolve(named.version.commit)
+    commit = state.repository.resolve(named.version.commit) if named.version.commit else None
     revision = Revision(state.repository, commit) if commit else None
     source = {inside(root, path): content for path, content in named.source.items()}
     return Snapshot(

@@ -28,14 +28,14 @@ def find_device(root: Path, settings: Settings) -> Environment | None:
 
 
 def kernel_device(kernel: Kernel) -> Environment | None:
-    """As `find_device`. A benchmark program has a device of its own, and needs no torch."""
+    """Find a kernel's device. A benchmark program names its own, and needs no torch."""
     if spec_formats.is_program(kernel.spec) and not slurm.is_used(kernel.settings):
         return spec_formats.program_device(kernel.root, kernel.spec)
     return find_device(kernel.root, kernel.settings)
 
 
 def device_if_known(kernel: Kernel) -> Environment | None:
-    """The device, or None where there is no torch to ask."""
+    """Find a kernel's device, or return None where there is no torch to ask."""
     try:
         return kernel_device(kernel)
     except InputError:
@@ -43,7 +43,7 @@ def device_if_known(kernel: Kernel) -> Environment | None:
 
 
 def device_for_conditions(state: KernelState) -> Environment | None:
-    """Asking may mean importing torch, so it is done only where a condition needs the answer."""
+    """Find the device only if a dead end's condition needs it, as asking may import torch."""
     tests = " ".join(each.test for each in state.memory.standing_directions).casefold()
     needed = any(word in tests for word in ("gpu", "triton", "cuda", "torch"))
     return device_if_known(state.kernel) if needed else None

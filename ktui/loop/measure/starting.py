@@ -85,6 +85,8 @@ _AS_CONFIGURED = Options()
 
 @dataclass(frozen=True, kw_only=True)
 class _Plan:
+    """All that one run is started with. `words` begin the command that repeats it."""
+
     runs_folder: Path
     words: list[str]
     mode: Mode
@@ -131,6 +133,7 @@ def start_profile(
 
 
 def _idle(kernel: Kernel) -> KernelState:
+    """The kernel's state, unless a run of it is going."""
     state = KernelState.of(kernel)
     if state.running:
         raise Refusal(
@@ -151,7 +154,7 @@ def _gate_plan(state: KernelState, options: Options) -> _Plan:
         candidate=state.candidate,
         head=state.git.head,
         kernel=kernel.name,
-        hypothesis=state.memory.hypothesis and state.memory.hypothesis.id,
+        hypothesis=state.memory.hypothesis.id if state.memory.hypothesis else None,
     )
 
 
@@ -168,39 +171,40 @@ def start_bench(
     state = _idle(kernel)
     if named_baseline and against:
         raise InputError(tr("Give --baseline or --against, not both."))
-    words = ["bench", kernel.name, *(["--full"] if full else [])]
-    hypothesis = must_match = None
-    if named_baseline:
-        named = read_baseline(kernel, named_baseline)
-        baseline, must_match = baseline_snapshot(state, named), named.environment
-        words.append(f"--baseline={named_baseline}")
-    else:
-        baseline = state.at(against) if against else state.baseline
-        words.append(f"--against={figures.commit(baseline.version().commit)}")
-        hypothesis = None if against else state.memory.hypothesis
-    plan = _Plan(
-        runs_folder=kernel.runs_folder,
-        words=words,
-        mode=Mode.FULL if full else Mode.QUICK,
-        settings=kernel.settings,
-        options=options,
-        spec=state.spec,
-        candidate=state.candidate,
-        baseline=baseline,
-        head=state.git.head,
-        kernel=kernel.name,
-        hypothesis=hypothesis and hypothesis.id,
-        named_baseline=named_baseline,
-        must_match=must_match,
-        profiles_folder=kernel.profiles_folder
-        if full and not spec_formats.is_program(kernel.spec)
-        else None,
-        sudo=sudo,
-        notes=()
-        if named_baseline or against
-        else (*map(repeat_warning, unacknowledged_repeats(state)), *_shared_edits(state)),
+    plan = replace(
+        _gate_plan(state, options), words=["bench", kernel.name], mode=Mode.QUICK, sudo=sudo
     )
+    if full:
+        profiles_folder = None if spec_formats.is_program(kernel.spec) else kernel.profiles_folder
+        plan = replace(
+            plan, words=[*plan.words, "--full"], mode=Mode.FULL, profiles_folder=profiles_folder
+        )
+    if named_baseline:
+        plan = _against_named(plan, state, named_baseline)
+    elif against:
+        plan = replace(_against(plan, state.at(against)), hypothesis=None)
+    else:
+        repeats = [repeat_warning(each) for each in unacknowledged_repeats(state)]
+        plan = replace(_against(plan, state.baseline), notes=(*repeats, *_shared_edits(state)))
     return _start(plan, kernel.root)
+
+
+def _against(plan: _Plan, baseline: Snapshot) -> _Plan:
+    commit = figures.commit(baseline.version().commit)
+    return replace(plan, baseline=baseline, words=[*plan.words, f"--against={commit}"])
+
+
+def _against_named(plan: _Plan, state: KernelState, name: str) -> _Plan:
+    """Such a run says nothing of the open hypothesis, whose baseline is another."""
+    named = read_baseline(state.kernel, name)
+    return replace(
+        plan,
+        words=[*plan.words, f"--baseline={name}"],
+        baseline=baseline_snapshot(state, named),
+        named_baseline=name,
+        must_match=named.environment,
+        hypothesis=None,
+    )
 
 
 def _shared_edits(state: KernelState) -> list[str]:
@@ -236,7 +240,9 @@ def start_comparison(
     project = config.find_project(folder)
     root, file = _place(spec_formats.spec_file(folder / spec))
     new, old = (_named_kernel(folder, name) for name in (candidate, baseline))
-    flags = [f"--spec={spec}", *overrides.flags(), *(["--full"] if full else [])]
+    flags = [f"--spec={spec}", *overrides.flags()]
+    if full:
+        flags.append("--full")
     plan = _Plan(
         words=["compare", baseline, candidate, *flags],
         mode=Mode.FULL if full else Mode.QUICK,
@@ -275,6 +281,7 @@ def _named_kernel(folder: Path, name: str) -> Snapshot:
 
 
 def comparisons_path() -> Path:
+    """Where the runs of `ktui compare` are kept, as they belong to no project."""
     return cache_home() / "runs"
 
 
@@ -306,7 +313,7 @@ def _start(plan: _Plan, root: Path) -> RunFolder:
         command=shlex.join(["ktui", *plan.words, *plan.options.flags(), f"--seed={seed}"]),
         seed=seed,
         bar_percent=settings.bar_percent,
-        baseline=plan.baseline and plan.baseline.version(),
+        baseline=plan.baseline.version() if plan.baseline else None,
         named_baseline=plan.named_baseline,
         candidate=plan.candidate.version(plan.head),
         spec=plan.spec.version(),
@@ -316,7 +323,7 @@ def _start(plan: _Plan, root: Path) -> RunFolder:
         spec, candidate, baseline = spec_formats.stage(
             replace(plan.spec, may_wait=waits),
             replace(plan.candidate, may_wait=waits),
-            plan.baseline and replace(plan.baseline, may_wait=waits),
+            replace(plan.baseline, may_wait=waits) if plan.baseline else None,
             folder.exports,
         )
         request = Request(

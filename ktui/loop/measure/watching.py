@@ -15,7 +15,7 @@ from ktui.runs.following import Follower
 
 
 def folders_around(place: Path, kernel: str | None = None) -> list[RunFolder]:
-    """One kernel's runs, or all of the project's with this user's comparisons that are going."""
+    """List one kernel's runs, or all of the project's with the user's comparisons under way."""
     if kernel:
         return RunFolder.all_in(load_project(place).kernel(kernel).runs_folder)
     comparisons, project = RunFolder.all_in(comparisons_path()), find_project(place)
@@ -30,7 +30,7 @@ def _going(folders: Sequence[RunFolder]) -> list[RunFolder]:
 
 
 def states(folders: Sequence[RunFolder]) -> list[tuple[RunFolder, Progress]]:
-    """Oldest first. A damaged record is reported when it is asked for by id."""
+    """Read how far each run is, oldest first. A damaged one is reported when asked for by id."""
     found = []
     for folder in folders:
         with suppress(InputError):
@@ -39,15 +39,8 @@ def states(folders: Sequence[RunFolder]) -> list[tuple[RunFolder, Progress]]:
 
 
 def find_run(place: Path, names: Sequence[str]) -> RunFolder:
-    """`names` is a kernel, a run's id, both or neither. By default, the run that is going."""
-    project = find_project(place)
-    known = [each.name for each in project.kernels] if project else []
-    kernel = typed = None
-    if len(names) > 1:
-        kernel, typed = names
-    elif names:
-        is_id = names[0] not in known and ids.is_id(names[0][:1].upper() + names[0][1:])
-        kernel, typed = (None, names[0]) if is_id else (names[0], None)
+    """Find a run by a kernel, an id, both or neither. By default, the run that is going."""
+    kernel, typed = _kernel_and_id(place, names)
     folders = folders_around(place, kernel)
     if typed:
         found = [each for each in folders if ids.resolve(typed, [each.id])]
@@ -61,3 +54,17 @@ def find_run(place: Path, names: Sequence[str]) -> RunFolder:
         listing = ", ".join(each.id for each in found)
         raise InputError(tr("That could be {ids}. Name one.", ids=listing))
     return found[0]
+
+
+def _kernel_and_id(place: Path, names: Sequence[str]) -> tuple[str | None, str | None]:
+    """A lone name is a run's id if it looks like one, and no kernel is called that."""
+    project = find_project(place)
+    if not names:
+        return None, None
+    if len(names) > 1:
+        return names[0], names[1]
+    name = names[0]
+    is_kernel = project is not None and any(each.name == name for each in project.kernels)
+    if not is_kernel and ids.is_id(name[:1].upper() + name[1:]):
+        return None, name
+    return name, None

@@ -3,7 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from ktui.dead_ends.matching.index import Match
@@ -26,11 +26,13 @@ from ktui.project.config import Kernel
 
 
 def percent(text: str) -> float:
-    """A gain as people type it: `12`, `+12.5 %` or in full-width digits. Raises ValueError."""
+    """Read a gain as people type it: `12`, `+12.5 %` or full-width. Raises ValueError."""
     return float(unicodedata.normalize("NFKC", text).strip().removesuffix("%"))
 
 
 class Mark(Enum):
+    """How a proposal fares on one item of the checklist."""
+
     MET = "met"
     BLOCKS = "blocks"
     REMARK = "remark"
@@ -38,14 +40,18 @@ class Mark(Enum):
 
 @dataclass(frozen=True)
 class ChecklistItem:
+    """One rule, in words that say how the proposal fares on it."""
+
     mark: Mark
     text: str
 
 
 @dataclass(frozen=True)
 class Checklist:
+    """A proposal against every rule, with the dead ends that it resembles or `repeats`."""
+
     checks: tuple[ChecklistItem, ...]
-    recollection: RecallResult
+    recalled: RecallResult
     repeats: tuple[Match, ...]
 
     @property
@@ -63,56 +69,60 @@ def checklist(
     device: Environment | None,
     dead_ends: DeadEnds | None = None,
 ) -> Checklist:
-    """What stands between this proposal and an open hypothesis. `device` is None if unknown."""
+    """List what stands between a proposal and an open hypothesis. `device` is None if unknown."""
     cited = state.cited(proposal.evidence)
     runs = [each for each in cited if isinstance(each, Run)]
-    recollection = (dead_ends or DeadEnds(state.kernel, state.memory)).look_up(
+    recalled = (dead_ends or DeadEnds(state.kernel, state.memory)).look_up(
         proposal.idea, proposal.techniques
     )
-    repeated = _repeats(state, proposal, recollection)
-    hypothesis = state.memory.hypothesis
-    checks = [
+    repeated = _repeats(state, proposal, recalled)
+    items = [
         _check(bool(one_line(proposal.idea)), tr("The idea is stated."), tr("State the idea.")),
-        _check(
-            hypothesis is None,
-            tr("No other hypothesis is open."),
-            tr("{id} is still open. Decide on it first.", id=hypothesis and hypothesis.id),
-        ),
-        *(
-            ChecklistItem(
-                Mark.BLOCKS,
-                tr("{kernel} has no run or profile {id}.", kernel=state.kernel.name, id=typed),
-            )
-            for typed in proposal.evidence
-            if not state.cited([typed])
-        ),
-        *(_evidence_checks(state, cited, device) if cited or not proposal.evidence else ()),
+        _no_other_check(state.memory),
+        *_citation_checks(state, proposal),
+        *_evidence_checks(state, cited, device),
         *_tree_checks(state),
         *_gain_checks(state, proposal.expected_percent, runs),
         _repeat_check(repeated, proposal),
     ]
-    return Checklist(tuple(checks), recollection, repeated)
+    return Checklist(tuple(items), recalled, repeated)
+
+
+def _no_other_check(memory: Memory) -> ChecklistItem:
+    if memory.hypothesis is None:
+        return ChecklistItem(Mark.MET, tr("No other hypothesis is open."))
+    text = tr("{id} is still open. Decide on it first.", id=memory.hypothesis.id)
+    return ChecklistItem(Mark.BLOCKS, text)
+
+
+def _citation_checks(state: KernelState, proposal: Proposal) -> Iterator[ChecklistItem]:
+    if not proposal.evidence:
+        text = tr("No evidence. Cite a benchmark run or a profile of this kernel.")
+        yield ChecklistItem(Mark.BLOCKS, text)
+    for typed in proposal.evidence:
+        if not state.cited([typed]):
+            text = tr("{kernel} has no run or profile {id}.", kernel=state.kernel.name, id=typed)
+            yield ChecklistItem(Mark.BLOCKS, text)
 
 
 def _evidence_checks(
     state: KernelState, cited: list[Evidence], device: Environment | None
 ) -> Iterator[ChecklistItem]:
     if not cited:
-        yield ChecklistItem(
-            Mark.BLOCKS, tr("No evidence. Cite a benchmark run or a profile of this kernel.")
-        )
         return
-    faults = [fault for each in cited if (fault := evidence_fault(state, each, device))]
-    yield from (ChecklistItem(Mark.BLOCKS, fault) for fault in faults)
-    added = [each for each in cited if isinstance(each, ProfileRecord) and each.file]
-    if added and not faults:
-        yield from (ChecklistItem(Mark.REMARK, added_remark(each, device)) for each in added)
-    elif not faults and device:
+    faults = [evidence_fault(state, each, device) for each in cited]
+    files = [each for each in cited if isinstance(each, ProfileRecord) and each.file]
+    if any(faults):
+        for fault in filter(None, faults):
+            yield ChecklistItem(Mark.BLOCKS, fault)
+    elif files:
+        for record in files:
+            yield ChecklistItem(Mark.REMARK, added_remark(record, device))
+    elif device:
         yield ChecklistItem(Mark.MET, tr("The evidence is of this source, on this device."))
-    elif not faults:
-        yield ChecklistItem(
-            Mark.REMARK, tr("The evidence is of this source. The device is not known yet.")
-        )
+    else:
+        text = tr("The evidence is of this source. The device is not known yet.")
+        yield ChecklistItem(Mark.REMARK, text)
 
 
 def _tree_checks(state: KernelState) -> Iterator[ChecklistItem]:
@@ -144,7 +154,8 @@ def _gain_checks(
         tr("{gain:g}% reaches the bar of {bar:g}%.", gain=expected, bar=bar),
         tr("{gain:g}% is under the bar of {bar:g}%.", gain=expected, bar=bar),
     )
-    ceilings = [ceiling for run in runs if (ceiling := _headroom_percent(state, run)) is not None]
+    headrooms = [_headroom_percent(state, run) for run in runs]
+    ceilings = [each for each in headrooms if each is not None]
     if ceilings:
         ceiling = max(ceilings)
         yield _check(
@@ -168,23 +179,20 @@ def _headroom_percent(state: KernelState, run: Run) -> float | None:
     return (figures.geomean(ratios) - 1) * 100 if ratios else None
 
 
-def _repeats(
-    state: KernelState, proposal: Proposal, recollection: RecallResult
-) -> tuple[Match, ...]:
+def _repeats(state: KernelState, proposal: Proposal, recalled: RecallResult) -> tuple[Match, ...]:
     """Each direction once: taken up on purpose, made again in the code, or said again in words."""
-    directions = state.memory.standing_directions
-    chosen = [each for each in directions if proposal.retries and each.id == proposal.retries]
-    found: dict[int, Match] = {}
-    for match in (
-        *(Match(each, 1, True, tr("you chose to try it again")) for each in chosen),
-        *(
-            Match(each, 1, True, tr("the working tree has the same edit"))
-            for each in same_patch(state)
-        ),
-        *recollection.repeats,
-    ):
-        found.setdefault(match.direction.line, match)
-    return tuple(found.values())
+    matches = []
+    for direction in state.memory.standing_directions:
+        if proposal.retries and direction.id == proposal.retries:
+            matches.append(Match(direction, 1, True, tr("you chose to try it again")))
+    for direction in same_patch(state):
+        matches.append(Match(direction, 1, True, tr("the working tree has the same edit")))
+    matches += recalled.repeats
+    # By line, as a direction that was written by hand may have no id.
+    first_by_line: dict[int, Match] = {}
+    for match in matches:
+        first_by_line.setdefault(match.direction.line, match)
+    return tuple(first_by_line.values())
 
 
 def _repeat_check(repeated: tuple[Match, ...], proposal: Proposal) -> ChecklistItem:
@@ -201,20 +209,17 @@ def _repeat_check(repeated: tuple[Match, ...], proposal: Proposal) -> ChecklistI
 
 
 def retry_proposal(state: KernelState, direction: Direction, because: str) -> Proposal:
-    """A draft that takes an abandoned direction up again, with what was expected of it then."""
+    """Draft a proposal that takes a dead end up again, with what was expected of it then."""
+    proposal = Proposal(direction.title, (), None, retry_because=because, retries=direction.id)
     earlier = next((each for each in state.memory.decisions if each.id == direction.decision), None)
-    known = {each.id for each in state.memory.bottlenecks}
-    return Proposal(
-        idea=direction.title,
-        evidence=(),
-        expected_percent=earlier and earlier.expected_percent,
-        bottleneck=earlier.bottleneck if earlier and earlier.bottleneck in known else None,
-        retry_because=because,
-        retries=direction.id,
-    )
+    if earlier is None:
+        return proposal
+    is_listed = any(each.id == earlier.bottleneck for each in state.memory.bottlenecks)
+    bottleneck = earlier.bottleneck if is_listed else None
+    return replace(proposal, expected_percent=earlier.expected_percent, bottleneck=bottleneck)
 
 
-def why_dropped(direction: Direction) -> str:
+def _why_dropped(direction: Direction) -> str:
     lines = {
         direction.id: direction.title,
         tr("Dropped because"): direction.reason,
@@ -231,10 +236,7 @@ def propose(kernel: Kernel, proposal: Proposal, device: Environment | None) -> s
         bottleneck = _bottleneck_id(state.memory, proposal.bottleneck)
         result = checklist(state, proposal, device)
         if result.blockers:
-            answered = proposal.is_different or one_line(proposal.retry_because)
-            history = [] if answered else [why_dropped(match.direction) for match in result.repeats]
-            advice = tr("To go ahead, give --retry-because, or --different-idea.")
-            raise Refusal("\n".join([*result.blockers, *history, *[advice] * bool(history)]))
+            raise Refusal(_refusal(result, proposal))
         link = Field.DIFFERS_FROM if proposal.is_different else Field.RETRIES
         taken = [decision.hypothesis for decision in state.memory.decisions if decision.hypothesis]
         hypothesis_id = ids.new_id("H", taken)
@@ -242,7 +244,7 @@ def propose(kernel: Kernel, proposal: Proposal, device: Environment | None) -> s
             Field.BOTTLENECK: bottleneck,
             Field.EVIDENCE: ", ".join(each.id for each in state.cited(proposal.evidence)),
             Field.EXPECTED: f"{proposal.expected_percent:f}".rstrip("0").rstrip(".") + "%",
-            Field.TECHNIQUES: ", ".join(result.recollection.techniques),
+            Field.TECHNIQUES: ", ".join(result.recalled.techniques),
             link: ", ".join(match.direction.id for match in result.repeats if match.direction.id),
             Field.RETRY_BECAUSE: proposal.retry_because,
             Field.BASELINE: figures.commit(state.start.version().commit),
@@ -253,8 +255,20 @@ def propose(kernel: Kernel, proposal: Proposal, device: Environment | None) -> s
     return hypothesis_id
 
 
+def _refusal(result: Checklist, proposal: Proposal) -> str:
+    """All that blocks the proposal and, for a repeat, why that direction was dropped."""
+    lines = list(result.blockers)
+    is_answered = proposal.is_different or one_line(proposal.retry_because)
+    if result.repeats and not is_answered:
+        lines += [_why_dropped(match.direction) for match in result.repeats]
+        lines.append(tr("To go ahead, give --retry-because, or --different-idea."))
+    return "\n".join(lines)
+
+
 def _bottleneck_id(memory: Memory, typed: str | None) -> str | None:
-    found = typed and ids.resolve(typed, (each.id for each in memory.bottlenecks))
-    if typed and not found:
+    if not typed:
+        return None
+    found = ids.resolve(typed, (each.id for each in memory.bottlenecks))
+    if found is None:
         raise InputError(tr("There is no bottleneck {id}.", id=typed))
     return found

@@ -19,7 +19,7 @@ from ktui.project.config import Kernel
 
 
 def reasoned_condition(state: KernelState, reason: str, reconsider_if: str, test: str) -> Fields:
-    """The fields of a condition. Nothing is dropped without one, or without a reason."""
+    """Make the fields of a condition. Nothing is dropped without one, or without a reason."""
     if not one_line(reason):
         raise Refusal(tr("Say why it is dropped."))
     return _condition_fields(state, reconsider_if, test)
@@ -38,12 +38,13 @@ def _require_text(text: str) -> None:
 
 
 def set_next_step(kernel: Kernel, text: str) -> None:
+    """Write the user's note on what to do next."""
     with editing(kernel.memory_path) as edit:
         edit.document.set_fields(Section.STATE, None, {Field.NEXT_STEP: text.strip()})
 
 
 def set_contract(kernel: Kernel, markdown: str, replacing: str) -> None:
-    """`replacing` is the text that the user started from, so that nobody's edit is overwritten."""
+    """Write the contract, unless it is no longer `replacing`, the text that the user began with."""
     with editing(kernel.memory_path) as edit:
         if edit.memory.contract != replacing:
             raise Refusal(
@@ -56,6 +57,7 @@ def set_contract(kernel: Kernel, markdown: str, replacing: str) -> None:
 def add_bottleneck(
     kernel: Kernel, title: str, evidence: tuple[str, ...] = (), more: Fields | None = None
 ) -> str:
+    """Add a bottleneck at the end of the ranking, and return its id."""
     _require_text(title)
     with editing(kernel.memory_path) as edit:
         bottleneck_id = ids.new_id("B", (each.id for each in edit.memory.bottlenecks))
@@ -83,6 +85,7 @@ def _editing_bottleneck(kernel: Kernel, bottleneck: Bottleneck) -> Iterator[tupl
 def change_bottleneck(
     kernel: Kernel, bottleneck: Bottleneck, title: str, evidence: tuple[str, ...]
 ) -> str:
+    """Change a bottleneck's title and evidence, and return its id."""
     _require_text(title)
     with _editing_bottleneck(kernel, bottleneck) as (edit, found):
         if title != bottleneck.title:
@@ -94,13 +97,14 @@ def change_bottleneck(
 
 
 def rank_bottleneck(kernel: Kernel, bottleneck: Bottleneck, places: int) -> str:
-    """Move it down the ranking, or up if `places` is negative."""
+    """Move a bottleneck down the ranking, or up if `places` is negative, and return its id."""
     with _editing_bottleneck(kernel, bottleneck) as (edit, found):
         edit.document.move_entry(Section.BOTTLENECKS, found, places)
     return found
 
 
 def resolve_bottleneck(kernel: Kernel, bottleneck: Bottleneck, resolved: bool) -> str:
+    """Mark a bottleneck resolved, or open again, and return its id."""
     with _editing_bottleneck(kernel, bottleneck) as (edit, found):
         state = labels.RESOLVED if resolved else labels.OPEN
         edit.document.set_fields(Section.BOTTLENECKS, found, {Field.STATE: state})
@@ -123,6 +127,7 @@ def abandon(kernel: Kernel, direction: str, reason: str, reconsider_if: str, tes
 
 
 def change_condition(kernel: Kernel, direction_id: str, reconsider_if: str, test: str) -> None:
+    """Change when a dead end deserves another try."""
     with editing(kernel.memory_path) as edit:
         fields = _condition_fields(KernelState(kernel, edit.memory), reconsider_if, test)
         edit.document.set_fields(Section.ABANDONED, direction_id, fields)

@@ -13,9 +13,11 @@ from ktui.model.job import Environment
 from ktui.model.memory import Direction, Outcome
 from ktui.model.run import CaseResult
 
+_RUN_METRICS = ("median_us", "host_us", "mbu", "mfu", "intensity")
+
 
 def facts(state: KernelState, device: Environment | None = None) -> Facts:
-    """Without `device`, the hardware and versions are those of the latest run."""
+    """Gather what conditions are tested against. Without `device`, it is the latest run's."""
     # Imported here, as the first frame should not wait for the profiles' metrics.
     from ktui.loop.remember.targets import standing_metrics
 
@@ -23,11 +25,12 @@ def facts(state: KernelState, device: Environment | None = None) -> Facts:
     place = device or next((run.environment for run in runs if run.environment), None)
     cases = next((run.cases for run in runs if run.cases), ())
     standing = {each.id for each in memory.standing_decisions if each.outcome is Outcome.KEEP}
+    versions = {}
+    if place:
+        versions = {"triton": place.triton, "cuda": place.cuda, "torch": place.torch}
     return Facts(
-        gpu=place and place.name,
-        versions={"triton": place.triton, "cuda": place.cuda, "torch": place.torch}
-        if place
-        else {},
+        gpu=place.name if place else None,
+        versions=versions,
         cases=tuple(case.name for case in cases if case.timed and case.tier is None),
         metrics=_metrics(_standing_case(state)) | standing_metrics(state),
         bottlenecks={each.id: each.resolved for each in memory.bottlenecks if each.id},
@@ -43,14 +46,21 @@ def _standing_case(state: KernelState) -> CaseResult | None:
 
 
 def _metrics(case: CaseResult | None) -> dict[str, float | None]:
-    latency, roof = (case.candidate, case.roofline) if case else (None, None)
-    return {
-        "median_us": latency and latency.median_us,
-        "host_us": latency and latency.host_us,
-        "mbu": roof and roof.mbu and roof.mbu * 100,
-        "mfu": roof and roof.mfu and roof.mfu * 100,
-        "intensity": roof and roof.intensity,
-    }
+    metrics: dict[str, float | None] = dict.fromkeys(_RUN_METRICS)
+    if case and case.candidate:
+        metrics |= {"median_us": case.candidate.median_us, "host_us": case.candidate.host_us}
+    if case and case.roofline:
+        roof = case.roofline
+        metrics |= {
+            "mbu": _percent(roof.mbu),
+            "mfu": _percent(roof.mfu),
+            "intensity": roof.intensity,
+        }
+    return metrics
+
+
+def _percent(fraction: float | None) -> float | None:
+    return None if fraction is None else fraction * 100
 
 
 @dataclass(frozen=True)
@@ -72,7 +82,7 @@ def condition(state: KernelState, text: str, test: str) -> Condition:
 
 
 def offered_tests(state: KernelState) -> dict[str, str]:
-    """Tests for a form to offer, each with its label. The user may adjust their values."""
+    """Suggest tests for a form, each with its label. The user may adjust their values."""
     today, offers = facts(state), {}
     if today.gpu:
         offers["gpu changed"] = tr("the GPU changes")
@@ -99,7 +109,7 @@ def offered_tests(state: KernelState) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Reminder:
-    """A direction whose test is true, or with `unreadable`, one whose test cannot be read."""
+    """A call to look at a dead end again: its test is true or, if `unreadable`, cannot be read."""
 
     direction: Direction
     because: str
@@ -111,7 +121,7 @@ class Reminder:
 
 
 def reminders(state: KernelState, device: Environment | None = None) -> dict[str, Reminder]:
-    """By id. A direction that has been tried again since is no longer brought up."""
+    """Test every dead end's condition, by id. One that was tried again since is not brought up."""
     tested = [each for each in state.memory.standing_directions if each.test]
     today = facts(state, device) if tested else Facts()
     found = {}

@@ -16,7 +16,10 @@ from ktui.profiles.metrics import METRICS, TOTALS, totals_of, values_of
 
 @dataclass(frozen=True)
 class TargetMetric:
-    """Written `bank_conflicts @ transpose`. Without a kernel, it is of the longest."""
+    """The metric that a bottleneck is about, written as `bank_conflicts @ transpose`.
+
+    Without a kernel's name it is of the kernel that takes the longest.
+    """
 
     metric: str
     kernel: str | None = None
@@ -32,13 +35,16 @@ class TargetMetric:
 
 
 def recorded_target(entry: Entry) -> str | None:
-    """A bottleneck's target, or what a decision says became of it."""
+    """Read a bottleneck's target, or what a decision says became of it."""
     return next((text for label, text in entry.fields if field_named(label) is Field.TARGET), None)
 
 
 @dataclass(frozen=True)
 class TargetChange:
-    """A hypothesis's target. `after` is None until the edit has been profiled."""
+    """How an edit moved the target. `before` and `after` are ids of profiles.
+
+    `after` is None until the edit has been profiled.
+    """
 
     target: TargetMetric
     change: MetricChange
@@ -59,14 +65,14 @@ class TargetChange:
 
 
 def target_change(state: KernelState) -> TargetChange | None:
-    """None unless the open hypothesis attacks a bottleneck that has a target and a profile."""
+    """Follow the open hypothesis's target, if its bottleneck has one and a profile."""
     hypothesis = state.memory.hypothesis
     if hypothesis is None or not hypothesis.bottleneck:
         return None
     found = ids.resolve(hypothesis.bottleneck, (each.id for each in state.memory.bottlenecks))
     bottleneck = next((each for each in state.memory.bottlenecks if each.id == found), None)
-    target = bottleneck and TargetMetric.of(bottleneck)
-    if not (bottleneck and target):
+    target = TargetMetric.of(bottleneck) if bottleneck else None
+    if bottleneck is None or target is None:
         return None
     cited = [*state.cited(bottleneck.evidence), *state.cited(hypothesis.evidence)]
     before = next((each for each in reversed(cited) if isinstance(each, ProfileRecord)), None)
@@ -83,7 +89,9 @@ def target_change(state: KernelState) -> TargetChange | None:
 
 def _profile_of_the_edit(state: KernelState, before: ProfileRecord) -> ProfileRecord | None:
     edited = state.candidate.version().source_hash
-    for each in reversed(state.profiles) if state.changed_files else ():
+    if not state.changed_files:
+        return None
+    for each in reversed(state.profiles):
         is_alike = not mismatch(before.profile, each.profile)
         if each.source.source_hash == edited and each.id != before.id and is_alike:
             return each
@@ -91,7 +99,7 @@ def _profile_of_the_edit(state: KernelState, before: ProfileRecord) -> ProfileRe
 
 
 def standing_metrics(state: KernelState) -> dict[str, float | None]:
-    """Every short name, with its value for the longest kernel of the source that stands.
+    """Read every metric for the longest kernel of the source that stands.
 
     The latest profile that has a metric gives it.
     """

@@ -19,10 +19,12 @@ _NAMED = 5
 
 
 def altered_decisions(kernel: Kernel) -> tuple[Alteration, ...]:
+    """Find the past decisions that were edited or deleted."""
     return tuple(Ledger(kernel.memory_path).alterations())
 
 
 def alteration_warning(kernel: Kernel, altered: tuple[Alteration, ...]) -> str | None:
+    """Tell the user of such decisions, and what to do. Without any, return None."""
     if not altered:
         return None
     changes = [
