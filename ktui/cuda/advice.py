@@ -131,9 +131,13 @@ _KNOWN = {
 def advice_for(error: str) -> str | None:
     """The remedy for an error's text, if it is a known one."""
     error = re.sub("[‘’]", "'", error)
-    known = (text for pattern, text in _KNOWN.items() if re.search(pattern, error, re.IGNORECASE))
-    return tr(text) if (text := next(known, None)) else None
+    for pattern, remedy in _KNOWN.items():
+        if re.search(pattern, error, re.IGNORECASE):
+            return tr(remedy)
+    return None
 
 
 def with_advice(error: str) -> str:
-    return f"{error}\n{advice}" if (advice := advice_for(error)) else error
+    """The error's text, with its remedy on the next line if one is known."""
+    advice = advice_for(error)
+    return f"{error}\n{advice}" if advice else error

@@ -21,6 +21,7 @@ from ktui.storage.disk_cache import cache_home
 
 _FORMAT = 1
 _RECORD = "build.json"
+_HASH_DIGITS = 24
 _BUILDS_KEPT = 200
 _ABANDONED_AFTER_S = 3600
 
@@ -36,26 +37,29 @@ class BuiltLibrary:
 
 
 def cached(recipe: object, root: Path, build: Callable[[Path], BuiltLibrary]) -> BuiltLibrary:
-    """`build` works in the folder that it is given. Files in `root` count by their path from it,
-    so that a kept version's export finds what the working tree built.
+    """The library for `recipe`, which `build` makes in a given folder unless it is cached.
+
+    Files in `root` count by their path from it, so that a kept version's export finds what the
+    working tree built.
     """
     home = _home()
-    key = hashlib.sha256(repr((_FORMAT, recipe)).encode()).hexdigest()[:24]
+    key = hashlib.sha256(repr((_FORMAT, recipe)).encode()).hexdigest()[:_HASH_DIGITS]
     if found := next(_matches(home, key, root), None):
         return found
     _prune(home)
     folder, started = Path(tempfile.mkdtemp(prefix=f"{key}-", dir=home)), time.time()
     try:
-        product = build(folder)
-        inputs = tuple(each for each in product.inputs if not each.is_relative_to(folder))
-        _record(BuiltLibrary(product.path, product.log, inputs), root, started)
+        built = build(folder)
+        inputs = tuple(each for each in built.inputs if not each.is_relative_to(folder))
+        _record(BuiltLibrary(built.path, built.log, inputs), root, started)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
-    return BuiltLibrary(product.path, product.log, inputs, time.time() - started)
+    return BuiltLibrary(built.path, built.log, inputs, time.time() - started)
 
 
 def changed_meanwhile(path: str) -> Invalid:
+    """The error for a source that was edited during its build."""
     message = tr("{path} changed while it was being built. Run again.", path=path)
     return Invalid(Problem(Fault.SETUP, message))
 
@@ -68,7 +72,7 @@ def _home() -> Path:
 
 
 def _hash(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:24]
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:_HASH_DIGITS]
 
 
 def _matches(home: Path, key: str, root: Path) -> Iterator[BuiltLibrary]:
@@ -81,16 +85,16 @@ def _matches(home: Path, key: str, root: Path) -> Iterator[BuiltLibrary]:
                 yield BuiltLibrary(library, record["log"], tuple(root / name for name in inputs))
 
 
-def _record(product: BuiltLibrary, root: Path, started: float) -> None:
+def _record(built: BuiltLibrary, root: Path, started: float) -> None:
     inputs = {}
-    for path in product.inputs:
+    for path in built.inputs:
         name = str(path.relative_to(root) if path.is_relative_to(root) else path)
         inputs[name] = _hash(path)
         if started < path.stat().st_mtime <= time.time():
             raise changed_meanwhile(name)
-    folder = product.path.parent
-    _remove(each for each in folder.iterdir() if each != product.path)
-    record = {"library": product.path.name, "log": product.log, "inputs": inputs}
+    folder = built.path.parent
+    _remove(each for each in folder.iterdir() if each != built.path)
+    record = {"library": built.path.name, "log": built.log, "inputs": inputs}
     (folder / "draft").write_text(json.dumps(record))
     (folder / "draft").replace(folder / _RECORD)
 
@@ -98,10 +102,12 @@ def _record(product: BuiltLibrary, root: Path, started: float) -> None:
 def _prune(home: Path) -> None:
     # Another process may be pruning too.
     with suppress(OSError):
-        ages = {folder: time.time() - folder.stat().st_mtime for folder in home.iterdir()}
-        whole = sorted((each for each in ages if (each / _RECORD).exists()), key=ages.__getitem__)
-        _remove(whole[_BUILDS_KEPT:])
-        _remove(each for each in ages.keys() - whole if ages[each] > _ABANDONED_AFTER_S)
+        ages_s = {folder: time.time() - folder.stat().st_mtime for folder in home.iterdir()}
+        finished = [folder for folder in ages_s if (folder / _RECORD).exists()]
+        finished.sort(key=lambda folder: ages_s[folder])
+        _remove(finished[_BUILDS_KEPT:])
+        unfinished = ages_s.keys() - finished
+        _remove(folder for folder in unfinished if ages_s[folder] > _ABANDONED_AFTER_S)
 
 
 def _remove(paths: Iterable[Path]) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ktui.cuda.advice import with_advice
 from ktui.cuda.includes import decoded
@@ -45,22 +46,28 @@ class Failure:
     others: int = 0
 
     def traced_back(self, folder: Path, texts: Mapping[str, str]) -> "Failure":
-        """A place in a file generated in `folder` becomes the one in `texts` that it came from."""
+        """The failure at the place in `texts` that a file generated in `folder` came from."""
         for file, line in self.places:
-            if Path(file).parent == folder:
-                lines = decoded(Path(file).read_bytes()).split("\n")[:line]
-                if found := max(_occurrences(lines, texts), default=None):
-                    return replace(self, places=(found[1:],))
+            if Path(file).parent != folder:
+                continue
+            lines = decoded(Path(file).read_bytes()).split("\n")[:line]
+            if likeliest := max(_occurrences(lines, texts), default=None):
+                return replace(self, places=((likeliest.file, likeliest.line),))
         return self
 
     def problem(self, root: Path, file: str | None = None) -> Problem:
-        """At the first place inside `root`, which is the user's to change."""
-        text, more = self.text, tr("More errors in the output: {count}.", count=self.others)
-        paths = [(Path(os.path.normpath(root / name)), line) for name, line in self.places]
-        own = [each for each in paths if each[0].is_relative_to(root) and each[0].is_file()]
-        if paths and paths[:1] != own[:1]:
-            text = f"{paths[0][0].name}:{paths[0][1]}: {text}"
-        message = with_advice(text) + (f"\n{more}" if self.others else "")
+        """The failure as a problem at its first place in `root`, which is the user's to change."""
+        places = [(Path(os.path.normpath(root / name)), line) for name, line in self.places]
+        own = [
+            (path, line) for path, line in places if path.is_relative_to(root) and path.is_file()
+        ]
+        message = self.text
+        if places and places[0] not in own:
+            path, line = places[0]
+            message = f"{path.name}:{line}: {message}"
+        message = with_advice(message)
+        if self.others:
+            message += "\n" + tr("More errors in the output: {count}.", count=self.others)
         if not own:
             return Problem(Fault.COMPILE, message, file=file)
         path, line = own[0]
@@ -70,58 +77,77 @@ class Failure:
         )
 
 
-def _occurrences(lines: list[str], texts: Mapping[str, str]) -> Iterator[tuple[int, str, int]]:
-    """Each file and line that holds the last of `lines`, after how many above it agree too."""
+class _Occurrence(NamedTuple):
+    agreeing_lines_above: int
+    file: str
+    line: int
+
+
+def _occurrences(lines: list[str], texts: Mapping[str, str]) -> Iterator[_Occurrence]:
+    """Each place in `texts` that holds the last of `lines`."""
     wanted, *above = (line.strip() for line in reversed(lines))
-    for file, text in texts.items() if wanted else ():
+    if not wanted:
+        return
+    for file, text in texts.items():
         own = [line.strip() for line in text.split("\n")]
-        for index in (index for index, line in enumerate(own) if wanted in line):
-            yield sum(map(str.__eq__, above, reversed(own[:index]))), file, index + 1
+        for index, line in enumerate(own):
+            if wanted in line:
+                pairs = zip(above, reversed(own[:index]), strict=False)
+                yield _Occurrence(sum(one == other for one, other in pairs), file, index + 1)
 
 
 def failure_in(log: str) -> Failure:
+    """The first error in a compiler's output, or its most telling lines if none has a place."""
     errors = list(_ERROR.finditer(log))
     if not errors:
-        lines = [line for line in log.splitlines() if line.strip() and not _is_chatter(line)]
-        telling = [_PTX_PLACE.sub("ptxas ", line) for line in lines if _TELLING.search(line)]
-        shown = list(dict.fromkeys(telling))[:_LINES_SHOWN] or lines[-_LINES_SHOWN:]
-        return Failure(
-            _demangled("\n".join(" ".join(each.split())[:_TEXT_LIMIT] for each in shown))
-        )
-    first = errors[0]
+        return Failure(_telling_lines(log))
+    first, *others = errors
     places = [(first["file"], int(first["nvcc"] or first["gcc"]))]
-    for found in _CALLER.finditer(log, 0, errors[1].start() if errors[1:] else len(log)):
+    end = others[0].start() if others else len(log)
+    for found in _CALLER.finditer(log, 0, end):
         line = found["line"] or found["row"] or found["gcc"] or found["nvcc"]
         places.append((found["of"] or found["at"] or found["file"], int(line)))
-    return Failure(first["text"][:_TEXT_LIMIT], tuple(places), len(errors) - 1)
+    return Failure(first["text"][:_TEXT_LIMIT], tuple(places), len(others))
+
+
+def _telling_lines(log: str) -> str:
+    lines = [line for line in log.splitlines() if line.strip() and not _is_chatter(line)]
+    telling = [_PTX_PLACE.sub("ptxas ", line) for line in lines if _TELLING.search(line)]
+    distinct = list(dict.fromkeys(telling))
+    shown = distinct[:_LINES_SHOWN] or lines[-_LINES_SHOWN:]
+    return _demangled("\n".join(" ".join(line.split())[:_TEXT_LIMIT] for line in shown))
 
 
 def _is_chatter(line: str) -> bool:
-    """Figures, and the commands that ninja repeats."""
+    """Whether the line is only figures, or a command that ninja repeats."""
     return line.startswith(("ptxas info", "[", "FAILED", "ninja:")) or " -o " in line
 
 
 def resources_in(log: str) -> tuple[Resources, ...]:
-    """From `ptxas -v`. Kernels that spill come first, then those with the most registers."""
+    """Each kernel's registers and memory, from `ptxas -v`.
+
+    Kernels that spill come first, then those with the most registers.
+    """
     entries = list(_ENTRY.finditer(log))
     names = _demangled("\n".join(each["name"] for each in entries)).split("\n")
     found = []
     for entry, name in zip(entries, names, strict=False):
         shared = re.search(r"(\d+) bytes smem", entry["rest"])
-        figures = (int(entry[each]) for each in ("stack", "stores", "loads"))
-        found.append(
-            Resources(
-                _short(name), int(entry["registers"]), int(shared[1]) if shared else 0, *figures
-            )
-        )
+        shared_bytes = int(shared[1]) if shared else 0
+        local_bytes = (int(entry["stack"]), int(entry["stores"]), int(entry["loads"]))
+        found.append(Resources(_short(name), int(entry["registers"]), shared_bytes, *local_bytes))
     return tuple(sorted(found, key=lambda each: (not each.spills, -each.registers, each.name)))
 
 
 def _demangled(text: str) -> str:
     mangled = list(dict.fromkeys(_MANGLED.findall(text)))
-    plain = said_by("c++filt", "--no-params", *mangled).split("\n") if mangled else []
-    names = dict(zip(mangled, plain, strict=True)) if len(plain) == len(mangled) else {}
-    return _MANGLED.sub(lambda found: names.get(found[0]) or found[0], text)
+    if not mangled:
+        return text
+    plain = said_by("c++filt", "--no-params", *mangled).split("\n")
+    if len(plain) != len(mangled):
+        return text
+    names = dict(zip(mangled, plain, strict=True))
+    return _MANGLED.sub(lambda found: names[found[0]] or found[0], text)
 
 
 def _short(name: str) -> str:

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 
 from ktui.model.build import ENTRY_SUFFIXES
 
@@ -18,7 +19,7 @@ _LONG_FORMS = {"--include-path": "-I", "--library-path": "-L"}
 
 
 def decoded(content: bytes) -> str:
-    """Compilers take any bytes in a comment, such as GBK, so no encoding is refused."""
+    """Source as UTF-8 with plain newlines. Compilers take any bytes in a comment, so this does."""
     return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig", errors="replace"))
 
 
@@ -28,9 +29,13 @@ def blanked(text: str) -> str:
 
 
 def without_comments(text: str, keep_literals: bool = True) -> str:
-    return _COMMENT_OR_LITERAL.sub(
-        lambda found: found[0] if keep_literals and found[0][0] != "/" else blanked(found[0]), text
-    )
+    """The text with its comments blanked, and unless they are kept its strings and characters."""
+
+    def replacement(found: re.Match[str]) -> str:
+        is_literal = not found[0].startswith("/")
+        return found[0] if is_literal and keep_literals else blanked(found[0])
+
+    return _COMMENT_OR_LITERAL.sub(replacement, text)
 
 
 def own_flags(text: str) -> list[str]:
@@ -41,12 +46,14 @@ def own_flags(text: str) -> list[str]:
 def split_flags(lines: Iterable[str]) -> list[str]:
     """Words as a shell would split them, with each `-I` and `-L` joined to its folder."""
     flags: list[str] = []
-    for word in (word for line in lines for word in _words(line)):
+    for word in chain.from_iterable(map(_words, lines)):
         name, _, value = word.partition("=")
         if flags and flags[-1] in _LONG_FORMS.values():
             flags[-1] += word
+        elif name in _LONG_FORMS:
+            flags.append(_LONG_FORMS[name] + value)
         else:
-            flags.append(_LONG_FORMS[name] + value if name in _LONG_FORMS else word)
+            flags.append(word)
     return flags
 
 
@@ -58,10 +65,12 @@ def _words(line: str) -> list[str]:
 
 
 def include_folders(flags: Iterable[str]) -> list[str]:
+    """The folders that `-I` flags name."""
     return [flag[2:] for flag in flags if flag.startswith("-I")]
 
 
 def linked_sources(flags: Iterable[str]) -> list[str]:
+    """The source files among the flags, which nvcc compiles and links too."""
     return [flag for flag in flags if flag.endswith(ENTRY_SUFFIXES) and not flag.startswith("-")]
 
 
@@ -86,7 +95,8 @@ def read_with_includes(
     found: dict[str, bytes] = {}
     pending = [path for path in map(os.path.normpath, paths) if exists(path)]
     while pending:
-        if (path := pending.pop(0)) not in found:
+        path = pending.pop(0)
+        if path not in found:
             found[path] = read(path)
             pending += included_by(path, decoded(found[path]), folders, exists)
     return found

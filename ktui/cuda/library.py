@@ -37,6 +37,7 @@ class Declared:
     text: str
 
     def problem(self, fault: Fault, message: str) -> Invalid:
+        """An error at the declaration, with the lines around it."""
         line = self.function.line
         lines = excerpt(self.text.split("\n"), line)
         return Invalid(Problem(fault, message, file=self.file, line=line, excerpt=lines))
@@ -44,15 +45,20 @@ class Declared:
 
 @dataclass(frozen=True)
 class Library:
+    """A side's shared library, its launcher, and what is known of its build."""
+
     path: Path
     launcher: Declared
     build: Build
 
 
 def build_library(program: Program, side: Side, card: str | None) -> Library:
-    """`card` is the architecture to build for, unless the flags name one."""
+    """Build a side's launcher, or find it in the cache.
+
+    `card` is the architecture to build for, unless the flags name one.
+    """
     nvcc = toolkit.find_nvcc(program.nvcc)
-    version = nvcc and toolkit.nvcc_version(nvcc)
+    version = toolkit.nvcc_version(nvcc) if nvcc else None
     if not nvcc or not version:
         cause = tr("{nvcc} was not found, or does not run.", nvcc=nvcc or program.nvcc or "nvcc")
         raise Invalid(Problem(Fault.SETUP, f"{cause} {tr(INSTALL_NVCC)}", file=program.file))
@@ -64,19 +70,21 @@ def build_library(program: Program, side: Side, card: str | None) -> Library:
     job = _Job(program, nvcc, flags, sources)
     recipe = (
         (nvcc, version, toolkit.said_by(toolkit.host_compiler(flags), "--version")),
-        sorted(each for each in os.environ.items() if each[0].startswith(_READ_BY_NVCC)),
+        sorted(
+            (name, value) for name, value in os.environ.items() if name.startswith(_READ_BY_NVCC)
+        ),
         (flags, job.run_paths(), sources, program.function, _ENTRY.read_text()),
     )
-    product = cached(recipe, Path(program.root), job.run)
-    sides.require_own_inputs(program, product.inputs)
+    built = cached(recipe, Path(program.root), job.run)
+    sides.require_own_inputs(program, built.inputs)
     assert job.launcher
-    kernels, architecture = resources_in(product.log), toolkit.architecture_in(flags)
-    build = Build(side, f"nvcc {version}", architecture, tuple(asked), product.seconds, kernels)
-    return Library(product.path, job.launcher, build)
+    kernels, architecture = resources_in(built.log), toolkit.architecture_in(flags)
+    build = Build(side, f"nvcc {version}", architecture, tuple(asked), built.seconds, kernels)
+    return Library(built.path, job.launcher, build)
 
 
 class _Job:
-    """nvcc runs in the side's root, so a relative path in a flag is to that side's own file."""
+    """One run of nvcc. It is in the side's root, so a relative path is to that side's own file."""
 
     def __init__(
         self, program: Program, nvcc: str, flags: list[str], sources: dict[str, str]
@@ -105,18 +113,18 @@ class _Job:
             raise self._not_callable()
         is_cuda = program.file.endswith((".cu", ".cuh"))
         entry = folder / ("ktui_entry.cu" if is_cuda else "ktui_entry.cpp")
-        name = f"::{launcher.function.scope if launcher else ''}{program.function}"
+        scope = launcher.function.scope if launcher else ""
+        name = f"::{scope}{program.function}"
         values = {"bridge": _BRIDGE, "source": self._root / program.file, "launcher": name}
         entry.write_bytes(os.fsencode(Template(_ENTRY.read_text()).substitute(values)))
         (folder / "exports").write_text(_EXPORTS)
         library = folder / "kernel.so"
         linker = [f"--version-script={folder / 'exports'}", "--no-undefined", *self.run_paths()]
-        command = [
-            *(self._nvcc, "--shared", "-Xcompiler=-fPIC,-MD", "-Xptxas=-v"),
-            *("--keep", "--keep-dir", str(folder), str(entry), *self._flags),
-            *(word for flag in linker for word in ("-Xlinker", f'"{flag}"')),
-            *("-o", str(library)),
-        ]
+        command = [self._nvcc, "--shared", "-Xcompiler=-fPIC,-MD", "-Xptxas=-v"]
+        command += ["--keep", "--keep-dir", str(folder), str(entry), *self._flags]
+        for flag in linker:
+            command += ["-Xlinker", f'"{flag}"']
+        command += ["-o", str(library)]
         done = subprocess.run(
             command,
             cwd=self._root,
@@ -127,7 +135,7 @@ class _Job:
             errors="replace",
         )
         print(done.stdout, end="")
-        sides.read_sources(program, self._sources, ())
+        sides.read_sources(program, self._sources, ())  # Raises if one was edited meanwhile.
         if done.returncode or not launcher or not library.exists():
             raise self._failure(done.stdout, entry)
         linked = [self._root / flag for flag in self._flags if not flag.startswith("-")]

@@ -23,6 +23,7 @@ def own_path(program: Program, path: str) -> str:
 
 
 def own_flag(program: Program, flag: str) -> str:
+    """The flag, with any path in it turned into the side's own."""
     if flag.startswith(("-I", "-L")):
         return flag[:2] + own_path(program, flag[2:])
     is_file = not flag.startswith("-") and Path(program.origin, flag).is_file()
@@ -46,7 +47,10 @@ def read_sources(program: Program, paths: Iterable[str], folders: Sequence[str])
 
 
 def require_own_inputs(program: Program, inputs: Iterable[Path]) -> None:
-    """A baseline built from the working tree's header would be the candidate over again."""
+    """Refuse a build that read the working tree's version of a file that the side has otherwise.
+
+    A baseline built from the working tree's header would be the candidate over again.
+    """
     root = Path(program.root)
     for path in inputs:
         if path.is_relative_to(program.origin) and not path.is_relative_to(root):
@@ -56,6 +60,7 @@ def require_own_inputs(program: Program, inputs: Iterable[Path]) -> None:
 
 
 def from_working_tree(program: Program, path: str) -> Invalid:
+    """The error for a side that took `path` from the working tree."""
     message = tr(
         "it takes {path} from the working tree, not from its own revision. Name that file by a "
         "path from the kernel's own file.",

@@ -25,7 +25,7 @@ _TYPE_WORDS = {"char", "short", "int", "long", "float", "double", "bool", "const
 
 @dataclass(frozen=True)
 class CppParameter:
-    """`name` is empty where the source gives none."""
+    """A function's parameter. `name` is empty where the source gives none."""
 
     text: str
     name: str = ""
@@ -34,6 +34,8 @@ class CppParameter:
 
 @dataclass(frozen=True)
 class CppFunction:
+    """A function's head. `scope` is its namespaces, and `prefix` all before its name."""
+
     name: str
     scope: str
     line: int
@@ -63,8 +65,10 @@ def functions_in(text: str) -> list[CppFunction]:
     found = []
     for start, end, scope in _statements(code):
         head = _HEAD.search(code, start, end)
-        prefix = " ".join(code[start : head.start()].split()) if head else ""
-        if head and prefix and not prefix.endswith(("=", "::", ".")):
+        if head is None:
+            continue
+        prefix = " ".join(code[start : head.start()].split())
+        if prefix and not prefix.endswith(("=", "::", ".")):
             line = code.count("\n", 0, head.start()) + 1
             parameters = tuple(map(_parameter, _split(head[2])))
             found.append(CppFunction(head[1], scope, line, prefix, parameters, code[end] == "{"))
@@ -79,14 +83,16 @@ def launchers_in(text: str) -> list[str]:
 
 def _statements(code: str) -> Iterator[tuple[int, int, str]]:
     """Where each statement outside a body starts and ends, and its namespace."""
-    scopes: list[str | None] = []
+    scopes: list[str | None] = []  # Each open brace: a namespace's name, or None for a body.
     start = 0
     for mark in re.finditer("[{};]", code):
         if mark[0] != "}" and None not in scopes:
             yield start, mark.start(), "".join(f"{name}::" for name in scopes if name)
         if mark[0] == "{":
-            opened = _NAMESPACE.search(code, start, mark.start())
-            scopes.append(opened[1] or "" if opened else None)
+            if namespace := _NAMESPACE.search(code, start, mark.start()):
+                scopes.append(namespace[1] or "")
+            else:
+                scopes.append(None)
         elif mark[0] == "}" and scopes:
             scopes.pop()
         start = mark.end()
@@ -95,7 +101,10 @@ def _statements(code: str) -> Iterator[tuple[int, int, str]]:
 def _split(listing: str) -> list[str]:
     parts, depth = [""], 0
     for piece in re.findall(r"<<|.", " ".join(listing.split())):
-        depth = max(0, depth + (piece in ("(", "<")) - (piece in (")", ">")))
+        if piece in ("(", "<"):
+            depth += 1
+        elif piece in (")", ">") and depth:
+            depth -= 1
         if piece == "," and not depth:
             parts.append("")
         else:

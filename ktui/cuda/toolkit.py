@@ -18,19 +18,21 @@ _DISTRIBUTION_FOLDERS = ("/usr/bin", "/bin")
 _ARCHITECTURE_FLAGS = ("-arch", "-gencode", "--gpu-architecture", "--generate-code")
 _USUAL_FLAGS = ("-lineinfo", "--expt-relaxed-constexpr", "--extended-lambda")
 _PATIENCE_S = 120
+_HOPPER_MAJOR = 9
 
 
 def find_nvcc(configured: str | None = None) -> str | None:
-    """The one that is named, else a toolkit's. A distribution's is last, as it is often old."""
+    """The nvcc that is named, else a toolkit's. A distribution's is last, as it is often old."""
     if named := configured or os.environ.get("CUDACXX"):
         return shutil.which(named)
-    homes = [f"{home}/bin" for key in ("CUDA_HOME", "CUDA_PATH") if (home := os.environ.get(key))]
+    homes = [f"{os.environ[key]}/bin" for key in ("CUDA_HOME", "CUDA_PATH") if os.environ.get(key)]
     on_path = [folder for folder in os.get_exec_path() if Path(folder).is_absolute()]
     chosen = [folder for folder in on_path if folder not in _DISTRIBUTION_FOLDERS]
     return shutil.which("nvcc", path=os.pathsep.join([*homes, *chosen, *_installed(), *on_path]))
 
 
 def is_from_distribution(nvcc: str) -> bool:
+    """Whether the Linux distribution installed this nvcc."""
     return str(Path(nvcc).resolve().parent) in _DISTRIBUTION_FOLDERS
 
 
@@ -41,6 +43,7 @@ def _installed() -> Iterator[str]:
 
 
 def version_numbers(text: str) -> tuple[int, ...]:
+    """The numbers in a version, which compare as versions do."""
     return tuple(map(int, re.findall(r"\d+", text)))
 
 
@@ -55,6 +58,7 @@ class Reply:
 def reply_to(
     command: Sequence[str], folder: Path | None = None, variables: Mapping[str, str] = os.environ
 ) -> Reply:
+    """Run a command in the C locale and with a time limit. It never raises for a failure."""
     try:
         done = subprocess.run(
             command,
@@ -70,9 +74,10 @@ def reply_to(
         return Reply(False, f"{command[0]}: {error.strerror}")
     except subprocess.TimeoutExpired:
         return Reply(False, tr("no result within {seconds:g} s.", seconds=_PATIENCE_S))
-    silent = done.returncode and not done.stdout.strip()
-    ending = tr("{program} exited with status {code}.", program=command[0], code=done.returncode)
-    return Reply(not done.returncode, ending if silent else done.stdout.strip())
+    text = done.stdout.strip()
+    if done.returncode and not text:
+        text = tr("{program} exited with status {code}.", program=command[0], code=done.returncode)
+    return Reply(done.returncode == 0, text)
 
 
 def said_by(*command: str) -> str:
@@ -82,6 +87,7 @@ def said_by(*command: str) -> str:
 
 
 def nvcc_version(nvcc: str) -> str | None:
+    """The version that nvcc prints, or None if it does not run."""
     found = re.search(r"release [\d.]+, V([\d.]+)", said_by(nvcc, "--version"))
     return found[1] if found else None
 
@@ -97,8 +103,11 @@ def flag_value(flags: Sequence[str], *names: str) -> str | None:
 
 
 def host_compiler(flags: Sequence[str]) -> str:
+    """The C++ compiler that nvcc would run with these flags."""
     named = flag_value(flags, "-ccbin", "--compiler-bindir") or os.environ.get("NVCC_CCBIN")
-    return f"{named}/gcc" if named and Path(named).is_dir() else named or "gcc"
+    if not named:
+        return "gcc"
+    return f"{named}/gcc" if Path(named).is_dir() else named
 
 
 def find_cutlass(python_path: Iterable[str]) -> list[Path]:
@@ -108,23 +117,25 @@ def find_cutlass(python_path: Iterable[str]) -> list[Path]:
         homes = [Path(named).absolute(), Path(named).absolute().parent]
     for home in homes:
         if (home / "include/cute/tensor.hpp").is_file():
-            return [
-                each for each in (home / "include", home / "tools/util/include") if each.is_dir()
-            ]
+            folders = (home / "include", home / "tools/util/include")
+            return [folder for folder in folders if folder.is_dir()]
     return []
 
 
 def architecture_of(major: int, minor: int) -> str:
-    """From Hopper on, the card's own instructions such as wgmma need the `a` target."""
-    return f"sm_{major}{minor}{'a' if major >= 9 else ''}"
+    """The target for a compute capability. From Hopper on, wgmma and the like need the `a`."""
+    suffix = "a" if major >= _HOPPER_MAJOR else ""
+    return f"sm_{major}{minor}{suffix}"
 
 
 def architecture_flag(architecture: str) -> str:
+    """The flag that compiles for this architecture alone."""
     # `-arch=sm_90a` would also compile for plain sm_90, which takes as long again and lacks wgmma.
     return f"-gencode=arch={architecture.replace('sm_', 'compute_')},code={architecture}"
 
 
 def architecture_in(flags: Sequence[str]) -> str | None:
+    """The last architecture that the flags name."""
     found = re.findall(r"sm_\d+[af]?", flag_value(flags, *_ARCHITECTURE_FLAGS) or "")
     return found[-1] if found else None
 
@@ -136,5 +147,8 @@ def complete_flags(own: Sequence[str], card: str | None, cutlass: Iterable[Path]
         ("-std", "--std"): "-std=c++17",
         _ARCHITECTURE_FLAGS: architecture_flag(card or NO_CARD_ARCHITECTURE),
     }
-    chosen = [flag for names, flag in defaults.items() if not any(f.startswith(names) for f in own)]
+    chosen = []
+    for names, default in defaults.items():
+        if not any(flag.startswith(names) for flag in own):
+            chosen.append(default)
     return [*chosen, *_USUAL_FLAGS, *own, *(f"-I{folder}" for folder in cutlass)]

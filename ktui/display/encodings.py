@@ -26,15 +26,21 @@ _STAND_INS = {
     " ": "\u2800\xa0",
 }
 _ASCII = {character: plain for plain, group in _STAND_INS.items() for character in group}
+_BOXES_AND_BLOCKS = range(0x2500, 0x25A0)
+_BRAILLE = range(0x2800, 0x2900)
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")
 
 
 def is_utf8(encoding: str) -> bool:
+    """Whether `encoding` is a name of UTF-8."""
     return codecs.lookup(encoding).name == "utf-8"
 
 
 def legible(text: str, encoding: str) -> str:
-    """Symbols become ASCII even where the encoding has them: in GBK they are twice as wide."""
+    """The text with a stand-in for each character that `encoding` cannot show.
+
+    Symbols become ASCII even where the encoding has them: in GBK they are twice as wide.
+    """
     return _NOT_ASCII.sub(lambda found: _stand_in(found[0], encoding), text)
 
 
@@ -42,13 +48,14 @@ def legible(text: str, encoding: str) -> str:
 def _stand_in(character: str, encoding: str) -> str:
     if character in _ASCII:
         return _ASCII[character]
-    if "\u2500" <= character <= "\u259f":
+    if ord(character) in _BOXES_AND_BLOCKS:
         return "+"
-    if "\u2800" <= character <= "\u28ff":
+    if ord(character) in _BRAILLE:
         return "."
     if character.encode(encoding, "ignore"):
         return character
-    return "??" if unicodedata.east_asian_width(character) in "WF" else "?"
+    is_wide = unicodedata.east_asian_width(character) in ("W", "F")
+    return "??" if is_wide else "?"
 
 
 def _replace(error: UnicodeError) -> tuple[str, int]:

@@ -8,7 +8,7 @@ from ktui.language import tr, translatable
 
 
 class Component(Enum):
-    """In the order in which they are checked."""
+    """What the doctor checks, in the order in which it does."""
 
     GIT = "git"
     PYTHON = "python"
@@ -48,7 +48,10 @@ _TITLES = {
 
 
 class Health(Enum):
-    """A warning is for what ktui can do without. What it needs, or what is broken, has failed."""
+    """How a check came out.
+
+    A warning is for what ktui can do without. What it needs, or what is broken, has failed.
+    """
 
     OK = "ok"
     WARNING = "warning"
@@ -58,19 +61,24 @@ class Health(Enum):
 
 @dataclass(frozen=True)
 class Check:
+    """What was found of one component. The fields' names are those of `ktui doctor --json`."""
+
     name: Component
     state: Health
     found: str
     remedy: str | None = None
 
 
-def skipped(subject: Component, needed: Component) -> Check:
-    return Check(subject, Health.SKIPPED, tr("needs: {subject}", subject=needed.title))
+def skipped(component: Component, needed: Component) -> Check:
+    """The check of a component that cannot be looked at without `needed`."""
+    return Check(component, Health.SKIPPED, tr("needs: {subject}", subject=needed.title))
 
 
-def absent(subject: Component, remedy: str, state: Health = Health.WARNING) -> Check:
-    return Check(subject, state, tr("not found"), remedy)
+def absent(component: Component, remedy: str, health: Health = Health.WARNING) -> Check:
+    """The check of a component that is not installed."""
+    return Check(component, health, tr("not found"), remedy)
 
 
 def is_healthy(checks: Iterable[Check]) -> bool:
+    """Whether no check has failed."""
     return all(check.state is not Health.FAILED for check in checks)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import stat
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
@@ -52,12 +53,15 @@ fi
 
 
 class Aid(Enum):
+    """A file that `ktui doctor --write` can write."""
+
     CLANGD = "clangd"
     VSCODE = "vscode"
     SCRIPT = "script"
 
     @property
     def file(self) -> str:
+        """Its path from the repository's root."""
         return {
             Aid.CLANGD: ".clangd",
             Aid.VSCODE: ".vscode/c_cpp_properties.json",
@@ -78,36 +82,38 @@ class _Compiler:
     architecture: str
 
 
-def write_aids(site: Installation, aids: Iterable[Aid]) -> list[Path]:
-    """Write them all, or none if one cannot be merged with the user's file."""
-    compiler, texts = _compiler(site), {}
+def write_aids(installation: Installation, aids: Iterable[Aid]) -> list[Path]:
+    """Write all these files, or none if one cannot be merged with the user's."""
+    compiler, texts = _compiler(installation), {}
     writers = {Aid.CLANGD: _clangd, Aid.VSCODE: _vscode, Aid.SCRIPT: _script}
     for aid in aids:
-        path = site.root / aid.file
-        texts[path] = writers[aid](site, compiler, files.read_text(path) if path.exists() else "")
+        path = installation.root / aid.file
+        old = files.read_text(path) if path.exists() else ""
+        texts[path] = writers[aid](installation, compiler, old)
     for path, text in texts.items():
         files.write_atomically(path, text)
         if path.name == Aid.SCRIPT.file:
-            path.chmod(path.stat().st_mode | 0o100)
+            path.chmod(path.stat().st_mode | stat.S_IXUSR)
     return list(texts)
 
 
-def _compiler(site: Installation) -> _Compiler:
-    if not site.nvcc:
-        cause = tr("{nvcc} was not found, or does not run.", nvcc=site.settings.cuda.nvcc or "nvcc")
+def _compiler(installation: Installation) -> _Compiler:
+    if not installation.nvcc:
+        cause = tr(
+            "{nvcc} was not found, or does not run.", nvcc=installation.settings.cuda.nvcc or "nvcc"
+        )
         raise InputError(f"{cause} {tr(advice.INSTALL_NVCC)}")
     # nvcc knows its toolkit, also behind a wrapper script.
-    plan = toolkit.reply_to([site.nvcc, "--dryrun", "-E", "-x", "cu", os.devnull]).text
+    plan = toolkit.reply_to([installation.nvcc, "--dryrun", "-E", "-x", "cu", os.devnull]).text
     top = re.search(r"^#\$ TOP=(.+)", plan, re.MULTILINE)
     listed = " ".join(re.findall(r"^#\$ (?:SYSTEM_)?INCLUDES=(.*)", plan, re.MULTILINE))
-    flags = site.flags
+    toolkit_folders = re.findall(r'"(?:-I)?(/[^"]*)"', listed)
+    root, flags = installation.root, installation.flags
     return _Compiler(
-        nvcc=site.nvcc,
-        home=os.path.normpath(top[1] if top else Path(site.nvcc).resolve().parents[1]),
-        own_folders=[os.path.normpath(site.root / each) for each in include_folders(flags)],
-        toolkit_folders=[
-            os.path.normpath(each) for each in re.findall(r'"(?:-I)?(/[^"]*)"', listed)
-        ],
+        nvcc=installation.nvcc,
+        home=os.path.normpath(top[1] if top else Path(installation.nvcc).resolve().parents[1]),
+        own_folders=[os.path.normpath(root / each) for each in include_folders(flags)],
+        toolkit_folders=[os.path.normpath(each) for each in toolkit_folders],
         defines=[flag[2:] for flag in flags if flag.startswith("-D") and flag[2:]],
         standard=toolkit.flag_value(flags, "-std", "--std") or "c++17",
         architecture=toolkit.architecture_in(flags) or toolkit.NO_CARD_ARCHITECTURE,
@@ -126,8 +132,8 @@ def _with_endings_of(old: str, new: str) -> str:
     return new.replace("\n", "\r\n") if "\r\n" in old else new
 
 
-def _clangd(site: Installation, compiler: _Compiler, old: str) -> str:
-    """A YAML document of its own, and the first, so that the user's have the last word."""
+def _clangd(installation: Installation, compiler: _Compiler, old: str) -> str:
+    """`.clangd` with ktui's flags as its first YAML document, so that the user's overrule them."""
     flags = [
         *("-xcuda", f"--cuda-path={compiler.home}", f"--cuda-gpu-arch={compiler.architecture}"),
         *(f"-std={compiler.standard}", "--no-cuda-version-check", "-Wno-unknown-cuda-version"),
@@ -157,10 +163,11 @@ def _clangd(site: Installation, compiler: _Compiler, old: str) -> str:
     return old.removesuffix(theirs) + _with_endings_of(old, ours + between) + theirs
 
 
-def _vscode(site: Installation, compiler: _Compiler, old: str) -> str:
+def _vscode(installation: Installation, compiler: _Compiler, old: str) -> str:
     def portable(folder: str) -> str:
-        inside = Path(folder).is_relative_to(site.root)
-        return folder.replace(str(site.root), "${workspaceFolder}", 1) if inside else folder
+        if not Path(folder).is_relative_to(installation.root):
+            return folder
+        return folder.replace(str(installation.root), "${workspaceFolder}", 1)
 
     configuration = {
         "name": "ktui",
@@ -173,18 +180,20 @@ def _vscode(site: Installation, compiler: _Compiler, old: str) -> str:
     try:
         return merged(old if old.strip() else blank, {"configurations": [configuration]})
     except json.JSONDecodeError as error:
-        raise InputError(f"{site.root / Aid.VSCODE.file}:{error.lineno}: {error.msg}") from error
+        raise InputError(
+            f"{installation.root / Aid.VSCODE.file}:{error.lineno}: {error.msg}"
+        ) from error
 
 
-def _script(site: Installation, compiler: _Compiler, old: str) -> str:
+def _script(installation: Installation, compiler: _Compiler, old: str) -> str:
     start = shlex.join([compiler.nvcc, "-Xptxas=-v"])
     ours = _marked(
-        f'program() {{ {start} "$@" {shlex.join(site.flags)}; }}',
-        f'object() {{ {start} -x cu -c "$@" {shlex.join(site.compiling_flags)}; }}',
+        f'program() {{ {start} "$@" {shlex.join(installation.flags)}; }}',
+        f'object() {{ {start} -x cu -c "$@" {shlex.join(installation.compiling_flags)}; }}',
     )
     if _OURS.search(old):
         return _replaced(old, ours)
     if old:
-        path = site.root / Aid.SCRIPT.file
+        path = installation.root / Aid.SCRIPT.file
         raise Refusal(tr("{path} is not ktui's. Move it away, and try again.", path=path))
     return _SCRIPT.format(ours=ours)

@@ -11,9 +11,9 @@ from ktui.doctor.profilers import check_profilers
 from ktui.doctor.toolchain import check_toolchain
 
 
-def examine(site: Installation) -> Iterator[Check]:
-    """One check for each `Subject`, as soon as it is known. It changes nothing."""
-    yield from check_machine(site)
+def examine(installation: Installation) -> Iterator[Check]:
+    """One check for each `Component`, as soon as it is known. It changes nothing."""
+    yield from check_machine(installation)
     with tempfile.TemporaryDirectory(prefix="ktui-", ignore_cleanup_errors=True) as scratch:
-        yield from check_toolchain(site, Path(scratch))
-        yield from check_profilers(site, Path(scratch))
+        yield from check_toolchain(installation, Path(scratch))
+        yield from check_profilers(installation, Path(scratch))

@@ -14,15 +14,18 @@ from ktui.profiles.readers.ncu_report import find_ncu
 from ktui.runs.backends.spare import caller_environment
 
 _COUNTER = "sm__cycles_elapsed.avg"
+_SHOWN_CHARACTERS = 300
 _ONE_LAUNCH = "import torch; torch.ones(1, device='cuda').cpu()"
 
 
-def check_profilers(site: Installation, scratch: Path) -> Iterator[Check]:
+def check_profilers(installation: Installation, scratch: Path) -> Iterator[Check]:
+    """Check ncu, its permission and nsys. `scratch` may hold the CUDA program that was built."""
     ncu = find_ncu()
     remedy = tr("For hardware counters, install Nsight Compute, and put ncu on the PATH.")
-    yield (installed := _installed(Component.NCU, ncu, remedy))
+    installed = _installed(Component.NCU, ncu, remedy)
+    yield installed
     if ncu and installed.state is Health.OK:
-        yield _permission(site, ncu, scratch)
+        yield _permission(installation, ncu, scratch)
     else:
         yield skipped(Component.NCU_PERMISSION, Component.NCU)
     remedy = tr(
@@ -31,35 +34,35 @@ def check_profilers(site: Installation, scratch: Path) -> Iterator[Check]:
     yield _installed(Component.NSYS, shutil.which("nsys"), remedy)
 
 
-def _installed(subject: Component, path: str | None, remedy: str) -> Check:
+def _installed(component: Component, path: str | None, remedy: str) -> Check:
     if path is None:
-        return absent(subject, remedy)
+        return absent(component, remedy)
     reply = toolkit.reply_to([path, "--version"])
     if not reply.succeeded:
-        return Check(subject, Health.FAILED, one_line(reply.text)[-300:], remedy)
+        return Check(component, Health.FAILED, one_line(reply.text)[-_SHOWN_CHARACTERS:], remedy)
     version = re.search(r"\d+\.\d+[\d.]*", reply.text)
-    return Check(subject, Health.OK, f"{version[0]}, {path}" if version else path)
+    return Check(component, Health.OK, f"{version[0]}, {path}" if version else path)
 
 
-def _permission(site: Installation, ncu: str, scratch: Path) -> Check:
-    """Only reading a counter tells: the driver, the user and the container all have a say."""
-    subject, program = Component.NCU_PERMISSION, scratch / Component.CUDA_PROGRAM.value
-    if site.architecture and program.exists():
+def _permission(installation: Installation, ncu: str, scratch: Path) -> Check:
+    """Try to read a counter. Nothing else tells: driver, user and container all have a say."""
+    component, program = Component.NCU_PERMISSION, scratch / Component.CUDA_PROGRAM.value
+    if installation.architecture and program.exists():
         target = [str(program)]
-    elif isinstance(site.worker, Worker) and site.worker.architecture:
-        target = [site.python, "-c", _ONE_LAUNCH]
+    elif isinstance(installation.worker, Worker) and installation.worker.architecture:
+        target = [installation.python, "-c", _ONE_LAUNCH]
     else:
-        return skipped(subject, Component.GPU)
+        return skipped(component, Component.GPU)
     command = [ncu, "--clock-control", "none", "--metrics", _COUNTER, "--launch-count", "1"]
     said = toolkit.reply_to([*command, *target], scratch, caller_environment()).text
     if re.search(rf"(?m)^ *{_COUNTER} .*\d", said):
-        return Check(subject, Health.OK, tr("it read a counter"))
+        return Check(component, Health.OK, tr("it read a counter"))
     if "ERR_NVGPUCTRPERM" in said:
         remedy = f"{tr(advice.ALLOW_COUNTERS)} {tr('If you have sudo, collect with --sudo.')}"
-        return Check(subject, Health.WARNING, "ERR_NVGPUCTRPERM", remedy)
+        return Check(component, Health.WARNING, "ERR_NVGPUCTRPERM", remedy)
     remedy = advice.advice_for(said) or tr(
         "Profiles will come from the PyTorch profiler. ncu needs a version that knows this card "
         "and driver, and no other profiler, such as DCGM, on the card."
     )
     lines = (line for line in said.splitlines() if "==PROF==" not in line)
-    return Check(subject, Health.WARNING, one_line(" ".join(lines))[:300], remedy)
+    return Check(component, Health.WARNING, one_line(" ".join(lines))[:_SHOWN_CHARACTERS], remedy)

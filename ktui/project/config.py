@@ -90,6 +90,7 @@ class Kernel:
 
     @property
     def entry(self) -> str:
+        """Its `FILE:FUNCTION`."""
         return f"{self.file}:{self.function}"
 
     @property
@@ -107,6 +108,8 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Project:
+    """A repository's `ktui.toml`, read and checked."""
+
     root: Path
     language: Language
     settings: Settings
@@ -120,6 +123,7 @@ class Project:
         return next(own, self.settings).cuda
 
     def kernel(self, name: str) -> Kernel:
+        """The kernel with that name. Raises, listing the others, if there is none."""
         for kernel in self.kernels:
             if kernel.name == name:
                 return kernel
@@ -156,6 +160,7 @@ def find_project(start: Path) -> Project | None:
 
 
 def load_project(start: Path) -> Project:
+    """The project around `start`. Raises, saying how to set one up, if there is none."""
     project = find_project(start)
     if project is None:
         raise InputError(
@@ -169,6 +174,7 @@ def load_project(start: Path) -> Project:
 
 
 def parse_project(root: Path, text: str) -> Project:
+    """The project that this text of `ktui.toml` describes."""
     path = root / CONFIG_NAME
     try:
         table = tomllib.loads(text.removeprefix("\ufeff"))
@@ -217,6 +223,7 @@ def _kernel(root: Path, top: _TopTable, name: str, shared: dict[str, Any]) -> Ke
 
 
 def check_name(name: str) -> None:
+    """Refuse a name that could not be a kernel's or a family's folder."""
     if not _NAME.fullmatch(name):
         raise InputError(
             tr("{name!r} cannot be a name. Use up to 64 letters, digits, _ . or -.", name=name)
@@ -236,7 +243,7 @@ def split_entry(entry: str) -> tuple[str, str]:
 def inside(root: Path, relative: str) -> str:
     """The path in normal form. Raises if it leaves the working tree, by its name or by a link."""
     path = PurePosixPath(os.path.normpath(relative))
-    leaves = path.is_absolute() or {"..", ".git"} & set(path.parts)
+    leaves = path.is_absolute() or ".." in path.parts or ".git" in path.parts
     if leaves or not Path(os.path.realpath(root / path)).is_relative_to(root):
         raise InputError(tr("{path} is outside the repository.", path=relative))
     return str(path)
@@ -248,11 +255,15 @@ def with_kernel(
     """The config's text with one more kernel. Appending keeps the user's comments and order."""
     import tomli_w
 
-    problem = {} if overrides == UNCHANGED else {"problem": msgspec.to_builtins(overrides)}
-    keys = {"entry": entry, "spec": spec, **settings, **problem}
+    keys = {"entry": entry, "spec": spec, **settings}
+    if overrides != UNCHANGED:
+        keys["problem"] = msgspec.to_builtins(overrides)
     table = tomli_w.dumps({"kernels": {name: keys}})
-    addition = ("\n" if text.endswith("\n") else "\n\n") + table
-    return text + (addition.replace("\n", "\r\n") if "\r\n" in text else addition)
+    gap = "\n" if text.endswith("\n") else "\n\n"
+    addition = gap + table
+    if "\r\n" in text:
+        addition = addition.replace("\n", "\r\n")
+    return text + addition
 
 
 def adopt_language(project: Project) -> None:

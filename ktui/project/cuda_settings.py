@@ -17,7 +17,10 @@ _QUOTED_NAME = re.compile(r"""["']([\w./-]{1,200}\.\w{1,3})["']""")
 
 
 class Cuda(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Paths are from the repository's root. A library is a name for `-l`, or a file."""
+    """How to build CUDA kernels.
+
+    Paths are from the repository's root. A library is a name for `-l`, or a file.
+    """
 
     nvcc: str | None = None
     arch: Annotated[str, msgspec.Meta(pattern=r"^sm_\d+[af]?$")] | None = None
@@ -26,15 +29,17 @@ class Cuda(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     libraries: tuple[str, ...] = ()
 
     def compiler(self, root: Path) -> str | None:
-        return str(root / _expanded(self.nvcc)) if self.nvcc and "/" in self.nvcc else self.nvcc
+        """The nvcc that is configured: a full path, or a name to look for on the PATH."""
+        if self.nvcc and "/" in self.nvcc:
+            return str(root / _expanded(self.nvcc))
+        return self.nvcc
 
     def nvcc_flags(self, root: Path) -> tuple[str, ...]:
         """All of it as flags. A folder inside `root` is named from there, whatever was written."""
-        words = [
-            *([architecture_flag(self.arch)] if self.arch else []),
-            *(f"-I{_expanded(folder)}" for folder in self.include),
-            *(word for library in self.libraries for word in _linking(_expanded(library))),
-        ]
+        words = [architecture_flag(self.arch)] if self.arch else []
+        words += [f"-I{_expanded(folder)}" for folder in self.include]
+        for library in self.libraries:
+            words += _linking(_expanded(library))
         flags = includes.split_flags([*self.flags, shlex.join(words)])
         return tuple(flag.replace(f"-I{root}/", "-I", 1) for flag in flags)
 
@@ -50,7 +55,9 @@ def _linking(library: str) -> list[str]:
     path = PurePosixPath(library)
     if ".so" in path.suffixes:
         return [f"-L{path.parent}", f"-l:{path.name}"]
-    return [library if path.suffix in (".a", ".o") else f"-l{library.removeprefix('-l')}"]
+    if path.suffix in (".a", ".o"):
+        return [library]
+    return [f"-l{library.removeprefix('-l')}"]
 
 
 def native_paths(

@@ -1,7 +1,8 @@
 """A GPU MODE task folder's `task.yml`: the files to stage, and the cases."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -28,6 +29,8 @@ class _File(msgspec.Struct, frozen=True):
 
 
 class Task(msgspec.Struct, frozen=True):
+    """What ktui reads of a `task.yml`."""
+
     files: tuple[_File, ...]
     benchmarks: tuple[Parameters, ...]
     tests: tuple[Parameters, ...] | None = None
@@ -47,34 +50,47 @@ class Task(msgspec.Struct, frozen=True):
         return (*self.benchmarks, *(self.tests or ()))
 
     def size_names(self) -> list[str]:
-        return list(dict.fromkeys(name for case in self._cases for name in case))
+        """The parameters that any of its cases has."""
+        return _parameter_names(self._cases)
 
     def spec_names(self, sizes: Mapping[str, Size]) -> dict[str, object]:
+        """The cases under the names that a ktui spec gives them, with `sizes` set in each."""
         return {
             "CASES": _named(self.benchmarks, sizes, "", "benchmark"),
             "EDGE_CASES": _named(self.tests or (), sizes, "test ", "test"),
         }
 
 
+def _parameter_names(cases: Iterable[Parameters]) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(cases)))
+
+
 def _named(
     listed: tuple[Parameters, ...], sizes: Mapping[str, Size], prefix: str, word: str
 ) -> dict[str, Parameters]:
-    """By what tells them apart, if that is short, and else by number."""
+    """The cases, named by what tells them apart if that is short, and else by number."""
     cases = [{**case, **sizes} for case in listed]
     if sizes:
-        cases = list({repr(case | {"seed": 0}): case for case in cases}.values())
-    varying = [
-        key
-        for key in dict.fromkeys(key for case in cases for key in case)
-        if key != "seed" and len({repr(case.get(key)) for case in cases}) > 1
-    ]
-    names = [",".join(f"{key}={case[key]}" for key in varying if key in case) for case in cases]
+        # At the same sizes, cases may differ in nothing but their seed.
+        distinct = {repr(case | {"seed": 0}): case for case in cases}
+        cases = list(distinct.values())
+    varying = [key for key in _parameter_names(cases) if key != "seed" and _varies(key, cases)]
+    names = [_name_of(case, varying) for case in cases]
     if len(set(names)) == len(names) and all(0 < len(name) <= _LONGEST_NAME for name in names):
         return {prefix + name: case for name, case in zip(names, cases, strict=True)}
     return {f"{word} {number}": case for number, case in enumerate(cases, start=1)}
 
 
+def _varies(key: str, cases: list[Parameters]) -> bool:
+    return len({repr(case.get(key)) for case in cases}) > 1
+
+
+def _name_of(case: Parameters, keys: list[str]) -> str:
+    return ",".join(f"{key}={case[key]}" for key in keys if key in case)
+
+
 def parse_task(path: Path, content: bytes) -> Task:
+    """The task in a `task.yml`. Raises, naming `path`, if it is none that ktui can run."""
     # Imported here, as most projects have no task, and the app's first frame should not wait.
     import yaml
 

@@ -25,11 +25,15 @@ _UNIT = rf"[ \t]*({'|'.join(_UNITS_US)})(?![\w/])"
 _TIME = re.compile(rf"(?<![\w.,])(-?(?:\d+,)*{_NUMBER}){_UNIT}", re.ASCII)
 _BUILD_FILES = ("Makefile", "makefile", "CMakeLists.txt")
 _LISTED = 4
+_UNIT_WITHIN_CHARACTERS = 32
+_LARGEST_NUMBER = 1e15
 
 Variable = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 class Harness(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A benchmark program's commands and cases, and how to find the time in its output."""
+
     check: str
     run: str
     build: str | None = None
@@ -51,7 +55,7 @@ class Harness(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             )
 
     def environment(self) -> Environment:
-        """ktui cannot see the program's device, so the host stands for one that has no name."""
+        """Where the program runs. The host stands for a device that the spec does not name."""
         host = platform.node()
         return Environment(PROGRAM_DEVICE, self.device or host, python="", torch="", host=host)
 
@@ -78,13 +82,13 @@ class Harness(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                     times=", ".join(f"{number} {unit}" for number, unit in found[:_LISTED]),
                 )
             )
-        times, steps = zip(*(_microseconds(number, unit) for number, unit in found), strict=True)
-        return median(times), min(steps)
+        readings = [_microseconds(number, unit) for number, unit in found]
+        return median(time for time, _ in readings), min(step for _, step in readings)
 
     def _readings(self, output: str) -> Iterator[tuple[str, str | None]]:
         if self.time:
             for match in re.finditer(self.time, output, re.MULTILINE):
-                unit = re.match(_UNIT, output[match.end(1) :][:32], re.ASCII)
+                unit = re.match(_UNIT, output[match.end(1) :][:_UNIT_WITHIN_CHARACTERS], re.ASCII)
                 yield match[1] or "", unit[1] if unit else self.unit
         elif re.fullmatch(_NUMBER, output.strip()):
             yield output.strip(), self.unit
@@ -95,16 +99,18 @@ class Harness(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 def _microseconds(number: str, unit: str | None) -> tuple[float, float]:
     if unit is None:
         raise ValueError(tr("the time {number} has no unit. Set `unit`.", number=number))
-    if not re.fullmatch(_NUMBER, number) or not 0 < float(number) < 1e15:
+    if not re.fullmatch(_NUMBER, number) or not 0 < float(number) < _LARGEST_NUMBER:
         raise ValueError(
             tr("{time} is no time. Print a plain number above zero.", time=f"{number} {unit}")
         )
     digits, _, exponent = number.lower().partition("e")
-    step = 10.0 ** (int(exponent or 0) - len(digits.partition(".")[2]))
+    decimals = digits.partition(".")[2]
+    step = 10.0 ** (int(exponent or 0) - len(decimals))
     return float(number) * _UNITS_US[unit], step * _UNITS_US[unit]
 
 
 def parse_harness(path: Path, text: str) -> Harness:
+    """The harness in a TOML spec's text. Errors name `path`."""
     try:
         table = tomllib.loads(text.removeprefix("\ufeff"))
         if isinstance(table.get("format"), int):

@@ -14,11 +14,12 @@ from ktui.errors import InputError
 from ktui.project.config import private_folder
 from ktui.storage import files
 
+_PROBE_LIMIT_S = 20
 _HAS_TORCH = "import importlib.util as u, sys; sys.exit(u.find_spec('torch') is None)"
 
 
 def worker_python(configured: str | None, root: Path) -> str:
-    """`KTUI_PYTHON`, else the configured one, else the nearest environment that has torch.
+    """The worker's Python: `KTUI_PYTHON`, else the configured one, else the nearest with torch.
 
     Links are not resolved: a virtual environment's Python is one, and works only by that name.
     """
@@ -51,7 +52,8 @@ def note_run(configured: str | None, root: Path) -> None:
     if configured and not os.environ.get("KTUI_PYTHON"):
         python = _locate(configured, root)
         with suppress(InputError):
-            if not (mark := _mark(python, root)).exists():
+            mark = _mark(python, root)
+            if not mark.exists():
                 files.write_atomically(mark, os.fsencode(python))
 
 
@@ -70,7 +72,9 @@ def _has_torch(python: str) -> bool:
     if Path(python).parent == Path(sys.executable).parent:
         return find_spec("torch") is not None
     try:
-        probe = subprocess.run([python, "-c", _HAS_TORCH], cwd="/", capture_output=True, timeout=20)
+        probe = subprocess.run(
+            [python, "-c", _HAS_TORCH], cwd="/", capture_output=True, timeout=_PROBE_LIMIT_S
+        )
     except (OSError, subprocess.TimeoutExpired):
         return False
     return probe.returncode == 0

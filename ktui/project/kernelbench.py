@@ -17,6 +17,7 @@ def _assignments(module: ast.Module) -> Iterator[tuple[ast.Assign | ast.AnnAssig
 
 
 def size_names(problem: ast.Module) -> list[str]:
+    """The names that the problem assigns at its top level."""
     return list(dict.fromkeys(name for _, names in _assignments(problem) for name in names))
 
 
@@ -45,6 +46,7 @@ def _like(statement: ast.Assign | ast.AnnAssign, size: Size) -> object:
 
 
 def spec_names(overrides: Overrides) -> dict[str, object]:
+    """The names of a ktui spec that stand for these overrides."""
     names: dict[str, object] = {}
     if overrides.dtype:
         names["DTYPE"] = overrides.dtype

@@ -22,21 +22,25 @@ class Overrides(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
 
     @classmethod
     def typed(cls, sizes: Iterable[str], **others: Any) -> "Overrides":
-        """From the command line, where a size is `NAME=VALUE`."""
+        """The overrides that a command line gives, where a size is `NAME=VALUE`."""
         try:
             return msgspec.convert({"sizes": dict(map(_size, sizes)), **others}, cls)
         except msgspec.ValidationError as error:
             raise InputError(str(error)) from error
 
     def flags(self) -> list[str]:
-        return [
-            *(f"--size={name}={value!r}" for name, value in self.sizes.items()),
-            *([f"--dtype={self.dtype}"] if self.dtype else []),
-            *([] if self.tolerance is None else [f"--tolerance={self.tolerance}"]),
-            *(["--own-inputs"] if self.own_inputs else []),
-        ]
+        """The command line's options that would set the same."""
+        flags = [f"--size={name}={value!r}" for name, value in self.sizes.items()]
+        if self.dtype:
+            flags.append(f"--dtype={self.dtype}")
+        if self.tolerance is not None:
+            flags.append(f"--tolerance={self.tolerance}")
+        if self.own_inputs:
+            flags.append("--own-inputs")
+        return flags
 
     def require_sizes_among(self, known: Collection[str], file: str) -> None:
+        """Refuse a size that `file` does not have."""
         if unknown := self.sizes.keys() - known:
             raise InputError(
                 tr(

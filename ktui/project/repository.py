@@ -14,6 +14,8 @@ from ktui.storage import files
 _SYMBOLIC_LINK = "120000"
 _EXECUTABLE = "100755"
 _SUBMODULE = "160000"
+# merge-file exits with the number of conflicts, up to this.
+_MOST_CONFLICTS = 127
 # Even a scratch index calls hooks and the file monitor, which may be scripts of the repository.
 _NO_HOOKS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=")
 
@@ -40,6 +42,8 @@ class Blob:
 
 @dataclass(frozen=True)
 class Commit:
+    """A line of the log."""
+
     id: str
     date: str
     subject: str
@@ -47,6 +51,8 @@ class Commit:
 
 @dataclass(frozen=True)
 class GitState:
+    """What is checked out. `branch` is None when detached, and `head` before the first commit."""
+
     branch: str | None
     head: str | None
 
@@ -75,12 +81,15 @@ class Repository:
         if index:
             environment["GIT_INDEX_FILE"] = str(index)
         commits = arguments[0] == "commit"
+        command = ["git", "-c", "core.quotepath=off"]
+        if not commits:
+            command += _NO_HOOKS
         # A file, as a pipe would end early if ktui were killed, and git would go on with half.
         with files.naming(self.root), tempfile.TemporaryFile() as source:
             source.write(stdin)
             source.seek(0)
             started = self._git.execute(
-                ["git", "-c", "core.quotepath=off", *(() if commits else _NO_HOOKS), *arguments],
+                [*command, *arguments],
                 istream=source,
                 env=environment,
                 as_process=True,
@@ -122,10 +131,12 @@ class Repository:
                 self._run("config", key, value)
 
     def configure(self, key: str, value: str) -> None:
+        """Set a key in the repository's own config, unless git already has that value."""
         if self._optional("config", key) != value:
             self._run("config", key, value)
 
     def state(self) -> GitState:
+        """The branch and the commit that are checked out."""
         # Unlike the optional queries, this one reports a repository that git refuses to read.
         branch = self._text("branch", "--show-current")
         return GitState(branch or None, self.resolve("HEAD"))
@@ -135,6 +146,7 @@ class Repository:
         return self._optional("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
     def has(self, commit: str, path: str) -> bool:
+        """Whether the commit has this path."""
         return bool(self._optional("rev-parse", "--verify", "--end-of-options", f"{commit}:{path}"))
 
     def find_commit(self, trailer: str) -> str | None:
@@ -143,11 +155,12 @@ class Repository:
         return self._optional("log", "-1", "--format=%H", pattern, "HEAD", "--glob=refs/ktui/*")
 
     def find_commit_since(self, start: str, trailer: str) -> str | None:
-        """The same on any branch, after `start`. Raises rather than miss one."""
+        """The newest commit with this line, on any branch after `start`. Raises if git fails."""
         places = ("HEAD", "--branches", "--glob=refs/ktui/*", f"^{start}")
         return self._text("rev-list", "-1", f"--grep=^ *{trailer}$", *places) or None
 
     def contains(self, commit: str, ancestor: str) -> bool:
+        """Whether `ancestor` is in the history of `commit`."""
         return self._optional("rev-list", "--count", f"{commit}..{ancestor}") == "0"
 
     def log(self, commit: str, paths: Collection[str], without: str, limit: int) -> list[Commit]:
@@ -165,14 +178,18 @@ class Repository:
         """The newest change to these paths after `since` that is a merge, or someone else's."""
         options = ("--first-parent", "--format=%H %P%x00%ae", f"{since}..HEAD")
         rows = self._text("log", *options, "--", *_literal(paths)).splitlines()
-        me = rows and self._optional("var", "GIT_AUTHOR_IDENT")
+        if not rows:
+            return None
+        identity = self._optional("var", "GIT_AUTHOR_IDENT") or ""
         for row in rows:
-            commits, _, author = row.partition("\0")
-            if len(commits.split()) > 2 or f"<{author}>" not in (me or ""):
-                return commits.split()[0]
+            ids, _, author = row.partition("\0")
+            commit, *parents = ids.split()
+            if len(parents) > 1 or f"<{author}>" not in identity:
+                return commit
         return None
 
     def untracked_files(self) -> list[str]:
+        """Files that git neither tracks nor ignores."""
         return self._names("ls-files", "--others", "--exclude-standard", "-z")
 
     def modified_files(self) -> list[str]:
@@ -188,13 +205,14 @@ class Repository:
     def outside_commits(self) -> list[str]:
         """What no commit holds: ignored files and folders, and submodules."""
         options = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
-        staged = (
-            self._names("ls-files", "--stage", "-z") if (self.root / ".gitmodules").exists() else []
-        )
-        submodules = [row.partition("\t")[2] for row in staged if row.startswith(_SUBMODULE)]
-        return [path.rstrip("/") for path in self._names("ls-files", *options)] + submodules
+        paths = [path.rstrip("/") for path in self._names("ls-files", *options)]
+        if (self.root / ".gitmodules").exists():
+            staged = self._names("ls-files", "--stage", "-z")
+            paths += [row.partition("\t")[2] for row in staged if row.startswith(_SUBMODULE)]
+        return paths
 
     def blobs(self, commit: str) -> dict[str, Blob]:
+        """The commit's files, by path."""
         found = {}
         for row in self._names("ls-tree", "-r", "-l", "-z", commit):
             details, _, path = row.partition("\t")
@@ -204,6 +222,7 @@ class Repository:
         return found
 
     def contents(self, blobs: Collection[Blob]) -> list[bytes]:
+        """The content of each blob, from one call of git."""
         request = "".join(f"{blob.id}\n" for blob in blobs).encode()
         output = self._run("cat-file", "--batch", "--buffer", stdin=request)
         found, offset = [], 0
@@ -236,9 +255,11 @@ class Repository:
             return self._run("diff-index", "--cached", "--patch", "--binary", commit, index=index)
 
     def diff(self, before: str, after: str, paths: Collection[str]) -> bytes:
+        """The changes to `paths` between two commits, as a patch."""
         return self._run("diff-tree", "-r", "--patch", before, after, "--", *_literal(paths))
 
     def patched_paths(self, patch: bytes) -> list[str]:
+        """The files that a patch changes."""
         rows = self._run("apply", "--numstat", "-z", stdin=patch).split(b"\0")
         return [os.fsdecode(row.split(b"\t", 2)[2]) for row in rows if row]
 
@@ -254,14 +275,14 @@ class Repository:
             self._run("apply", "--whitespace=nowarn", stdin=merged)
 
     def merge_lines(self, base: str, ours: str, theirs: str) -> str:
-        """With markers where they conflict."""
+        """Merge two versions of a text as git does, with markers where they conflict."""
         with _scratch() as folder:
             texts = {"ours": ours, "base": base, "theirs": theirs}
             for name, text in texts.items():
                 (folder / name).write_bytes(text.encode())
             options = ["--stdout", *(f"-L{name}" for name in texts)]
             paths = (str(folder / name) for name in texts)
-            return self._run("merge-file", *options, *paths, allowed=127).decode()
+            return self._run("merge-file", *options, *paths, allowed=_MOST_CONFLICTS).decode()
 
     def merge_base_of(self, path: str) -> bytes:
         """The file as both sides of a conflict started from it. Empty if git no longer says."""
@@ -274,17 +295,22 @@ class Repository:
         return {path: found.get(path) for path in paths}
 
     def committed_ids(self, commit: str, paths: Collection[str]) -> BlobIds:
+        """The ids of these paths in a commit."""
         blobs = self.blobs(commit) if paths else {}
-        return {p: f"{blobs[p].mode} {blobs[p].id}" if p in blobs else None for p in paths}
+        ids: BlobIds = dict.fromkeys(paths)
+        for path in blobs.keys() & paths:
+            ids[path] = f"{blobs[path].mode} {blobs[path].id}"
+        return ids
 
     def working_ids(self, paths: Collection[str]) -> BlobIds:
+        """The ids that these paths would have if they were committed as they are."""
         if not paths:
             return {}
         with self._index_with("HEAD", paths) as index:
             return self._indexed_ids(paths, index)
 
     def staged_ids(self, paths: Collection[str]) -> BlobIds:
-        """Of those paths that the user's index has otherwise than HEAD."""
+        """The ids of those paths that the user's index has otherwise than HEAD."""
         changed = self._names("diff-index", "--cached", "--name-only", "-z", "HEAD")
         staged = set(changed).intersection(paths)
         return self._indexed_ids(staged) if staged else {}
@@ -302,7 +328,7 @@ class Repository:
         self._unstage(paths)
 
     def commit_past_index(self, paths: Collection[str], message: str) -> str:
-        """The same, but the user's index is left behind until `catch_up_index`."""
+        """Commit exactly these paths, leaving the user's index behind until `catch_up_index`."""
         if any(self.resolve(name) for name in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")):
             raise Refusal(tr("A merge is in progress. Finish or abort it first."))
         if self.git_path("index.lock").exists():
@@ -318,7 +344,7 @@ class Repository:
         if self.contains("HEAD", commit):
             changed = self._names("diff-tree", "-r", "--name-only", "-z", before, commit)
             then = self.committed_ids(before, changed) | staged
-            self._unstage([p for p, blob in self._indexed_ids(then).items() if blob == then[p]])
+            self._unstage(_agreeing(self._indexed_ids(then), then))
 
     def _unstage(self, paths: Collection[str]) -> None:
         if paths:
@@ -327,6 +353,7 @@ class Repository:
             self._run("reset", *options, stdin=listing)
 
     def git_path(self, name: str) -> Path:
+        """Where a file of the git directory is, also from a linked working tree."""
         return self.root / self._text("rev-parse", "--git-path", name)
 
     def commit_aside(self, paths: Collection[str], message: str, ref: str) -> str:
@@ -341,6 +368,7 @@ class Repository:
         return commit.decode().strip()
 
     def delete_ref(self, ref: str) -> None:
+        """Delete a ref, if it exists."""
         self._run("update-ref", "-d", ref)
 
     def take_back(self, commit: str, aside: str) -> bool:
@@ -367,12 +395,12 @@ class Repository:
             known = (path for path in edits if wanted[path])
             self._run("checkout-index", f"--prefix={ready}/", "--", *known, index=index)
             present = self.working_ids(edits)
-            for path in (each for each in edits if present[each] == edits[each]):
+            for path in _agreeing(edits, present):
                 if wanted[path]:
                     files.copy_atomically(ready / path, self.root / path)
                 else:
                     files.remove(self.root / path)
-        self._unstage([p for p, blob in self.staged_ids(edits).items() if blob == edits[p]])
+        self._unstage(_agreeing(self.staged_ids(edits), edits))
         return [path for path in edits if present[path] not in (edits[path], wanted[path])]
 
 
@@ -381,6 +409,11 @@ def _scratch() -> Iterator[Path]:
     place = Path(tempfile.tempdir or "/tmp")
     with files.naming(place), tempfile.TemporaryDirectory(prefix="ktui-") as folder:
         yield Path(folder)
+
+
+def _agreeing(ids: BlobIds, others: BlobIds) -> list[str]:
+    """Those paths of `ids` that are the same in `others`."""
+    return [path for path, blob in ids.items() if blob == others[path]]
 
 
 def _literal(paths: Collection[str]) -> list[str]:

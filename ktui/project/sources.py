@@ -26,20 +26,26 @@ _NEIGHBOUR_LIMIT_BYTES = 1 << 20
 
 
 class Tree(ABC):
-    @abstractmethod
-    def exists(self, path: str) -> bool: ...
+    """Files by their paths from the repository's root."""
 
     @abstractmethod
-    def read(self, path: str) -> bytes: ...
+    def exists(self, path: str) -> bool:
+        """Whether there is a file at `path`."""
 
     @abstractmethod
-    def paths(self) -> Iterable[str]: ...
+    def read(self, path: str) -> bytes:
+        """The file's content."""
+
+    @abstractmethod
+    def paths(self) -> Iterable[str]:
+        """Every file that git tracks or does not ignore."""
 
     @abstractmethod
     def link_target(self, path: str) -> str | None:
         """Where a symbolic link points, as a path in this tree."""
 
     def read_all(self, paths: Collection[str]) -> dict[str, bytes]:
+        """The content of each of these files."""
         return {path: self.read(path) for path in paths}
 
     def matching(self, patterns: Iterable[str]) -> list[str]:
@@ -48,9 +54,11 @@ class Tree(ABC):
         return [path for path in self.paths() if any(fnmatchcase(path, form) for form in forms)]
 
     def text_of(self, path: str) -> str:
+        """The file as UTF-8, whatever its bytes. Empty if there is no such file."""
         return self.read(path).decode(errors="replace") if self.exists(path) else ""
 
     def hash_of(self, path: str) -> str | None:
+        """The hash of the file's content, or None if there is no such file."""
         return content_hash(self.read(path)) if self.exists(path) else None
 
     def hashes_of(self, paths: Collection[str]) -> dict[str, str | None]:
@@ -61,6 +69,8 @@ class Tree(ABC):
 
 @dataclass(frozen=True)
 class WorkingTree(Tree):
+    """The files as they are on the disk."""
+
     root: Path
 
     def exists(self, path: str) -> bool:
@@ -83,10 +93,11 @@ class WorkingTree(Tree):
         with files.naming(folder):
             for parent in parents:
                 (folder / parent).mkdir(parents=True, exist_ok=True)
-            for entry in (each for parent in parents for each in (self.root / parent).iterdir()):
-                link = folder / entry.relative_to(self.root)
-                if not link.exists() and entry.name not in (".git", "__pycache__"):
-                    link.symlink_to(entry)
+            for parent in parents:
+                for entry in (self.root / parent).iterdir():
+                    link = folder / parent / entry.name
+                    if not link.exists() and entry.name not in (".git", "__pycache__"):
+                        link.symlink_to(entry)
 
 
 class Revision(Tree):
@@ -185,7 +196,9 @@ def scan_source(
 ) -> dict[str, bytes]:
     """The files of `read_source`, in the order of how many imports it takes to reach them."""
     folders = [_prefix(folder) for folder in import_folders(file, tree.exists)]
-    pending = [file, *(tree.matching(patterns) if patterns else ())]
+    pending = [file]
+    if patterns:
+        pending += tree.matching(patterns)
     followed: set[str] = set()
     found: dict[str, bytes] = {}
     if is_native(file):
@@ -230,6 +243,7 @@ def _prefix(folder: PurePosixPath) -> str:
 
 
 def top_level_names(module: ast.Module) -> set[str]:
+    """The names that a module defines or imports outside its functions and classes."""
     names = set()
     pending: list[ast.AST] = list(module.body)
     while pending:
@@ -246,16 +260,19 @@ def top_level_names(module: ast.Module) -> set[str]:
 
 
 def require_names(path: Path, wanted: Set[str]) -> None:
+    """Refuse a Python file that does not parse, or lacks one of these names."""
     try:
         names = top_level_names(ast.parse(files.read_bytes(path)))
     except (SyntaxError, ValueError) as error:
         line = getattr(error, "lineno", None) or 1
         raise InputError(f"{path}:{line}: {getattr(error, 'msg', error)}") from error
-    if "*" not in names and (missing := sorted(wanted - names)):
+    missing = sorted(wanted - names)
+    if missing and "*" not in names:
         raise InputError(tr("{path} does not define {names}.", path=path, names=", ".join(missing)))
 
 
 def version_of(entry: str, source: Mapping[str, bytes], commit: str | None = None) -> Version:
+    """The version that these files are, by their hashes."""
     hashes = {path: content_hash(content) for path, content in sorted(source.items())}
     listing = "".join(f"{path} {digest}\n" for path, digest in hashes.items())
     return Version(entry, content_hash(os.fsencode(listing)), commit, hashes)
@@ -263,6 +280,7 @@ def version_of(entry: str, source: Mapping[str, bytes], commit: str | None = Non
 
 def is_current(version: Version, today: Version, hash_of: Callable[[str], str | None]) -> bool:
     """Whether `version` is what the working tree holds, files loaded at run time included."""
-    return (version.entry, version.source_hash) == (today.entry, today.source_hash) and all(
-        hash_of(path) == digest for path, digest in version.files.items() if path not in today.files
-    )
+    if version.entry != today.entry or version.source_hash != today.source_hash:
+        return False
+    loaded_at_run_time = [path for path in version.files if path not in today.files]
+    return all(hash_of(path) == version.files[path] for path in loaded_at_run_time)

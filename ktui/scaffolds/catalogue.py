@@ -7,6 +7,8 @@ from ktui.language import translatable
 
 @dataclass(frozen=True)
 class Scaffold:
+    """A kernel to start from. `kind` names it on the command line, and its folder."""
+
     kind: str
     toolkit: str
     summary: str

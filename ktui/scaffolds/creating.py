@@ -17,6 +17,7 @@ from ktui.scaffolds.catalogue import Scaffold
 from ktui.source.lint.violations import Target
 from ktui.storage import files
 
+_BLANK = re.compile(r"(?<=[:：])$", re.MULTILINE)
 _HARDWARE = {Target.CUDA: "NVIDIA GPU", Target.ASCEND: "Ascend NPU"}
 
 
@@ -29,22 +30,26 @@ def new_kernel(
     target: Target | None = None,
     language: Language | None = None,
 ) -> Kernel:
-    """`into` is relative to `folder`, and is by default the kernel's name."""
+    """Write the scaffold's kernel and spec, and set them up with a memory file.
+
+    `into` is relative to `folder`, and is by default the kernel's name.
+    """
     root = require_repository(folder)
     project = config.find_project(root) or config.parse_project(root, "")
     name = scaffold.function if name is None else name
     config.check_name(name)
     _require_unused(project, name)
-    usual = Target(project.settings.target)
-    target = target or (usual if scaffold.is_triton else Target.CUDA)
+    usual_target = Target(project.settings.target)
+    if target is None:
+        target = usual_target if scaffold.is_triton else Target.CUDA
     place = Path(config.inside(root, os.path.relpath(folder.resolve() / (into or name), root)))
     file, text = _source(scaffold, target)
     source, spec = place / file, place / "spec.py"
     texts = {root / source: text, root / spec: template(f"scaffolds/{scaffold.kind}/spec.py")}
-    own = {} if target is usual else {"target": target.value}
+    settings = {} if target is usual_target else {"target": target.value}
     with _written(texts):
         entry = f"{source}:{scaffold.function}"
-        kernel = init_kernel(root, name, entry, str(spec), language, **own)
+        kernel = init_kernel(root, name, entry, str(spec), language, **settings)
     _describe(kernel, scaffold.tensors, _HARDWARE[target])
     return kernel
 
@@ -83,7 +88,8 @@ def _written(texts: Mapping[Path, str]) -> Iterator[None]:
             if os.path.lexists(path):
                 raise _exists(path)
             with files.naming(path):
-                for parent in (each for each in reversed(path.parents) if not each.exists()):
+                missing = [parent for parent in reversed(path.parents) if not parent.exists()]
+                for parent in missing:
                     parent.mkdir()
                     undo.callback(_remove_if_empty, parent)
                 with path.open("x", encoding="utf-8") as file:
@@ -102,14 +108,15 @@ def _describe(kernel: Kernel, *answers: str) -> None:
     """Fill the first blanks of the memory file's contract."""
     blank = contract = read_memory(kernel.memory_path).contract
     for answer in answers:
-        contract = re.sub(r"(?m)(?<=[:：])$", f" {answer}", contract, count=1).replace("： ", "：")
+        contract = _BLANK.sub(f" {answer}", contract, count=1)
+        contract = contract.replace("： ", "：")  # The Chinese colon brings its own space.
     set_contract(kernel, contract, blank)
 
 
 def start_from(
     root: Path, scaffold: Scaffold, name: str, target: Target, language: Language, commit: bool
 ) -> Kernel:
-    """`new_kernel` for the app, which can also commit it."""
+    """Make a new kernel at the root, as the app does, and commit it if asked to."""
     kernel = new_kernel(root, scaffold, name, target=target, language=language)
     if commit:
         # If git refuses, the kernel is set up all the same, and the app says what to commit.

@@ -16,17 +16,22 @@ _UNUSABLE = (OSError, RuntimeError)
 
 
 def cache_home() -> Path:
+    """The folder of all that ktui caches for this user."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ktui")
 
 
 @dataclass(frozen=True)
 class DiskCache:
-    """An entry lies in one of 256 folders, and a write lists only its own folder to make room."""
+    """One named cache.
+
+    An entry lies in one of 256 folders, and a write lists only its own folder to make room.
+    """
 
     name: str
     entries_per_folder: int
 
     def read(self, key: str) -> bytes | None:
+        """The entry's content, or None if it is missing or damaged."""
         try:
             path = self._path(key)
             entry = path.read_bytes()

@@ -1,5 +1,6 @@
 """Reading and writing stored files: atomic, locked, versioned, and with errors that name them."""
 
+import codecs
 import fcntl
 import glob
 import os
@@ -23,6 +24,7 @@ FORMAT = 1
 
 CONFIG_NAME = "ktui.toml"
 _SIZE_LIMIT_MB = 64
+_LOCK_POLL_S = 0.02
 
 
 class Busy(InputError):
@@ -57,6 +59,7 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def check_size(path: Path, size: int) -> None:
+    """Refuse a file that is too large to read whole."""
     if size > _SIZE_LIMIT_MB << 20:
         raise InputError(tr("{path} is larger than {limit} MB.", path=path, limit=_SIZE_LIMIT_MB))
 
@@ -68,12 +71,17 @@ def confined(path: Path) -> Path:
     """
     path = path.absolute()
     target = Path(os.path.realpath(path))
-    for link in () if target == path else filter(Path.is_symlink, (path, *path.parents)):
-        if root := next(filter(_is_project, link.parents), None):
-            real = root.resolve()
-            if not target.is_relative_to(real) or ".git" in target.relative_to(real).parts:
-                raise InputError(tr("{path} is a link that leads out of the project.", path=link))
+    if target == path:
+        return target
+    for link in filter(Path.is_symlink, (path, *path.parents)):
+        root = next(filter(_is_project, link.parents), None)
+        if root and not _is_in_working_tree(target, root.resolve()):
+            raise InputError(tr("{path} is a link that leads out of the project.", path=link))
     return target
+
+
+def _is_in_working_tree(path: Path, root: Path) -> bool:
+    return path.is_relative_to(root) and ".git" not in path.relative_to(root).parts
 
 
 def _is_project(folder: Path) -> bool:
@@ -81,6 +89,7 @@ def _is_project(folder: Path) -> bool:
 
 
 def read_bytes(path: Path) -> bytes:
+    """The file's content. Raises an error that names it if it is unreadable or too large."""
     with naming(path):
         status = path.stat()
         if not (stat.S_ISREG(status.st_mode) and status.st_size):
@@ -107,24 +116,34 @@ def read_text(path: Path) -> str:
 
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Replace the file in one step, keeping its permissions and any link to it."""
-    with naming(path), _replacing(target := confined(path)) as draft:
-        _write(draft, content.encode() if isinstance(content, str) else content)
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
+    with naming(path):
+        target = confined(path)
+        with _replacing(target) as draft:
+            _write(draft, content.encode() if isinstance(content, str) else content)
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
 
 
 def copy_atomically(source: Path, path: Path) -> None:
     """Make `path` what `source` is, in one step. A link is copied or replaced, never followed."""
-    with naming(path), _replacing(target := confined(path.parent) / path.name) as draft:
-        if source.is_symlink():
-            draft.symlink_to(source.readlink())
-            return
-        _write(draft, source.read_bytes())
-        mode = source.stat().st_mode
-        if target.exists() and not target.is_symlink():
-            own = target.stat().st_mode
-            mode = mode if (own ^ mode) & stat.S_IXUSR else own
-        draft.chmod(mode)
+    with naming(path):
+        target = confined(path.parent) / path.name
+        with _replacing(target) as draft:
+            if source.is_symlink():
+                draft.symlink_to(source.readlink())
+            else:
+                _write(draft, source.read_bytes())
+                draft.chmod(_mode_of_copy(source, target))
+
+
+def _mode_of_copy(source: Path, target: Path) -> int:
+    """The target's own permissions, unless the two differ in being executable, which git tracks."""
+    source_mode = source.stat().st_mode
+    if target.is_symlink() or not target.exists():
+        return source_mode
+    target_mode = target.stat().st_mode
+    agree = source_mode & stat.S_IXUSR == target_mode & stat.S_IXUSR
+    return target_mode if agree else source_mode
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -153,6 +172,7 @@ def _replacing(target: Path) -> Iterator[Path]:
 
 
 def remove(path: Path) -> None:
+    """Delete the file, or the link itself, if it is there."""
     with naming(path):
         (confined(path.parent) / path.name).unlink(missing_ok=True)
 
@@ -184,13 +204,17 @@ def locked(path: Path, patience_s: float | None = None) -> Iterator[int]:
 
 
 def _acquire(path: Path, lock: int, patience_s: float | None) -> None:
-    deadline = time.monotonic() + (patience_s or 0)
+    if patience_s is None:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return
+    deadline = time.monotonic() + patience_s
     while True:
         with suppress(BlockingIOError):
-            return fcntl.flock(lock, fcntl.LOCK_EX | (0 if patience_s is None else fcntl.LOCK_NB))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
         if time.monotonic() >= deadline:
             raise Busy(tr("{path} is locked.", path=path))
-        time.sleep(0.02)
+        time.sleep(_LOCK_POLL_S)
 
 
 class _Versioned(msgspec.Struct):
@@ -200,7 +224,7 @@ class _Versioned(msgspec.Struct):
 def read_json(path: Path, kind: type[T]) -> T:
     """Decode a stored JSON file into the dataclass `kind`."""
     confined(path)
-    content = read_bytes(path).removeprefix(b"\xef\xbb\xbf")
+    content = read_bytes(path).removeprefix(codecs.BOM_UTF8)
     try:
         check_format(path, msgspec.json.decode(content, type=_Versioned).format)
         return msgspec.json.decode(content, type=kind)
