@@ -2,11 +2,13 @@
 
 import inspect
 import json
+import re
 import subprocess
 import sys
 
 import msgspec
 import pytest
+from places import ROOT
 from projects import FAST, SLOW, SLOWER, SPEC, WRONG
 
 from ktui import api
@@ -143,3 +145,10 @@ def test_bad_arguments_name_their_cause_and_start_nothing(kernel, call, cause):
     with pytest.raises(api.InputError, match=cause):
         call(kernel)
     assert not kernel.runs_folder.exists()
+
+
+def test_the_manual_names_every_public_name_and_column(kernel):
+    page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    assert [name for name in api.__all__ if not re.search(rf"^\| `{name}[(`]", page, re.M)] == []
+    for table in (api.history_table(kernel), api.case_table(kernel)):
+        assert ", ".join(f"`{column}`" for column in table.columns) in page
