@@ -21,6 +21,7 @@ FOLDS = 6
 RIDGE = 0.08
 NEWTON_STEPS = 15
 FALSE_WARNINGS = 0.085
+ODDS_OF_NO_MATCH = -99
 # Set by hand, since the cases are too few to show it: a technique that both name, or that the
 # user has chosen, always counts, and so does another value or operand.
 FIXED = {"named": 1.0, "other_value": -4.0, "other_operand": -2.0}
@@ -28,7 +29,7 @@ NAMES = ("prior", *Signals._fields)
 
 
 @dataclass(frozen=True)
-class Case:
+class ComparedProposal:
     """A proposal, with a row of signals and a label for each direction that it was compared to."""
 
     file: str
@@ -39,6 +40,7 @@ class Case:
 
 
 def read_cases(paths):
+    """Compare each proposal with its kernel's directions. A kernel is all in one fold."""
     catalogue = load_catalogue()
     kernels = [(path.stem, kernel) for path in paths for kernel in read_kernels(path)]
     for number, (file, kernel) in enumerate(kernels):
@@ -49,7 +51,7 @@ def read_cases(paths):
             _, compared = recall.compare(proposal["text"])
             likenesses = {at: each for at, each in compared.items() if not each.is_ruled_out}
             rows = [(1, *each.signals) for each in likenesses.values()]
-            yield Case(
+            yield ComparedProposal(
                 file,
                 number % FOLDS,
                 proposal["repeats"] is not None,
@@ -59,25 +61,26 @@ def read_cases(paths):
 
 
 def fit(cases):
+    """The weights, in the order of `NAMES`, by Newton's method with a ridge penalty."""
     signals = np.vstack([case.signals for case in cases])
     labels = np.concatenate([case.labels for case in cases])
-    found = np.array([FIXED.get(name, 0.0) for name in NAMES])
+    weights = np.array([FIXED.get(name, 0.0) for name in NAMES])
     free = [name not in FIXED for name in NAMES]
     rows = signals[:, free]
-    ridge = np.diag([RIDGE * (name != "prior") for name in NAMES if name not in FIXED])
+    ridge = np.diag([0 if name == "prior" else RIDGE for name in NAMES if name not in FIXED])
     for _ in range(NEWTON_STEPS):
-        chances = 1 / (1 + np.exp(-signals @ found))
+        chances = 1 / (1 + np.exp(-signals @ weights))
         curvature = (rows.T * chances * (1 - chances)) @ rows + ridge
-        slope = rows.T @ (chances - labels) + ridge @ found[free]
-        found[free] -= np.linalg.solve(curvature, slope)
-    return found
+        slope = rows.T @ (chances - labels) + ridge @ weights[free]
+        weights[free] -= np.linalg.solve(curvature, slope)
+    return weights
 
 
 def cross_validate(cases):
     """Print each file's scores by weights that never saw the kernel, and return the threshold."""
     fitted = [fit([case for case in cases if case.fold != fold]) for fold in range(FOLDS)]
     odds = [case.signals @ fitted[case.fold] for case in cases]
-    best = np.array([each.max(initial=-99) for each in odds])
+    best = np.array([each.max(initial=ODDS_OF_NO_MATCH) for each in odds])
     is_first = np.array(
         [case.labels[each == top].any() for case, each, top in zip(cases, odds, best, strict=True)]
     )
@@ -94,6 +97,7 @@ def cross_validate(cases):
 
 
 def source(prior, others):
+    """The text of log_odds.py."""
     lines = "".join(
         f'    "{name}": {weight:.2f},\n' for name, weight in zip(NAMES[1:], others, strict=True)
     )

@@ -21,27 +21,32 @@ DIRECTIONS = 2000
 
 @dataclass(frozen=True)
 class Answer:
+    """What ktui found for one labelled proposal. `repeats` is None for a new idea."""
+
     kind: str
     text: str
     repeats: Direction | None
     found: Lookup
 
     def is_among(self, places):
+        """Whether the repeated direction is among the first `places` matches."""
         return self.repeats in [match.direction for match in self.found.matches[:places]]
 
     @property
     def is_right(self):
+        """Whether a repeat came first with a warning, or a new idea got none."""
         if self.repeats is None:
             return not self.found.warn
         return self.found.warn and self.is_among(1)
 
 
 def direction(name, title, reason=""):
+    """An abandoned direction with no more than matching needs."""
     return Direction(
         id=name,
         title=title,
         line=0,
-        fields={},
+        fields=(),
         notes="",
         outcome=None,
         reason=reason,
@@ -54,11 +59,13 @@ def direction(name, title, reason=""):
 
 
 def read_kernels(path):
+    """The kernels of one file, each with its abandoned directions and its proposals."""
     lines = path.read_text(encoding="utf-8-sig").splitlines()
     return [json.loads(line) for line in lines if line.strip()]
 
 
 def abandoned_in(kernel):
+    """A kernel's abandoned directions, by their ids."""
     return {
         each["id"]: direction(each["id"], each["direction"], each["reason"])
         for each in kernel["abandoned"]
@@ -91,14 +98,21 @@ def tally(answers):
 
 
 def print_scores(path, show_misses):
+    """Print one file's scores for each kind of proposal, and its wrong answers if asked."""
     answers = list(answer(read_kernels(path)))
     print(path)
     for kind, counts in tally(answers).items():
         cases = counts.pop("cases")
         shares = (f"{mark} {count}/{cases} ({count / cases:.0%})" for mark, count in counts.items())
         print(f"  {kind:16}{', '.join(shares)}")
+    if show_misses:
+        print_misses(answers)
+
+
+def print_misses(answers):
+    """Print each wrong answer, with the two directions that came first."""
     for each in answers:
-        if show_misses and not each.is_right:
+        if not each.is_right:
             print(f"\n  {each.text}  {list(each.found.techniques)}")
             print(f"    repeats: {each.repeats.title if each.repeats else 'nothing'}")
             for match in each.found.matches[:2]:
@@ -106,7 +120,7 @@ def print_scores(path, show_misses):
 
 
 def timed_ms(action, *arguments):
-    """Processor time, which other work on the machine does not add to."""
+    """The action's result and its processor time, which other work does not add to."""
     start = time.process_time()
     result = action(*arguments)
     return result, 1000 * (time.process_time() - start)

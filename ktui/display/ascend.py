@@ -29,21 +29,22 @@ _STYLES = {
 }
 
 
-def _column(
+def _field_column(
     title: str, field: str, show: Callable[[Any], Text] = plain, *, is_numeric: bool = True
 ) -> Column[Any]:
     value = attrgetter(field)
     return Column(title, lambda item: value(item) or 0, lambda item: show(value(item)), is_numeric)
 
 
-def _words(title: str, text: Callable[[T], str]) -> Column[T]:
+def _text_column(title: str, text: Callable[[T], str]) -> Column[T]:
     return Column(title, text, lambda item: plain(one_line(text(item))), is_numeric=False)
 
 
 def _time(microseconds: float | None) -> Text:
     if microseconds is None:
         return plain("n/a", QUIET)
-    return plain(("-" if microseconds < 0 else "") + figures.duration(abs(microseconds)))
+    sign = "-" if microseconds < 0 else ""
+    return plain(sign + figures.duration(abs(microseconds)))
 
 
 def _percent(efficiency: float) -> Text:
@@ -60,40 +61,41 @@ def _operator(row: ModelledLaunch) -> str:
     return f"{operator.type} {sizes}"
 
 
-_LINE = _column(translatable("Line"), "line")
-_LAUNCHES = _column(translatable("Launches"), "launches")
-_ACTUAL = _column(translatable("Actual"), "actual_us", _time)
-WASTE = _column(translatable("Waste"), "waste_us", _time)
-_FIGURES = (WASTE, _ACTUAL, _column(translatable("Eff."), "efficiency", _percent))
-_JUDGEMENT = _column(translatable("Judgement"), "efficiency", _judgement, is_numeric=False)
+_LINE = _field_column(translatable("Line"), "line")
+_LAUNCHES = _field_column(translatable("Launches"), "launches")
+_ACTUAL = _field_column(translatable("Actual"), "actual_us", _time)
+WASTE = _field_column(translatable("Waste"), "waste_us", _time)
+_FIGURES = (WASTE, _ACTUAL, _field_column(translatable("Eff."), "efficiency", _percent))
+_JUDGEMENT = _field_column(translatable("Judgement"), "efficiency", _judgement, is_numeric=False)
 
 _ROW_COLUMNS: Sequence[Column[ModelledLaunch]] = (
     _LINE,
     *_FIGURES,
     _JUDGEMENT,
-    _words(translatable("Operator (M×N×K)"), _operator),
+    _text_column(translatable("Operator (M×N×K)"), _operator),
 )
 _SHAPE_COLUMNS: Sequence[Column[Sum]] = (
     _LAUNCHES,
     *_FIGURES,
-    _words(translatable("Operator (M×N×K)"), lambda each: _operator(each.worst)),
+    _text_column(translatable("Operator (M×N×K)"), lambda each: _operator(each.worst)),
 )
 _TYPE_COLUMNS: Sequence[Column[Sum]] = (
     _LAUNCHES,
     *_FIGURES,
     _JUDGEMENT,
-    _words(translatable("Type"), attrgetter("worst.estimate.operator.type")),
+    _text_column(translatable("Type"), attrgetter("worst.estimate.operator.type")),
 )
 _GAP_COLUMNS: Sequence[Column[Gap]] = (
     _LINE,
     _LAUNCHES,
     _ACTUAL,
-    _words(translatable("Type"), attrgetter("type")),
-    _words(translatable("Why"), attrgetter("reason")),
+    _text_column(translatable("Type"), attrgetter("type")),
+    _text_column(translatable("Why"), attrgetter("reason")),
 )
 
 
 def views(report: AscendReport) -> list[TableView[Any]]:
+    """The report's tables, of which the screen shows one at a time."""
     left_out = sorted(report.below_threshold + report.overestimated, key=WASTE.value, reverse=True)
     return [
         TableView(tr("By waste"), _ROW_COLUMNS, report.counted),
@@ -105,6 +107,7 @@ def views(report: AscendReport) -> list[TableView[Any]]:
 
 
 def peaks(settings: AscendSettings) -> Text:
+    """The peaks and the threshold that the report was made with."""
     return plain(
         f"{settings.tflops:g} TFLOPS, {settings.bandwidth:g} {settings.bandwidth_unit}, "
         f"MAC ≥ {settings.mac_threshold:g}",
@@ -142,13 +145,16 @@ def conclusion(report: AscendReport) -> Text:
 
 
 def caveats(report: AscendReport) -> Text:
+    """What to bear in mind when reading the report."""
     return joined(*(plain(text, QUIET) for text in advice.caveats(report)), between="\n")
 
 
 def overview(report: AscendReport, top: int) -> RenderableType:
     """The whole report, with at most `top` rows in each table."""
+    by_waste, by_type, *_ = views(report)
     shown: list[TableView[Any]] = [
-        *views(report)[:2],
+        by_waste,
+        by_type,
         TableView(tr("Over 150%, left out"), _ROW_COLUMNS, report.overestimated),
         TableView(tr("Unmodelled"), _GAP_COLUMNS, _worth_listing(report)),
     ]
@@ -162,7 +168,7 @@ def overview(report: AscendReport, top: int) -> RenderableType:
 
 
 def _worth_listing(report: AscendReport) -> Sequence[Gap]:
-    """Most types have no model and no use of the cube. They matter only if nothing else does."""
+    """The unmodelled types that matter. Most have no use of the cube, and so seldom do."""
     notable = [gap for gap in report.gaps if gap.has_model or gap.reaching_threshold]
     return notable if notable or report.total else report.gaps
 
@@ -177,6 +183,7 @@ def _listing(view: TableView[T], top: int) -> RenderableType:
 
 
 def shown_of(shown: int, count: int) -> Text | None:
+    """A remark that a table is cut short, if it is."""
     text = tr("the first {shown} of {count}", shown=shown, count=count)
     return plain(text, QUIET) if count > shown else None
 

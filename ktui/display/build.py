@@ -16,7 +16,10 @@ _NAME_CELLS = 28
 def resources(run: Run) -> list[Text]:
     """A line for each of the candidate's kernels, with the baseline's figure where it differs."""
     new, old = kernels_of(run.builds, Side.CANDIDATE), kernels_of(run.builds, Side.BASELINE)
-    before = {new[0].name: old[0]} if len(new) == len(old) == 1 else {k.name: k for k in old}
+    before = {kernel.name: kernel for kernel in old}
+    if len(new) == len(old) == 1:
+        # A lone kernel is the same one under any name.
+        before = {new[0].name: old[0]}
     lines = [_line(kernel, before.get(kernel.name, kernel)) for kernel in new[:_KERNELS_SHOWN]]
     if hidden := len(new) - len(lines):
         more = tr("More kernels in the run's report: {count}.", count=hidden)

@@ -27,7 +27,10 @@ _COUNTS = {
 
 
 def label(subject: Component, state: Health | None) -> Text:
-    """Of one width, so that what follows lines up. Without a state, it is still to be checked."""
+    """A check's mark and title, padded so that what follows lines up.
+
+    Without a state, the component is still to be checked.
+    """
     mark, style = _MARKS[state] if state else ("·", words.QUIET)
     title = plain(subject.title, words.QUIET if style == words.QUIET else "bold")
     title.align("left", _TITLE_CELLS)
@@ -35,10 +38,12 @@ def label(subject: Component, state: Health | None) -> Text:
 
 
 def found(check: Check) -> Text:
+    """What a check found, in colour if it is not well."""
     return plain(check.found, "" if check.state is Health.OK else _MARKS[check.state][1])
 
 
 def with_remedy(check: Check) -> RenderableType:
+    """A check's whole line, with what to do about it underneath."""
     grid = Table.grid(padding=(0, 2))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
@@ -48,6 +53,7 @@ def with_remedy(check: Check) -> RenderableType:
 
 
 def summary(checks: Sequence[Check]) -> Text:
+    """How many checks ended in each state."""
     states = [check.state for check in checks]
     counts = (
         plain(tr(text, count=states.count(state)), _MARKS[state][1])

@@ -16,6 +16,7 @@ def _headline(finding: LintFinding) -> Text:
 
 
 def explained(finding: LintFinding) -> Text:
+    """A finding with its line of source, its fix, and how to silence it."""
     hint = tr("If it is meant, add: {comment}", comment=finding.silence)
     return joined(
         _headline(finding),

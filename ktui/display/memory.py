@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def row(entry: Entry, memory: Memory) -> Text:
+    """An entry on one line: its id, how it stands, and its title."""
     label = plain(ids.short(entry.id), words.ACCENT)
     if isinstance(entry, Bottleneck) and entry.resolved:
         return joined(
@@ -28,23 +29,30 @@ def row(entry: Entry, memory: Memory) -> Text:
             return joined(label, plain(tr("voided"), words.QUIET), plain(entry.title, "strike dim"))
     if isinstance(entry, Decision):
         override = plain("!", f"bold {words.UNSURE}") if entry.against_recommendation else None
-        ratio = entry.result.partition(" ")[0]
-        figure = plain(ratio, "bold") if ratio[:1].isdigit() and ratio.endswith("x") else None
         return joined(
-            label, words.outcome_word(entry.outcome), override, figure, plain(entry.title)
+            label, words.outcome_word(entry.outcome), override, _speedup(entry), plain(entry.title)
         )
     if isinstance(entry, Direction):
         return joined(label, words.outcome_word(entry.outcome), plain(entry.title))
     return joined(label, plain(entry.title))
 
 
+def _speedup(decision: Decision) -> Text | None:
+    """The figure that a measured result starts with, such as "1.869x"."""
+    first_word, _, _ = decision.result.partition(" ")
+    is_ratio = first_word[:1].isdigit() and first_word.endswith("x")
+    return plain(first_word, "bold") if is_ratio else None
+
+
 def detail(entry: Entry) -> RenderableType:
+    """An entry with all its fields and notes."""
     title = joined(plain(entry.id, words.ACCENT), plain(entry.title, "bold"))
     notes = ["", markdown(entry.notes)] if entry.notes else []
     return Group(title, "", words.facts(entry.fields), *notes)
 
 
 def markdown(text: str) -> RenderableType:
+    """A user's Markdown, rendered."""
     # Imported here, as it takes 60 ms that the app's first frame does not need.
     from rich.markdown import Markdown
 

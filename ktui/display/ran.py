@@ -16,23 +16,22 @@ _PINS_SHOWN = 4
 
 
 def what_ran(run: Run) -> list[Text]:
+    """Lines on what the sides ran. The representative case's configs come first."""
+    lines = []
+    if same_code := figures.same_code(run):
+        lines.append(plain(same_code, words.QUIET))
+    lines += filter(None, map(_clock_and_power, run.cases))
     cases = sorted(run.cases, key=lambda case: not case.representative)
     pins = [line for case in cases for line in _pins(case)]
-    lines = [*_same_code(run), *filter(None, map(_draws, run.cases)), *pins[:_PINS_SHOWN]]
+    lines += pins[:_PINS_SHOWN]
     if hidden := len(pins[_PINS_SHOWN:]):
-        lines.append(
-            plain(tr("More configs in the run's report: {count}.", count=hidden), words.QUIET)
-        )
+        more = tr("More configs in the run's report: {count}.", count=hidden)
+        lines.append(plain(more, words.QUIET))
     return [joined(plain("·", words.QUIET), line) for line in lines]
 
 
-def _same_code(run: Run) -> Iterator[Text]:
-    if text := figures.same_code(run):
-        yield plain(text, words.QUIET)
-
-
-def _draws(case: CaseResult) -> Text | None:
-    old, new = (figures.draw(ran) for ran in (case.baseline_ran, case.candidate_ran))
+def _clock_and_power(case: CaseResult) -> Text | None:
+    old, new = figures.draw(case.baseline_ran), figures.draw(case.candidate_ran)
     if not (old and new):
         return None
     return joined(

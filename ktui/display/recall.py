@@ -11,7 +11,7 @@ from ktui.model.memory import Direction
 
 
 def dead_end(direction: Direction, why: str, kernel: str | None = None) -> RenderableType:
-    """`why` is why it matched. `kernel` is given for another kernel's."""
+    """A dead end with `why` it matched. `kernel` is given for another kernel's."""
     title = joined(
         plain(kernel or "", words.BASELINE),
         plain(ids.short(direction.id), words.ACCENT),

@@ -13,10 +13,13 @@ from ktui.display.words import joined, plain
 from ktui.language import tr, translatable
 from ktui.model import figures
 from ktui.model.evidence import ProfileRecord
-from ktui.model.gate import Fault, Problem
+from ktui.model.gate import Errors, Fault, Problem
 from ktui.model.run import CardReading, CaseResult, Latency, Progress, Run, Stage
 
 _NONE = Text("–", words.QUIET)
+# The widths from which there is room for the gate beside a finished run's times, and its errors.
+_GATE_FROM_CELLS = 44
+_GATE_ERRORS_FROM_CELLS = 64
 
 
 def headline(run: Run) -> Text:
@@ -33,6 +36,7 @@ def headline(run: Run) -> Text:
 
 
 def estimate(run: Run) -> Text:
+    """The speed-up with its interval and verdict, once there is one."""
     if run.speedup is None or run.verdict is None:
         return Text()
     return joined(
@@ -60,9 +64,11 @@ def brief(run: Run) -> Text:
 def profile_brief(record: ProfileRecord) -> Text:
     """A recorded profile, for a row of a list."""
     tool = record.profile.format.partition("-")[0]
-    origin = record.file or (record.call and record.call.case.name) or ""
+    case = record.call.case.name if record.call else ""
     partial = plain(tr("partial"), words.UNSURE) if record.shortfalls else None
-    return joined(plain(tool, "bold"), _time(record.profile.total_us), partial, plain(origin))
+    return joined(
+        plain(tool, "bold"), _time(record.profile.total_us), partial, plain(record.file or case)
+    )
 
 
 def _gate_cell(case: CaseResult, progress: Progress) -> Text:
@@ -81,7 +87,7 @@ def _time(microseconds: float | None) -> Text:
 
 
 def _median(latency: Latency | None) -> Text:
-    return _time(latency and latency.median_us)
+    return _time(latency.median_us if latency else None)
 
 
 def _roofline_cell(case: CaseResult) -> Text:
@@ -96,42 +102,49 @@ def _roofline_cell(case: CaseResult) -> Text:
 @dataclass(frozen=True)
 class _Column:
     heading: str
-    cell: Callable[[CaseResult], Text | None]
-    min_width: int = 0
+    cell: Callable[[CaseResult], Text]
+    from_cells: int = 0
+    """The table's width from which there is room for it."""
 
 
-def _ratio(value: float | None, digits: int, style: str = "") -> Text | None:
-    return plain(f"{value:.{digits}f}x", style) if value else None
+def _speedup_cell(case: CaseResult) -> Text:
+    return plain(f"{case.speedup.geomean:.3f}x", "bold") if case.speedup else _NONE
 
 
-def _interval(case: CaseResult) -> Text | None:
-    return case.speedup and plain(figures.interval(case.speedup), words.QUIET)
+def _interval_cell(case: CaseResult) -> Text:
+    return plain(figures.interval(case.speedup), words.QUIET) if case.speedup else _NONE
 
 
-def _spread(case: CaseResult) -> Text | None:
-    new = case.candidate
-    return new and joined(_time(new.p10_us), _time(new.p90_us), between=" – ")
+def _spread_cell(case: CaseResult) -> Text:
+    if case.candidate is None:
+        return _NONE
+    return joined(_time(case.candidate.p10_us), _time(case.candidate.p90_us), between=" – ")
+
+
+def _host_cell(case: CaseResult) -> Text:
+    return _time(case.candidate.host_us if case.candidate else None)
+
+
+def _over_reference_cell(case: CaseResult) -> Text:
+    ratio = case.speedup_over_reference
+    return plain(f"{ratio:.2f}x") if ratio else _NONE
 
 
 def _columns(run: Run) -> list[_Column]:
-    """Each column, with the width from which there is room for it."""
+    """The columns of figures that this run has."""
     columns = [
-        _Column(tr("baseline"), lambda case: _median(case.baseline), 64),
-        _Column(tr("candidate"), lambda case: _median(case.candidate), 52),
-        _Column(tr("speed-up"), lambda c: _ratio(c.speedup and c.speedup.geomean, 3, "bold")),
-        _Column("95%", _interval, 92),
-        _Column(tr("P10 – P90"), _spread, 136),
+        _Column(tr("baseline"), lambda case: _median(case.baseline), from_cells=64),
+        _Column(tr("candidate"), lambda case: _median(case.candidate), from_cells=52),
+        _Column(tr("speed-up"), _speedup_cell),
+        _Column("95%", _interval_cell, from_cells=92),
+        _Column(tr("P10 – P90"), _spread_cell, from_cells=136),
     ]
     if run.environment and run.environment.on_gpu:
-        columns.append(
-            _Column(tr("host"), lambda c: _time(c.candidate and c.candidate.host_us), 72)
-        )
+        columns.append(_Column(tr("host"), _host_cell, from_cells=72))
     if any(case.speedup_over_reference for case in run.cases):
-        columns.append(
-            _Column(tr("over reference"), lambda c: _ratio(c.speedup_over_reference, 2), 120)
-        )
+        columns.append(_Column(tr("over reference"), _over_reference_cell, from_cells=120))
     if any(case.roofline for case in run.cases):
-        columns.append(_Column(tr("roofline est."), _roofline_cell, 104))
+        columns.append(_Column(tr("roofline est."), _roofline_cell, from_cells=104))
     return columns
 
 
@@ -142,36 +155,52 @@ class CaseRows:
     progress: Progress
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        progress, run = self.progress, self.progress.run
-        if not run.timed_cases and (progress.finished or run.baseline is None):
-            yield _gate_table(progress, detailed=options.max_width >= 64)
-            return
-        columns = [column for column in _columns(run) if column.min_width <= options.max_width]
-        gated = options.max_width >= 44 or not progress.finished
-        headings = [tr("case"), *[tr("gate")] * gated, *(column.heading for column in columns)]
-        table = words.table(*headings, tr("verdict"), numeric=range(1 + gated, len(headings)))
-        for case in run.cases if gated else run.timed_cases:
-            cells = [column.cell(case) or _NONE for column in columns] if case.timed else []
-            verdict = words.verdict_word(case.verdict)
-            table.add_row(
-                plain(case.name, "bold"), *[_gate_cell(case, progress)] * gated, *cells, verdict
-            )
-        yield table
+        run = self.progress.run
+        times_may_come = run.baseline is not None and not self.progress.finished
+        if run.timed_cases or times_may_come:
+            yield _timing_table(self.progress, options.max_width)
+        else:
+            yield _gate_table(self.progress, options.max_width)
 
 
-def _gate_table(progress: Progress, detailed: bool) -> RenderableType:
-    headings = tr("case"), tr("gate"), tr("abs. err"), tr("rel. err"), tr("inputs")
-    detailed = detailed and any(case.gate for case in progress.run.cases)
-    table = words.table(*headings[: None if detailed else 2], numeric=range(2, 4))
-    for case in progress.run.cases:
+def _timing_table(progress: Progress, width_cells: int) -> RenderableType:
+    run = progress.run
+    columns = [column for column in _columns(run) if column.from_cells <= width_cells]
+    shows_gate = width_cells >= _GATE_FROM_CELLS or not progress.finished
+    headings = [tr("case"), tr("gate")] if shows_gate else [tr("case")]
+    numeric = range(len(headings), len(headings) + len(columns))
+    headings += [column.heading for column in columns]
+    table = words.table(*headings, tr("verdict"), numeric=numeric)
+    cases = run.cases if shows_gate else run.timed_cases
+    for case in cases:
+        cells = [plain(case.name, "bold")]
+        if shows_gate:
+            cells.append(_gate_cell(case, progress))
+        if case.timed:
+            cells += [column.cell(case) for column in columns]
+        table.add_row(*cells, words.verdict_word(case.verdict))
+    return table
+
+
+def _gate_table(progress: Progress, width_cells: int) -> RenderableType:
+    cases = progress.run.cases
+    shows_errors = width_cells >= _GATE_ERRORS_FROM_CELLS and any(case.gate for case in cases)
+    headings = [tr("case"), tr("gate")]
+    if shows_errors:
+        headings += [tr("abs. err"), tr("rel. err"), tr("inputs")]
+    table = words.table(*headings, numeric=range(2, 4))
+    for case in cases:
         cells = [plain(case.name, "bold"), _gate_cell(case, progress)]
-        if detailed and (gate := case.gate):
+        if shows_errors and (gate := case.gate):
             skipped = [plain(draw, f"strike {words.QUIET}") for draw in gate.skipped_draws]
-            largest = gate.max_abs, gate.max_rel
-            cells += [_NONE if error is None else plain(f"{error:.2g}") for error in largest]
-            cells.append(joined(*map(plain, gate.draws), *skipped))
+            draws = joined(*map(plain, gate.draws), *skipped)
+            cells += [_error(gate.max_abs), _error(gate.max_rel), draws]
         table.add_row(*cells)
     return table
+
+
+def _error(largest: float | None) -> Text:
+    return _NONE if largest is None else plain(f"{largest:.2g}")
 
 
 _DRAWN_INPUTS = translatable(
@@ -180,6 +209,7 @@ _DRAWN_INPUTS = translatable(
 
 
 def problem_report(problem: Problem) -> RenderableType:
+    """What made a run invalid: where, the source there, and the elements that are wrong."""
     place = joined(
         plain(problem.location, f"bold {words.ACCENT}"), plain(problem.place, words.QUIET)
     )
@@ -189,30 +219,37 @@ def problem_report(problem: Problem) -> RenderableType:
         styled = (plain(line, "bold" if line[0] == ">" else words.QUIET) for line in lines)
         parts += ["", Text("\n").join(styled)]
     if errors := problem.errors:
-        table = words.table("", tr("index"), tr("got"), tr("want"), numeric=range(2, 4))
-        rows = [("" if index else tr("first"), each) for index, each in enumerate(errors.first)]
-        for label, each in rows + ([(tr("worst"), errors.worst)] if errors.worst else []):
-            cells = (
-                plain(list(each.index)),
-                plain(each.got, words.BAD),
-                plain(each.want, words.GOOD),
-            )
-            table.add_row(plain(label, words.QUIET), *cells)
-        parts += [plain(figures.errors(errors), words.QUIET), "", table]
+        parts += [plain(figures.errors(errors), words.QUIET), "", _wrong_elements(errors)]
         if problem.fault in (Fault.MISMATCH, Fault.NOT_FINITE) and problem.draw != "spec":
             parts += ["", plain(tr(_DRAWN_INPUTS), words.QUIET)]
     return Group(*parts)
 
 
+def _wrong_elements(errors: Errors) -> RenderableType:
+    rows = [(tr("first") if index == 0 else "", each) for index, each in enumerate(errors.first)]
+    if errors.worst:
+        rows.append((tr("worst"), errors.worst))
+    table = words.table("", tr("index"), tr("got"), tr("want"), numeric=range(2, 4))
+    for label, element in rows:
+        table.add_row(
+            plain(label, words.QUIET),
+            plain(list(element.index)),
+            plain(element.got, words.BAD),
+            plain(element.want, words.GOOD),
+        )
+    return table
+
+
 def gpu_trouble(run: Run) -> Text:
     """Why the machine's GPU was not used, for the top of a run."""
-    trouble = run.environment and run.environment.gpu_trouble
+    trouble = run.environment.gpu_trouble if run.environment else None
     return plain(f"! {trouble}", f"bold {words.UNSURE}") if trouble else Text()
 
 
 def remarks(run: Run) -> Text:
+    """A run's warnings and notes, then what each side ran and the resources of its kernels."""
     warnings = [] if run.problem else [*run.reasons, *(each.message for each in run.cautions)]
-    at_the_top = run.environment and run.environment.gpu_trouble
+    at_the_top = run.environment.gpu_trouble if run.environment else None
     notes = [note for note in run.notes if note != at_the_top]
     if run.unchanged and not run.problem:
         notes.append(tr("Both sides are the same source: this run is evidence."))
@@ -226,20 +263,26 @@ def remarks(run: Run) -> Text:
 
 
 def telemetry(reading: CardReading) -> list[tuple[str, Text]]:
+    """The card's state as labelled values, for `words.facts`."""
+
     def value(number: float | None, unit: str = "", alarming: bool = False) -> Text:
         if number is None:
             return plain("n/a", words.QUIET)
         return plain(f"{number:.0f} {unit}".strip(), words.UNSURE if alarming else "")
 
-    throttling = plain(", ".join(map(tr, reading.throttling or ())), words.UNSURE) or plain(
-        tr("none")
-    )
+    if reading.throttling is None:
+        throttling = value(None)
+    elif reading.throttling:
+        throttling = plain(", ".join(map(tr, reading.throttling)), words.UNSURE)
+    else:
+        throttling = plain(tr("none"))
+    is_shared = bool(reading.other_processes)
     return [
         (tr("clock"), value(reading.clock_mhz, "MHz")),
         (tr("temperature"), value(reading.temperature_c, "C")),
         (tr("power"), value(reading.power_w, "W")),
-        (tr("throttling"), value(None) if reading.throttling is None else throttling),
-        (tr("other processes"), value(reading.other_processes, "", bool(reading.other_processes))),
+        (tr("throttling"), throttling),
+        (tr("other processes"), value(reading.other_processes, alarming=is_shared)),
     ]
 
 
@@ -250,14 +293,13 @@ def summary(run: Run) -> RenderableType:
         (tr("Run"), run.id),
         (tr("Profile"), run.profile),
         (tr("Resolution"), figures.resolution(run)),
-        (tr("Environment"), run.environment and figures.environment(run.environment)),
+        (tr("Environment"), figures.environment(run.environment) if run.environment else None),
     ]
-    parts = [
+    return words.spaced(
         gpu_trouble(run),
         headline(run),
-        run.problem and problem_report(run.problem),
+        problem_report(run.problem) if run.problem else None,
         CaseRows(progress) if run.cases else None,
         remarks(run),
         words.facts(details),
-    ]
-    return Group(*[each for part in parts if part for each in ("", part)][1:])
+    )

@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Column(Generic[T]):
+    """A table's column, which makes a cell of each item."""
+
     title: str
     value: Callable[[T], Any]
     """What it is sorted by."""
@@ -20,7 +22,7 @@ class Column(Generic[T]):
 
 @dataclass(frozen=True)
 class TableView(Generic[T]):
-    """One table."""
+    """A titled table, with a row for each item."""
 
     title: str
     columns: Sequence[Column[T]]

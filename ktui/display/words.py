@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
@@ -14,7 +14,8 @@ from ktui.model.text import printable
 # Named colours, so that 16-colour terminals keep them apart. Each meaning also has its words.
 GOOD, BAD, UNSURE, ACCENT, QUIET = "green", "red", "yellow", "cyan", "dim"
 BASELINE, CANDIDATE = "magenta", "cyan"
-_TWO_COLUMNS_FROM = 56
+_TWO_COLUMNS_FROM_CELLS = 56
+_LABEL_CELLS = 18
 
 VERDICT_STYLES = {
     Verdict.FASTER: GOOD,
@@ -38,18 +39,32 @@ OUTCOME_STYLES = {
 
 
 def plain(text: object, style: str = "") -> Text:
+    """Text in one style, in which nothing is taken for markup or a terminal's command."""
     return Text(printable(str(text)).expandtabs(4), style)
 
 
 def joined(*parts: Text | None, between: str = " ") -> Text:
+    """The parts that are not empty, as one text."""
     return Text(between).join(part for part in parts if part)
 
 
+def spaced(*parts: RenderableType | None) -> RenderableType:
+    """The parts that are not empty, with a blank line between them."""
+    shown: list[RenderableType] = []
+    for part in filter(None, parts):
+        if shown:
+            shown.append(Text())
+        shown.append(part)
+    return Group(*shown)
+
+
 def outcome_word(outcome: Outcome | None) -> Text:
+    """An outcome in its colour."""
     return plain(outcome.word, OUTCOME_STYLES[outcome]) if outcome else Text()
 
 
 def verdict_word(verdict: Verdict | None) -> Text:
+    """A verdict in its colour."""
     return plain(verdict.word, VERDICT_STYLES[verdict]) if verdict else Text()
 
 
@@ -58,11 +73,11 @@ class _Facts:
     rows: list[tuple[Text, Text]]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        if options.max_width < _TWO_COLUMNS_FROM:
+        if options.max_width < _TWO_COLUMNS_FROM_CELLS:
             yield from (joined(*row) for row in self.rows)
             return
         grid = Table.grid(padding=(0, 2))
-        grid.add_column(max_width=18, overflow="fold")
+        grid.add_column(max_width=_LABEL_CELLS, overflow="fold")
         grid.add_column(overflow="fold")
         for row in self.rows:
             grid.add_row(*row)
@@ -93,14 +108,16 @@ def table(*headings: str, numeric: range = range(0)) -> Table:
 
 def diff(patch: str) -> Text:
     """A git patch in colour, with one heading for each file."""
-    lines, in_header = [], False
+    lines = []
+    in_header = False
     for line in patch.splitlines():
         if line.startswith("diff --git "):
             in_header = True
             lines.append(plain(line.rpartition(" b/")[2], "bold"))
         elif line.startswith("@@"):
             in_header = False
-            lines.append(plain(line[: line.find("@@", 2) + 2], QUIET))
+            ranges_end = line.find("@@", len("@@")) + len("@@")
+            lines.append(plain(line[:ranges_end], QUIET))
         elif not in_header:
             lines.append(plain(line, {"+": GOOD, "-": BAD}.get(line[:1], "")))
     return Text("\n").join(lines)

@@ -35,7 +35,10 @@ class ProfiledCall:
 @final
 @dataclass(frozen=True, kw_only=True)
 class ProfileRecord:
-    """One that ktui collected has a `call` and a `run`. One that was added has a `file`."""
+    """A profile, with the source that it was taken of.
+
+    One that ktui collected has a `call` and a `run`. One that was added has a `file`.
+    """
 
     id: str
     started: str
@@ -50,7 +53,9 @@ class ProfileRecord:
 
     @property
     def device(self) -> str | None:
+        """The name of the device that was profiled, if the profile says."""
         return self.profile.device
 
 
 Evidence = Run | ProfileRecord
+"""What a hypothesis or a bottleneck may rest on."""

@@ -10,6 +10,8 @@ from ktui.model.job import Environment, Regime
 from ktui.model.launch import Ran
 from ktui.model.run import Run, Speedup, Version
 
+_COMMIT_DIGITS = 12
+
 
 def today() -> str:
     """The date that new entries carry."""
@@ -17,6 +19,7 @@ def today() -> str:
 
 
 def duration(microseconds: float) -> str:
+    """A time in three digits and the unit that suits it: "74.6 us", "1.20 ms"."""
     for unit, size in (("s", 1e6), ("ms", 1e3)):
         if microseconds >= size:
             return f"{_three_digits(microseconds / size)} {unit}"
@@ -24,22 +27,30 @@ def duration(microseconds: float) -> str:
 
 
 def _three_digits(value: float) -> str:
-    return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f}"
+    if value < 10:
+        return f"{value:.2f}"
+    if value < 100:
+        return f"{value:.1f}"
+    return f"{value:.0f}"
 
 
 def gain(ratio: float) -> str:
+    """A speed-up as a change: "+25.0%" for 1.25."""
     return f"{(ratio - 1) * 100:+.1f}%"
 
 
 def interval(speedup: Speedup) -> str:
+    """A speed-up's interval: "[1.826, 1.913]"."""
     return f"[{speedup.low:.3f}, {speedup.high:.3f}]"
 
 
 def speedup_with_interval(speedup: Speedup) -> str:
+    """A speed-up in full: "1.869x [1.826, 1.913]"."""
     return f"{speedup.geomean:.3f}x {interval(speedup)}"
 
 
 def geomean(values: Iterable[float]) -> float:
+    """The geometric mean of one or more positive values."""
     logs = [math.log(value) for value in values]
     return math.exp(sum(logs) / len(logs))
 
@@ -63,25 +74,30 @@ def changes(run: Run) -> str:
 
 
 def environment(place: Environment) -> str:
-    parts = [
-        place.device_label,
-        place.driver and f"driver {place.driver}",
-        place.cuda and f"CUDA {place.cuda}",
-        place.torch and f"torch {place.torch}",
-        place.triton and f"Triton {place.triton}",
-        place.timer and f"timer {place.timer.value}",
-        place.cache and f"cache {place.cache.value}",
-        place.regime is Regime.SUSTAINED and f"regime {place.regime.value}",
-    ]
-    return ", ".join(part for part in parts if part)
+    """The device, the versions and the way of timing, as far as they are known."""
+    settings = {
+        "driver": place.driver,
+        "CUDA": place.cuda,
+        "torch": place.torch,
+        "Triton": place.triton,
+        "timer": place.timer.value if place.timer else None,
+        "cache": place.cache.value if place.cache else None,
+        "regime": Regime.SUSTAINED.value if place.regime is Regime.SUSTAINED else None,
+    }
+    known = [f"{name} {value}" for name, value in settings.items() if value]
+    return ", ".join(filter(None, [place.device_label, *known]))
 
 
 def draw(ran: Ran | None) -> str:
     """A side's clock and power in long turns, as far as the card tells them."""
     if ran is None:
         return ""
-    parts = [ran.clock_mhz and f"{ran.clock_mhz} MHz", ran.power_w and f"{ran.power_w:.0f} W"]
-    return ", ".join(part for part in parts if part)
+    parts = []
+    if ran.clock_mhz:
+        parts.append(f"{ran.clock_mhz} MHz")
+    if ran.power_w:
+        parts.append(f"{ran.power_w:.0f} W")
+    return ", ".join(parts)
 
 
 def same_code(run: Run) -> str:
@@ -96,16 +112,19 @@ def same_code(run: Run) -> str:
 
 
 def commit(full_id: str | None) -> str:
-    return (full_id or "")[:12]
+    """A commit's id, shortened."""
+    return (full_id or "")[:_COMMIT_DIGITS]
 
 
 def version(source: Version) -> str:
+    """A source's hash, with its commit if it has one."""
     if source.commit is None:
         return source.source_hash
     return tr("{hash} at commit {commit}", hash=source.source_hash, commit=commit(source.commit))
 
 
 def resolution(run: Run) -> str:
+    """How small a change the run could tell, and how long it measured for that."""
     if run.resolution_percent is None:
         return ""
     text = tr(
@@ -124,6 +143,7 @@ def largest_error(run: Run) -> str:
 
 
 def errors(found: Errors) -> str:
+    """A sentence on a wrong result's largest errors, and the tolerances."""
     return tr(
         "Largest finite error: {abs:.3g} absolute, {rel:.3g} relative "
         "(atol {atol:.3g}, rtol {rtol:.3g}).",

@@ -6,16 +6,18 @@ from collections.abc import Iterable
 
 ID_PATTERN = r"[A-Z]\d{1,9}(?:-[a-z0-9]{3})?"
 _TAG_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
+_TAG_LENGTH = 3
 
 
 def new_id(kind: str, taken: Iterable[str]) -> str:
     """The next id of this kind."""
     last = max((number(other) for other in taken if other.startswith(kind)), default=0)
-    tag = "".join(secrets.choice(_TAG_ALPHABET) for _ in range(3))
+    tag = "".join(secrets.choice(_TAG_ALPHABET) for _ in range(_TAG_LENGTH))
     return f"{kind}{last + 1}-{tag}"
 
 
 def is_id(text: str) -> bool:
+    """Whether the whole text is an id, with or without a tag."""
     return re.fullmatch(ID_PATTERN, text) is not None
 
 
@@ -25,10 +27,12 @@ def ids_in(text: str) -> tuple[str, ...]:
 
 
 def number(full_id: str) -> int:
+    """The id's number: 3 for `D3-k7f`."""
     return int(short(full_id)[1:])
 
 
 def short(full_id: str) -> str:
+    """The id without its tag: `D3` for `D3-k7f`."""
     return full_id.partition("-")[0]
 
 

@@ -15,5 +15,6 @@ def import_folders(file: str, exists: Callable[[str], bool]) -> list[PurePosixPa
 
 
 def content_hash(content: bytes) -> str:
+    """A short hash of a source file's content."""
     # Git may convert line endings on checkout, which does not make it other source.
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:12]

@@ -14,13 +14,16 @@ _MARKUP = re.compile(
     | (?<![^\W_])_ | _(?![^\W_])    # an underscore inside a word is no emphasis
     | (?<=\])[(\[]                  # what would make brackets a link
     | &(?=\#?\w+;)                  # an entity
-    | \#(?=\#{0,99}$)                    # a heading's closing marks
+    | \#(?=\#{0,99}$)              # a heading's closing marks
     """,
     re.VERBOSE,
 )
 NOTHING = "<!---->"
 """Shows and reads as nothing. It breaks up text that no backslash can."""
-_ESCAPED = re.compile(r"<!---->|\\([!-/:-@\[-`{-~])|<br ?/?>|(?<!\\)\[([\w./-]+)\]\([\w./-]+\)")
+_ESCAPED_SIGN = r"\\(?P<sign>[!-/:-@\[-`{-~])"
+_LINE_BREAK = r"<br ?/?>"
+_OWN_LINK = r"(?<!\\)\[(?P<link_text>[\w./-]+)\]\([\w./-]+\)"
+_ESCAPED = re.compile(f"{NOTHING}|{_ESCAPED_SIGN}|{_LINE_BREAK}|{_OWN_LINK}")
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,21 @@ class Link:
 
 
 def escape(value: str | Link) -> str:
+    """The value as one line of Markdown that shows it as it is."""
     if isinstance(value, Link):
         return f"[{value.text}]({value.target})"
     return _MARKUP.sub(r"\\\g<0>", printable(value).strip()).replace("\n", "<br>")
 
 
 def unescape(markdown: str) -> str:
+    """The text that `escape` was given."""
+    # Most of a long log has nothing escaped, and this is far quicker than the pattern.
     if "\\" not in markdown and "<" not in markdown and "](" not in markdown:
         return markdown
-    return _ESCAPED.sub(lambda m: "" if m[0] == NOTHING else m[1] or m[2] or "\n", markdown)
+    return _ESCAPED.sub(_original, markdown)
+
+
+def _original(escaped: re.Match[str]) -> str:
+    if escaped[0] == NOTHING:
+        return ""
+    return escaped["sign"] or escaped["link_text"] or "\n"

@@ -1,4 +1,8 @@
-"""What a kernel's memory file says."""
+"""What a kernel's memory file says.
+
+Entries name each other, and runs and profiles, by ids such as `D3-k7f`. People edit the file, so
+any field may be missing: it is then None or empty.
+"""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -9,6 +13,8 @@ from ktui.language import Language, tr, translatable
 
 
 class Section(StrEnum):
+    """The five sections of a memory file."""
+
     STATE = "state"
     CONTRACT = "contract"
     BOTTLENECKS = "bottlenecks"
@@ -17,13 +23,18 @@ class Section(StrEnum):
 
 
 class Outcome(StrEnum):
+    """What was decided about a hypothesis."""
+
     KEEP = "keep"
     DISCARD = "discard"
     SHELVE = "shelve"
+    """Dropped for now, and worth another try once a condition is met."""
     VOID = "void"
+    """Takes an earlier decision back."""
 
     @property
     def word(self) -> str:
+        """The outcome in the user's language."""
         return tr(_OUTCOME_WORDS[self])
 
 
@@ -40,45 +51,70 @@ class Entry:
     """A titled entry as it is written: every field, known to ktui or not, and any other text."""
 
     id: str
+    """Empty for an entry that was written by hand without one."""
     title: str
     line: int
+    """Where it starts in the file, counted from 1."""
     fields: tuple[tuple[str, str], ...]
+    """Each field's label and value, in the file's order and language."""
     notes: str
+    """Its other text, as Markdown."""
 
 
 @final
 @dataclass(frozen=True)
 class Hypothesis(Entry):
+    """An idea that is being tried, and has no decision yet. Its title is the idea."""
+
     bottleneck: str | None
+    """The id of the bottleneck that it attacks."""
     evidence: tuple[str, ...]
+    """The ids of the runs and profiles that it rests on."""
     expected_percent: float | None
+    """The gain that is expected: 20 for 20%."""
     baseline_commit: str | None
+    """The commit that its edit is measured against."""
     retries: tuple[str, ...]
+    """The ids of the abandoned directions that it tries again, for `retry_because`."""
     differs_from: tuple[str, ...]
+    """The ids of those that it resembles, but was declared to differ from."""
     retry_because: str
     techniques: tuple[str, ...]
+    """Ids in the catalogue of techniques."""
 
 
 @dataclass(frozen=True)
 class Bottleneck(Entry):
+    """Something that holds the kernel back. The file has them in their order of rank."""
+
     resolved: bool
     evidence: tuple[str, ...]
+    """The ids of the runs and profiles that show it."""
 
 
 @final
 @dataclass(frozen=True)
 class Decision(Entry):
+    """An entry of the decision log: what became of a hypothesis, and why."""
+
     outcome: Outcome | None
     run: str | None
+    """The id of the run that it rests on."""
     hypothesis: str | None
     bottleneck: str | None
     expected_percent: float | None
+    """The gain that the hypothesis expected: 20 for 20%."""
     baseline_commit: str | None
+    """The commit that the edit was measured against."""
     reason: str
     result: str
+    """The run's result as text, such as "1.869x [1.826, 1.913], faster, PASS"."""
     against_recommendation: bool
+    """Whether ktui recommended another outcome."""
     retries: tuple[str, ...]
+    """The ids of the abandoned directions that it tried again."""
     voids: str | None
+    """The id of the earlier decision that it takes back."""
 
 
 @dataclass(frozen=True)
@@ -88,31 +124,41 @@ class Direction(Entry):
     outcome: Outcome | None
     reason: str
     figures: str
+    """What was measured, as text, or "unmeasured"."""
     reconsider_if: str
+    """When it is worth another try, in the user's words."""
     decision: str | None
+    """The id of the decision that dropped it."""
     run: str | None
     patch: str | None
+    """The path of its saved edit, from the memory file's folder."""
     techniques: tuple[str, ...] = ()
+    """Ids in the catalogue of techniques."""
     test: str = ""
+    """The condition for another try in a form that ktui checks, such as "triton >= 3.7"."""
     fingerprint: str = ""
+    """A digest of its edit, by which the same edit is known again."""
 
 
 @dataclass(frozen=True)
 class Proposal:
     """A hypothesis that is not open yet.
 
-    `techniques` corrects those that would be recognised. `retries` names a direction that this
-    takes up on purpose. A repeat needs `retry_because`, or `is_different`.
+    One that repeats an abandoned direction needs `retry_because`, or `is_different`.
     """
 
     idea: str
     evidence: tuple[str, ...]
+    """The ids of the runs and profiles that it rests on."""
     expected_percent: float | None
+    """The gain that is expected: 20 for 20%."""
     bottleneck: str | None = None
     retry_because: str = ""
     is_different: bool = False
     techniques: tuple[str, ...] | None = None
+    """Ids in the catalogue, to correct those that would be recognised in `idea`."""
     retries: str | None = None
+    """The id of an abandoned direction that this takes up on purpose."""
 
 
 @dataclass(frozen=True)
@@ -126,18 +172,26 @@ class Heading:
 
 @dataclass(frozen=True)
 class Memory:
+    """All that a kernel's memory file says. Entries are in the file's order."""
+
     language: Language
+    """The language of the file's labels."""
     headings: dict[Section, Heading]
     state: Entry
+    """The fields right under "Current state", such as the best version."""
     next_step: str
     hypotheses: tuple[Hypothesis, ...]
     state_notes: tuple[Entry, ...]
+    """The entries under "Current state" that are no hypotheses."""
     bottlenecks: tuple[Bottleneck, ...]
     decisions: tuple[Decision, ...]
+    """The whole log, with voided decisions too. See `standing_decisions`."""
     directions: tuple[Direction, ...]
+    """Every abandoned or shelved direction. See `standing_directions`."""
 
     @property
     def contract(self) -> str:
+        """The text under "Data contract and context", as Markdown."""
         return self.headings[Section.CONTRACT].text
 
     @property
@@ -147,6 +201,7 @@ class Memory:
 
     @cached_property
     def voided(self) -> frozenset[str]:
+        """The ids of the decisions that have been taken back."""
         return frozenset(decision.voids for decision in self.decisions if decision.voids)
 
     @property
@@ -170,13 +225,12 @@ class Memory:
         )
 
     def retries_of(self, direction: Direction) -> tuple[Hypothesis | Decision, ...]:
-        translatable: tuple[Hypothesis | Decision, ...] = (
-            *self.standing_decisions,
-            *self.hypotheses,
-        )
-        return tuple(each for each in translatable if direction.id in each.retries)
+        """The later tries of a direction: those decided, then any that is open."""
+        tries: tuple[Hypothesis | Decision, ...] = (*self.standing_decisions, *self.hypotheses)
+        return tuple(each for each in tries if direction.id in each.retries)
 
     @property
     def last_keep(self) -> Decision | None:
+        """The latest keep that still stands."""
         keeps = [each for each in self.standing_decisions if each.outcome is Outcome.KEEP]
         return keeps[-1] if keeps else None

@@ -6,6 +6,8 @@ from enum import StrEnum
 
 
 class Format(StrEnum):
+    """The kinds of file that a profile is read from."""
+
     NCU_DETAILS = "ncu-details"
     NCU_RAW = "ncu-raw"
     NCU_SUMMARY = "ncu-summary"
@@ -42,6 +44,8 @@ class ProfiledKernel:
 
 @dataclass(frozen=True, kw_only=True)
 class Profile:
+    """The kernels that a profiler saw. `launches` and `total_us` are over all of them."""
+
     format: Format
     launches: int
     total_us: float | None

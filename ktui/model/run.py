@@ -1,4 +1,8 @@
-"""A run: the one record of a check or a paired benchmark. Its fields are the JSON's fields."""
+"""A run: the one record of a check or a paired benchmark. Its fields are the JSON's fields.
+
+Times are in microseconds (`_us`) unless a name says otherwise. A speed-up is the baseline's time
+over the candidate's, so one above 1 is a gain.
+"""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -12,14 +16,23 @@ from ktui.model.launch import Ran
 
 
 class Status(StrEnum):
+    """Whether a run can be trusted, and what stands against it if not."""
+
     PASS = "PASS"
+    """The candidate is correct, and none of the others applies."""
     REGRESSION = "REGRESSION"
+    """At least one case is slower, in two passes in a row."""
     UNSTABLE = "UNSTABLE"
+    """The card was shared, too hot, or could not be queried."""
     PROFILE_PARTIAL = "PROFILE_PARTIAL"
+    """The benchmark stands, but its profile fell short."""
     INVALID = "INVALID"
+    """A wrong result, a crash, a time-out or a bad set-up. There is no speed figure."""
 
 
 class Verdict(StrEnum):
+    """Where a speed-up's whole interval lies: past the bar, inside it, or neither."""
+
     FASTER = "faster"
     SLOWER = "slower"
     BELOW_THRESHOLD = "below-threshold"
@@ -27,6 +40,7 @@ class Verdict(StrEnum):
 
     @property
     def word(self) -> str:
+        """The verdict in the user's language."""
         return tr(_VERDICT_WORDS[self])
 
     def reason(self, bar_percent: float) -> str:
@@ -49,10 +63,16 @@ _VERDICT_REASONS = {
 
 
 class Mode(StrEnum):
+    """How much a run does."""
+
     CHECK = "check"
+    """Only the gate, which checks correctness."""
     QUICK = "quick"
+    """The gate, then timing the spec's cases."""
     FULL = "full"
+    """As a quick run, with the spec's tiers too."""
     PROFILE = "profile"
+    """The gate, then collecting a profile."""
 
 
 @final
@@ -61,26 +81,31 @@ class Speedup:
     """Baseline time over candidate time, with its 95% confidence sequence."""
 
     geomean: float
+    """The estimate, a ratio. For a whole run, it is the geometric mean over the cases."""
     low: float
     high: float
 
     @property
     def gain_percent(self) -> float:
+        """The estimate as a percentage: 25 for a speed-up of 1.25."""
         return (self.geomean - 1) * 100
 
 
 @final
 @dataclass(frozen=True)
 class Latency:
-    """One side's time per call. `samples_us` is an even selection, in order, of all `calls`."""
+    """One side's time per call, in one case."""
 
     median_us: float
     p10_us: float
     p90_us: float
     min_us: float
     host_us: float
+    """The time that a call takes on the CPU. On a GPU, it is no part of the other figures."""
     calls: int
+    """How many calls were timed."""
     samples_us: tuple[float, ...]
+    """An even selection, in order, of those calls' times."""
 
 
 @final
@@ -89,11 +114,17 @@ class Roofline:
     """An estimate from the spec's formulas and the card's peaks, for the candidate."""
 
     floor_us: float
+    """The least time in which the card could do the case's work."""
     bound: str
+    """What sets the floor: "compute", "memory" or "unknown"."""
     intensity: float | None
+    """FLOPs for each byte moved."""
     mfu: float | None
+    """The share of the card's peak FLOP/s that the candidate reaches, where 1 is all of it."""
     mbu: float | None
+    """The share of the card's peak bandwidth that it reaches, where 1 is all of it."""
     peaks_from: str
+    """"config", "datasheet" or "measured"."""
 
     @property
     def lacks_a_peak(self) -> bool:
@@ -103,36 +134,53 @@ class Roofline:
 
 @dataclass(frozen=True)
 class CaseResult:
+    """What a run found for one of the spec's cases. What it did not get to is None."""
+
     name: str
     parameters: str
+    """As text, such as "n=1024"."""
     timed: bool = True
+    """False for a case that only goes through the gate."""
     tier: str | None = None
+    """The name of the spec's tier that the case is from, if any."""
     representative: bool = False
+    """Whether this is the case that is profiled."""
     gate: GateReport | None = None
+    """The inputs that the candidate passed with, and its largest errors."""
     baseline: Latency | None = None
     candidate: Latency | None = None
     speedup: Speedup | None = None
     verdict: Verdict | None = None
     reference_us: float | None = None
+    """The time per call of the spec's reference."""
     speedup_over_reference: float | None = None
+    """The reference's time over the candidate's."""
     roofline: Roofline | None = None
     blocks: int = 0
+    """How many `Block`s were timed."""
     throttled_blocks: int = 0
+    """How many of those were timed while the card throttled. They still count."""
     regime: Regime = Regime.BURST
+    """Whether the sides took short turns, or long ones that reach the power limit."""
     baseline_ran: Ran | None = None
+    """What the side launched, and in long turns at what clock and power."""
     candidate_ran: Ran | None = None
     same_code: bool | None = None
+    """Whether both sides launched the same instructions. None if ktui cannot tell."""
 
 
 @final
 @dataclass(frozen=True)
 class Version:
-    """The source on one side of a run. `files` maps each path to the hash of its content."""
+    """The source on one side of a run, or of its spec."""
 
     entry: str
+    """Where it starts, such as "kernel.py:scale"."""
     source_hash: str
+    """One hash of all its files."""
     commit: str | None = None
     files: dict[str, str] = field(default_factory=dict)
+    """The hash of each file's content, by its path."""
 
 
 @dataclass(frozen=True)
@@ -143,8 +191,11 @@ class CardReading:
     temperature_c: int | None = None
     power_w: float | None = None
     throttling: tuple[str, ...] | None = None
+    """The causes for which the card held its clock down."""
     other_processes: int | None = None
+    """How many compute processes, apart from the run's own, were on the card."""
     error: str | None = None
+    """Why the card could not be queried."""
     graphics_processes: int | None = None
 
 
@@ -155,22 +206,26 @@ class TracePoint:
     seconds: float
     speedup: Speedup
     confirming: bool = False
+    """Whether this is from the second pass, on fresh buffers."""
 
 
 @dataclass(frozen=True)
 class LintFinding:
+    """A likely mistake in the candidate's source, by the name of the rule that found it."""
+
     rule: str
     file: str
     line: int
     message: str
     source: str
+    """The text of that line."""
     fix: str
     silence: str
     """The comment that turns it off."""
 
 
 class CautionCode(StrEnum):
-    """The values are stored, and scripts may rely on them."""
+    """The kinds of caution. The values are stored, and scripts may rely on them."""
 
     TUNING = "tuning"
 
@@ -186,53 +241,72 @@ class Caution:
 @final
 @dataclass(frozen=True, kw_only=True)
 class Run:
+    """The result of checking a candidate and, unless only that was asked, of timing it."""
+
     id: str
     status: Status = Status.INVALID
     verdict: Verdict | None = None
+    """None, as is `speedup`, for a run that timed nothing or is invalid."""
     speedup: Speedup | None = None
     reasons: tuple[str, ...] = ()
+    """Why the status is not PASS."""
     cautions: tuple[Caution, ...] = ()
     notes: tuple[str, ...] = ()
     lint: tuple[LintFinding, ...] = ()
     kernel: str | None = None
     hypothesis: str | None = None
+    """The id of the hypothesis that it was run for."""
     mode: Mode
     started: str
+    """In ISO 8601, with the time zone."""
     command: str
+    """The command line that repeats the run."""
     seed: int
     bar_percent: float
+    """The smallest gain that is worth keeping."""
     confirmed: bool = False
+    """Whether a gain held in a second pass, on fresh buffers."""
     separate_processes: bool = False
+    """Whether each side had a process of its own, which makes the result less exact."""
     resolution_percent: float | None = None
+    """Half the interval's width: the smallest change that the run could have told from none."""
     measuring_s: float = 0
+    """The seconds spent timing, without loading and the gate."""
     baseline: Version | None = None
     named_baseline: str | None = None
+    """The name of the stored baseline that it was run against, if it was."""
     candidate: Version
     spec: Version
     environment: Environment | None = None
     builds: tuple[Build, ...] = ()
+    """For CUDA source, how each side was compiled."""
     telemetry: CardReading | None = None
+    """The card's worst reading during the run."""
     problem: Problem | None = None
+    """What made the run invalid."""
     profile: str | None = None
+    """The id of the profile that it collected."""
     cases: tuple[CaseResult, ...] = ()
     trace: tuple[TracePoint, ...] = ()
+    """How the speed-up settled over the time of measuring."""
 
     @property
     def timed_cases(self) -> tuple[CaseResult, ...]:
+        """The cases that have a time for the candidate."""
         return tuple(case for case in self.cases if case.candidate)
 
     @property
     def slower_cases(self) -> tuple[str, ...]:
+        """The names of the cases in which the candidate is slower."""
         return tuple(case.name for case in self.cases if case.verdict is Verdict.SLOWER)
 
     @property
     def unchanged(self) -> bool:
         """Whether both sides were the same source."""
         baseline, candidate = self.baseline, self.candidate
-        return baseline is not None and (baseline.entry, baseline.files) == (
-            candidate.entry,
-            candidate.files,
-        )
+        if baseline is None:
+            return False
+        return baseline.entry == candidate.entry and baseline.files == candidate.files
 
     @property
     def tuning_moved(self) -> Caution | None:
@@ -241,6 +315,7 @@ class Run:
 
     @property
     def cancelled(self) -> bool:
+        """Whether it was stopped before its end."""
         return self.problem is not None and self.problem.fault is Fault.CANCELLED
 
     @property
@@ -264,6 +339,8 @@ _NOT_AN_ANSWER = {
 
 
 class Stage(StrEnum):
+    """What a run is doing."""
+
     QUEUED = "queued"
     STARTING = "starting"
     WAITING = "waiting"
@@ -280,6 +357,7 @@ class Stage(StrEnum):
 
     @property
     def word(self) -> str:
+        """The stage in the user's language."""
         return tr(_STAGE_WORDS[self])
 
 
@@ -302,6 +380,8 @@ _STAGE_WORDS = {
 
 @dataclass(frozen=True)
 class Block:
+    """Two calls of each side, timed together. `order` is ABBA or BAAB."""
+
     case: str
     order: str
     speedup: float
@@ -315,14 +395,17 @@ class Progress:
     stage: Stage
     case: str | None = None
     fraction: float = 1
+    """How much of the run is done, from 0 to 1."""
     blocks: tuple[Block, ...] = ()
     awaited: str | None = None
     """The job, or the card's holder."""
 
     @property
     def activity(self) -> str:
+        """What the run is doing, in words for the user."""
         return f"{self.stage.word} {self.awaited or self.case or ''}".strip()
 
     @property
     def finished(self) -> bool:
+        """Whether the run has ended, however it went."""
         return self.stage is Stage.FINISHED

@@ -122,7 +122,10 @@ def test_the_users_correction_replaces_what_was_recognised(recall):
     assert recall.lookup("my usual trick", unrolling).matches[0].direction.id == "unroll"
 
 
-@given(st.text() | st.text("0123456789 xXkK.->#@|+=,，线程ABＡ²"))
+@given(
+    st.text(st.characters(exclude_categories=["Cs"]))
+    | st.text("0123456789 xXkK.->#@|+=,，线程ABＡ²")
+)
 def test_any_text_can_be_looked_up(recall, text):
     scores = [each.score for each in recall.lookup(text).matches]
     assert scores == sorted(scores, reverse=True) and all(0 <= each <= 1 for each in scores)
@@ -139,22 +142,27 @@ def test_the_labelled_cases_keep_their_scores(path):
     assert new["false warning"] <= 0.15 * new["cases"]
 
 
-def test_a_team_adds_techniques_and_words(tmp_path):
-    more = '[technique.tile-size]\njargon = ["SLAB"]\n'
-    (tmp_path / "ours.toml").write_text(TEAM + more)
-    catalogue = load_catalogue(tmp_path)
-    recall = Recall(catalogue, [direction("A1", "Use rfeed")])
+@pytest.fixture(scope="module")
+def team_catalogue(tmp_path_factory):
+    """One for all of a team's additions, as each catalogue's words take long to learn."""
+    folder = tmp_path_factory.mktemp("team")
+    (folder / "techniques.toml").write_text(TEAM + '[technique.tile-size]\njargon = ["SLAB"]\n')
+    (folder / "synonyms.toml").write_text(
+        'format = 1\nsynonyms = ["zorblat|佐布", "frob | 弗罗|", "", "щ|~"]'
+    )
+    return load_catalogue(folder)
+
+
+def test_a_team_adds_techniques_and_words(team_catalogue):
+    recall = Recall(team_catalogue, [direction("A1", "Use rfeed")])
     assert recall.lookup("改成环形供数").warn
-    assert {"SLAB", "BLOCK_M"} <= set(catalogue.techniques["tile-size"].jargon)
+    assert {"SLAB", "BLOCK_M"} <= set(team_catalogue.techniques["tile-size"].jargon)
     assert "ring-feed" not in load_catalogue().techniques
 
 
-def test_a_team_adds_synonyms(tmp_path):
-    (tmp_path / "ours.toml").write_text(
-        'format = 1\nsynonyms = ["zorblat|佐布", "frob | 弗罗|", "", "щ|~"]'
-    )
+def test_a_team_adds_synonyms(team_catalogue):
     directions = [direction("A1", "Frob the zorblat")]
-    recall = Recall(load_catalogue(tmp_path), directions)
+    recall = Recall(team_catalogue, directions)
     assert recall.lookup("弗罗佐布").warn and not recall.lookup("wibble wobble").matches
     assert not Recall(load_catalogue(), directions).lookup("弗罗佐布").warn
 

@@ -3,6 +3,7 @@
 import difflib
 import textwrap
 from pathlib import Path
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -48,12 +49,12 @@ UNKNOWN = [
 FORMS = ["heading", "paragraphs", "pairs", "nested", "inline", "table", "bare table"]
 
 
-def write_entries(draw, kind, level):
-    side, form = draw(st.integers(0, 1)), draw(st.sampled_from(FORMS))
-    case = draw(st.sampled_from([str, str.upper, str.lower]))
-    labelled = draw(st.sampled_from(["{}: {}", "{}：{}", "**{}:** {}", "**{}**: {}", "{} : {}"]))
-    titled = draw(st.sampled_from(["{}: {}", "{}：{}", "**{}**: {}", "**{}: {}**", "{} — {}"]))
-    mark, width = draw(st.sampled_from(["-", "*", "+", "1."])), draw(st.sampled_from([99, 24]))
+def write_entries(random, kind, level):
+    side, form = random.randint(0, 1), random.choice(FORMS)
+    case = random.choice([str, str.upper, str.lower])
+    labelled = random.choice(["{}: {}", "{}：{}", "**{}:** {}", "**{}**: {}", "{} : {}"])
+    titled = random.choice(["{}: {}", "{}：{}", "**{}**: {}", "**{}: {}**", "{} — {}"])
+    mark, width = random.choice(["-", "*", "+", "1."]), random.choice([99, 24])
     indent = " " * (len(mark) + 1)
 
     def bullet(text, before="", mark=mark):
@@ -84,22 +85,26 @@ def write_entries(draw, kind, level):
                 yield f"| {' | '.join(row)} |" if form == "table" else " | ".join(row)
 
 
-@st.composite
-def layouts(draw):
-    level, parts = draw(st.integers(1, 3)), []
+def laid_out(seed):
+    """`SAID` in a random layout. One seed is far cheaper than a draw for each choice."""
+    random = Random(seed)
+    level, parts = random.randint(1, 3), []
     for number, kind in enumerate(Section, start=1):
-        title = draw(st.sampled_from(labels.SECTIONS[kind]))
-        title = draw(st.sampled_from([str, str.upper, str.title]))(title)
-        title = draw(st.sampled_from(["{}", f"{number}. {{}}", "三、{}", "**{}**"])).format(title)
-        underlined = level < 3 and draw(st.booleans())
+        title = random.choice(labels.SECTIONS[kind])
+        title = random.choice([str, str.upper, str.title])(title)
+        title = random.choice(["{}", f"{number}. {{}}", "三、{}", "**{}**"]).format(title)
+        underlined = level < 3 and random.choice([True, False])
         heading = f"{title}\n{'=-'[level - 1] * 5}" if underlined else f"{'#' * level} {title}"
-        parts.append("\n".join([heading, "", *write_entries(draw, kind, level), ""]))
-    extra = draw(st.lists(st.sampled_from(UNKNOWN), unique=True))
+        parts.append("\n".join([heading, "", *write_entries(random, kind, level), ""]))
+    extra = random.sample(UNKNOWN, random.randint(0, len(UNKNOWN)))
     parts += [each.replace("##", "#" * level, 1) for each in extra if level < 3]
-    text = "\n".join(draw(st.permutations(parts)))
-    text = text.rstrip("\n") if draw(st.booleans()) else text
-    newline = draw(st.sampled_from(["\n", "\r\n"]))
-    return draw(st.sampled_from(["", "\ufeff"])) + text.replace("\n", newline)
+    text = "\n".join(random.sample(parts, len(parts)))
+    text = text.rstrip("\n") if random.choice([True, False]) else text
+    newline = random.choice(["\n", "\r\n"])
+    return random.choice(["", "\ufeff"]) + text.replace("\n", newline)
+
+
+layouts = st.integers(min_value=0).map(laid_out)
 
 
 def said(text):
@@ -111,7 +116,7 @@ def said(text):
     }
 
 
-@given(layouts())
+@given(layouts)
 @settings(max_examples=80)
 def test_every_layout_says_the_same_and_reads_back_byte_for_byte(text):
     assert said(text) == SAID
@@ -124,7 +129,7 @@ typed = st.lists(
 ).map(lambda pieces: f"x{''.join(pieces)}y")
 
 
-@given(layouts(), typed, st.sampled_from([Field.RECONSIDER_IF, Field.TEST]))
+@given(layouts, typed, st.sampled_from([Field.RECONSIDER_IF, Field.TEST]))
 @settings(max_examples=80)
 def test_in_any_layout_typed_text_stays_text_and_other_lines_stay(text, value, field):
     document = Document(PATH, text)
@@ -142,13 +147,13 @@ def test_in_any_layout_typed_text_stays_text_and_other_lines_stay(text, value, f
         Section.DECISIONS: [*SAID[Section.DECISIONS], ("D3-abc", "new", {Field.REASON: value})],
         Section.ABANDONED: [(key, title, {**fields, field: value})],
     }
-    lines = difflib.ndiff(text.splitlines(), changed.splitlines())
-    gone = [line for line in lines if line.startswith("- ")]
+    _, _, *lines = difflib.unified_diff(text.splitlines(), changed.splitlines())
+    gone = [line[1:] for line in lines if line.startswith("-")]
     assert all("M 很小" in line or "---" in line or "ID" in line or "编号" in line for line in gone)
     assert ("\r" in text) == (document.text.count("\r\n") == document.text.count("\n"))
 
 
-@given(layouts())
+@given(layouts)
 @settings(max_examples=30)
 def test_in_any_layout_two_sides_changes_merge_as_if_made_in_turn(text):
     def ours(document):

@@ -20,6 +20,7 @@ from ktui.model.memory import Outcome, Section
 from ktui.model.text import one_line, printable
 
 BLANK = template("memory.en.md")
+RENDERER = MarkdownIt().enable(["table", "strikethrough"])
 PIECES = [*"[]()<>*_`\\|#&;!~$-:： \n\t", "a", "1", "核", "&amp;", "<br>", "## Decision log", "```"]
 PIECES += ["<!--", "-->", "- Reason: x", "### D9: x", "\x1b[31m", "<<<<<<< ours", "\r", "\u2028"]
 PIECES += ["\nDecision log\n---\n", "\n===\n", "\n>>>>>>> theirs"]
@@ -43,8 +44,7 @@ def test_any_text_reads_back_as_it_was_typed(title, reason):
 
 @given(typed)
 def test_a_markdown_renderer_finds_no_markup_in_it(text):
-    parser = MarkdownIt().enable(["table", "strikethrough"])
-    (inline,) = parser.parseInline(escape(text))
+    (inline,) = RENDERER.parseInline(escape(text))
     assert all(each.type == "text" or each.content == "<br>" for each in inline.children)
     shown = "".join(each.content if each.type == "text" else "\n" for each in inline.children)
     assert shown == printable(text).strip()

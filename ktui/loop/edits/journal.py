@@ -27,9 +27,15 @@ from ktui.project.config import Kernel, inside, private_folder
 from ktui.project.repository import BlobIds, Repository
 from ktui.storage import files
 
+# The memory file before and after a keep, saved beside the step so that it can be undone.
+_MEMORY_BEFORE = "before.md"
+_MEMORY_AFTER = "after.md"
+
 
 @dataclass(frozen=True)
 class _Step:
+    """A keep or a discard that has been begun. Its fields are stored."""
+
     decision: str
     outcome: Outcome
     start: str
@@ -41,10 +47,14 @@ class _Step:
 
 
 class RecoveryState(Enum):
+    """What became of an interrupted step."""
+
     FINISHED = auto()
     UNDONE = auto()
     UNDER_WAY = auto()
+    """Another process is still carrying it out."""
     STUCK = auto()
+    """It can be neither finished nor undone until the user puts something right."""
 
 
 @dataclass(frozen=True)
@@ -62,14 +72,22 @@ class _Settled:
 
 
 def patch_name(decision_id: str) -> str:
+    """Where a dropped edit is saved, from the kernel's folder."""
     return f"patches/{decision_id}.patch"
 
 
 def staged_ref(decision_id: str) -> str:
+    """The git ref that saves staged text which a keep's commit would overwrite."""
     return f"refs/ktui/staged/{decision_id}"
 
 
+def _aside_ref(decision_id: str) -> str:
+    """The git ref of a keep's commit that is on no branch."""
+    return f"refs/ktui/{decision_id}"
+
+
 def journal_path(kernel: Kernel) -> Path:
+    """The file that holds the kernel's step while it is carried out."""
     return private_folder(kernel.root) / "journal" / kernel.name / "step.json"
 
 
@@ -89,7 +107,10 @@ def recover(kernel: Kernel, patience_s: float = 0) -> Recovery | None:
 
 @contextmanager
 def editing(kernel: Kernel) -> Iterator[Edit]:
-    """For edits that build on the last decision, which must not be half made."""
+    """Edit the memory file, but refuse if the last decision was left half made.
+
+    That decision is finished or undone first, as edits that come here build on it.
+    """
     with store.editing(kernel.memory_path) as edit:
         Ledger(kernel.memory_path)  # One of a later format is refused before any write.
         if recovery := _recover(kernel, edit.lock):
@@ -104,14 +125,15 @@ def _recover(kernel: Kernel, lock: int) -> Recovery | None:
     settled = _settle(kernel, step, lock)
     names = {"kernel": kernel.name, "id": step.decision, "outcome": step.outcome.word}
     if settled.is_finished:
+        state = RecoveryState.FINISHED
         text = tr("{kernel}: {id} ({outcome}) was interrupted, and is now finished.", **names)
     else:
+        state = RecoveryState.UNDONE
         text = tr(
             "{kernel}: {id} ({outcome}) was interrupted, and has been undone. "
             "The hypothesis is still open, with its edit.",
             **names,
         )
-    state = RecoveryState.FINISHED if settled.is_finished else RecoveryState.UNDONE
     return Recovery(state, f"{text} {settled.remark}".strip())
 
 
@@ -128,11 +150,9 @@ def keep(
     edit: Edit, state: KernelState, decision_id: str, paths: Collection[str], message: str
 ) -> None:
     """Save the edit and commit `paths` with it, or do neither."""
-    kernel, repository, run = (
-        state.kernel,
-        Repository(state.kernel.root, edit.lock),
-        state.latest_run,
-    )
+    kernel = state.kernel
+    repository = Repository(kernel.root, edit.lock)
+    run = state.latest_run
     assert run and state.git.head
     measured = {*run.candidate.files, *run.spec.files}.intersection(paths)
     sources = repository.working_ids(measured)
@@ -152,13 +172,13 @@ def keep(
             repository.save_staged(only_staged, staged_ref(decision_id))
         ledger = Ledger(kernel.memory_path)
         ledger.record(edit.save())
-        whole = {*paths, *repository.visible_files(str(ledger.path.relative_to(kernel.root)))}
+        committed = {*paths, *repository.visible_files(str(ledger.path.relative_to(kernel.root)))}
         if kernel.settings.commit:
-            return repository.commit_past_index(whole, message)
-        return repository.commit_aside(whole, message, f"refs/ktui/{decision_id}")
+            return repository.commit_past_index(committed, message)
+        return repository.commit_aside(committed, message, _aside_ref(decision_id))
 
-    for name, text in (("before.md", edit.original), ("after.md", edit.document.text)):
-        files.write_atomically(journal_path(kernel).with_name(name), text)
+    files.write_atomically(journal_path(kernel).with_name(_MEMORY_BEFORE), edit.original)
+    files.write_atomically(journal_path(kernel).with_name(_MEMORY_AFTER), edit.document.text)
     _carry_out(kernel, _Step(decision_id, Outcome.KEEP, state.git.head, sources, staged), edit, act)
 
 
@@ -182,6 +202,7 @@ def drop(
 
 
 def _carry_out(kernel: Kernel, step: _Step, edit: Edit, act: Callable[[], str | None]) -> None:
+    """Write the step down, act, and settle it however that went. `act` may return a commit."""
     files.write_json(journal_path(kernel), step)
     commit = None
     try:
@@ -196,14 +217,18 @@ def _carry_out(kernel: Kernel, step: _Step, edit: Edit, act: Callable[[], str | 
 
 
 def _settle(kernel: Kernel, step: _Step, lock: int, commit: str | None = None) -> _Settled:
-    """This may itself be cut short, and run again."""
+    """Finish the step or undo it, then clear the journal. It may be cut short, and run again."""
     repository, journal = Repository(kernel.root, lock), journal_path(kernel)
     if step.outcome is Outcome.KEEP:
         settled = _settle_keep(kernel, repository, step, commit)
     else:
         settled = _settle_drop(kernel, repository, step)
-    written = [kernel.memory_path, Ledger(kernel.memory_path).path]
-    written += [kernel.folder / patch_name(step.decision), *map(kernel.root.joinpath, step.sources)]
+    written = [
+        kernel.memory_path,
+        Ledger(kernel.memory_path).path,
+        kernel.folder / patch_name(step.decision),
+        *(kernel.root / source for source in step.sources),
+    ]
     for path in written:
         files.remove_drafts(path)
     files.remove(journal)
@@ -214,14 +239,16 @@ def _settle(kernel: Kernel, step: _Step, lock: int, commit: str | None = None) -
 def _settle_keep(
     kernel: Kernel, repository: Repository, step: _Step, commit: str | None
 ) -> _Settled:
+    """Finish the keep if its commit exists and holds what was measured. Otherwise undo it."""
     commit = repository.find_commit_since(step.start, keep_trailer(step.decision)) or commit
     remark = ""
     if commit:
         held = repository.committed_ids(commit, step.sources)
         rewritten = [path for path, blob in step.sources.items() if held[path] != blob]
-        if not (rewritten and repository.take_back(commit, f"refs/ktui/{step.decision}")):
+        is_taken_back = bool(rewritten) and repository.take_back(commit, _aside_ref(step.decision))
+        if not is_taken_back:
             repository.catch_up_index(step.start, commit, step.staged)
-            return _Settled(True)
+            return _Settled(is_finished=True)
         remark = tr(
             "{files} changed during the commit, as a git hook may do, and is no longer what was "
             "measured. The commit was taken back. Benchmark again, then keep.",
@@ -231,7 +258,7 @@ def _settle_keep(
     _take_out_of_memory(kernel, step.decision)
     if step.staged and repository.staged_ids(step.staged) == step.staged:
         repository.delete_ref(staged_ref(step.decision))
-    return _Settled(False, remark)
+    return _Settled(is_finished=False, remark=remark)
 
 
 def _take_out_of_memory(kernel: Kernel, decision_id: str) -> None:
@@ -240,7 +267,9 @@ def _take_out_of_memory(kernel: Kernel, decision_id: str) -> None:
     memory = store.read_memory(path)
     if all(each.id != decision_id for each in memory.decisions) or decision_id in memory.voided:
         return
-    before, after = (files.read_text(journal.with_name(n)) for n in ("before.md", "after.md"))
+    before = files.read_text(journal.with_name(_MEMORY_BEFORE))
+    after = files.read_text(journal.with_name(_MEMORY_AFTER))
+    # With `after` as the base, going back to `before` is one side's change.
     document = Document(path, merge(path, after, before, files.read_text(path)))
     entries = document.sections[Section.DECISIONS].entries
     if any(each.id == decision_id for each in entries):
@@ -256,13 +285,17 @@ def _take_out_of_memory(kernel: Kernel, decision_id: str) -> None:
 
 
 def _settle_drop(kernel: Kernel, repository: Repository, step: _Step) -> _Settled:
-    memory, patch = store.read_memory(kernel.memory_path), kernel.folder / patch_name(step.decision)
+    """Restore the sources if the memory file has the decision. Otherwise undo the drop."""
+    memory = store.read_memory(kernel.memory_path)
+    patch = kernel.folder / patch_name(step.decision)
     if all(each.id != step.decision for each in memory.decisions):
         # Unless the working tree still has the edit, the patch may be its only copy.
         if patch.exists() and repository.working_ids(step.sources) == step.sources:
             files.remove(patch)
-        return _Settled(False)
+        return _Settled(is_finished=False)
     edited = repository.restore(step.start, step.sources)
     Ledger(kernel.memory_path).record(memory)
+    if not edited:
+        return _Settled(is_finished=True)
     remark = tr("{files} has been edited since, and was left as it is.", files=", ".join(edited))
-    return _Settled(True, remark if edited else "")
+    return _Settled(is_finished=True, remark=remark)
