@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
+from ktui.dead_ends.matching.index import Recall
 from ktui.language import Language, speaking
 from ktui.loop.lineage import cited_run_id, own_run
 from ktui.memory import labels
@@ -11,13 +13,15 @@ from ktui.model import ids
 from ktui.model.evidence import Evidence
 from ktui.model.memory import Bottleneck, Decision, Direction, Entry, Memory, Outcome
 from ktui.model.run import Run, Speedup
+from ktui.techniques.technique import Catalogue
 
 Recogniser = Callable[[str], tuple[str, ...]]
+"""Gives the ids of the techniques that a title speaks of."""
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """A decision, or an entry from before ktui. `run` is only ever a run of this very change."""
+    """One thing that was tried: a decision, or an entry from before ktui."""
 
     title: str
     outcome: Outcome | None
@@ -25,77 +29,85 @@ class Attempt:
     techniques: tuple[str, ...]
     decision: Decision | None = None
     direction: Direction | None = None
+    """Its entry among the abandoned directions, if it was dropped."""
     run: Run | None = None
+    """Only ever a run of this very change."""
     lost_run: str | None = None
+    """The id of a run that it cites, and whose record is gone."""
     caveat: str = ""
+    """What the decision's result says after the run's status."""
     bottleneck: Bottleneck | None = None
     evidence: tuple[Evidence, ...] = ()
     notes: str = ""
     retried: tuple[Direction, ...] = ()
     retry_because: str = ""
     kept_later: str | None = None
+    """The id of the decision that tried it again and kept it."""
     voided_by: Decision | None = None
 
     @property
     def id(self) -> str:
+        """The id of its entry. One that was written by hand or imported may have none."""
         entry = self.decision or self.direction
         return entry.id if entry else ""
 
     @property
     def is_kept(self) -> bool:
+        """Whether its outcome was to keep the change."""
         return self.outcome is Outcome.KEEP
 
     @property
     def speedup(self) -> Speedup | None:
-        return self.run and self.run.speedup
+        """What its run measured, if it got as far as timing."""
+        return self.run.speedup if self.run else None
 
     @property
     def date(self) -> str:
+        """The day of the decision, as the memory file has it."""
         return _field(self.decision, Field.DATE) if self.decision else ""
 
     @property
     def why(self) -> str:
         """A person's reason as typed. ktui's own is said in the page's language, or left out."""
-        for language in Language:
-            with speaking(language):
-                is_ktuis = self.run and self.reason == _own_reason(self.run)
-            if self.run and is_ktuis:
-                # After the gate's first line comes advice to whoever ran it.
-                return "" if self.is_kept else _own_reason(self.run).partition("\n")[0]
-        return self.reason
+        if self.run is None or not _is_ktuis_reason(self.reason, self.run):
+            return self.reason
+        if self.is_kept:
+            return ""
+        # After the gate's first line comes advice to whoever ran it.
+        return _ktuis_reason(self.run).partition("\n")[0]
 
 
-def _own_reason(run: Run) -> str:
-    if run.problem:
-        return run.problem.summary
-    return run.verdict.reason(run.bar_percent) if run.verdict else ""
-
-
-def _field(entry: Entry, name: Field) -> str:
-    return next((value for label, value in entry.fields if labels.field_named(label) is name), "")
+def recogniser(catalogue: Catalogue) -> Recogniser:
+    """Recognise the catalogue's techniques in the titles of attempts that name none."""
+    # The index is slow to build, and is often not needed.
+    index = cache(lambda: Recall(catalogue, ()))
+    return lambda title: index().lookup(title).techniques
 
 
 def read_attempts(
     memory: Memory, records: Mapping[str, Evidence], recognise: Recogniser
 ) -> tuple[Attempt, ...]:
-    """Those from before ktui first, then the decisions in order, the voided ones included."""
+    """List the attempts from before ktui, then the decisions in order, voided ones included."""
     decisions = [each for each in memory.decisions if each.outcome not in (None, Outcome.VOID)]
-    decided = {each.id for each in decisions if each.id}
+    decision_ids = {each.id for each in decisions if each.id}
+    undecided = [each for each in memory.directions if each.decision not in decision_ids]
     attempts = [
         *_kept_before(memory, recognise),
-        *(_dropped(each, recognise) for each in memory.directions if each.decision not in decided),
+        *(_dropped_before(each, recognise) for each in undecided),
         *(_decided(each, memory, records, recognise) for each in decisions),
     ]
-    keeps = (each for each in memory.standing_decisions if each.outcome is Outcome.KEEP)
-    revived = {direction: keep.id for keep in keeps for direction in keep.retries}
+    kept_by: dict[str, str] = {}
+    for decision in memory.standing_decisions:
+        if decision.outcome is Outcome.KEEP:
+            kept_by |= dict.fromkeys(decision.retries, decision.id)
     return tuple(
-        replace(each, kept_later=revived.get(each.direction.id)) if each.direction else each
+        replace(each, kept_later=kept_by.get(each.direction.id)) if each.direction else each
         for each in attempts
     )
 
 
 def _kept_before(memory: Memory, recognise: Recogniser) -> Iterator[Attempt]:
-    """An import leaves its kept entries in one note, a line each."""
+    """The kept entries that an import has left in one note, a line each."""
     for note in memory.state_notes:
         if any(word in note.title for word in labels.UNMEASURED):
             for line in _field(note, Field.NOTES).splitlines():
@@ -103,7 +115,7 @@ def _kept_before(memory: Memory, recognise: Recogniser) -> Iterator[Attempt]:
                 yield Attempt(title, Outcome.KEEP, reason, recognise(title))
 
 
-def _dropped(direction: Direction, recognise: Recogniser) -> Attempt:
+def _dropped_before(direction: Direction, recognise: Recogniser) -> Attempt:
     return Attempt(
         title=direction.title,
         outcome=direction.outcome,
@@ -117,32 +129,69 @@ def _dropped(direction: Direction, recognise: Recogniser) -> Attempt:
 def _decided(
     decision: Decision, memory: Memory, records: Mapping[str, Evidence], recognise: Recogniser
 ) -> Attempt:
-    runs = {name: each for name, each in records.items() if isinstance(each, Run)}
-    direction = next(
-        (d for d in memory.directions if decision.id and d.decision == decision.id), None
-    )
-    cited, run = cited_run_id(decision), own_run(decision, runs)
-    is_lost = cited is not None and ids.resolve(cited, runs) is None
-    named = tuple(_field(decision, Field.TECHNIQUES).replace(",", " ").split())
-    evidence = (ids.resolve(each, records) for each in ids.ids_in(_field(decision, Field.EVIDENCE)))
-    bottlenecks = {each.id: each for each in memory.bottlenecks if each.id}
+    runs = {run_id: each for run_id, each in records.items() if isinstance(each, Run)}
+    run, cited_id = own_run(decision, runs), cited_run_id(decision)
+    is_lost = cited_id is not None and ids.resolve(cited_id, runs) is None
+    caveat = ""
+    if run and run.speedup:
+        caveat = decision.result.partition(run.status)[2].strip()
+    direction = None
+    if decision.id:
+        direction = next((each for each in memory.directions if each.decision == decision.id), None)
+    evidence_ids = ids.ids_in(_field(decision, Field.EVIDENCE))
+    found_ids = [ids.resolve(each, records) for each in evidence_ids]
     return Attempt(
         title=decision.title,
         outcome=decision.outcome,
         reason=direction.reason if direction else decision.reason,
-        # Where ktui opened the hypothesis, the user has seen and may have cleared the techniques.
-        techniques=(direction.techniques if direction else ())
-        or named
-        or (() if decision.hypothesis else recognise(decision.title)),
+        techniques=_techniques(decision, direction, recognise),
         decision=decision,
         direction=direction,
         run=run,
-        lost_run=cited if is_lost else None,
-        caveat=decision.result.partition(run.status)[2].strip() if run and run.speedup else "",
-        bottleneck=bottlenecks.get(ids.resolve(decision.bottleneck or "", bottlenecks) or ""),
-        evidence=tuple(records[each] for each in evidence if each),
+        lost_run=cited_id if is_lost else None,
+        caveat=caveat,
+        bottleneck=bottleneck_of(decision, memory),
+        evidence=tuple(records[each] for each in found_ids if each),
         notes=" ".join(filter(None, (_field(decision, Field.NOTES), decision.notes))),
         retried=tuple(each for each in memory.directions if each.id in decision.retries),
         retry_because=_field(decision, Field.RETRY_BECAUSE),
         voided_by=next((each for each in memory.decisions if each.voids == decision.id), None),
     )
+
+
+def bottleneck_of(decision: Decision, memory: Memory) -> Bottleneck | None:
+    """Find the bottleneck that a decision worked on."""
+    bottlenecks = {each.id: each for each in memory.bottlenecks if each.id}
+    found_id = ids.resolve(decision.bottleneck or "", bottlenecks)
+    return bottlenecks[found_id] if found_id else None
+
+
+def _techniques(
+    decision: Decision, direction: Direction | None, recognise: Recogniser
+) -> tuple[str, ...]:
+    if direction and direction.techniques:
+        return direction.techniques
+    named = tuple(_field(decision, Field.TECHNIQUES).replace(",", " ").split())
+    # Where ktui opened the hypothesis, the user has seen and may have cleared the techniques.
+    if named or decision.hypothesis:
+        return named
+    return recognise(decision.title)
+
+
+def _ktuis_reason(run: Run) -> str:
+    if run.problem:
+        return run.problem.summary
+    return run.verdict.reason(run.bar_percent) if run.verdict else ""
+
+
+def _is_ktuis_reason(reason: str, run: Run) -> bool:
+    """Whether ktui offered this reason for the run, in whichever language it spoke then."""
+    for language in Language:
+        with speaking(language):
+            if reason == _ktuis_reason(run):
+                return True
+    return False
+
+
+def _field(entry: Entry, name: Field) -> str:
+    return next((value for label, value in entry.fields if labels.field_named(label) is name), "")

@@ -12,12 +12,13 @@ _GAP = "  ..."
 
 @dataclass(frozen=True)
 class SourceChange:
-    """`excerpt` is a diff of the source or, if that is too long, of its skeleton; or empty."""
+    """The size of an edit, with its changed lines if they are few."""
 
     files: tuple[str, ...]
     added: int
     removed: int
     excerpt: str
+    """A diff of the source or, if that is too long, of its skeleton; or empty."""
     is_of_skeleton: bool
     commit: str | None
 
@@ -25,33 +26,55 @@ class SourceChange:
 def read_change(
     patch: str, commit: str | None = None, skeletons: Callable[[], list[str]] | None = None
 ) -> SourceChange | None:
-    """`skeletons` gives the skeleton before and after, and is called only for a large patch."""
-    files, in_header = [], False
-    lines: list[str] = []
+    """Sum up a git patch, unless it is empty.
+
+    `skeletons` gives the skeleton before and after, and is called only for a large patch.
+    """
+    files, lines = _files_and_lines(patch)
+    if not files:
+        return None
+    excerpt, is_of_skeleton = _excerpt(lines), False
+    if not excerpt and skeletons:
+        before, after = skeletons()
+        changed = diff_lines(before.splitlines(), after.splitlines(), context=0)
+        excerpt = _excerpt([_GAP if line.startswith("@") else line for line in changed])
+        is_of_skeleton = bool(excerpt)
+    return SourceChange(
+        files=tuple(files),
+        added=sum(line.startswith("+") for line in lines),
+        removed=sum(line.startswith("-") for line in lines),
+        excerpt=excerpt,
+        is_of_skeleton=is_of_skeleton,
+        commit=commit,
+    )
+
+
+def diff_lines(before: list[str], after: list[str], context: int) -> list[str]:
+    """Make a unified diff, without the two lines that name the files."""
+    return list(difflib.unified_diff(before, after, n=context, lineterm=""))[2:]
+
+
+def _files_and_lines(patch: str) -> tuple[list[str], list[str]]:
+    """A patch's files, and its added and removed lines, with a gap for each other line."""
+    files, lines = [], []
+    in_header = False
     for line in patch.split("\n"):
         if line.startswith("diff --git "):
             files.append(line.rpartition(" b/")[2])
-        in_header = line.startswith("diff --git ") or (in_header and not line.startswith("@@"))
-        if not in_header and line[:1] in ("+", "-"):
+            in_header = True
+        elif line.startswith("@@"):
+            in_header = False
+        if not in_header and line.startswith(("+", "-")):
             lines.append(line)
-        elif not line.startswith("\\"):
+        elif not line.startswith("\\"):  # Git's remark on a missing newline is no line.
             lines.append(_GAP)
-    if not files:
-        return None
-    added, removed = (sum(line[0] == sign for line in lines) for sign in "+-")
-    excerpt = _excerpt(lines)
-    outline = ""
-    if not excerpt and skeletons:
-        before, after = (each.splitlines() for each in skeletons())
-        changed = list(difflib.unified_diff(before, after, n=0, lineterm=""))[2:]
-        outline = _excerpt([_GAP if line[0] == "@" else line for line in changed])
-    return SourceChange(tuple(files), added, removed, excerpt or outline, bool(outline), commit)
+    return files, lines
 
 
 def _excerpt(lines: list[str]) -> str:
     """Each run of changed lines, with a gap where the source has other lines between."""
     filled = (line.rstrip() for line in lines if line[1:].strip())
-    runs = [list(run) for is_gap, run in groupby(filled, _GAP.__eq__) if not is_gap]
+    runs = [list(run) for is_gap, run in groupby(filled, lambda line: line == _GAP) if not is_gap]
     if sum(map(len, runs)) > _SHOWN_LINES:
         return ""
     return f"\n{_GAP}\n".join(map(_dedented, runs))

@@ -1,171 +1,142 @@
-"""Figures and names as one page shows them, each linked to where it comes from."""
+"""A kernel's figures as a page shows them, each linked to the run or profile that it is from."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from ktui.documents.attempts import Attempt
-from ktui.documents.counters import Shift
+from ktui.documents.counters import ProfiledMetric
 from ktui.documents.dossier import Dossier
-from ktui.documents.markup import Markup, code, code_cell, joined, link, text
-from ktui.documents.places import Places
-from ktui.documents.quoting import clues, spans
+from ktui.documents.markup import Markup, joined, link, text
 from ktui.documents.results import CaseProgress, CaseTime
 from ktui.documents.roofline import percent
-from ktui.documents.wording import Words
+from ktui.documents.wording import say
 from ktui.model import figures, ids
 from ktui.model.evidence import Evidence, ProfileRecord
 from ktui.model.run import CaseResult, Run, Speedup, Status
 from ktui.profiles.finding import Basis, Quote
 from ktui.runs.comparability import Setup, setup_of
-from ktui.source.anatomy.found_techniques import FoundTechnique
-from ktui.techniques.technique import Catalogue
 
-_SPANS_SHOWN, _FACTORS_SHOWN = 3, 4
+_FACTORS_SHOWN = 4
+_NO_FIGURE = Markup("–")
 
 
 @dataclass(frozen=True)
 class Citations:
-    """Nothing is linked that is not there, or about to be written."""
+    """Cites the figures of one kernel on `page`."""
 
     page: Path
-    words: Words
-    places: Places
-    catalogue: Catalogue
-    documented: frozenset[str]
-    noted: frozenset[str]
+    dossier: Dossier
 
-    def _link(self, label: object, target: Path, anchor: str = "") -> Markup:
-        return link(self.page, label, target, anchor) if target.is_file() else text(label)
+    def figure(self, record: Evidence, label: str) -> Markup:
+        """Link any figure to the report that it is from."""
+        return link(self.page, label, self.dossier.report(record))
 
-    def file(self, path: str) -> Markup:
-        return self._link(code(path), self.places.root / path)
+    def record(self, record: Evidence) -> Markup:
+        """Cite a run or a profile by its id."""
+        return self.figure(record, ids.short(record.id))
 
-    def memory(self, k: Dossier) -> Markup:
-        return self._link(self.words("memory-file"), k.kernel.memory_path)
+    def records(self, records: tuple[Evidence, ...]) -> Markup:
+        """Cite several runs or profiles by their ids."""
+        return joined(map(self.record, records), say("comma"))
 
-    def kernel(self, k: Dossier) -> Markup:
-        if k.name in self.documented:
-            return link(self.page, k.name, self.places.document(k.name))
-        return self._link(k.name, k.kernel.memory_path)
+    def time(self, case_time: CaseTime) -> Markup:
+        """Cite one version's median time in one case."""
+        return self.figure(case_time.run, figures.duration(case_time.us))
 
-    def technique(self, technique_id: str) -> Markup:
-        known = self.catalogue.techniques.get(technique_id)
-        name = self.words.of(known.names) if known else technique_id
-        is_noted = technique_id in self.noted
-        return link(self.page, name, self.places.note(technique_id)) if is_noted else text(name)
+    def ratio(self, run: Run, ratio: float | None) -> Markup:
+        """Cite a ratio that has no interval."""
+        return self.figure(run, f"{ratio:.2f}x") if ratio else _NO_FIGURE
 
-    def techniques(self, attempt: Attempt) -> Markup:
-        return joined(map(self.technique, attempt.techniques), self.words("comma"))
+    def share(self, progress: CaseProgress) -> Markup:
+        """Cite the share of its roof that a case reaches."""
+        return self.figure(progress.last.run, percent(progress.share(progress.last)))
 
-    def lines(self, finding: FoundTechnique) -> Markup:
-        runs = spans(finding.lines)
-        shown: list[Markup] = []
-        for span in runs[:_SPANS_SHOWN]:
-            ends = list(dict.fromkeys((span[0], span[-1])))
-            label = ("" if shown else f"{finding.file}:") + "-".join(map(str, ends))
-            anchor = "#" + "-".join(f"L{end}" for end in ends)
-            shown.append(self._link(label, self.places.root / finding.file, anchor))
-        return joined([*shown, "…" if runs[_SPANS_SHOWN:] else ""], ", ")
-
-    def clues(self, finding: FoundTechnique) -> Markup:
-        return joined(map(code_cell, clues(finding)), self.words("comma"))
-
-    def figure(self, k: Dossier, run: Evidence, label: str) -> Markup:
-        return link(self.page, label, k.report(run))
-
-    def run(self, k: Dossier, run: Evidence) -> Markup:
-        return self.figure(k, run, ids.short(run.id))
-
-    def runs(self, k: Dossier, runs: tuple[Evidence, ...]) -> Markup:
-        return joined((self.run(k, run) for run in runs), self.words("comma"))
-
-    def time(self, k: Dossier, timing: CaseTime) -> Markup:
-        return self.figure(k, timing.run, figures.duration(timing.us))
-
-    def ratio(self, k: Dossier, run: Run, ratio: float | None) -> Markup:
-        return self.figure(k, run, f"{ratio:.2f}x") if ratio else Markup("–")
-
-    def _paired(self, k: Dossier, run: Run, speedup: Speedup) -> Markup:
-        ratio = self.figure(k, run, f"{speedup.geomean:.3f}x")
-        return Markup(f"{ratio} {figures.interval(speedup)}")
-
-    def speedup(self, k: Dossier, row: CaseProgress) -> Markup:
-        """One that rests on several runs names them."""
-        if row.paired:
-            return self._paired(k, row.last.run, row.paired)
-        if not (row.first and row.speedup):
-            return Markup("–")
-        runs = [self.run(k, each.run) for each in row.steps or (row.first, row.last)]
+    def speedup(self, progress: CaseProgress) -> Markup:
+        """Cite a case's speed-up over its first version. One from several runs names them."""
+        if progress.paired:
+            return self._paired(progress.last.run, progress.paired)
+        if not (progress.first and progress.speedup):
+            return _NO_FIGURE
+        times = progress.steps or (progress.first, progress.last)
+        runs = [self.record(each.run) for each in times]
         if len(runs) > _FACTORS_SHOWN:
             runs[1:-1] = [Markup("…")]
-        working = joined(runs, " × " if row.steps else " / ")
-        return self.words("aside", text=f"{row.speedup:.2f}x", aside=working)
+        working = joined(runs, " × " if progress.steps else " / ")
+        return say("aside", text=f"{progress.speedup:.2f}x", aside=working)
 
-    def shift(self, k: Dossier, shift: Shift | None) -> Markup:
-        if shift is None:
+    def metric(self, profiled: ProfiledMetric | None) -> Markup:
+        """Cite a bottleneck's metric and, if the edit was profiled too, how it moved."""
+        if profiled is None:
             return Markup()
-        change, words = shift.change, self.words
-        sides = zip((shift.before, shift.after), change.spelt, strict=True)
-        values = joined((self.figure(k, side, value) for side, value in sides if side), " → ")
-        moved = change.movement.word if shift.after else ""
-        return joined((joined((change.metric.label, values), " "), moved), words("pause"))
+        change = profiled.change
+        before, after = change.spelt
+        values, movement = self.figure(profiled.before, before), ""
+        if profiled.after:
+            values = joined((values, self.figure(profiled.after, after)), " → ")
+            movement = change.movement.word
+        labelled = joined((change.metric.label, values), " ")
+        return joined((labelled, movement), say("pause"))
 
-    def quotes(self, k: Dossier, record: ProfileRecord, quotes: tuple[Quote, ...]) -> Markup:
-        def shown(quote: Quote) -> Markup:
-            both = joined((quote.label, self.figure(k, record, quote.text)), " ")
-            is_measured = quote.basis is Basis.MEASURED
-            return both if is_measured else self.words("aside", text=both, aside=quote.basis.word)
+    def quotes(self, record: ProfileRecord, quotes: tuple[Quote, ...]) -> Markup:
+        """Cite the figures behind a profile's finding. One that was not measured says so."""
+        cited = []
+        for quote in quotes:
+            shown = joined((quote.label, self.figure(record, quote.text)), " ")
+            if quote.basis is not Basis.MEASURED:
+                shown = say("aside", text=shown, aside=quote.basis.word)
+            cited.append(shown)
+        return joined(cited, say("semicolon"))
 
-        return joined(map(shown, quotes), self.words("semicolon"))
-
-    def bottleneck(self, k: Dossier, attempt: Attempt) -> Markup:
-        """What the attempt set out from."""
+    def bottleneck(self, attempt: Attempt) -> Markup:
+        """Name the bottleneck that an attempt set out from, with its evidence."""
         if attempt.bottleneck is None:
             return Markup()
-        evidence = self.words("evidence", runs=self.runs(k, attempt.evidence))
-        title = text(attempt.bottleneck.title)
-        return self.words("aside", text=title, aside=evidence) if attempt.evidence else title
+        if not attempt.evidence:
+            return text(attempt.bottleneck.title)
+        evidence = say("evidence", runs=self.records(attempt.evidence))
+        return say("aside", text=attempt.bottleneck.title, aside=evidence)
 
-    def share(self, k: Dossier, row: CaseProgress) -> Markup:
-        return self.figure(k, row.last.run, percent(row.share(row.last)))
-
-    def effect(self, k: Dossier, attempt: Attempt) -> Markup:
-        """What was measured, or why nothing was."""
-        run, words = attempt.run, self.words
+    def effect(self, attempt: Attempt) -> Markup:
+        """Say what was measured of an attempt, or why nothing was."""
+        run = attempt.run
         if attempt.lost_run:
-            return words("run-lost", id=attempt.lost_run)
+            return say("run-lost", id=attempt.lost_run)
         if run is None:
-            return words("unmeasured")
+            return say("unmeasured")
         if not (run.speedup and run.verdict):
-            key = "wrong" if run.candidate_is_wrong else "not-timed"
-            return words(key, run=self.run(k, run))
-        status = "" if run.status is Status.PASS else words(run.status)
-        parts = (self._paired(k, run, run.speedup), words(run.verdict), status)
-        return joined((joined(parts, words("pause")), attempt.caveat), " ")
+            return say("wrong" if run.candidate_is_wrong else "not-timed", run=self.record(run))
+        parts = [self._paired(run, run.speedup), say(run.verdict)]
+        if run.status is not Status.PASS:
+            parts.append(say(run.status))
+        return joined((joined(parts, say("pause")), attempt.caveat), " ")
 
-    def cases(self, k: Dossier, run: Run) -> Markup:
-        return joined((self._case(k, run, case) for case in run.cases), self.words("semicolon"))
+    def cases(self, run: Run) -> Markup:
+        """Cite both versions' times in each case of a run."""
+        return joined((self._case(run, case) for case in run.cases), say("semicolon"))
 
-    def _case(self, k: Dossier, run: Run, case: CaseResult) -> Markup | None:
-        if not (case.baseline and case.candidate):
-            return None
-        times = (figures.duration(each.median_us) for each in (case.baseline, case.candidate))
-        verdict = self.words(case.verdict) if case.verdict and case.verdict != run.verdict else ""
-        shown = joined((case.name, self.figure(k, run, " → ".join(times))), " ")
-        return self.words("aside", text=shown, aside=verdict) if verdict else shown
-
-    def setup(self, k: Dossier, run: Run) -> Markup:
-        """How a run's set-up differs from the one that the document names."""
+    def setup(self, run: Run) -> Markup:
+        """Say how a run's set-up differs from the one that the kernel's document names."""
         own = setup_of(run)
-        usual = setup_of(k.results[0].main.last.run) if k.results else Setup("", own.spec_hash)
-        named = usual.environment.split(", ")
-        parts = [each for each in own.environment.split(", ") if each not in named]
+        main = self.dossier.main_results
+        usual = setup_of(main.main_case.last.run) if main else Setup("", own.spec_hash)
+        usual_parts = usual.environment.split(", ")
+        parts = [part for part in own.environment.split(", ") if part not in usual_parts]
         if own.environment != usual.environment and not parts:
             parts = [own.environment]
         if own.spec_hash != usual.spec_hash:
-            parts.append(self.words("spec-named", spec=own.spec_hash))
+            parts.append(say("spec-named", spec=own.spec_hash))
         return joined(parts, ", ")
 
-    def patch(self, k: Dossier, attempt: Attempt) -> Markup:
-        assert attempt.direction and attempt.direction.patch
-        return self._link(self.words("patch"), k.kernel.folder / attempt.direction.patch)
+    def _paired(self, run: Run, speedup: Speedup) -> Markup:
+        ratio = self.figure(run, f"{speedup.geomean:.3f}x")
+        return Markup(f"{ratio} {figures.interval(speedup)}")
+
+    def _case(self, run: Run, case: CaseResult) -> Markup | None:
+        if not (case.baseline and case.candidate):
+            return None
+        before = figures.duration(case.baseline.median_us)
+        after = figures.duration(case.candidate.median_us)
+        shown = joined((case.name, self.figure(run, f"{before} → {after}")), " ")
+        if case.verdict and case.verdict != run.verdict:
+            return say("aside", text=shown, aside=say(case.verdict))
+        return shown

@@ -8,12 +8,16 @@ from pathlib import PurePosixPath
 from ktui.project.imports import parse_python
 
 _SHOWN_LINES = 30
+_MODULES_FOLLOWED = 3
 _Documented = ast.FunctionDef | ast.ClassDef
 
 
 @dataclass(frozen=True)
 class Computation:
-    """Each part is empty where the spec does not show it. All but `summary` are Python."""
+    """What a spec says that its kernel computes.
+
+    Each part is empty where the spec does not show it. All but `summary` are Python.
+    """
 
     summary: str = ""
     reference: str = ""
@@ -25,35 +29,44 @@ class Computation:
 
 
 class _Spec:
+    """A spec's file and the modules that it imports, in which a name can be looked up."""
+
     def __init__(self, file: str, source: Mapping[str, bytes]) -> None:
         self._file = file
-        self._modules = {path: parse_python(text) for path, text in source.items()}
-        self._lines = {
-            node: lines
-            for path, module in self._modules.items()
-            for lines in [source[path].splitlines()]
-            for node in (module.body if module else ())
-        }
+        self._statements: dict[str, list[ast.stmt]] = {}
+        self._file_lines: dict[ast.stmt, list[bytes]] = {}
+        for path, content in source.items():
+            module = parse_python(content)
+            self._statements[path] = module.body if module else []
+            self._file_lines |= dict.fromkeys(self._statements[path], content.splitlines())
 
-    def definition(self, name: str, path: str = "", hops: int = 3) -> ast.stmt | None:
+    def definition(
+        self, name: str, path: str = "", modules_left: int = _MODULES_FOLLOWED
+    ) -> ast.stmt | None:
         """The last statement that defines `name`, here or in a module that it is imported from."""
-        module = self._modules.get(path or self._file)
-        for node in reversed(module.body if module and hops else ()):
+        if modules_left == 0:
+            return None
+        for node in reversed(self._statements.get(path or self._file, [])):
             if name in _defined(node):
                 return node
-            for alias in node.names if isinstance(node, ast.ImportFrom) else ():
-                if alias.name == "*" or (alias.asname or alias.name) == name:
-                    assert isinstance(node, ast.ImportFrom)
-                    original = name if alias.name == "*" else alias.name
-                    for other in self._files_of(node.module or ""):
-                        if found := self.definition(original, other, hops - 1):
-                            return found
+            if isinstance(node, ast.ImportFrom):
+                for other, original in self._origins(node, name):
+                    if found := self.definition(original, other, modules_left - 1):
+                        return found
         return None
+
+    def _origins(self, node: ast.ImportFrom, name: str) -> Iterator[tuple[str, str]]:
+        """The files that an import could bring `name` from, and what it is called there."""
+        for alias in node.names:
+            if alias.name == "*" or (alias.asname or alias.name) == name:
+                original = name if alias.name == "*" else alias.name
+                for path in self._files_of(node.module or ""):
+                    yield path, original
 
     def _files_of(self, module: str) -> Iterator[str]:
         stem = module.replace(".", "/") or "__init__"
         forms = (f"{stem}.py", f"{stem}/__init__.py")
-        return (path for path in self._modules if any(map(PurePosixPath(path).match, forms)))
+        return (path for path in self._statements if any(map(PurePosixPath(path).match, forms)))
 
     def shown(self, name: str) -> str:
         """A definition, with the helpers and constants that it uses if they are short."""
@@ -71,14 +84,16 @@ class _Spec:
         return ""
 
     def _as_written(self, node: ast.stmt) -> str:
-        """With its comments, and without its docstrings."""
+        """A statement's lines, with its comments and without its docstrings."""
         first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
         numbers = set(range(first, (node.end_lineno or first) + 1))
         for each in ast.walk(node):
-            if isinstance(each, _Documented) and ast.get_docstring(each) and each.body[1:]:
-                docstring = range(each.body[0].lineno, (each.body[0].end_lineno or 0) + 1)
-                numbers -= set(docstring) - {each.lineno, each.body[1].lineno}
-        lines = (self._lines[node][number - 1] for number in sorted(numbers))
+            if isinstance(each, _Documented) and ast.get_docstring(each) and len(each.body) > 1:
+                docstring, following = each.body[:2]
+                own_lines = set(range(docstring.lineno, (docstring.end_lineno or 0) + 1))
+                # A docstring can share a line with the header, or with the next statement.
+                numbers -= own_lines - {each.lineno, following.lineno}
+        lines = (self._file_lines[node][number - 1] for number in sorted(numbers))
         return b"\n".join(lines).decode("utf-8-sig", errors="replace")
 
     def expression(self, name: str) -> str:
@@ -87,7 +102,8 @@ class _Spec:
             case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
                 return ast.unparse(value.body if isinstance(value, ast.Lambda) else value)
             case ast.FunctionDef() as function:
-                match function.body[bool(ast.get_docstring(function)) :]:
+                body = function.body[1:] if ast.get_docstring(function) else function.body
+                match body:
                     case [ast.Return(value=ast.expr() as value)]:
                         return ast.unparse(value)
         return ""
@@ -105,25 +121,30 @@ def _defined(node: ast.stmt) -> list[str]:
 
 
 def read_operation(file: str, source: Mapping[str, bytes], blank_spec: bytes) -> Computation:
-    """`blank_spec` is ktui's own template, whose docstrings say nothing of this kernel."""
+    """Read what the spec in `file` computes. `source` has it and the files that it imports.
+
+    `blank_spec` is ktui's own template, whose docstrings say nothing of this kernel.
+    """
     spec = _Spec(file, source)
-    # A KernelBench problem has other names for the same two things.
-    is_problem = not spec.definition("reference") and spec.definition("Model")
-    wanted, inputs = ("Model", "get_inputs") if is_problem else ("reference", "make_inputs")
-    reference = spec.definition(wanted)
-    holders = (
-        reference if isinstance(reference, _Documented) else None,
-        parse_python(source[file]),
-    )
-    paragraphs = ((ast.get_docstring(each) or "").split("\n\n")[0] for each in holders if each)
+    reference, inputs = "reference", "make_inputs"
+    if not spec.definition(reference) and spec.definition("Model"):
+        reference, inputs = "Model", "get_inputs"  # As a KernelBench problem calls them.
     return Computation(
-        summary=next(
-            (each for each in paragraphs if each.encode(errors="replace") not in blank_spec), ""
-        ),
-        reference=spec.shown(wanted),
+        summary=_summary((spec.definition(reference), parse_python(source[file])), blank_spec),
+        reference=spec.shown(reference),
         inputs=spec.shown(inputs),
         flops=spec.expression("flops"),
         bytes_moved=spec.expression("bytes_moved"),
         tolerance=spec.expression("TOLERANCE"),
         has_formulas=any(map(spec.definition, ("flops", "bytes_moved"))),
     )
+
+
+def _summary(nodes: tuple[ast.AST | None, ...], blank_spec: bytes) -> str:
+    """The opening paragraph of the first docstring that a person has written."""
+    for node in nodes:
+        if isinstance(node, _Documented | ast.Module):
+            paragraph = (ast.get_docstring(node) or "").split("\n\n")[0]
+            if paragraph.encode(errors="replace") not in blank_spec:
+                return paragraph
+    return ""

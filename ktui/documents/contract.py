@@ -13,36 +13,63 @@ from markdown_it.tree import SyntaxTreeNode
 
 from ktui.documents import markup
 from ktui.documents.markup import Markup
+from ktui.language import Language
+from ktui.loop.setup import template
+from ktui.loop.state import KernelState
+from ktui.model.markdown import escape
 from ktui.model.text import printable
 
 _COMMENT = re.compile(r"^ *<!--.*?-->[ \t]*$", re.DOTALL | re.MULTILINE)
 _LABEL_ALONE = re.compile(r"[^`]*[:：]")
 
 
-def _parsed(contract: str) -> SyntaxTreeNode:
-    parser = MarkdownIt(options_update={"html": False}).enable("table")
-    parser.disable(["link", "image", "autolink", "reference"])
-    return SyntaxTreeNode(parser.parse(_COMMENT.sub("", printable(contract))))
+def written_contract(state: KernelState) -> str:
+    """The contract without the lines that still stand as ktui set them up."""
+    blank = "\n".join(template(f"memory.{each.value}.md") for each in Language)
+    for name, value in (("$entry", state.kernel.entry), ("$spec", state.kernel.spec)):
+        blank = blank.replace(name, escape(value))
+    given = {line for line in blank.split("\n") if line.startswith("- ")}
+    return "\n".join(line for line in state.memory.contract.split("\n") if line not in given)
 
 
 def quoted(contract: str) -> Markup:
-    """Without the items that were never filled in."""
+    """Quote a contract, without the items that were never filled in."""
     return Markup(_blocks(_parsed(contract), "\n\n"))
 
 
 def split_opening(contract: str) -> tuple[str, str]:
-    """The first paragraph, or a first item of one line that has no label; and the rest."""
-    lines = _COMMENT.sub("", printable(contract)).split("\n")
-    first = next(iter(_parsed(contract).children), None)
-    if first and first.type == "bullet_list":
-        item = first.children[0].children
-        first = item[0] if len(item) == 1 and not re.search("[:：]", _block(item[0])) else None
-    if not (first and first.type == "paragraph" and first.map):
+    """Split off the words that a contract opens with, which say what the kernel computes."""
+    paragraph = _opening_paragraph(_parsed(contract))
+    if paragraph is None or paragraph.map is None:
         return "", contract
-    words = first.children[0].content
+    words = paragraph.children[0].content
     if words.endswith((":", "：")):
         return "", contract  # It introduces what follows.
-    return words, "\n".join(lines[first.map[1] :])
+    _, end_line = paragraph.map
+    return words, "\n".join(_visible(contract).split("\n")[end_line:])
+
+
+def _opening_paragraph(document: SyntaxTreeNode) -> SyntaxTreeNode | None:
+    """The first paragraph, or that of a first item which has no label and nothing under it."""
+    if not document.children:
+        return None
+    first = document.children[0]
+    if first.type == "bullet_list":
+        item = first.children[0]
+        if len(item.children) != 1 or re.search("[:：]", _block(item.children[0])):
+            return None
+        first = item.children[0]
+    return first if first.type == "paragraph" else None
+
+
+def _visible(contract: str) -> str:
+    return _COMMENT.sub("", printable(contract))
+
+
+def _parsed(contract: str) -> SyntaxTreeNode:
+    parser = MarkdownIt(options_update={"html": False}).enable("table")
+    parser.disable(["link", "image", "autolink", "reference"])
+    return SyntaxTreeNode(parser.parse(_visible(contract)))
 
 
 def _blocks(parent: SyntaxTreeNode, between: str) -> str:
@@ -71,7 +98,10 @@ def _block(node: SyntaxTreeNode) -> str:
 
 
 def _is_filled(item: SyntaxTreeNode) -> bool:
-    return len(item.children) > 1 or not _LABEL_ALONE.fullmatch(_blocks(item, "") or ":")
+    if len(item.children) > 1:
+        return True
+    words = _blocks(item, "")
+    return bool(words) and not _LABEL_ALONE.fullmatch(words)
 
 
 def _item(item: SyntaxTreeNode) -> str:
@@ -87,18 +117,25 @@ def _cell(node: SyntaxTreeNode) -> str:
 
 def _inline(node: SyntaxTreeNode) -> Markup:
     parts = []
-    for is_text, group in groupby(
-        node.children, lambda each: each.type.endswith(("text", "break"))
-    ):
+    for is_text, group in groupby(node.children, _is_text):
         if is_text:
+            # Text is escaped as a whole, as what is markup depends on its neighbours.
             words = "".join(each.content if each.type == "text" else " " for each in group)
-            start, end = (
-                " " if words[edge].isspace() else "" for edge in (slice(1), slice(-1, None))
-            )
-            parts.append(f"{start}{markup.text(words)}{end}" if words.strip() else start)
+            parts.append(_escaped(words))
         else:
             parts += map(_span, group)
     return Markup("".join(parts))
+
+
+def _is_text(node: SyntaxTreeNode) -> bool:
+    return node.type.endswith(("text", "break"))
+
+
+def _escaped(words: str) -> str:
+    """Escape text, and keep the spaces that part it from the code or emphasis around it."""
+    before = " " if words[:1].isspace() else ""
+    after = " " if words[-1:].isspace() else ""
+    return f"{before}{markup.text(words)}{after}" if words.strip() else before
 
 
 def _span(node: SyntaxTreeNode) -> str:

@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass
 
+from ktui.documents.attempts import bottleneck_of
+from ktui.loop.remember.targets import TargetMetric, recorded_target
+from ktui.loop.state import KernelState
+from ktui.model import ids
 from ktui.model.evidence import ProfileRecord
+from ktui.model.memory import Bottleneck, Decision
 from ktui.profiles.comparison import MetricChange, compare
 from ktui.profiles.diagnosis import diagnose
 from ktui.profiles.finding import Finding
@@ -11,7 +16,7 @@ _FINDINGS_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Shift:
+class ProfiledMetric:
     """A bottleneck's metric in one profile and, if the edit was profiled, in a second."""
 
     change: MetricChange
@@ -19,16 +24,38 @@ class Shift:
     after: ProfileRecord | None
 
 
-def read_shift(metric: str, kernel: str | None, records: list[ProfileRecord]) -> Shift | None:
-    """From the records themselves, so that no figure is taken from what was typed."""
-    if not records:
+def read_metric(state: KernelState, entry: Bottleneck | Decision) -> ProfiledMetric | None:
+    """Read the target metric of a bottleneck, or of a decision on one.
+
+    It comes from the profiles themselves, so that no figure is taken from what was typed.
+    A decision names its two profiles. A bottleneck has the latest that it cites.
+    """
+    recorded = recorded_target(entry) or ""
+    if isinstance(entry, Decision):
+        bottleneck = bottleneck_of(entry, state.memory)
+        profiles = _profiles(state, ids.ids_in(recorded))
+    else:
+        bottleneck = entry
+        profiles = _profiles(state, entry.evidence)[-1:]
+    target = TargetMetric.of(bottleneck) if bottleneck else None
+    # The bottleneck may have been given another target since the decision.
+    if target is None or target.metric not in recorded or not profiles:
         return None
-    before, after = records[0], records[-1]
-    change = compare(before.profile, after.profile).change(metric, kernel)
+    before, after = profiles[0], profiles[-1]
+    change = compare(before.profile, after.profile).change(target.metric, target.kernel)
     if change.before is None:
         return None
-    return Shift(change, before, None if after is before or change.after is None else after)
+    has_after = after is not before and change.after is not None
+    return ProfiledMetric(change, before, after if has_after else None)
 
 
 def main_findings(record: ProfileRecord) -> tuple[Finding, ...]:
+    """Diagnose a profile, as far as a document has room for it."""
     return diagnose(record.profile, record.call)[:_FINDINGS_SHOWN]
+
+
+def _profiles(state: KernelState, cited_ids: tuple[str, ...]) -> list[ProfileRecord]:
+    """The profiles among the ids, or none if one is gone: an "after" would pass for a "before"."""
+    if not all(state.cited([each]) for each in cited_ids if each.startswith("P")):
+        return []
+    return [each for each in state.cited(cited_ids) if isinstance(each, ProfileRecord)]

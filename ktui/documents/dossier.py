@@ -1,96 +1,196 @@
 """All that is known of one kernel. The documents are written from these and the catalogue."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from ktui.documents.attempts import Attempt
-from ktui.documents.changes import SourceChange
+from ktui.documents.changes import SourceChange, read_change
 from ktui.documents.computation import Computation
-from ktui.documents.contract import quoted, split_opening
-from ktui.documents.counters import Shift
+from ktui.documents.contract import quoted, split_opening, written_contract
+from ktui.documents.counters import ProfiledMetric, read_metric
 from ktui.documents.markup import Markup, opening
 from ktui.documents.results import Results
-from ktui.loop.lineage import MeasuredDecision
+from ktui.errors import InputError
+from ktui.loop.edits.patches import patch_text
+from ktui.loop.history import kept_diff
+from ktui.loop.state import KernelState, keep_trailer
 from ktui.model.evidence import Evidence, ProfileRecord
-from ktui.model.memory import Entry, Memory
+from ktui.model.memory import Bottleneck, Decision, Memory
 from ktui.project.config import Kernel
 from ktui.project.repository import Commit
-from ktui.source.anatomy.analysis import Anatomy
+from ktui.runs.start.staging import Snapshot
+from ktui.source.anatomy.analysis import Anatomy, read_anatomy
+from ktui.source.anatomy.found_techniques import FoundTechnique
+from ktui.techniques.technique import Catalogue
+
+_COMMITS_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class Dossier:
-    """`source` is the accepted version, which an edit under test is no part of yet."""
+    """What the documents and the lessons are written from. `gathering.gather` makes one.
 
-    kernel: Kernel
-    memory: Memory
-    written_contract: str
-    operation: Computation
-    spec_hash: str
-    source: Mapping[str, str]
+    The fields are read at once, so that a kernel that cannot be read is known before any page is
+    made. What takes git is left to methods, as most of it is asked of few kernels.
+    """
+
+    state: KernelState
+    catalogue: Catalogue
+    accepted: Snapshot
+    """The version that stands, which an edit under test is no part of yet."""
     source_hash: str
+    spec_hash: str
+    computation: Computation
     anatomy: Anatomy | None
+    """Of the accepted version, unless that cannot be parsed."""
     attempts: tuple[Attempt, ...]
-    lineage: tuple[MeasuredDecision, ...]
     results: tuple[Results, ...]
-    profile: ProfileRecord | None
-    """The latest of `source`."""
     reports: Mapping[str, Path]
-    shift: Callable[[Entry], Shift | None]
-    """Of a bottleneck, or of a decision on one."""
-    commits: Callable[[], list[Commit]]
-    """The latest to `source` that no decision made, newest first."""
-    change: Callable[[Attempt], SourceChange | None]
-    """Asked only for what a page shows, as it takes git."""
+    _changes: dict[int, SourceChange | None] = field(default_factory=dict, init=False)
+
+    @property
+    def kernel(self) -> Kernel:
+        """Its entry in ktui.toml."""
+        return self.state.kernel
 
     @property
     def name(self) -> str:
+        """Its name in ktui.toml."""
         return self.kernel.name
 
-    def report(self, record: Evidence) -> Path:
-        return self.reports[record.id]
+    @property
+    def memory(self) -> Memory:
+        """Its memory file."""
+        return self.state.memory
+
+    @cached_property
+    def source(self) -> Mapping[str, str]:
+        """The accepted version's files, by path."""
+        return _texts(self.accepted)
+
+    @property
+    def main_results(self) -> Results | None:
+        """The results of the set-up that says most of today's source and spec."""
+        return self.results[0] if self.results else None
+
+    @property
+    def profile(self) -> ProfileRecord | None:
+        """The latest profile of the accepted version."""
+        for record in reversed(self.state.profiles):
+            if record.source.source_hash == self.source_hash:
+                return record
+        return None
 
     @cached_property
     def summary(self) -> Markup:
         """What it computes, in the spec's words or else in the contract's opening."""
-        if self.operation.summary:
-            return opening(self.operation.summary)
-        return quoted(split_opening(self.written_contract)[0])
+        if self.computation.summary:
+            return opening(self.computation.summary)
+        first_paragraph, _ = split_opening(written_contract(self.state))
+        return quoted(first_paragraph)
 
     @cached_property
     def contract(self) -> Markup:
-        whole = self.written_contract
-        return quoted(whole if self.operation.summary else split_opening(whole)[1])
+        """The contract, without an opening that serves as the summary."""
+        contract = written_contract(self.state)
+        if not self.computation.summary:
+            _, contract = split_opening(contract)
+        return quoted(contract)
 
     @cached_property
     def standing(self) -> tuple[Attempt, ...]:
+        """The attempts that were not voided."""
         return tuple(each for each in self.attempts if not each.voided_by)
 
     @property
+    def voided(self) -> tuple[Attempt, ...]:
+        """The attempts that a later decision voided."""
+        return tuple(each for each in self.attempts if each.voided_by)
+
+    @property
     def decided(self) -> tuple[Attempt, ...]:
+        """The standing attempts that have a decision."""
         return tuple(each for each in self.standing if each.decision)
 
     @property
     def steps(self) -> tuple[Attempt, ...]:
+        """The kept decisions, which lead from the first version to the accepted one."""
         return tuple(each for each in self.decided if each.is_kept)
 
     @property
     def kept_before(self) -> tuple[Attempt, ...]:
+        """The changes that an imported log says were kept."""
         return tuple(each for each in self.standing if each.is_kept and not each.decision)
 
     @property
     def dead_ends(self) -> tuple[Attempt, ...]:
+        """The attempts that were dropped, and that no second try has brought back."""
         return tuple(each for each in self.standing if not each.is_kept and not each.kept_later)
 
     @property
-    def voided(self) -> tuple[Attempt, ...]:
-        return tuple(each for each in self.attempts if each.voided_by)
+    def found_techniques(self) -> tuple[FoundTechnique, ...]:
+        """The techniques that the accepted source shows."""
+        return self.anatomy.findings if self.anatomy else ()
 
     @cached_property
     def techniques(self) -> frozenset[str]:
-        """Those that were tried on it, and those that its source shows."""
-        found = self.anatomy.findings if self.anatomy else ()
-        tried = (technique for each in self.standing for technique in each.techniques)
-        return frozenset({*tried, *(each.technique for each in found)})
+        """The ids of the techniques that were tried on it, and of those that its source shows."""
+        techniques = {found.technique for found in self.found_techniques}
+        for attempt in self.standing:
+            techniques.update(attempt.techniques)
+        return frozenset(techniques)
+
+    def report(self, record: Evidence) -> Path:
+        """The file that a figure from this run or profile links to."""
+        return self.reports[record.id]
+
+    def metric(self, entry: Bottleneck | Decision) -> ProfiledMetric | None:
+        """What the profiles show of a bottleneck's target, or of a decision's effect on it."""
+        return read_metric(self.state, entry)
+
+    def commits(self) -> list[Commit]:
+        """The latest commits to the accepted source that no decision made, newest first."""
+        if self.accepted.revision is None:
+            return []
+        return self.state.repository.log(
+            self.accepted.revision.commit, self.accepted.source, keep_trailer(""), _COMMITS_SHOWN
+        )
+
+    def change(self, attempt: Attempt) -> SourceChange | None:
+        """What an attempt edited, if its patch or its commit can still be read."""
+        index = self.attempts.index(attempt)
+        if index not in self._changes:
+            try:
+                self._changes[index] = self._read_change(attempt)
+            except InputError:
+                self._changes[index] = None
+        return self._changes[index]
+
+    def _read_change(self, attempt: Attempt) -> SourceChange | None:
+        decision = attempt.decision
+        if attempt.direction:
+            return read_change(patch_text(self.kernel, attempt.direction))
+        if not (decision and attempt.run and attempt.is_kept):
+            return None
+        commit = self.state.repository.find_commit(keep_trailer(decision.id))
+
+        def skeletons() -> list[str]:
+            before = anatomy_of(self.state.at(decision.baseline_commit or ""), self.catalogue)
+            after = anatomy_of(self.state.at(commit or ""), self.catalogue)
+            return [before.skeleton, after.skeleton] if before and after else ["", ""]
+
+        return read_change(kept_diff(self.state, decision, attempt.run), commit, skeletons)
+
+
+def _texts(snapshot: Snapshot) -> Mapping[str, str]:
+    return {path: content.decode(errors="replace") for path, content in snapshot.source.items()}
+
+
+def anatomy_of(snapshot: Snapshot, catalogue: Catalogue) -> Anatomy | None:
+    """Read a version's anatomy, unless its source cannot be parsed."""
+    try:
+        return read_anatomy(_texts(snapshot), snapshot.file, snapshot.function, catalogue)
+    except InputError:
+        return None

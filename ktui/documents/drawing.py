@@ -14,9 +14,12 @@ from rich.cells import cell_len, set_cell_size
 from ktui.model.text import one_line
 
 WIDTH = 760
+"""Of every plot, in pixels."""
 CELL_WIDTH = 7
+"""Of one Latin character, in pixels."""
 CASE_COLOURS = ("blue", "orange", "purple", "green", "red", "yellow")
 Point = tuple[float, float]
+Scale = Callable[[float], float]
 
 _LIGHT_AND_DARK = {
     "paper": ("#ffffff", "#0d1117"),
@@ -45,15 +48,26 @@ def is_untouched(svg: str) -> bool:
 
 
 def clipped(text: str, cells: int) -> str:
+    """Put text on one line, and cut it short if it is wider than `cells`."""
     text = one_line(text)
     return text if cell_len(text) <= cells else set_cell_size(text, cells - 1).rstrip() + "…"
 
 
-def log_scale(low: float, high: float, start: float, end: float) -> Callable[[float], float]:
+def log_scale(low: float, high: float, start: float, end: float) -> Scale:
+    """Make a logarithmic axis, with `low` at the pixel `start` and `high` at `end`."""
     return lambda value: start + (end - start) * math.log(value / low) / math.log(high / low)
 
 
+def log_ticks(low: float, high: float, *, only_decades: bool) -> list[float]:
+    """List the round figures in all the decades that reach from `low` to `high`."""
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    steps = (1,) if only_decades else (1, 2, 5)
+    return [step * 10.0**power for power in powers for step in steps]
+
+
 class Drawing:
+    """Collects shapes under a title. Colours go by name, so that they can follow dark mode."""
+
     def __init__(self, height: float, title: str) -> None:
         self._height = height
         self._title = title
@@ -72,20 +86,22 @@ class Drawing:
     def line(
         self, points: Iterable[Point], colour: str, width: float = 1, dashed: bool = False
     ) -> None:
+        """Draw a line through the points."""
         path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
         dashes = ' stroke-dasharray="3 3"' if dashed else ""
         stroke = f'fill="none" stroke="currentColor" stroke-width="{width:g}"{dashes}'
         self._add("polyline", colour, f'points="{path}" {stroke}')
 
     def dot(self, at: Point, colour: str, hollow: bool = False) -> None:
-        paint = (
-            'fill="none" stroke="currentColor" stroke-width="1.5"'
-            if hollow
-            else 'fill="currentColor"'
-        )
-        self._add("circle", colour, f'cx="{at[0]:.1f}" cy="{at[1]:.1f}" r="4.5" {paint}')
+        """Draw a filled circle, or a ring."""
+        x, y = at
+        paint = 'fill="currentColor"'
+        if hollow:
+            paint = 'fill="none" stroke="currentColor" stroke-width="1.5"'
+        self._add("circle", colour, f'cx="{x:.1f}" cy="{y:.1f}" r="4.5" {paint}')
 
     def cross(self, at: Point, colour: str) -> None:
+        """Draw a cross of about a dot's size."""
         x, y = at
         for slope in (4, -4):
             self.line([(x - 4, y - slope), (x + 4, y + slope)], colour, 2)
@@ -93,14 +109,20 @@ class Drawing:
     def text(
         self, at: Point, text: str, colour: str = "ink", anchor: str = "start", bold: bool = False
     ) -> None:
-        place = f'x="{at[0]:.1f}" y="{at[1]:.1f}" text-anchor="{anchor}" fill="currentColor"'
-        self._add("text", colour, place + (' font-weight="600"' if bold else ""), _xml(text))
+        """Write one line, which has its start, middle or end at the point."""
+        x, y = at
+        attributes = f'x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" fill="currentColor"'
+        if bold:
+            attributes += ' font-weight="600"'
+        self._add("text", colour, attributes, _xml(text))
 
     def svg(self) -> str:
-        light, dark = (
-            "".join(f".{name}{{color:{_LIGHT_AND_DARK[name][mode]}}}" for name in self._colours)
-            for mode in (0, 1)
-        )
+        """Write the file, with a hash by which `is_untouched` knows it again."""
+        light, dark = "", ""
+        for name in self._colours:
+            on_light, on_dark = _LIGHT_AND_DARK[name]
+            light += f".{name}{{color:{on_light}}}"
+            dark += f".{name}{{color:{on_dark}}}"
         head = (
             f'<svg xmlns="http://www.w3.org/2000/svg" role="img" width="{WIDTH}" '
             f'height="{self._height:g}" viewBox="0 0 {WIDTH} {self._height:g}" '

@@ -1,16 +1,16 @@
 """A document as it is on disk, beside what it would become."""
 
-import difflib
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ktui.documents.changes import diff_lines
 from ktui.documents.drawing import is_untouched
 from ktui.documents.pages import Page
 from ktui.documents.sections import MARKER, merge
-from ktui.documents.wording import Words
+from ktui.documents.wording import say
 from ktui.errors import InputError
-from ktui.language import Language, tr
+from ktui.language import Language, speaking, tr
 from ktui.model.text import one_line
 from ktui.storage import files
 
@@ -22,19 +22,22 @@ _QUOTED_CHARACTERS = 60
 
 @dataclass(frozen=True)
 class FileUpdate:
-    """A text is None where there is no file. `notices` tell of a person's work in the file."""
+    """A file's text before and after writing. A text is None where there is no file."""
 
     path: Path
     before: str | None
     after: str | None
     notices: tuple[str, ...] = ()
+    """What becomes of a person's work in the file."""
 
     @property
     def is_changed(self) -> bool:
+        """Whether the file is to be made, rewritten or removed."""
         return self.before != self.after
 
     @property
     def is_plot(self) -> bool:
+        """Whether it is a picture, which the terminal cannot show."""
         return self.path.suffix == ".svg"
 
     @property
@@ -44,9 +47,9 @@ class FileUpdate:
 
     @property
     def diff(self) -> str:
-        """For reading: without ktui's comments, and with only the end of each link's address."""
+        """The changes, without ktui's comments and with only the end of each link's address."""
         before, after = _without_comments(self.before), _without_comments(self.after)
-        lines = list(difflib.unified_diff(before, after, n=2, lineterm=""))[2:]
+        lines = diff_lines(before, after, context=2)
         return _FOLDERS.sub(r"](\1)", "\n".join(lines))
 
 
@@ -56,6 +59,7 @@ def _without_comments(text: str | None) -> list[str]:
 
 
 def on_disk(path: Path) -> str | None:
+    """Read a file, if it is there."""
     return files.read_text(path) if path.exists() else None
 
 
@@ -68,11 +72,13 @@ def language_of(path: Path) -> Language | None:
     return Language(header[2])
 
 
-def page_draft(page: Page) -> FileUpdate:
+def page_update(page: Page) -> FileUpdate:
+    """Merge a page into its file, around what people have written there."""
     before = on_disk(page.path)
     if before and _CONFLICT.search(before):
         raise InputError(tr("{path} has a merge conflict. Resolve it first.", path=page.path))
-    merged = merge(before or "", page.sections, Words(page.language)("displaced"))
+    with speaking(page.language):
+        merged = merge(before or "", page.sections, say("displaced"))
     notices = [
         tr(
             "Your text was kept, but moved to the end of its section: {text}",
@@ -85,7 +91,8 @@ def page_draft(page: Page) -> FileUpdate:
     return FileUpdate(page.path, before, merged.text, tuple(notices))
 
 
-def plot_draft(path: Path, svg: str | None) -> FileUpdate:
+def plot_update(path: Path, svg: str | None) -> FileUpdate:
+    """Replace a plot, or remove it if `svg` is None, unless a person has edited it."""
     before = on_disk(path)
     if before is not None and not is_untouched(before):
         notice = tr("It was edited by hand and is left alone. Delete it to have it drawn again.")

@@ -12,22 +12,28 @@ from ktui.documents import markup
 from ktui.documents.citations import Citations
 from ktui.documents.counters import main_findings
 from ktui.documents.dossier import Dossier
-from ktui.documents.places import Places
+from ktui.documents.links import Links
+from ktui.documents.paths import DocumentPaths
 from ktui.documents.progress_plot import progress_plot
+from ktui.documents.quoting import clues
 from ktui.documents.repeating import commands
 from ktui.documents.roofline import roofline_plot
-from ktui.documents.technique_notes import Note, read_note
-from ktui.documents.wording import Words, template
+from ktui.documents.technique_notes import TechniqueNote, read_note
+from ktui.documents.wording import say, sentences
 from ktui.language import Language, speaking
+from ktui.loop.setup import template
 from ktui.model import figures, ids
 from ktui.storage import files
 from ktui.techniques.technique import Catalogue
 
+# A layout marks the start of a section with its name between two of these. No text can hold one.
 _BREAK = "\0"
 
 
 @dataclass(frozen=True)
 class Page:
+    """One Markdown file as ktui would write it, before it meets what is on disk."""
+
     path: Path
     language: Language
     sections: Mapping[str, str]
@@ -35,50 +41,58 @@ class Page:
 
 @dataclass(frozen=True)
 class DocumentSet:
-    """A project's kernels. `documented` ones have a document; `noted` techniques, a note."""
+    """Makes the pages of a project, which link to each other."""
 
-    places: Places
+    paths: DocumentPaths
     catalogue: Catalogue
     dossiers: Sequence[Dossier]
     documented: frozenset[str]
+    """The kernels that have a document."""
     noted: frozenset[str]
+    """The techniques that have a note."""
 
     @cached_property
-    def notes(self) -> dict[str, Note]:
+    def notes(self) -> dict[str, TechniqueNote]:
+        """What each note tells, by its technique, in the catalogue's order."""
         techniques = (each for each in self.catalogue.techniques.values() if each.id in self.noted)
         return {each.id: read_note(each, self.dossiers) for each in techniques}
 
-    def plots(self, dossier: Dossier, language: Language) -> dict[str, str | None]:
-        """By kind. A plot that would have nothing to show is None."""
-        words = Words(language)
-        return {
-            "progress": progress_plot(dossier.lineage, words),
-            "roofline": roofline_plot(dossier.results[0], words) if dossier.results else None,
-        }
-
     def kernel_page(self, dossier: Dossier, language: Language, plots: Iterable[str]) -> Page:
-        drawn = {kind: self.places.plot(dossier.name, kind) for kind in plots}
-        path = self.places.document(dossier.name)
-        repeat = commands(dossier, Words(language))
-        return self._page("kernel", path, language, k=dossier, plots=drawn, repeat=repeat)
+        """Make a kernel's document. `plots` are the kinds that were drawn for it."""
+        drawn = {kind: self.paths.plot(dossier.name, kind) for kind in plots}
+        path = self.paths.document(dossier.name)
+        return self._page("kernel", path, language, dossier=dossier, plots=drawn)
 
     def note_page(self, technique: str, language: Language) -> Page:
-        path = self.places.note(technique)
+        """Make a technique's note."""
+        path = self.paths.note(technique)
         return self._page("technique", path, language, note=self.notes[technique])
 
     def index_page(self, language: Language) -> Page:
-        return self._page("index", self.places.index, language)
+        """Make the index of the notes."""
+        return self._page("index", self.paths.index, language)
 
     def _page(self, kind: str, path: Path, language: Language, **subject: object) -> Page:
-        words = Words(language)
-        cite = Citations(path, words, self.places, self.catalogue, self.documented, self.noted)
-        header = words("header", format=files.FORMAT, language=language.value)
-        layout, link = _templates().get_template(f"{kind}.md.jinja"), partial(markup.link, path)
+        layout = _layouts().get_template(f"{kind}.md.jinja")
         with speaking(language):
             text = layout.render(
-                subject, library=self, t=words, cite=cite, link=link, header=header
+                subject,
+                documents=self,
+                header=say("header", format=files.FORMAT, language=language.value),
+                links=Links(path, self.paths, self.catalogue, self.documented, self.noted),
+                citations_of=partial(Citations, path),
             )
         return Page(path, language, dict(_sections(text)))
+
+
+def draw_plots(dossier: Dossier, language: Language) -> dict[str, str | None]:
+    """Draw a kernel's plots, by kind. One that would have nothing to show is None."""
+    results = dossier.main_results
+    with speaking(language):
+        return {
+            "progress": progress_plot(dossier.state.lineage),
+            "roofline": roofline_plot(results) if results else None,
+        }
 
 
 def _section(name: str) -> markup.Markup:
@@ -86,9 +100,11 @@ def _section(name: str) -> markup.Markup:
 
 
 def _sections(text: str) -> Iterator[tuple[str, str]]:
-    """Entries written by hand can lack an id or share one, so names are made unique."""
-    parts, taken = text.split(_BREAK)[1:], set()
+    """The name and the text of each section that is not empty."""
+    parts = text.split(_BREAK)[1:]
+    taken = set()
     for name, body in zip(parts[::2], parts[1::2], strict=True):
+        # Entries written by hand can lack an id, or share one.
         while name in taken:
             name += "_"
         taken.add(name)
@@ -96,26 +112,36 @@ def _sections(text: str) -> Iterator[tuple[str, str]]:
             yield name, body
 
 
+def _first_sentence(text: str) -> str:
+    return re.split(r"(?<=\w\w\.) |(?<=。)", text)[0]
+
+
 @cache
-def _templates() -> Environment:
-    templates = Environment(
-        loader=FunctionLoader(template),
+def _layouts() -> Environment:
+    layouts = Environment(
+        loader=FunctionLoader(lambda name: template(f"documents/{name}")),
         undefined=StrictUndefined,
         finalize=markup.text,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.globals.update(
+    layouts.globals.update(
+        say=say,
+        sentences=sentences,
         section=_section,
         code=markup.code,
+        code_cell=markup.code_cell,
         fence=markup.fence,
         opening=markup.opening,
         joined=markup.joined,
-        first_sentence=lambda text: re.split(r"(?<=\w\w\.) |(?<=。)", text)[0],
+        first_sentence=_first_sentence,
         figures=figures,
+        clues=clues,
+        commands=commands,
         main_findings=main_findings,
         short=ids.short,
     )
-    templates.filters["through"] = lambda value, function: function(value)
-    return templates
+    # Jinja's `map` takes only a filter's name. With this one, it takes any function.
+    layouts.filters["through"] = lambda value, function: function(value)
+    return layouts

@@ -4,35 +4,49 @@ from collections.abc import Iterator
 
 from ktui.documents.dossier import Dossier
 from ktui.documents.results import Results
-from ktui.documents.wording import Words
+from ktui.documents.wording import say_plain
 from ktui.model import figures
 
 
-def commands(dossier: Dossier, words: Words) -> str:
-    """A shell script, with a remark on each line."""
-    steps = {f"check {dossier.name}": "repeat-check"}
-    results = dossier.results[0] if dossier.results else None
-    bench = " ".join(["bench", dossier.name, *(_flags(results) if results else ())])
-    first = results.main.first if results else None
-    # Only a baseline's commit holds its source. A candidate's is where the working tree stood.
-    start = first.run.baseline if first else None
-    if first and start and start.commit and start == first.version:
-        steps[f"{bench} --against={figures.commit(start.commit)}"] = "repeat-first"
+def commands(dossier: Dossier) -> str:
+    """Write the commands as a shell script, with a remark on each line."""
+    results = dossier.main_results
+    remarks = {f"check {dossier.name}": say_plain("repeat-check")}
+    flags = _bench_flags(results) if results else ()
+    bench = " ".join(["bench", dossier.name, *flags])
+    if results and (commit := _first_commit(results)):
+        remarks[f"{bench} --against={figures.commit(commit)}"] = say_plain("repeat-first")
     else:
-        steps[bench] = "repeat-bench"
-    if patched := next((e for e in dossier.dead_ends if e.id and dossier.change(e)), None):
-        steps[f"apply {dossier.name} {patched.id}"] = "repeat-apply"
+        remarks[bench] = say_plain("repeat-bench")
+    for attempt in dossier.dead_ends:
+        if attempt.id and dossier.change(attempt):
+            remarks[f"apply {dossier.name} {attempt.id}"] = say_plain("repeat-apply")
+            break  # One example is enough.
     if dossier.profile:
-        steps[f"profile show {dossier.profile.id} --kernel {dossier.name}"] = "repeat-profile"
-    width = max(map(len, steps))
-    return "\n".join(f"ktui {step:{width}}  # {words.plain(key)}" for step, key in steps.items())
+        show = f"profile show {dossier.profile.id} --kernel {dossier.name}"
+        remarks[show] = say_plain("repeat-profile")
+    width = max(map(len, remarks))
+    return "\n".join(f"ktui {command:{width}}  # {remark}" for command, remark in remarks.items())
 
 
-def _flags(results: Results) -> Iterator[str]:
-    if any(row.case.tier for row in results.rows):
+def _first_commit(results: Results) -> str | None:
+    """The commit that holds the first version, if one is known to."""
+    first = results.main_case.first
+    # Only a baseline's commit holds its source. A candidate's is where the working tree stood.
+    if first and first.version == first.run.baseline:
+        return first.version.commit
+    return None
+
+
+def _bench_flags(results: Results) -> Iterator[str]:
+    if any(progress.case.tier for progress in results.cases):
         yield "--full"
-    given, place = results.main.last.run.command, results.environment
-    settings = {"timer": place.timer, "cache": place.cache, "regime": place.regime}
+    command, environment = results.main_case.last.run.command, results.environment
+    settings = {
+        "timer": environment.timer,
+        "cache": environment.cache,
+        "regime": environment.regime,
+    }
     for name, setting in settings.items():
-        if setting and f" --{name}=" in given:
+        if setting and f" --{name}=" in command:
             yield f"--{name}={setting.value}"

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from ktui.documents.attempts import Attempt
 from ktui.model.job import Environment
@@ -22,36 +21,47 @@ class CaseTime:
 
     @property
     def us(self) -> float:
+        """The median time of a call."""
         return self.latency.median_us
 
     @property
+    def source(self) -> Source:
+        """Which version this is, across runs."""
+        return source_of(self.version)
+
+    @property
     def is_candidate(self) -> bool:
-        """The gate's errors in a run are those of this side."""
+        """Whether this is the run's candidate, and so the side that the gate's errors are of."""
         return self.latency is self.case.candidate
 
     @property
     def over_reference(self) -> float | None:
-        return self.case.reference_us and self.case.reference_us / self.us
+        """The speed-up over the spec's reference, if that was timed."""
+        return self.case.reference_us / self.us if self.case.reference_us else None
 
 
 @dataclass(frozen=True)
 class CaseProgress:
-    """One case. `steps` are the paired runs that lead from `first` to `last`, where any do."""
+    """One case, from the first version that was timed in it to the last."""
 
     first: CaseTime | None
     last: CaseTime
     steps: tuple[CaseTime, ...] = ()
+    """The paired runs that lead from `first` to `last`, where any do."""
 
     @property
     def case(self) -> CaseResult:
+        """The case as the last version's run has it."""
         return self.last.case
 
     @property
     def paired(self) -> Speedup | None:
+        """The speed-up with its interval, where a single run timed both versions."""
         return self.steps[0].case.speedup if len(self.steps) == 1 else None
 
     @property
     def speedup(self) -> float | None:
+        """The product of the paired steps, or else the ratio of the two times."""
         if self.steps:
             return math.prod(each.case.speedup.geomean for each in self.steps if each.case.speedup)
         return self.first.us / self.last.us if self.first else None
@@ -62,10 +72,10 @@ class CaseProgress:
         roofline = self.case.roofline
         return None if roofline and roofline.lacks_a_peak else roofline
 
-    def share(self, timing: CaseTime) -> float:
+    def share(self, case_time: CaseTime) -> float:
         """How much of the roof a time reaches."""
         assert self.roofline
-        return self.roofline.floor_us / timing.us
+        return self.roofline.floor_us / case_time.us
 
 
 @dataclass(frozen=True)
@@ -74,107 +84,145 @@ class Results:
 
     environment: Environment
     spec_hash: str
-    rows: tuple[CaseProgress, ...]
+    cases: tuple[CaseProgress, ...]
     starts_at_first: bool
     ends_at_current: bool
 
     @property
     def compared(self) -> tuple[CaseProgress, ...]:
-        return tuple(row for row in self.rows if row.first)
+        """The cases in which an earlier version was timed too."""
+        return tuple(each for each in self.cases if each.first)
 
     @property
     def modelled(self) -> tuple[CaseProgress, ...]:
-        return tuple(row for row in self.rows if row.roofline)
+        """The cases that have a roofline."""
+        return tuple(each for each in self.cases if each.roofline)
 
     @property
-    def main(self) -> CaseProgress:
-        """The representative case, or the nearest to it that has a speed-up."""
-        return max(reversed(self.compared or self.rows), key=lambda row: row.case.representative)
+    def main_case(self) -> CaseProgress:
+        """The representative case, or else the last. Those with a speed-up come first."""
+        cases = self.compared or self.cases
+        representative = [each for each in cases if each.case.representative]
+        return (representative or cases)[-1]
 
     @property
     def has_products(self) -> bool:
-        return any(len(row.steps) > 1 for row in self.rows)
+        """Whether some speed-up is the product of several runs' ratios."""
+        return any(len(each.steps) > 1 for each in self.cases)
 
     @property
     def unpaired(self) -> tuple[str, ...]:
-        return tuple(row.case.name for row in self.compared if not row.steps)
+        """The names of the cases whose speed-up is only the ratio of two runs' times."""
+        return tuple(each.case.name for each in self.compared if not each.steps)
 
 
 def read_results(
-    runs: Sequence[Run], attempts: Sequence[Attempt], current: str, spec: str
+    runs: Sequence[Run], attempts: Sequence[Attempt], source_hash: str, spec_hash: str
 ) -> list[Results]:
-    """The set-up that says most of today's source and spec comes first. Both are hashes."""
+    """Sum up each set-up's runs. The one that says most of today's source and spec is first."""
     decided = {each.run.id: each for each in attempts if each.run and not each.voided_by}
-    voided = {each.run.id for each in attempts if each.run and each.voided_by} - decided.keys()
-    kept = {run_id for run_id, each in decided.items() if each.is_kept}
-    timed = [run for run in runs if run.timed_cases and run.id not in voided]
+    voided_ids = {each.run.id for each in attempts if each.run and each.voided_by} - decided.keys()
+    kept_ids = {run_id for run_id, attempt in decided.items() if attempt.is_kept}
+    timed = [run for run in runs if run.timed_cases and run.id not in voided_ids]
+
     stood: list[Source] = []
     for run in timed:
         if run.baseline and (run.unchanged or run.id in decided):
             stood.append(source_of(run.baseline))
-        if run.id in kept:
+        if run.id in kept_ids:
             stood.append(source_of(run.candidate))
-    if not stood or stood[-1][0] != current:
-        measured = (source_of(each.version) for run in timed[::-1] for each in _timings(run))
-        stood.append(next((each for each in measured if each[0] == current), (current,)))
-    setups: dict[Setup, list[Run]] = {}
-    for run in reversed(timed):
-        if run.status is not Status.UNSTABLE or run.id in kept:
-            setups.setdefault(setup_of(run), []).append(run)
-    found = filter(None, (_results(group[::-1], kept, stood) for group in setups.values()))
-    return sorted(found, key=lambda r: (not r.ends_at_current, r.spec_hash != spec, not r.compared))
+    if not stood or stood[-1][0] != source_hash:
+        stood.append(_as_last_timed(source_hash, timed))
+
+    by_setup: dict[Setup, list[Run]] = {}
+    for run in reversed(timed):  # So that the set-up with the latest run wins a tie.
+        if run.status is not Status.UNSTABLE or run.id in kept_ids:
+            by_setup.setdefault(setup_of(run), []).insert(0, run)
+
+    def relevance(results: Results) -> tuple[bool, ...]:
+        return results.ends_at_current, results.spec_hash == spec_hash, bool(results.compared)
+
+    found = (_results(group, kept_ids, stood) for group in by_setup.values())
+    return sorted(filter(None, found), key=relevance, reverse=True)
 
 
-def _timings(run: Run) -> Iterator[CaseTime]:
+def _as_last_timed(source_hash: str, runs: list[Run]) -> Source:
+    """Identify today's version. Only a run of it knows the files that it reads as it runs."""
+    for run in reversed(runs):
+        for case_time in _case_times(run):
+            if case_time.version.source_hash == source_hash:
+                return case_time.source
+    return (source_hash,)
+
+
+def _case_times(run: Run) -> Iterator[CaseTime]:
     for case in run.timed_cases:
         for version, latency in ((run.baseline, case.baseline), (run.candidate, case.candidate)):
             if version and latency:
                 yield CaseTime(run, case, version, latency)
 
 
-def _results(runs: list[Run], kept: set[str], stood: list[Source]) -> Results | None:
-    timings = [each for run in runs for each in _timings(run)]
-    versions = {source_of(each.version) for each in timings}
-    seen = [each for each in stood if each in versions]
+def _results(runs: list[Run], kept_ids: set[str], stood: list[Source]) -> Results | None:
+    """What the runs of one set-up say, unless they timed none of the versions that stood."""
+    times = [case_time for run in runs for case_time in _case_times(run)]
+    timed_sources = {each.source for each in times}
+    seen = [source for source in stood if source in timed_sources]
     if not seen:
         return None
     first, last = seen[0], seen[-1]
-    names = dict.fromkeys(each.case.name for each in timings if source_of(each.version) == last)
-    rows = (_row([t for t in timings if t.case.name == name], kept, first, last) for name in names)
+    cases = []
+    for name in dict.fromkeys(each.case.name for each in times if each.source == last):
+        own_times = [each for each in times if each.case.name == name]
+        cases.append(_case_progress(own_times, kept_ids, first, last))
     assert runs[0].environment
     return Results(
         environment=runs[0].environment,
         spec_hash=runs[0].spec.source_hash,
-        rows=tuple(rows),
+        cases=tuple(cases),
         starts_at_first=first == stood[0],
         ends_at_current=last == stood[-1],
     )
 
 
-def _row(timings: list[CaseTime], kept: set[str], first: Source, last: Source) -> CaseProgress:
-    def of(source: Source, run: Run | None = None) -> CaseTime | None:
-        """From `run`, else from the run that a keep cites, else the latest."""
-        fitting = [each for each in reversed(timings) if source_of(each.version) == source]
+def _case_progress(
+    times: list[CaseTime], kept_ids: set[str], first: Source, last: Source
+) -> CaseProgress:
+    def time_of(source: Source, run: Run | None) -> CaseTime | None:
+        """A version's time from `run`, else from the run that a keep cites, else the latest."""
         return max(
-            fitting, key=lambda t: (t.run is run, t.run.id in kept, t.is_candidate), default=None
+            (each for each in reversed(times) if each.source == source),
+            key=lambda each: (each.run is run, each.run.id in kept_ids, each.is_candidate),
+            default=None,
         )
 
-    paired = [t for t in timings if t.is_candidate and t.case.speedup]
-    direct = [each for each in paired if _ends(each.run) == (first, last)]
-    chain = [each for each in paired if each.run.id in kept]
-    steps = sorted(direct, key=lambda each: each.run.id in kept)[-1:] or chain
-    if first == last or not _leads(steps, first, last):
-        steps = []
-    newest = of(last, steps[-1].run if steps else None)
+    steps = _paired_steps(times, kept_ids, first, last)
+    newest = time_of(last, steps[-1].run if steps else None)
     assert newest
-    oldest = None if first == last else of(first, steps[0].run if steps else None)
-    return CaseProgress(oldest, newest, tuple(steps))
+    if first == last:
+        return CaseProgress(None, newest)
+    return CaseProgress(time_of(first, steps[0].run if steps else None), newest, tuple(steps))
 
 
-def _ends(run: Run) -> tuple[Source, Source]:
-    return source_of(run.baseline) if run.baseline else (), source_of(run.candidate)
+def _paired_steps(
+    times: list[CaseTime], kept_ids: set[str], first: Source, last: Source
+) -> list[CaseTime]:
+    """One run that timed `last` against `first`, or else the keeps, if they lead all the way."""
+    if first == last:
+        return []
+    paired = [each for each in times if each.is_candidate and each.case.speedup]
+    direct = [each for each in paired if _baseline(each) == first and each.source == last]
+    if direct:
+        kept = [each for each in direct if each.run.id in kept_ids]
+        return (kept or direct)[-1:]
+    keeps = [each for each in paired if each.run.id in kept_ids]
+    reached = first
+    for step in keeps:
+        if _baseline(step) != reached:
+            return []
+        reached = step.source
+    return keeps if reached == last else []
 
 
-def _leads(steps: Sequence[CaseTime], first: Source, last: Source) -> bool:
-    ends = [((), first), *(_ends(each.run) for each in steps), (last, ())]
-    return all(before[1] == after[0] for before, after in pairwise(ends))
+def _baseline(case_time: CaseTime) -> Source | None:
+    baseline = case_time.run.baseline
+    return source_of(baseline) if baseline else None

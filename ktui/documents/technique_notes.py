@@ -12,9 +12,16 @@ from ktui.techniques.technique import Technique
 
 
 @dataclass(frozen=True)
-class Trial:
+class TechniqueAttempt:
+    """Where the technique was tried on a kernel."""
+
     dossier: Dossier
     attempt: Attempt
+
+    @property
+    def change(self) -> SourceChange | None:
+        """What the attempt edited."""
+        return self.dossier.change(self.attempt)
 
 
 @dataclass(frozen=True)
@@ -22,50 +29,53 @@ class TechniqueUse:
     """Where a kernel's source shows the technique."""
 
     dossier: Dossier
-    finding: FoundTechnique
+    found: FoundTechnique
 
     @property
     def excerpt(self) -> str:
+        """The first lines that show it."""
         gap = "..." if self.language == "python" else "// ..."
-        return excerpt(self.dossier.source[self.finding.file], self.finding, gap)
+        return excerpt(self.dossier.source[self.found.file], self.found, gap)
 
     @property
     def language(self) -> str:
+        """The excerpt's language, as a Markdown fence names it."""
         assert self.dossier.anatomy
         return self.dossier.anatomy.skeleton_language
 
 
 @dataclass(frozen=True)
-class Note:
+class TechniqueNote:
+    """What a technique's note tells: where it was tried, and where it is in use."""
+
     technique: Technique
-    trials: tuple[Trial, ...]
+    attempts: tuple[TechniqueAttempt, ...]
     uses: tuple[TechniqueUse, ...]
 
     @property
-    def kept(self) -> tuple[Trial, ...]:
-        return tuple(each for each in self.trials if each.attempt.is_kept)
+    def kept(self) -> tuple[TechniqueAttempt, ...]:
+        """The attempts that were kept."""
+        return tuple(each for each in self.attempts if each.attempt.is_kept)
 
     @property
-    def dropped(self) -> tuple[Trial, ...]:
-        return tuple(each for each in self.trials if not each.attempt.is_kept)
+    def dropped(self) -> tuple[TechniqueAttempt, ...]:
+        """The attempts that were discarded or shelved."""
+        return tuple(each for each in self.attempts if not each.attempt.is_kept)
 
-    def example(self) -> tuple[Trial, SourceChange] | None:
-        """The first kept change that is short enough to show."""
-        changes = ((each, each.dossier.change(each.attempt)) for each in self.kept)
-        return next(((each, change) for each, change in changes if change and change.excerpt), None)
+    @property
+    def example(self) -> TechniqueAttempt | None:
+        """The first kept attempt whose change is short enough to show."""
+        return next((each for each in self.kept if each.change and each.change.excerpt), None)
 
 
-def read_note(technique: Technique, dossiers: Sequence[Dossier]) -> Note:
-    trials = (
-        Trial(dossier, attempt)
-        for dossier in dossiers
-        for attempt in dossier.standing
-        if technique.id in attempt.techniques
-    )
-    uses = (
-        TechniqueUse(dossier, finding)
-        for dossier in dossiers
-        for finding in (dossier.anatomy.findings if dossier.anatomy else ())
-        if finding.technique == technique.id
-    )
-    return Note(technique, tuple(trials), tuple(uses))
+def read_note(technique: Technique, dossiers: Sequence[Dossier]) -> TechniqueNote:
+    """Collect a technique's attempts and uses from all the kernels."""
+    attempts, uses = [], []
+    for dossier in dossiers:
+        for attempt in dossier.standing:
+            if technique.id in attempt.techniques:
+                attempts.append(TechniqueAttempt(dossier, attempt))
+        for found in dossier.found_techniques:
+            if found.technique == technique.id:
+                uses.append(TechniqueUse(dossier, found))
+    return TechniqueNote(technique, tuple(attempts), tuple(uses))

@@ -2,6 +2,7 @@
 
 - A message in the code goes through `tr()`. Its English is the key into the files in `zh/`.
 - Text that is data, such as a technique's name, is a `phrase.Phrase`.
+- The sentences of the documents and the lessons are phrases too, and are all in `book/`.
 
 The worker imports this module under the project's Python, so it needs only the standard library.
 """

@@ -2,42 +2,73 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache
 
-from ktui.language import current_language
+from ktui.language import book
+from ktui.language.phrase import Phrase
 from ktui.lessons.passages import Lesson, Passage, Prose
 from ktui.lessons.study_progress import Background
-from ktui.lessons.wording import fill, read_table, say
+from ktui.lessons.wording import say, say_phrase
 
-_ADDRESS = re.compile(r"\]\([^)]*\)")
+_LINK_ADDRESS = re.compile(r"\]\([^)]*\)")
+
+
+@dataclass(frozen=True)
+class _Concept:
+    """An entry of lessons/concepts.toml."""
+
+    name: Phrase
+    sign: Phrase
+    """A regular expression that finds the concept in a lesson's words."""
+    beginner: Phrase | None = None
+    cuda: Phrase | None = None
+    expert: Phrase | None = None
+
+    def explanation(self, background: Background) -> Phrase | None:
+        """What this reader is told. One who is told nothing is taken to know the concept."""
+        return {
+            Background.BEGINNER: self.beginner,
+            Background.CUDA: self.cuda,
+            Background.EXPERT: self.expert,
+        }[background]
 
 
 def explained(lessons: Iterable[Lesson], background: Background) -> Iterator[Lesson]:
-    """The lessons, which are in the order of reading, with a note after each first use."""
-    pending = {
-        name: concept for name, concept in read_table("concepts").items() if background in concept
-    }
+    """Add a note after each concept's first use. The lessons are in the order of reading."""
+    pending = {key: each for key, each in _concepts().items() if each.explanation(background)}
 
     def notes(markdown: str) -> Iterator[str]:
-        words = _ADDRESS.sub("]", markdown)
-        found = [
-            (match.start(), name)
-            for name, concept in pending.items()
-            if (match := re.search(concept["sign"][current_language().value], words, re.ASCII))
-        ]
-        concepts = [pending.pop(name) for _, name in sorted(found)]
-        texts = [fill(each[background]) for each in concepts]
+        concepts = [pending.pop(key) for key in _mentioned(pending, markdown)]
+        texts = [say_phrase(each.explanation(background)) for each in concepts]
         for concept, text in zip(concepts, texts, strict=True):
-            yield say("concept.note", name=fill(concept["name"]), text=text)
+            yield say("concept.note", name=say_phrase(concept.name), text=text)
         # An explanation can be a first use too.
         for text in texts:
             yield from notes(text)
 
     for lesson in lessons:
-        blocks: list[Passage] = []
-        for block in lesson.blocks:
-            blocks.append(block)
-            prose = block.markdown if isinstance(block, Prose) and not block.is_index else ""
-            if new := list(notes(prose)):
-                blocks.append(Prose("\n>\n".join(f"> {each}" for each in new)))
-        yield replace(lesson, blocks=tuple(blocks))
+        passages: list[Passage] = []
+        for passage in lesson.blocks:
+            passages.append(passage)
+            if isinstance(passage, Prose) and not passage.is_index:
+                quoted = [f"> {note}" for note in notes(passage.markdown)]
+                if quoted:
+                    passages.append(Prose("\n>\n".join(quoted)))
+        yield replace(lesson, blocks=tuple(passages))
+
+
+def _mentioned(concepts: dict[str, _Concept], markdown: str) -> list[str]:
+    """The keys of the concepts that a text mentions, in the order in which it does."""
+    words = _LINK_ADDRESS.sub("]", markdown)
+    found = []
+    for key, concept in concepts.items():
+        # Without ASCII, there would be no word boundary between Chinese and "warp".
+        if match := re.search(str(concept.sign), words, re.ASCII):
+            found.append((match.start(), key))
+    return [key for _, key in sorted(found)]
+
+
+@cache
+def _concepts() -> dict[str, _Concept]:
+    return book.read_chapter("lessons/concepts", dict[str, _Concept])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ktui.documents.attempts import Attempt
 from ktui.documents.markup import Markup, text
-from ktui.lessons.passages import Lesson, Passage, bullets, heading, paragraph
+from ktui.lessons.passages import Lesson, bullets, heading, paragraph
 from ktui.lessons.subject import LessonContext, Subject
 from ktui.lessons.wording import say
 from ktui.model import figures, ids
@@ -16,21 +16,24 @@ _CASES_SHOWN = 4
 
 
 def title(attempt: Attempt) -> Markup:
+    """Name an attempt by its id and its title."""
     return say("log.title", id=text(ids.short(attempt.id)), title=text(attempt.title))
 
 
 def clause(sentence: str) -> Markup:
-    """A person's words, to stand before a full stop of ours."""
+    """Trim a person's words, to stand before a full stop of ours."""
     return text(sentence.strip().rstrip(".。"))
 
 
 def ratio(context: LessonContext, attempt: Attempt) -> Markup:
+    """Cite an attempt's speed-up, if it has one."""
     if attempt.run and attempt.speedup:
         return context.run(attempt.run, f"{attempt.speedup.geomean:.3f}x")
-    return Markup("")
+    return Markup()
 
 
 def result(context: LessonContext, attempt: Attempt) -> Markup:
+    """Say what an attempt's run measured, or why there is no figure."""
     run = attempt.run
     if run is None:
         return say("log.unmeasured")
@@ -49,17 +52,18 @@ def result(context: LessonContext, attempt: Attempt) -> Markup:
     return say(
         "log.measured",
         run=context.run(run),
-        device=run.environment and text(run.environment.device_label),
+        device=text(run.environment.device_label) if run.environment else None,
         ratio=ratio(context, attempt),
         interval=text(figures.interval(run.speedup)),
         verdict=text(run.verdict.word),
-        status=run.status is not Status.PASS and text(run.status),
+        status=None if run.status is Status.PASS else text(run.status),
         cases=tuple(cases[:_CASES_SHOWN]),
         more=len(cases[_CASES_SHOWN:]),
     )
 
 
 def why_dropped(context: LessonContext, attempt: Attempt) -> list[Markup]:
+    """Say what a dead end measured, why it was dropped, and when to reconsider it."""
     condition = attempt.direction.reconsider_if if attempt.direction else ""
     return [
         result(context, attempt),
@@ -68,37 +72,42 @@ def why_dropped(context: LessonContext, attempt: Attempt) -> list[Markup]:
     ]
 
 
-def dead_ends(context: LessonContext) -> Iterator[Lesson]:
-    history = context.subject.history
-    blocks: list[Passage] = []
-    for attempt in history.dead_ends if history else ():
-        blocks += [heading(title(attempt)), *bullets(why_dropped(context, attempt))]
-    if blocks:
-        yield Lesson("dead-ends", say("title.dead-ends"), (*paragraph(say("log.intro")), *blocks))
+def dead_ends_lesson(context: LessonContext) -> Lesson | None:
+    """Make the lesson on what was tried and dropped, if anything was."""
+    if not context.subject.dead_ends:
+        return None
+    passages = paragraph(say("log.intro"))
+    for attempt in context.subject.dead_ends:
+        passages += [heading(title(attempt)), *bullets(why_dropped(context, attempt))]
+    return Lesson("dead-ends", say("title.dead-ends"), tuple(passages))
 
 
 def surviving_lines(subject: Subject, attempt: Attempt) -> list[Span]:
-    """The lines that a kept change added and that are still there.
+    """Find the lines that a kept change added and that are still there.
 
-    Where it only removed some, those that now stand around the gap.
+    Where it only removed some, these are the lines that now stand around the gap.
     """
-    added: list[tuple[str, str]] = []
-    beside: list[tuple[str, str]] = []
-    for part in re.split(r"(?m)^diff --git .* b/", subject.patches.get(attempt.id, ""))[1:]:
-        file, _, rest = part.partition("\n")
-        lines = rest.partition("\n@@")[2].split("\n")[1:]
-        added += ((file, each[1:]) for each in lines if each.startswith("+"))
-        beside += (
-            (file, line[1:])
-            for at, line in enumerate(lines)
-            if line.startswith(" ")
-            and any(x.startswith("-") for x in lines[max(at - 1, 0) : at + 2])
-        )
+    added, beside_removal = [], []
+    for file, lines in _hunks_by_file(subject.patches.get(attempt.id, "")):
+        for index, line in enumerate(lines):
+            neighbours = lines[max(index - 1, 0) : index + 2]
+            if line.startswith("+"):
+                added.append((file, line[1:].strip()))
+            elif line.startswith(" ") and any(each.startswith("-") for each in neighbours):
+                beside_removal.append((file, line.strip()))
     found = []
-    for file, line in added or beside:
-        rows = [each.strip() for each in subject.sources.get(file, "").split("\n")]
+    for file, line in added or beside_removal:
+        today = [each.strip() for each in subject.sources.get(file, "").split("\n")]
         # A line that stands twice, such as a closing brace, cannot be told from its twin.
-        if re.search(r"\w", line) and rows.count(line.strip()) == 1:
-            number = rows.index(line.strip()) + 1
+        if re.search(r"\w", line) and today.count(line) == 1:
+            number = today.index(line) + 1
             found.append(Span(file, number, number))
     return found
+
+
+def _hunks_by_file(patch: str) -> Iterator[tuple[str, list[str]]]:
+    """Each file of a git patch, with its lines from the first hunk on."""
+    for part in re.split(r"(?m)^diff --git .* b/", patch)[1:]:
+        file, _, rest = part.partition("\n")
+        _, _, hunks = rest.partition("\n@@")
+        yield file, hunks.split("\n")[1:]

@@ -7,12 +7,19 @@ from dataclasses import dataclass
 from rich.cells import cell_len
 
 from ktui.documents.markup import Markup
+from ktui.lessons.subject import Subject
+from ktui.lessons.threads import producer_actions
 from ktui.lessons.wording import say
 from ktui.source.anatomy.actions import Action, Space, Storage, Transfer
 from ktui.source.anatomy.survey import Survey
 from ktui.source.anatomy.syntax import Function, names_in, walk
 
+CARRIED_MARK = "↻"
+_COLUMNS = list(Space)
 _SHORTEST_ARROW = 5
+_GAP = 2
+# These take only a shape from their inputs, and no data.
+_ONLY_A_SHAPE = re.compile(r"\bempty|\.shape\b")
 
 
 @dataclass(frozen=True)
@@ -22,52 +29,15 @@ class _Row:
     """Towards global memory, which is on the left."""
 
 
-def moves_of(steps: list[Action]) -> list[Transfer]:
-    """Each move once. A register that only relays a copy to shared memory is left out."""
-    moves = list(dict.fromkeys(move for step in steps for move in step.moves))
-    staged = {each.source for each in moves if each.target.space is Space.SHARED}
-    return [
-        each
-        for each in moves
-        if each.source.space is not each.target.space or each.source.space is Space.GLOBAL
-        if each.source != each.target
-        if not (each.source in staged and each.target.space is Space.REGISTERS and _is_input(each))
-    ]
-
-
-def _is_input(move: Transfer) -> bool:
-    return move.source.space is Space.GLOBAL
-
-
-def _rows(steps: list[Action]) -> Iterator[_Row]:
-    order = list(Space)
-    unnamed = Storage(Space.REGISTERS, "")
-    # Even a plain copy within global memory goes through a register.
-    hops = (
-        hop
-        for x in moves_of(steps)
-        for hop in (
-            (Transfer(x.source, unnamed), Transfer(unnamed, x.target))
-            if x.source.space is x.target.space
-            else (x,)
-        )
-    )
-    moves = sorted(dict.fromkeys(hops), key=lambda each: order.index(each.source.space))
-    while moves:
-        first = moves.pop(0)
-        chain: list[Storage] = [first.source, first.target]
-        onward = [
-            x for x in moves if x.source == first.target and x.target.space is Space.REGISTERS
-        ]
-        if onward and _is_input(first) and first.target.space is Space.SHARED:
-            moves.remove(onward[0])
-            chain.append(onward[0].target)
-        is_outward = order.index(chain[0].space) > order.index(chain[1].space)
-        yield _Row({each.space: each.name or say("diagram.value") for each in chain}, is_outward)
+def flow_diagram(subject: Subject) -> str:
+    """Draw the main kernel's data flow, or the entry's if it launches none. It may be empty."""
+    if subject.kernel:
+        return data_flow(subject.kernel)
+    return _host_flow(subject.anatomy.program.entry)
 
 
 def space_name(kernel: Survey, space: Space) -> Markup:
-    """Triton and Blackwell keep some values on chip elsewhere than in registers."""
+    """Name a kind of memory. Triton and Blackwell keep some values elsewhere than in registers."""
     if space is Space.REGISTERS and kernel.kernel.is_python:
         return say("space.chip")
     if space is Space.REGISTERS and kernel.program.search(r"\btcgen05\.mma|\bSM100_MMA"):
@@ -76,36 +46,101 @@ def space_name(kernel: Survey, space: Space) -> Markup:
 
 
 def data_flow(kernel: Survey) -> str:
-    phases = {"": list(_rows(kernel.all))}
-    if kernel.main_loop:
-        # A producer has a loop of its own, which feeds the main one.
-        beside = [each for each in kernel.roles[1] if each.loops] if kernel.roles else []
-        looping = [*beside, *kernel.in_loop]
-        # Filling a pipeline before the loop is the same move as in it.
-        repeated = [
-            x for x in moves_of(looping) if Space.SHARED in (x.source.space, x.target.space)
-        ]
-        before = [x for x in kernel.before_loop if not set(x.moves) <= set(repeated)]
-        carried = [_Row({Space.REGISTERS: f"↻ {', '.join(kernel.carried)}"})] * bool(kernel.carried)
-        phases = {
-            say("diagram.before"): list(_rows([x for x in before if x not in looping])),
-            say("diagram.loop"): [*_rows(looping), *carried],
-            say("diagram.after"): list(_rows(kernel.after_loop)),
-        }
-    rows = [row for each in phases.values() for row in each]
-    titles = {each: space_name(kernel, each) for each in Space}
-    widths = {
-        space: max(map(cell_len, (titles[space], *names))) + 2
-        for space in Space
-        if (names := [x.cells[space] + " " * _SHORTEST_ARROW for x in rows if space in x.cells])
+    """Draw how a kernel moves its data: before, in and after its main loop, if it has one."""
+    phases = _phases(kernel)
+    rows = [row for phase in phases.values() for row in phase]
+    if not rows:
+        return ""
+    margin = max(map(cell_len, phases)) + _GAP if kernel.main_loop else 0
+    header, widths = " " * margin, {}
+    for space in _COLUMNS:
+        cells = [row.cells[space] for row in rows if space in row.cells]
+        if cells:
+            title = space_name(kernel, space)
+            widths[space] = max(cell_len(title), max(map(cell_len, cells)) + _SHORTEST_ARROW) + _GAP
+            header += _padded(title, widths[space])
+    lines = [header]
+    for label, phase in phases.items():
+        for index, row in enumerate(phase):
+            lines.append(_padded(label if index == 0 else "", margin) + _drawn(row, widths))
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _phases(kernel: Survey) -> dict[str, list[_Row]]:
+    """The rows, by the label in the margin."""
+    if not kernel.main_loop:
+        return {"": list(_rows(kernel.all))}
+    # A producer has a loop of its own, which feeds the main one.
+    looping = [action for action in producer_actions(kernel) if action.loops]
+    looping += kernel.in_loop
+    loop_rows = list(_rows(looping))
+    if kernel.carried:
+        loop_rows.append(_Row({Space.REGISTERS: f"{CARRIED_MARK} {', '.join(kernel.carried)}"}))
+    # Filling a pipeline before the loop is the same move as in it.
+    staging = {
+        transfer
+        for transfer in _transfers(looping)
+        if Space.SHARED in (transfer.source.space, transfer.target.space)
     }
-    margin = max(cell_len(each) + 2 * bool(each) for each in phases)
-    lines = [" " * margin + "".join(_padded(titles[x], widths[x]) for x in widths)]
-    for label, own in phases.items():
-        lines += (
-            _padded("" if at else label, margin) + _drawn(row, widths) for at, row in enumerate(own)
-        )
-    return "\n".join(line.rstrip() for line in lines) if rows else ""
+    before = [
+        action
+        for action in kernel.before_loop
+        if action not in looping and not staging.issuperset(action.moves)
+    ]
+    return {
+        say("diagram.before"): list(_rows(before)),
+        say("diagram.loop"): loop_rows,
+        say("diagram.after"): list(_rows(kernel.after_loop)),
+    }
+
+
+def _transfers(actions: list[Action]) -> list[Transfer]:
+    """Each transfer once, without those that the diagram has no use for."""
+    transfers = dict.fromkeys(transfer for action in actions for transfer in action.moves)
+    staged = {each.source for each in transfers if each.target.space is Space.SHARED}
+    shown = []
+    for transfer in transfers:
+        source, target = transfer.source, transfer.target
+        if source.space is Space.GLOBAL:
+            # A register that only relays a copy to shared memory is left out.
+            is_shown = source != target and not (
+                source in staged and target.space is Space.REGISTERS
+            )
+        else:
+            is_shown = source.space is not target.space
+        if is_shown:
+            shown.append(transfer)
+    return shown
+
+
+def _hops(actions: list[Action]) -> list[Transfer]:
+    """The transfers from one kind of memory to another, those from the left first."""
+    unnamed = Storage(Space.REGISTERS, "")
+    hops = []
+    for transfer in _transfers(actions):
+        if transfer.source.space is transfer.target.space:
+            # Even a plain copy within global memory goes through a register.
+            hops += [Transfer(transfer.source, unnamed), Transfer(unnamed, transfer.target)]
+        else:
+            hops.append(transfer)
+    return sorted(dict.fromkeys(hops), key=lambda hop: _COLUMNS.index(hop.source.space))
+
+
+def _rows(actions: list[Action]) -> Iterator[_Row]:
+    hops = _hops(actions)
+    while hops:
+        hop = hops.pop(0)
+        source, target = hop.source, hop.target
+        path = [source, target]
+        if source.space is Space.GLOBAL and target.space is Space.SHARED:
+            # The tile's way on to the registers shares the row.
+            for onward in hops:
+                if onward.source == target and onward.target.space is Space.REGISTERS:
+                    path.append(onward.target)
+                    hops.remove(onward)
+                    break
+        cells = {storage.space: storage.name or say("diagram.value") for storage in path}
+        yield _Row(cells, is_outward=_COLUMNS.index(source.space) > _COLUMNS.index(target.space))
 
 
 def _padded(name: str, width: int) -> str:
@@ -113,27 +148,34 @@ def _padded(name: str, width: int) -> str:
 
 
 def _drawn(row: _Row, widths: dict[Space, int]) -> str:
-    line, start = "", 0
+    line, column_start = "", 0
     for space, width in widths.items():
         if space in row.cells:
-            shaft = "─" * (start - cell_len(line) - 3)
-            arrow = f" ◀{shaft} " if row.is_outward else f" {shaft}▶ "
-            line += (arrow if line else " " * start) + row.cells[space]
-        start += width
+            if line:
+                shaft = "─" * (column_start - cell_len(line) - len(" ▶ "))
+                line += f" ◀{shaft} " if row.is_outward else f" {shaft}▶ "
+            else:
+                line = " " * column_start
+            line += row.cells[space]
+        column_start += width
     return line
 
 
-def host_flow(function: Function) -> str:
+def _host_flow(function: Function) -> str:
     """For code without a kernel of its own: what each value is computed from."""
-    known = {each.name for each in function.parameters}
+    known = {parameter.name for parameter in function.parameters}
     rows = []
     for statement in walk(function.body):
-        is_empty = re.search(r"\bempty|\.shape\b", statement.value)
-        inputs = [name for name in names_in(statement.value) if name in known and not is_empty]
-        if inputs and (
-            target := statement.target or "return" * statement.text.startswith("return")
-        ):
-            rows.append((", ".join(inputs), target))
+        inputs = [name for name in names_in(statement.value) if name in known]
+        result = statement.target
+        if not result and statement.text.startswith("return"):
+            result = "return"
+        if inputs and result and not _ONLY_A_SHAPE.search(statement.value):
+            rows.append((", ".join(inputs), result))
             known.update(statement.targets)
-    width = max((cell_len(inputs) for inputs, _ in rows), default=0)
-    return "\n".join(f"{a} {'─' * (width - cell_len(a) + 2)}▶ {b}" for a, b in dict.fromkeys(rows))
+    width = max((cell_len(names) for names, _ in rows), default=0)
+    lines = []
+    for names, result in dict.fromkeys(rows):
+        shaft = "─" * (width - cell_len(names) + _GAP)
+        lines.append(f"{names} {shaft}▶ {result}")
+    return "\n".join(lines)

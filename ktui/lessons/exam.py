@@ -7,7 +7,7 @@ from itertools import islice
 
 from ktui.documents.markup import Markup, text
 from ktui.lessons import decisions
-from ktui.lessons.diagram import data_flow, host_flow
+from ktui.lessons.diagram import flow_diagram
 from ktui.lessons.optimisations import (
     Optimisation,
     counterfactual,
@@ -15,119 +15,147 @@ from ktui.lessons.optimisations import (
     shown_places,
 )
 from ktui.lessons.passages import Passage, bullets, listing, paragraph
-from ktui.lessons.region_notes import size
 from ktui.lessons.subject import LessonContext
-from ktui.lessons.walk import barrier
-from ktui.lessons.wording import say
-from ktui.source.anatomy.actions import ActionKind, Space
+from ktui.lessons.walk import barrier_purpose
+from ktui.lessons.wording import say, size
+from ktui.source.anatomy.actions import Action, ActionKind, Space
 from ktui.source.anatomy.survey import Survey
+from ktui.source.anatomy.syntax import Span
 
 LETTERS = "ABCD"
 _TO_RECOGNISE = 3
 _TO_REASON_ABOUT = 4
 _DEAD_ENDS = 3
+_LEAST_WRONG_TECHNIQUES = 2
+_USUAL_BLOCK_THREADS = (128, 64)
+_MOST_BLOCK_THREADS = 1024
+_LINES_BEFORE_BARRIER, _LINES_AFTER_BARRIER = 4, 3
 
 
 @dataclass(frozen=True)
 class Question:
-    """Without choices it is answered in the reader's own words."""
+    """One question with its answer. Without choices, it is answered in the reader's own words."""
 
     prompt: tuple[Passage, ...]
     answer: tuple[Passage, ...]
     choices: tuple[Markup, ...] = ()
     right: int = 0
+    """The index of the right choice."""
 
 
 def open_question(
     prompt: str, answer: Iterable[Passage], shown: Iterable[Passage] = ()
 ) -> Question:
+    """Make a question without choices. `shown` stands under the prompt."""
     return Question((*paragraph(prompt), *shown), tuple(answer))
 
 
 def with_choices(question: Question, right: object, wrong: Iterable[object]) -> Question:
-    """Shuffled, and the same way each time, so that writing the exam again changes no byte."""
+    """Give a question choices, unless none of the wrong ones differs from the right one."""
     choices = list(dict.fromkeys(map(text, (right, *wrong))))[: len(LETTERS)]
-    if len(choices) < 2:
+    if len(choices) == 1:
         return question
+    # The same order each time, so that writing the exam again changes no byte.
     random.Random(repr((question.prompt, choices))).shuffle(choices)
     return replace(question, choices=tuple(choices), right=choices.index(text(right)))
 
 
 def set_exam(context: LessonContext) -> tuple[Question, ...]:
+    """Ask about the kernel's data flow, its structure, its optimisations and its dead ends."""
     subject, kernel = context.subject, context.subject.kernel
-    optimisations = read_optimisations(context)
-    entry = subject.anatomy.program.entry
     questions = []
-    if diagram := data_flow(kernel) if kernel else host_flow(entry):
-        name = kernel.kernel.name if kernel else entry.name
-        questions.append(open_question(say("exam.flow", name=name), [listing(diagram)]))
+    if diagram := flow_diagram(subject):
+        prompt = say("exam.flow", name=subject.main_function.name)
+        questions.append(open_question(prompt, [listing(diagram)]))
     if kernel:
-        questions += _on_structure(context, kernel)
+        questions += _on_threads(context, kernel)
+        questions += _on_shared_memory(kernel)
+        questions += _on_carried_values(kernel)
+        questions += _on_a_barrier(context, kernel)
+    optimisations = read_optimisations(context)
     # Reasoning names a technique, so it is asked of others than those to be recognised.
-    reasoned = optimisations[:_TO_REASON_ABOUT]
-    rest = optimisations[_TO_REASON_ABOUT:]
+    reasoned, rest = optimisations[:_TO_REASON_ABOUT], optimisations[_TO_REASON_ABOUT:]
     questions += islice(_recognising(context, rest, optimisations), _TO_RECOGNISE)
     for each in reasoned:
         prompt = say("exam.without", name=text(each.name), measured=bool(each.measured))
         why = paragraph(say("optimisation.why"), *each.why)
         questions.append(open_question(prompt, [*each.what, *why, *counterfactual(context, each)]))
-    for attempt in (subject.history.dead_ends if subject.history else ())[-_DEAD_ENDS:]:
+    for attempt in subject.dead_ends[-_DEAD_ENDS:]:
         prompt = say("exam.dead-end", title=text(attempt.title))
         questions.append(open_question(prompt, bullets(decisions.why_dropped(context, attempt))))
     return tuple(questions)
 
 
-def _multiples(number: int) -> list[int]:
-    return [number * 2, number // 2, number * 4] if number > 1 else [2, 4, 8]
+def _on_threads(context: LessonContext, kernel: Survey) -> Iterator[Question]:
+    launch = kernel.launch
+    if not (launch and launch.threads):
+        return
+    threads = launch.threads
+    answer = say("exam.threads-answer", threads=threads, lines=context.lines(launch.spans))
+    question = open_question(say("exam.threads", name=kernel.kernel.name), paragraph(answer))
+    near = [threads * 2, threads // 2, threads * 4] if threads > 1 else [2, 4, 8]
+    wrong = [count for count in (*near, *_USUAL_BLOCK_THREADS) if count <= _MOST_BLOCK_THREADS]
+    yield with_choices(question, threads, wrong)
 
 
-def _on_structure(context: LessonContext, kernel: Survey) -> Iterator[Question]:
-    launch, name = kernel.launch, kernel.kernel.name
-    if launch and launch.threads:
-        answer = say(
-            "exam.threads-answer", threads=launch.threads, lines=context.lines(launch.spans)
-        )
-        question = open_question(say("exam.threads", name=name), paragraph(answer))
-        wrong = [each for each in (*_multiples(launch.threads), 128, 64) if each <= 1024]
-        yield with_choices(question, launch.threads, wrong)
-    shared = kernel.buffers_in(Space.SHARED)
-    if total := kernel.shared_bytes:
-        declared = tuple(f"{each.type} {each.place.name}{each.shape}" for each in shared)
-        sizes = tuple(x.text for x in kernel.settings.values() if x.name in " ".join(declared))
-        parts = tuple(say("exam.part", name=x.place.name, size=size(x.size_bytes)) for x in shared)
-        prompt = say("exam.shared", declared=declared, sizes=sizes)
-        question = open_question(prompt, paragraph(say("exam.shared-answer", parts=parts)))
-        yield with_choices(question, size(total), map(size, (total // 4, total // 2, total * 2)))
+def _on_shared_memory(kernel: Survey) -> Iterator[Question]:
+    total_bytes = kernel.shared_bytes
+    if not total_bytes:
+        return
+    declared, parts = [], []
+    for buffer in kernel.buffers_in(Space.SHARED):
+        declared.append(f"{buffer.type} {buffer.place.name}{buffer.shape}")
+        parts.append(say("exam.part", name=buffer.place.name, size=size(buffer.size_bytes)))
+    constants = [each.text for each in kernel.settings.values() if each.name in " ".join(declared)]
+    prompt = say("exam.shared", declared=tuple(declared), sizes=tuple(constants))
+    question = open_question(prompt, paragraph(say("exam.shared-answer", parts=tuple(parts))))
+    wrong_bytes = (total_bytes // 4, total_bytes // 2, total_bytes * 2)
+    yield with_choices(question, size(total_bytes), map(size, wrong_bytes))
+
+
+def _on_carried_values(kernel: Survey) -> Iterator[Question]:
     if kernel.main_loop and kernel.carried:
         answer = say("loop.carried", names=kernel.carried)
-        yield open_question(say("exam.carried", name=name), paragraph(answer))
-    guards = [each for each in kernel.guards if each.step in kernel.in_loop]
-    barriers = [each.step for each in guards if each.protects or each.publishes]
-    barriers += (
-        x for x in kernel.in_loop if x.role is ActionKind.BARRIER and "wait" in x.statement.text
-    )
-    for step in barriers[-1:] if guards[1:] else barriers[:1]:
-        if purpose := barrier(kernel, step):
-            span = step.statement.span
-            around = replace(span, first=span.first - 4, last=span.last + 3)
-            shown = context.subject.excerpt([around], [span], comments=False)
-            yield open_question(say("exam.barrier"), paragraph(purpose), shown)
+        yield open_question(say("exam.carried", name=kernel.kernel.name), paragraph(answer))
+
+
+def _on_a_barrier(context: LessonContext, kernel: Survey) -> Iterator[Question]:
+    barrier = _barrier_to_ask_about(kernel)
+    if barrier and (purpose := barrier_purpose(kernel, barrier)):
+        span = barrier.statement.span
+        around = Span(
+            span.file, span.first - _LINES_BEFORE_BARRIER, span.last + _LINES_AFTER_BARRIER
+        )
+        shown = context.subject.excerpt([around], [span], comments=False)
+        yield open_question(say("exam.barrier"), paragraph(purpose), shown)
+
+
+def _barrier_to_ask_about(kernel: Survey) -> Action | None:
+    guards = [guard for guard in kernel.guards if guard.step in kernel.in_loop]
+    barriers = [guard.step for guard in guards if guard.protects or guard.publishes]
+    for action in kernel.in_loop:
+        if action.role is ActionKind.BARRIER and "wait" in action.statement.text:
+            barriers.append(action)
+    if not barriers:
+        return None
+    # Of a loop's two block-wide barriers, the second is the one whose purpose is easily missed.
+    return barriers[-1] if len(guards) > 1 else barriers[0]
 
 
 def _recognising(
     context: LessonContext, asked: list[Optimisation], found: list[Optimisation]
 ) -> Iterator[Question]:
     """Which technique some lines show. No wrong choice has a line among them."""
-    for each in asked:
-        places = shown_places(context.subject, each)
-        lines = {(x.file, line) for x in places for line in x.lines}
-        others = [
-            other.name
-            for other in found
-            if not lines & {(x.file, line) for x in other.where for line in x.lines}
-        ]
-        if len(others) >= 2:
+    for optimisation in asked:
+        places = shown_places(context.subject, optimisation)
+        lines = _lines_of(places)
+        wrong = [other.name for other in found if lines.isdisjoint(_lines_of(other.where))]
+        if len(wrong) >= _LEAST_WRONG_TECHNIQUES:
             shown = context.subject.excerpt(places, places, comments=False)
-            question = open_question(say("exam.recognise"), each.what, shown)
-            random.Random(each.id).shuffle(others)
-            yield with_choices(question, each.name, others)
+            question = open_question(say("exam.recognise"), optimisation.what, shown)
+            random.Random(optimisation.id).shuffle(wrong)
+            yield with_choices(question, optimisation.name, wrong)
+
+
+def _lines_of(spans: Iterable[Span]) -> set[tuple[str, int]]:
+    return {(span.file, line) for span in spans for line in span.lines}

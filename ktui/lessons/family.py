@@ -1,79 +1,114 @@
 """The comparison exam of sister kernels: what sets them apart, and what they share."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from dataclasses import dataclass
 
 from ktui.documents.markup import Markup, code, text
 from ktui.lessons.diagram import data_flow
 from ktui.lessons.exam import Question, open_question, with_choices
 from ktui.lessons.optimisations import Optimisation, counterfactual, read_optimisations
-from ktui.lessons.passages import heading, listing, paragraph, table
-from ktui.lessons.region_notes import size
-from ktui.lessons.subject import LessonContext
-from ktui.lessons.wording import labels, say
-from ktui.source.anatomy.actions import Space
+from ktui.lessons.passages import Passage, heading, listing, paragraph, table
+from ktui.lessons.subject import LessonContext, Subject
+from ktui.lessons.wording import labels, say, size
+from ktui.source.anatomy.survey import Survey
 
-_DIFFERENCES = 6
+_DIFFERENCES_ASKED = 6
+_FIGURES_NAMED = 4
+
+
+@dataclass(frozen=True)
+class _Sister:
+    """One kernel of the family, with its optimisations by id."""
+
+    context: LessonContext
+    optimisations: dict[str, Optimisation]
+
+    @property
+    def name(self) -> str:
+        return self.context.subject.name
+
+    def where(self, optimisation_id: str) -> Markup:
+        optimisation = self.optimisations.get(optimisation_id)
+        return self.context.lines(optimisation.where) if optimisation else Markup("–")
 
 
 def set_comparison(contexts: Sequence[LessonContext]) -> tuple[Question, ...]:
-    names = tuple(context.subject.name for context in contexts)
-    found = [{each.id: each for each in read_optimisations(context)} for context in contexts]
-    titles = {each.id: each.name for own in found for each in own.values()}
-    questions = list(islice(_differences(contexts, found), _DIFFERENCES))
-    common = tuple(text(titles[each]) for each in titles if all(each in own for own in found))
-    uses = (
-        (
-            title,
-            *(_place(context, own.get(each)) for context, own in zip(contexts, found, strict=True)),
-        )
-        for each, title in titles.items()
+    """Ask what only one sister does, what all do, and how their figures and data flows differ."""
+    sisters = []
+    for context in contexts:
+        sisters.append(_Sister(context, {each.id: each for each in read_optimisations(context)}))
+    subjects = [context.subject for context in contexts]
+    return (
+        *_on_differences(sisters),
+        *_on_common_ground(sisters),
+        *_on_figures(subjects),
+        *_on_data_flows(subjects),
     )
-    if titles:
-        answer = [
-            *paragraph(say("family.common-answer", names=common)),
-            *table([*labels("optimisation"), *map(text, names)], uses),
-        ]
-        questions.append(open_question(say("family.common", names=names), answer))
-    if shapes := list(_shapes(contexts)):
-        prompt = say("family.shapes", what=tuple(row[0] for row in shapes[:4]))
-        questions.append(open_question(prompt, table(["", *map(text, names)], shapes)))
-    flows = {x.subject.name: data_flow(x.subject.kernel) for x in contexts if x.subject.kernel}
-    if len(set(flows.values())) > 1:
-        drawn = (x for name, flow in flows.items() if flow for x in (heading(name), listing(flow)))
-        questions.append(open_question(say("family.flows", names=tuple(flows)), drawn))
-    return tuple(questions)
 
 
-def _place(context: LessonContext, optimisation: Optimisation | None) -> Markup:
-    return context.lines(optimisation.where) if optimisation else Markup("–")
-
-
-def _differences(
-    contexts: Sequence[LessonContext], found: list[dict[str, Optimisation]]
-) -> Iterator[Question]:
+def _on_differences(sisters: list[_Sister]) -> Iterator[Question]:
     """Techniques that only one sister has, each sister's first before any one's second."""
-    names = [context.subject.name for context in contexts]
-    unique = [
-        (rank, context, each)
-        for context, own in zip(contexts, found, strict=True)
-        for rank, each in enumerate(x for x in own.values() if sum(x.id in y for y in found) == 1)
+    ranked = []
+    for sister in sisters:
+        others = [each.optimisations for each in sisters if each is not sister]
+        unique = [key for key in sister.optimisations if not any(key in each for each in others)]
+        ranked += [(rank, sister, sister.optimisations[key]) for rank, key in enumerate(unique)]
+    ranked.sort(key=lambda entry: entry[0])
+    names = [code(sister.name) for sister in sisters]
+    for _, sister, optimisation in ranked[:_DIFFERENCES_ASKED]:
+        answer = [*optimisation.what, *counterfactual(sister.context, optimisation)]
+        question = open_question(say("family.which", name=text(optimisation.name)), answer)
+        yield with_choices(question, code(sister.name), names)
+
+
+def _on_common_ground(sisters: list[_Sister]) -> Iterator[Question]:
+    known: dict[str, Optimisation] = {}
+    for sister in sisters:
+        known |= sister.optimisations
+    if not known:
+        return
+    common, rows = [], []
+    for key, optimisation in known.items():
+        rows.append((optimisation.name, *(sister.where(key) for sister in sisters)))
+        if all(key in sister.optimisations for sister in sisters):
+            common.append(text(optimisation.name))
+    names = tuple(sister.name for sister in sisters)
+    answer = [
+        *paragraph(say("family.common-answer", names=tuple(common))),
+        *table([*labels("optimisation"), *map(text, names)], rows),
     ]
-    for _, context, each in sorted(unique, key=lambda entry: entry[0]):
-        answer = [*each.what, *counterfactual(context, each)]
-        question = open_question(say("family.which", name=text(each.name)), answer)
-        yield with_choices(question, code(context.subject.name), map(code, names))
+    yield open_question(say("family.common", names=names), answer)
 
 
-def _shapes(contexts: Sequence[LessonContext]) -> Iterator[tuple[object, ...]]:
-    """The figures in which the sisters differ."""
-    kernels = [context.subject.kernel for context in contexts]
-    rows: dict[object, list[object]] = {
-        say("label.threads"): [x and x.launch and x.launch.threads for x in kernels],
-        say(f"space.{Space.SHARED}"): [x and size(x.shared_bytes) for x in kernels],
+def _on_figures(subjects: list[Subject]) -> Iterator[Question]:
+    """The figures that are known of every sister, and are not the same in all."""
+    figures = [_figures(subject.kernel) if subject.kernel else {} for subject in subjects]
+    rows = []
+    for label in figures[0]:
+        values = [each.get(label) for each in figures]
+        if all(values) and len(set(values)) > 1:
+            rows.append((label, *values))
+    if rows:
+        prompt = say("family.shapes", what=tuple(row[0] for row in rows[:_FIGURES_NAMED]))
+        headings = ["", *(text(subject.name) for subject in subjects)]
+        yield open_question(prompt, table(headings, rows))
+
+
+def _figures(kernel: Survey) -> dict[Markup, object]:
+    figures: dict[Markup, object] = {
+        say("label.threads"): kernel.launch.threads if kernel.launch else None,
+        say("space.shared"): size(kernel.shared_bytes),
     }
-    for name in dict.fromkeys(name for each in kernels if each for name in each.settings):
-        settings = [each and each.settings.get(name) for each in kernels]
-        if all(settings):
-            rows[code(name)] = [each and code(" / ".join(each.values)) for each in settings]
-    return ((label, *row) for label, row in rows.items() if all(row) and len(set(row)) > 1)
+    for name, setting in kernel.settings.items():
+        figures[code(name)] = code(" / ".join(setting.values))
+    return figures
+
+
+def _on_data_flows(subjects: list[Subject]) -> Iterator[Question]:
+    flows = {subject.name: data_flow(subject.kernel) for subject in subjects if subject.kernel}
+    if len(set(flows.values())) > 1:
+        answer: list[Passage] = []
+        for name, flow in flows.items():
+            if flow:
+                answer += [heading(name), listing(flow)]
+        yield open_question(say("family.flows", names=tuple(flows)), answer)

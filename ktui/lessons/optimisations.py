@@ -3,14 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from ktui.documents.attempts import Attempt
 from ktui.documents.markup import Markup, text
+from ktui.documents.quoting import consecutive_runs
+from ktui.language import book
+from ktui.language.phrase import Phrase
 from ktui.lessons import decisions
-from ktui.lessons.passages import Passage, Prose, bullets, listing, paragraph, runs_of
+from ktui.lessons.passages import Passage, Prose, bullets, listing, paragraph
 from ktui.lessons.study_progress import Background
 from ktui.lessons.subject import LessonContext, Subject
-from ktui.lessons.wording import fill, read_table, say
+from ktui.lessons.wording import say, say_phrase
 from ktui.source.anatomy.analysis import Dialect
 from ktui.source.anatomy.found_techniques import FoundTechnique
 from ktui.source.anatomy.regions import RegionKind
@@ -19,6 +23,8 @@ from ktui.techniques.technique import Technique
 
 _PLACES_SHOWN = 4
 _LINES_OF_A_PLACE = 8
+_SYMPTOMS_NAMED = 2
+_FIRST, _LAST = 1, -1  # Weights.
 # From the narrowest, as the main loop holds the producer, and the skeleton holds everything.
 _HOMES = (
     RegionKind.PRODUCER,
@@ -36,122 +42,157 @@ class Optimisation:
 
     id: str
     name: str
-    part: RegionKind
+    region: RegionKind
+    """The region whose lesson teaches it."""
     where: tuple[Span, ...]
     what: tuple[Passage, ...]
     why: tuple[str, ...]
     reasoning: str
+    """What would happen without it, for where nothing was measured."""
     price: str
     measured: tuple[Attempt, ...]
     """Kept changes that a run timed against the version without them."""
     dropped: tuple[Attempt, ...]
+    """Dead ends that tried more, or less, of the same technique."""
+
+
+@dataclass(frozen=True)
+class _Teaching:
+    """An entry of lessons/techniques.toml: what a lesson adds to the catalogue's words."""
+
+    what: Phrase | None = None
+    why: Phrase | None = None
+    without: Phrase | None = None
+    regions: tuple[RegionKind, ...] = ()
+    weight: int = 0
+
+
+@cache
+def _teachings() -> dict[str, _Teaching]:
+    return book.read_chapter("lessons/techniques", dict[str, _Teaching])
+
+
+def _teaching(technique_id: str) -> _Teaching:
+    return _teachings().get(technique_id, _Teaching(weight=_LAST))
 
 
 def read_optimisations(context: LessonContext) -> list[Optimisation]:
-    """A beginner gets the foundations first; an expert, what was measured and what is advanced."""
+    """List the kernel's optimisations, in the order in which this reader is taught them.
+
+    A beginner gets the foundations first; an expert, what was measured and what is advanced.
+    """
     subject = context.subject
-    found = [_of_finding(context, each) for each in subject.anatomy.findings]
-    told = [attempt for each in found for attempt in each.measured]
+    optimisations = [_of_technique(context, found) for found in subject.anatomy.findings]
+    told = [attempt for each in optimisations for attempt in each.measured]
     for attempt in subject.attempts:
         if attempt not in told and (where := decisions.surviving_lines(subject, attempt)):
-            found.append(_of_change(context, attempt, where))
-    ranks = list(read_table("techniques"))
+            optimisations.append(_of_change(subject, attempt, tuple(where)))
+    # The chapter has the foundations first.
+    difficulties = {technique_id: index for index, technique_id in enumerate(_teachings())}
 
-    def rank(each: Optimisation) -> tuple[float, ...]:
-        entry = read_table("techniques").get(each.id, {})
-        place = ranks.index(each.id) if entry else len(ranks)
-        weight = 1 if each.measured else entry.get("weight", 0 if entry else -1)
+    def rank(optimisation: Optimisation) -> tuple[float, ...]:
+        difficulty = difficulties.get(optimisation.id, len(difficulties))
+        weight = _FIRST if optimisation.measured else _teaching(optimisation.id).weight
         if context.background is not Background.EXPERT:
-            return -weight, place
-        gain = max((x.speedup.geomean for x in each.measured if x.speedup), default=0)
-        return -gain, -weight, -place
+            return -weight, difficulty
+        gains = [attempt.speedup.geomean for attempt in optimisation.measured if attempt.speedup]
+        return -max(gains, default=0), -weight, -difficulty
 
-    return sorted(found, key=rank)
+    return sorted(optimisations, key=rank)
 
 
-def _of_finding(context: LessonContext, finding: FoundTechnique) -> Optimisation:
+def _of_technique(context: LessonContext, found: FoundTechnique) -> Optimisation:
     subject = context.subject
-    technique = subject.catalogue.techniques[finding.technique]
-    entry = read_table("techniques").get(technique.id, {})
-    facts = {"triton": subject.anatomy.language is Dialect.TRITON, **finding.facts}
-    where = tuple(Span(finding.file, run[0], run[-1]) for run in runs_of(finding.lines))
+    technique = subject.catalogue.techniques[found.technique]
+    teaching = _teaching(technique.id)
+    facts = {"triton": subject.anatomy.language is Dialect.TRITON, **found.facts}
+    where = tuple(Span(found.file, run[0], run[-1]) for run in consecutive_runs(found.lines))
+    what = (
+        say_phrase(teaching.what, **facts)
+        or say("optimisation.sign", sign=facts.get("sign"))
+        or text(technique.idea)
+    )
+    why_here = say_phrase(teaching.why, **facts)
+    why = [why_here]
+    # An expert knows the general idea, and is told it only if there is nothing else to say.
+    if context.background is not Background.EXPERT or not why_here:
+        why.append(say("optimisation.idea", idea=_idea(technique), after=why_here))
     tried = [each for each in subject.attempts if technique.id in each.techniques]
     # A change whose lines are gone measured some other kernel than this one.
     kept = [each for each in tried if each.speedup and decisions.surviving_lines(subject, each)]
-    dead_ends = subject.history.dead_ends if subject.history else ()
-    what = fill(entry.get("what"), **facts) or say("optimisation.sign", sign=facts.get("sign"))
-    why = fill(entry.get("why"), **facts)
-    is_known = context.background is Background.EXPERT and why
     return Optimisation(
         id=technique.id,
         name=technique.name,
-        part=_home(subject, where, entry.get("parts", ())),
+        region=_home(subject, where, teaching.regions),
         where=where,
-        what=tuple(paragraph(say("optimisation.what", text=what or text(technique.idea)))),
-        why=(why, "" if is_known else say("optimisation.idea", idea=_idea(technique), after=why)),
-        reasoning=fill(entry.get("without"), **facts) or _by_symptom(technique),
+        what=tuple(paragraph(say("optimisation.what", text=what))),
+        why=tuple(why),
+        reasoning=say_phrase(teaching.without, **facts) or _by_symptom(technique),
         price=text(technique.cost),
         measured=tuple(kept),
-        dropped=tuple(each for each in tried if each in dead_ends),
+        dropped=tuple(each for each in tried if each in subject.dead_ends),
     )
 
 
-def _of_change(context: LessonContext, attempt: Attempt, where: list[Span]) -> Optimisation:
-    subject = context.subject
+def _of_change(subject: Subject, attempt: Attempt, where: tuple[Span, ...]) -> Optimisation:
     assert subject.history
     known = subject.catalogue.techniques
     technique = next((known[each] for each in attempt.techniques if each in known), None)
     change = subject.history.change(attempt)
     diff = [listing(change.excerpt, "diff")] if change and change.excerpt else []
     what = say("optimisation.change", title=decisions.title(attempt), diff=bool(diff))
-    why = (
-        say("optimisation.aim", bottleneck=attempt.bottleneck and text(attempt.bottleneck.title)),
-        say("optimisation.reason", reason=decisions.clause(attempt.why)),
-        say("optimisation.filed", name=text(technique and technique.name), idea=_idea(technique)),
-    )
+    why = []
+    if attempt.bottleneck:
+        why.append(say("optimisation.aim", bottleneck=text(attempt.bottleneck.title)))
+    why.append(say("optimisation.reason", reason=decisions.clause(attempt.why)))
+    if technique:
+        why.append(say("optimisation.filed", name=text(technique.name), idea=_idea(technique)))
+    if not any(why):
+        why = [say("optimisation.no-reason")]
     return Optimisation(
         id=attempt.id,
         name=attempt.title,
-        part=_home(subject, tuple(where), ()),
-        where=tuple(where),
+        region=_home(subject, where, ()),
+        where=where,
         what=(*paragraph(say("optimisation.what", text=what)), *diff),
-        why=tuple(filter(None, why)) or (say("optimisation.no-reason"),),
-        reasoning=_by_symptom(technique),
-        price=text(technique and technique.cost),
+        why=tuple(why),
+        reasoning=_by_symptom(technique) if technique else "",
+        price=text(technique.cost) if technique else "",
         measured=(attempt,) if attempt.speedup else (),
         dropped=(),
     )
 
 
-def _idea(technique: Technique | None) -> Markup:
-    """A knob's entry opens by saying that it can be turned, which explains nothing."""
-    sentences = re.split(r"(?<=\. )|(?<=。)", technique.idea if technique else "", maxsplit=1)
-    return text(
-        sentences[-1] if technique and technique.is_knob and sentences[-1] else "".join(sentences)
-    )
+def _idea(technique: Technique) -> Markup:
+    """The catalogue's idea. A knob's opens by saying that it can be turned, which is left out."""
+    sentences = re.split(r"(?<=\. )|(?<=。)", technique.idea, maxsplit=1)
+    after_opening = sentences[-1]
+    return text(after_opening if technique.is_knob and after_opening else technique.idea)
 
 
-def _by_symptom(technique: Technique | None) -> Markup:
-    treats = technique.treats[:2] if technique else ()
-    symptoms = [say(f"symptom.{each}") for each in treats]
+def _by_symptom(technique: Technique) -> Markup:
+    """Say what a profile would show without the technique, from what it treats."""
+    symptoms = [say(f"symptom.{each}") for each in technique.treats[:_SYMPTOMS_NAMED]]
     return say("optimisation.symptoms", **dict(zip(("first", "second"), symptoms, strict=False)))
 
 
-def _home(subject: Subject, where: tuple[Span, ...], preferred: tuple[str, ...]) -> RegionKind:
-    """The region whose lesson teaches it."""
+def _home(
+    subject: Subject, where: tuple[Span, ...], preferred: tuple[RegionKind, ...]
+) -> RegionKind:
+    """The region whose lesson teaches the lines."""
     regions = subject.regions
-    holding = (
-        part
-        for part in _HOMES
-        if part in regions and any(regions[part].holds(x.file, x.first) for x in where)
-    )
-    choices = (*map(RegionKind, preferred), *holding, RegionKind.SKELETON, RegionKind.BODY)
-    return next(each for each in choices if each in regions)
+    holding = [
+        kind
+        for kind in _HOMES
+        if kind in regions and any(regions[kind].holds(span.file, span.first) for span in where)
+    ]
+    choices = (*preferred, *holding, RegionKind.SKELETON, RegionKind.BODY)
+    return next(kind for kind in choices if kind in regions)
 
 
 def shown_places(subject: Subject, optimisation: Optimisation) -> list[Span]:
-    """A few of its places, those in its own region first."""
-    region = subject.regions[optimisation.part]
+    """Pick a few of an optimisation's places, those in its own region first."""
+    region = subject.regions[optimisation.region]
     places = sorted(optimisation.where, key=lambda each: not region.holds(each.file, each.first))
     return [
         Span(each.file, each.first, min(each.last, each.first + _LINES_OF_A_PLACE - 1))
@@ -159,7 +200,13 @@ def shown_places(subject: Subject, optimisation: Optimisation) -> list[Span]:
     ]
 
 
+def measured_gains(context: LessonContext, optimisation: Optimisation) -> Markup:
+    """Cite the speed-up of each change that measured an optimisation."""
+    return Markup(", ".join(decisions.ratio(context, each) for each in optimisation.measured))
+
+
 def counterfactual(context: LessonContext, optimisation: Optimisation) -> Iterator[Prose]:
+    """Say what would be without it: as measured, or else as reasoning that says it is that."""
     for each in optimisation.measured:
         said = say("optimisation.measured", title=decisions.title(each))
         yield from paragraph(said, decisions.result(context, each))
@@ -167,12 +214,14 @@ def counterfactual(context: LessonContext, optimisation: Optimisation) -> Iterat
         yield from paragraph(say("optimisation.reasoned", text=optimisation.reasoning))
 
 
-def answers(context: LessonContext, optimisation: Optimisation) -> Iterator[Passage]:
-    """Where, what, why and the counterfactual."""
+def teach_optimisation(context: LessonContext, optimisation: Optimisation) -> Iterator[Passage]:
+    """Answer four questions: where it is, what it does, why, and what would be without it."""
     subject, is_beginner = context.subject, context.background is Background.BEGINNER
     marked = shown_places(subject, optimisation)
-    below = is_beginner or optimisation.id == "loop-unrolling"  # A pragma says little by itself.
-    around = [Span(x.file, x.first - is_beginner, x.last + below) for x in marked]
+    lines_above = 1 if is_beginner else 0
+    # A pragma says little without the line under it.
+    lines_below = 1 if is_beginner or optimisation.id == "loop-unrolling" else 0
+    around = [Span(each.file, each.first - lines_above, each.last + lines_below) for each in marked]
     other = subject.other_kernel(marked[0].file, (each.first for each in optimisation.where))
     where = say("optimisation.where", lines=context.lines(optimisation.where), other=other)
     yield Prose(where, is_index=True)

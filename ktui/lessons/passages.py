@@ -1,15 +1,15 @@
-"""What a lesson is made of. The app and the written pages show the same blocks."""
+"""What a lesson is made of. The app and the written pages show the same passages."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import pairwise
 from textwrap import dedent
 
 from ktui.documents.markup import Markup, fence, text
 from ktui.model.text import printable
 
-MARK = "▶"
+_MARK = "▶"
 _LINES_SHOWN = 64
 _GAP_FILLED = 2
 _COMMENT = re.compile(r"\s*(?:$|//|/\*|\* |\*/|#(?:\s|$))")
@@ -17,10 +17,11 @@ _COMMENT = re.compile(r"\s*(?:$|//|/\*|\* |\*/|#(?:\s|$))")
 
 @dataclass(frozen=True)
 class Prose:
-    """Markdown. An index only points to other lessons, so it is no first use of a concept."""
+    """A passage of Markdown."""
 
     markdown: str
     is_index: bool = False
+    """Whether it only quotes, or points to other lessons, and so is no first use of a concept."""
 
 
 @dataclass(frozen=True)
@@ -36,21 +37,18 @@ class Excerpt:
     def of(
         cls, file: str, source: str, language: str, shown: Set[int], marked: Set[int]
     ) -> "Excerpt":
+        """Cut the `shown` lines out of a source, and make them read well together."""
         rows = dict(enumerate(source.split("\n"), 1))
-        wanted = sorted(each for each in shown & rows.keys() if rows[each].strip())
-        wanted = sorted({*wanted, *_closing_braces(rows, wanted)})
-        numbers = [
-            number
-            for first, after in zip(wanted, [*wanted[1:], 0], strict=False)
-            for number in range(first, after if 0 < after - first <= _GAP_FILLED + 1 else first + 1)
-        ]
+        wanted = sorted(number for number in shown & rows.keys() if rows[number].strip())
+        numbers = _with_short_gaps_filled(sorted({*wanted, *_closing_braces(rows, wanted)}))
+        # If that is too long, the comments go first, and then what is farthest from a mark.
         if len(numbers) > _LINES_SHOWN:
-            numbers = [each for each in numbers if not _COMMENT.match(rows[each])]
+            numbers = [number for number in numbers if not _COMMENT.match(rows[number])]
         if len(numbers) > _LINES_SHOWN and marked:
-            numbers.sort(key=lambda each: min(abs(each - line) for line in marked))
+            numbers.sort(key=lambda number: min(abs(number - line) for line in marked))
         numbers = sorted(numbers[:_LINES_SHOWN])
-        texts = dedent("\n".join(printable(rows[each]).expandtabs(4) for each in numbers))
-        lines = tuple(zip(numbers, texts.split("\n"), strict=False))
+        code = dedent("\n".join(printable(rows[number]).expandtabs(4) for number in numbers))
+        lines = tuple(zip(numbers, code.split("\n"), strict=False))
         return cls(file, language, lines, frozenset(marked))
 
     @property
@@ -64,8 +62,19 @@ class Excerpt:
         return rows
 
     def gutter(self, number: int | None) -> str:
-        width = len(str(self.lines[-1][0]))
-        return f"{MARK if number in self.marked else ' '} {number or '⋮':>{width}}  "
+        """What stands left of a row: a mark if it is in question, and its number."""
+        last_number, _ = self.lines[-1]
+        width = len(str(last_number))
+        return f"{_MARK if number in self.marked else ' '} {number or '⋮':>{width}}  "
+
+
+def _with_short_gaps_filled(numbers: list[int]) -> list[int]:
+    filled = set(numbers)
+    for number, following in pairwise(numbers):
+        gap = range(number + 1, following)
+        if len(gap) <= _GAP_FILLED:
+            filled.update(gap)
+    return sorted(filled)
 
 
 def _closing_braces(rows: Mapping[int, str], shown: list[int]) -> Iterator[int]:
@@ -84,6 +93,8 @@ Passage = Prose | Excerpt
 
 @dataclass(frozen=True)
 class Lesson:
+    """One lesson of a course. A reader's progress names it by `id`."""
+
     id: str
     title: str
     blocks: tuple[Passage, ...]
@@ -91,26 +102,25 @@ class Lesson:
     """In the menu, but not on the way to the end."""
 
 
-def runs_of(numbers: Iterable[int]) -> list[list[int]]:
-    groups = groupby(enumerate(sorted(set(numbers))), lambda pair: pair[1] - pair[0])
-    return [[number for _, number in group] for _, group in groups]
-
-
 def heading(title: object) -> Prose:
+    """Make a heading within a lesson."""
     return Prose(f"### {text(title)}", is_index=True)
 
 
 def listing(content: str, language: str = "text") -> Prose:
+    """Make a block of code or a diagram, without line numbers."""
     return Prose(fence(content, language), is_index=True)
 
 
 def paragraph(*sentences: str) -> list[Prose]:
-    """Nothing, if there is nothing to say. Chinese sentences need no space between them."""
+    """Join sentences into a paragraph, or into nothing if all are empty."""
+    # Chinese sentences need no space between them.
     whole = re.sub(r"(?<=[。；：]) ", "", " ".join(filter(None, sentences)))
     return [Prose(whole)] if whole else []
 
 
 def bullets(items: Iterable[str]) -> list[Prose]:
+    """Make a list of the items that are not empty, or nothing if all are."""
     lines = [f"- {each}" for each in items if each]
     return [Prose("\n".join(lines))] if lines else []
 
@@ -118,19 +128,24 @@ def bullets(items: Iterable[str]) -> list[Prose]:
 def table(
     headings: Sequence[str], rows: Iterable[Sequence[object]], *, is_index: bool = False
 ) -> list[Prose]:
-    """Without the columns that are empty, and nothing at all without rows."""
+    """Make a table without the columns that are empty, or nothing if it has no rows."""
     cells = [[re.sub(r"(?<!\\)\|", r"\\|", text(cell)) for cell in row] for row in rows]
-    used = [at for at in range(len(headings)) if any(row[at] for row in cells)]
-    lines = (headings, ["---"] * len(headings), *cells)
-    markdown = "\n".join(f"| {' | '.join(line[at] for at in used)} |" for line in lines)
-    return [Prose(markdown, is_index)] if cells else []
+    if not cells:
+        return []
+    columns = [index for index in range(len(headings)) if any(row[index] for row in cells)]
+    lines = []
+    for row in (headings, ["---"] * len(headings), *cells):
+        lines.append(f"| {' | '.join(row[index] for index in columns)} |")
+    return [Prose("\n".join(lines), is_index)]
 
 
-def as_markdown(blocks: Iterable[Passage]) -> Markup:
-    def one(block: Passage) -> str:
-        if isinstance(block, Prose):
-            return block.markdown
-        rows = (f"{block.gutter(number)}{line}".rstrip() for number, line in block.rows)
-        return fence("\n".join(rows), block.language)
-
-    return Markup("\n\n".join(map(one, blocks)))
+def as_markdown(passages: Iterable[Passage]) -> Markup:
+    """Write passages as Markdown, in which an excerpt is a block of code with its gutter."""
+    parts = []
+    for passage in passages:
+        if isinstance(passage, Prose):
+            parts.append(passage.markdown)
+        else:
+            rows = (f"{passage.gutter(number)}{line}".rstrip() for number, line in passage.rows)
+            parts.append(fence("\n".join(rows), passage.language))
+    return Markup("\n\n".join(parts))

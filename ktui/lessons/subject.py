@@ -8,7 +8,8 @@ from pathlib import Path
 from ktui.documents.attempts import Attempt
 from ktui.documents.dossier import Dossier
 from ktui.documents.markup import Markup, joined, link
-from ktui.lessons.passages import Excerpt, runs_of
+from ktui.documents.quoting import consecutive_runs, line_anchor, line_label
+from ktui.lessons.passages import Excerpt
 from ktui.lessons.study_progress import Approach, Background
 from ktui.model import ids
 from ktui.model.run import Run
@@ -16,19 +17,20 @@ from ktui.source.anatomy.analysis import Anatomy
 from ktui.source.anatomy.found_techniques import Fact
 from ktui.source.anatomy.regions import Region, RegionKind, read_regions
 from ktui.source.anatomy.survey import Survey
-from ktui.source.anatomy.syntax import Span
+from ktui.source.anatomy.syntax import Function, Span
 from ktui.techniques.technique import Catalogue
 
-_RUNS_CITED = 4
+_RUNS_OF_LINES_CITED = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """`sources` are the working tree's, so that line numbers are those in the reader's editor."""
+    """The kernel that is taught: its source and, if ktui keeps a log of it, its history."""
 
     name: str
     root: Path
     sources: Mapping[str, str]
+    """The working tree's, so that line numbers are those in the reader's editor."""
     anatomy: Anatomy
     catalogue: Catalogue
     history: Dossier | None = None
@@ -37,17 +39,30 @@ class Subject:
 
     @property
     def kernel(self) -> Survey | None:
+        """The kernel that does the most work. Plain torch code has none."""
         return self.anatomy.kernels[0] if self.anatomy.kernels else None
 
     @property
+    def main_function(self) -> Function:
+        """The function that the lessons follow: that kernel, or else the entry."""
+        return self.kernel.kernel if self.kernel else self.anatomy.program.entry
+
+    @property
     def attempts(self) -> tuple[Attempt, ...]:
+        """All that was tried on it, and not voided."""
         return self.history.standing if self.history else ()
+
+    @property
+    def dead_ends(self) -> tuple[Attempt, ...]:
+        """What was tried on it and dropped."""
+        return self.history.dead_ends if self.history else ()
 
     def other_kernel(self, file: str, lines: Iterable[int]) -> str:
         """The name of the kernel that has these lines, unless the main one has some of them."""
         lines = set(lines)
         for kernel in self.anatomy.kernels:
-            own = (each.span for each in {kernel.kernel, *(x.function for x in kernel.all)})
+            functions = {kernel.kernel, *(action.function for action in kernel.all)}
+            own = (function.span for function in functions)
             if any(span.file == file and lines.intersection(span.lines) for span in own):
                 return "" if kernel is self.kernel else kernel.kernel.name
         return ""
@@ -55,36 +70,46 @@ class Subject:
     @cached_property
     def facts(self) -> dict[str, Mapping[str, Fact]]:
         """What was found in the main kernel, by technique."""
-        own = (x for x in self.anatomy.findings if not self.other_kernel(x.file, x.lines))
-        return {each.technique: each.facts for each in own}
+        return {
+            found.technique: found.facts
+            for found in self.anatomy.findings
+            if not self.other_kernel(found.file, found.lines)
+        }
+
+    def fact(self, technique: str, name: str) -> Fact | None:
+        """One thing that was found of a technique in the main kernel, if it was."""
+        return self.facts.get(technique, {}).get(name)
 
     @cached_property
     def regions(self) -> dict[RegionKind, Region]:
+        """The parts of the code. Without a kernel, the whole entry is one."""
         if self.kernel:
             return read_regions(self.kernel)
         return {RegionKind.BODY: Region(RegionKind.BODY, (self.anatomy.program.entry.span,))}
 
     def _without_comments(self, file: str) -> str:
         """A file's lines as far as the compiler reads them."""
-        codes = [x.code.split("\n") for x in self.anatomy.program.modules if x.file == file]
-        lines = self.sources[file].split("\n")
-        ends = (
-            max(len(code[at].rstrip()) for code in codes if code[at:]) for at in range(len(lines))
-        )
-        return "\n".join(line[:end] for line, end in zip(lines, ends, strict=True))
+        modules = [module for module in self.anatomy.program.modules if module.file == file]
+        # In a module's code the comments are blanked, so a line ends where its code does.
+        blanked = [module.code.split("\n") for module in modules]
+        lines = []
+        for index, line in enumerate(self.sources[file].split("\n")):
+            end = max(len(code[index].rstrip()) for code in blanked if index < len(code))
+            lines.append(line[:end])
+        return "\n".join(lines)
 
     def excerpt(
         self, shown: Iterable[Span], marked: Iterable[Span] = (), *, comments: bool = True
     ) -> list[Excerpt]:
-        """One for each file, with the lines of `marked` highlighted."""
+        """Quote lines, in one excerpt for each file, with the lines of `marked` highlighted."""
         shown, marked = list(shown), list(marked)
         return [
             Excerpt.of(
                 file,
                 self.sources[file] if comments else self._without_comments(file),
                 self.anatomy.skeleton_language if file.endswith(".py") else "cpp",
-                {line for each in shown if each.file == file for line in each.lines},
-                {line for each in marked if each.file == file for line in each.lines},
+                _lines_in(file, shown),
+                _lines_in(file, marked),
             )
             for file in dict.fromkeys(each.file for each in shown)
         ]
@@ -100,20 +125,32 @@ class LessonContext:
     page: Path
 
     def lines(self, spans: Iterable[Span], *, named: bool = True) -> Markup:
-        """Such as `gemm.cu:12-14, 30`, for the lines in the first span's file."""
+        """Link to the lines in the first span's file, such as `gemm.cu:12-14, 30`."""
         spans = list(spans)
         file = spans[0].file
-        runs = runs_of(line for each in spans if each.file == file for line in each.lines)
-        own = self.subject.kernel.kernel.span.lines if self.subject.kernel else range(0)
-        shown: list[Markup] = []
+        runs = consecutive_runs(_lines_in(file, spans))
         # The kernel's own lines say more than those of its wrappers.
-        for run in sorted(sorted(runs, key=lambda each: each[0] not in own)[:_RUNS_CITED]):
-            ends = list(dict.fromkeys((run[0], run[-1])))
-            label = f"{Path(file).name}:" * (named and not shown) + "-".join(map(str, ends))
-            anchor = "#" + "-".join(f"L{end}" for end in ends)
-            shown.append(link(self.page, label, self.subject.root / file, anchor))
-        return joined([*shown, "…" * len(runs[_RUNS_CITED:][:1])], ", ")
+        own = self.subject.kernel.kernel.span.lines if self.subject.kernel else range(0)
+        cited = sorted(runs, key=lambda run: run.start not in own)[:_RUNS_OF_LINES_CITED]
+        shown: list[str] = []
+        for run in sorted(cited, key=lambda run: run.start):
+            label = line_label(run)
+            if named and not shown:
+                label = f"{Path(file).name}:{label}"
+            shown.append(link(self.page, label, self.subject.root / file, line_anchor(run)))
+        if len(runs) > len(cited):
+            shown.append("…")
+        return joined(shown, ", ")
 
     def run(self, run: Run, label: str = "") -> Markup:
+        """Link to a run's report, under `label` or else under its id."""
         assert self.subject.history
         return link(self.page, label or ids.short(run.id), self.subject.history.report(run))
+
+
+def _lines_in(file: str, spans: Iterable[Span]) -> set[int]:
+    lines: set[int] = set()
+    for span in spans:
+        if span.file == file:
+            lines.update(span.lines)
+    return lines

@@ -1,7 +1,9 @@
 """Who does what: the grid, a block, its warps and their threads."""
 
+import math
 import re
 from collections.abc import Iterator
+from enum import StrEnum
 
 from ktui.documents.markup import Markup
 from ktui.lessons.subject import Subject
@@ -15,103 +17,137 @@ from ktui.source.anatomy.regions import RegionKind, placement
 from ktui.source.anatomy.survey import Survey
 
 _NAMES_SHOWN = 4
+_WARPGROUP_ID = re.compile(r"threadIdx\.x ?/ ?128")
 
 
-def varies_by(kernel: Survey, step: Action) -> str:
-    """Who shares a value of the placement: a whole `block`, a `warp`, or one `thread`."""
-    origin = kernel.program.sources_of(step.function, step.statement.value)
-    if THREAD_ID.search(WARP_ID.sub("", re.sub(r"threadIdx\.x ?/ ?128", "", origin))):
-        return "thread"
+class ValueScope(StrEnum):
+    """Who shares a value that is derived from the block's and the thread's ids."""
+
+    BLOCK = "block"
+    VECTOR = "vector"
+    """A whole Triton program, in which it holds many positions at once."""
+    WARP = "warp"
+    THREAD = "thread"
+
+
+def scope_of(kernel: Survey, action: Action) -> ValueScope:
+    """Tell who shares the value that an action computes, from the ids that go into it."""
+    origin = kernel.program.sources_of(action.function, action.statement.value)
+    without_warp_ids = WARP_ID.sub("", _WARPGROUP_ID.sub("", origin))
+    if THREAD_ID.search(without_warp_ids):
+        return ValueScope.THREAD
     if THREAD_ID.search(origin):
-        return "warp"
-    return "vector" if "arange" in origin else "block"
+        return ValueScope.WARP
+    return ValueScope.VECTOR if "arange" in origin else ValueScope.BLOCK
 
 
-def _named(kernel: Survey, sharer: str) -> tuple[str, ...]:
-    """The names that are read straight off the ids."""
-    steps = [x for x in placement(kernel) if x.statement.operator == "="]
-    steps = [each for each in steps if varies_by(kernel, each) == sharer]
-    direct = kernel.matching(f"{BLOCK_ID.pattern}|{THREAD_ID.pattern}", steps)
-    names = dict.fromkeys(each.statement.target for each in direct or steps)
-    return tuple(names)[:_NAMES_SHOWN]
+def who_does_what(subject: Subject, kernel: Survey) -> Iterator[tuple[Markup, Markup]]:
+    """Name each level of the launch, and say what it does. That may be nothing that is known."""
+    yield say("label.grid"), grid(kernel)
+    yield say("label.block"), _block(subject, kernel)
+    yield say("label.warp"), _warp(subject, kernel)
+    if not kernel.kernel.is_python:
+        yield say("label.thread"), _thread(subject, kernel)
+    if RegionKind.PRODUCER in subject.regions:
+        yield say("label.producer"), producer(subject, kernel)
+        yield say("label.consumer"), consumer(subject, kernel)
 
 
 def grid(kernel: Survey) -> Markup:
-    text = kernel.launch.grid if kernel.launch else ""
-    return say("who.grid" if text else "who.no-launch", grid=text, triton=kernel.kernel.is_python)
-
-
-def who_does_what(subject: Subject, kernel: Survey) -> Iterator[tuple[str, Markup]]:
-    facts = subject.facts
-    launch, is_triton = kernel.launch, kernel.kernel.is_python
-    threads = launch.threads if launch else None
-    tile, patch = facts.get("tile-size", {}), facts.get("register-tiling", {})
-    setting = kernel.settings.get("num_warps")
-    yield "grid", grid(kernel)
-    yield (
-        "block",
-        say(
-            "who.block",
-            threads=threads,
-            size=(setting and setting.values and setting.text) or (launch and launch.block),
-            rows=tile.get("rows"),
-            columns=tile.get("columns"),
-            row="block-per-row" in facts,
-            attention="flash-attention" in facts,
-            persistent="persistent-kernel" in facts,
-            outputs=written(kernel.all, Space.GLOBAL),
-            atomic="atomic-accumulation" in facts,
-            place=facts.get("block-swizzle", {}).get("tile") or _named(kernel, "block"),
-        ),
-    )
-    yield (
-        "warp",
-        say(
-            "who.warp",
-            warps=threads and -(-threads // WARP_SIZE),
-            triton=is_triton,
-            tile=facts.get("warp-tiling", {}).get("sizes"),
-            row="warp-per-row" in facts,
-            group="wgmma" in facts,
-            shape=facts.get("tensor-cores", {}).get("shape"),
-            place=_named(kernel, "warp"),
-        ),
-    )
-    if not is_triton:
-        yield (
-            "thread",
-            say(
-                "who.thread",
-                patch=patch.get("patch"),
-                fragment=bool(kernel.products),
-                sums="tensor-memory" not in facts and kernel.carried,
-                place=_named(kernel, "thread"),
-            ),
-        )
-    if RegionKind.PRODUCER in subject.regions:
-        yield "producer", producer(subject, kernel)
-        yield "consumer", consumer(subject, kernel)
+    """Say how large the grid is, or that the source does not show it."""
+    if kernel.launch and kernel.launch.grid:
+        return say("who.grid", grid=kernel.launch.grid, triton=kernel.kernel.is_python)
+    return say("who.no-launch")
 
 
 def producer(subject: Subject, kernel: Survey) -> Markup:
-    steps = list(subject.regions[RegionKind.PRODUCER].steps)
-    copies = [each for each in steps if each.writes(Space.SHARED)]
+    """Say who copies what into shared memory."""
+    actions = list(subject.regions[RegionKind.PRODUCER].steps)
+    copies = [action for action in actions if action.writes(Space.SHARED)]
+    test, is_else = "", False
+    if kernel.roles:
+        branch, producing, _ = kernel.roles
+        test, is_else = branch.statement.value, branch.body[0] not in producing
     return say(
         "who.producer",
-        test=kernel.roles and kernel.roles[0].statement.value,
-        is_else=kernel.roles and kernel.roles[0].body[0] not in kernel.roles[1],
+        test=test,
+        is_else=is_else,
         tma="tma" in subject.facts,
-        sources=read(steps, Space.GLOBAL),
+        sources=read(actions, Space.GLOBAL),
         tiles=written(copies, Space.SHARED),
     )
 
 
 def consumer(subject: Subject, kernel: Survey) -> Markup:
-    steps = list(subject.regions[RegionKind.CONSUMER].steps)
+    """Say who computes on the tiles in shared memory, and where the sums go."""
+    actions = list(subject.regions[RegionKind.CONSUMER].steps)
+    accumulators = dict.fromkeys(filter(None, map(accumulator, actions)))
     return say(
         "who.consumer",
         specialised=bool(kernel.roles),
         single="tensor-memory" in subject.facts,
-        tiles=read(steps, Space.SHARED),
-        sums=kernel.carried or tuple(dict.fromkeys(filter(None, map(accumulator, steps)))),
+        tiles=read(actions, Space.SHARED),
+        sums=kernel.carried or tuple(accumulators),
     )
+
+
+def producer_actions(kernel: Survey) -> list[Action]:
+    """List what the warps that only load do, if the kernel sets any aside."""
+    if not kernel.roles:
+        return []
+    _, producing, _ = kernel.roles
+    return producing
+
+
+def _block(subject: Subject, kernel: Survey) -> Markup:
+    facts, launch = subject.facts, kernel.launch
+    size = launch.block if launch else ""
+    warps = kernel.settings.get("num_warps")
+    if warps and warps.values:
+        size = warps.text
+    return say(
+        "who.block",
+        threads=launch.threads if launch else None,
+        size=size,
+        rows=subject.fact("tile-size", "rows"),
+        columns=subject.fact("tile-size", "columns"),
+        row="block-per-row" in facts,
+        attention="flash-attention" in facts,
+        persistent="persistent-kernel" in facts,
+        outputs=written(kernel.all, Space.GLOBAL),
+        atomic="atomic-accumulation" in facts,
+        place=subject.fact("block-swizzle", "tile") or _position(kernel, ValueScope.BLOCK),
+    )
+
+
+def _warp(subject: Subject, kernel: Survey) -> Markup:
+    threads = kernel.launch.threads if kernel.launch else None
+    return say(
+        "who.warp",
+        warps=math.ceil(threads / WARP_SIZE) if threads else None,
+        triton=kernel.kernel.is_python,
+        tile=subject.fact("warp-tiling", "sizes"),
+        row="warp-per-row" in subject.facts,
+        group="wgmma" in subject.facts,
+        shape=subject.fact("tensor-cores", "shape"),
+        place=_position(kernel, ValueScope.WARP),
+    )
+
+
+def _thread(subject: Subject, kernel: Survey) -> Markup:
+    return say(
+        "who.thread",
+        patch=subject.fact("register-tiling", "patch"),
+        fragment=bool(kernel.products),
+        sums=() if "tensor-memory" in subject.facts else kernel.carried,
+        place=_position(kernel, ValueScope.THREAD),
+    )
+
+
+def _position(kernel: Survey, scope: ValueScope) -> tuple[str, ...]:
+    """The names that hold its position: if any are read straight off the ids, only those."""
+    assignments = [action for action in placement(kernel) if action.statement.operator == "="]
+    own = [action for action in assignments if scope_of(kernel, action) is scope]
+    direct = kernel.matching(f"{BLOCK_ID.pattern}|{THREAD_ID.pattern}", own)
+    names = dict.fromkeys(action.statement.target for action in direct or own)
+    return tuple(names)[:_NAMES_SHOWN]

@@ -1,7 +1,7 @@
 """A region line by line. The less a reader knows, the more lines get a word."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ktui.documents.markup import Markup
 from ktui.lessons.passages import Prose, table
@@ -14,114 +14,141 @@ from ktui.source.anatomy.flow import read
 from ktui.source.anatomy.survey import Survey
 from ktui.source.anatomy.syntax import Span
 
+# Each phrase, with the sign of the lines that it is said of. The first that matches is taken.
 _BARRIERS = {
-    "commit-copies": r"cp_async_fence|cp\.async\.commit_group|__pipeline_commit",
-    "await-copies": r"cp_async_wait|cp\.async\.wait|__pipeline_wait",
-    "open-products": r"warpgroup_arrive|wgmma\.fence",
-    "commit-products": r"warpgroup_commit|wgmma\.commit",
-    "await-products": r"warpgroup_wait|wgmma\.wait",
-    "cluster": r"cluster_sync",
-    "warp": r"__syncwarp",
-    "expect": r"expect_tx|arrive_tx",
-    "arrive-and-wait": r"arrive_and_wait",
-    "wait": r"\bwait$|try_wait|consumer_wait|producer_acquire",
-    "arrive": r"\barrive$|mbarrier\.arrive|consumer_release|producer_commit",
+    "action.commit-copies": r"cp_async_fence|cp\.async\.commit_group|__pipeline_commit",
+    "action.await-copies": r"cp_async_wait|cp\.async\.wait|__pipeline_wait",
+    "action.open-products": r"warpgroup_arrive|wgmma\.fence",
+    "action.commit-products": r"warpgroup_commit|wgmma\.commit",
+    "action.await-products": r"warpgroup_wait|wgmma\.wait",
+    "action.cluster": r"cluster_sync",
+    "action.warp": r"__syncwarp",
+    "action.expect": r"expect_tx|arrive_tx",
+    "action.arrive-and-wait": r"arrive_and_wait",
+    "action.wait": r"\bwait$|try_wait|consumer_wait|producer_acquire",
+    "action.arrive": r"\barrive$|mbarrier\.arrive|consumer_release|producer_commit",
 }
 _ARITHMETIC = {
-    "mask": r"where\(.*(?:\binf\b|-1e|-1000)",
-    "shifted": r"\bexp2?f?\(.* - .*\bmax\(",
-    "maximum": r"\btl\.max\(",
-    "sum": r"\btl\.sum\(",
-    "exponential": r"exp2?f?\(",
-    "shuffle": r"__shfl",
+    "action.mask": r"where\(.*(?:\binf\b|-1e|-1000)",
+    "action.shifted": r"\bexp2?f?\(.* - .*\bmax\(",
+    "action.maximum": r"\btl\.max\(",
+    "action.sum": r"\btl\.sum\(",
+    "action.exponential": r"exp2?f?\(",
+    "action.shuffle": r"__shfl",
 }
 
 
-def barrier(kernel: Survey, step: Action) -> Markup:
-    """What a barrier is for."""
-    if guard := next((each for each in kernel.guards if each.step is step), None):
-        return say("step.barrier", publishes=guard.publishes, protects=guard.protects)
-    calls = [operation(each) for each in step.statement.calls[:1]]
-    kind = next((x for x, sign in _BARRIERS.items() if re.search(sign, "".join(calls))), None)
-    named = re.search(r"(\w+)\[", site(step).text)
-    left = re.search(r"wait\w*<(.+)>\(", site(step).text)
-    # What follows a wait, or precedes an arrival, tells what the mbarrier stands for.
-    at = kernel.all.index(step)
-    path = kernel.all[at:] if kind == "wait" else kernel.all[at::-1]
-    work = next((x for x in path if x.reads(Space.SHARED) or x.writes(Space.SHARED)), None)
-    is_near = work is not None and step.loops[-1:] and step.loops[-1] in work.loops
-    values = {
-        "name": named and named[1],
-        "left": left and left[1] != "0" and left[1],
-        "fills": work and is_near and work.writes(Space.SHARED),
-        "uses": work and is_near and work.reads(Space.SHARED),
-    }
-    return say(f"step.{kind}", **values) if kind else Markup("")
-
-
-def _product(step: Action) -> Markup:
-    call = next((x for x in step.statement.calls if x.short_name.startswith("dot")), None)
-    operands = [re.sub(r"\.to\(.*", "", each) for each in call.arguments[:2]] if call else []
-    return say(
-        "step.product",
-        **dict(zip(("left", "right"), operands, strict=False)),
-        into=step.statement.target or accumulator(step),
-        adds=not call or step.statement.operator == "+=" or len(call.arguments) > 2,
-        shared=tuple(dict.fromkeys(each.name for each in step.reads(Space.SHARED))),
-    )
-
-
-def _movement(step: Action) -> Markup:
-    move = (
-        step.moves[0]
-        if step.role is not ActionKind.STORE
-        else max(step.moves, key=lambda x: x.source.space is Space.REGISTERS)
-    )
-    kind = f"{move.source.space}-{move.target.space}"
-    is_atomic = any("atomic" in call.name for call in step.statement.calls)
-    sources = (x.source.name for x in step.moves if x.source.space is move.source.space)
-    return say(
-        "step.atomic" if is_atomic and step.role is ActionKind.STORE else f"step.{kind}",
-        source=tuple(filter(None, dict.fromkeys(sources))),
-        target=move.target.name,
-        masked=any("mask" in call.keywords for call in step.statement.calls),
-        rereads=bool(step.reads(Space.GLOBAL)) and move.target in step.reads(Space.GLOBAL),
-    )
-
-
-def _description(kernel: Survey, step: Action, background: Background) -> str:
-    statement = step.statement
-    if step.role is ActionKind.BARRIER:
-        return barrier(kernel, step)
-    if background is Background.EXPERT:
-        return ""
-    if step in kernel.products:
-        return _product(step)
-    if accumulator(step) and not step.body:
-        return say("step.multiply-add", into=accumulator(step))
-    if step.moves and step.role in (ActionKind.LOAD, ActionKind.STORE):
-        return _movement(step)
-    if statement.operator == "+=" and (
-        sources := read([step], Space.GLOBAL) + read([step], Space.SHARED)
-    ):
-        return say("step.accumulate", sources=sources, into=statement.target)
-    if step.role is ActionKind.COMPUTE and background is Background.BEGINNER:
-        kinds = (name for name, sign in _ARITHMETIC.items() if re.search(sign, statement.text))
-        return next((say(f"step.{each}", target=statement.target) for each in kinds), "")
-    return ""
-
-
-def walk_through(context: LessonContext, kernel: Survey, steps: Iterable[Action]) -> list[Prose]:
-    """Neighbouring lines that do the same share a row."""
-    rows: list[tuple[list[Span], str]] = []
-    for step in steps:
-        span = site(step).span
-        is_new = not any(span in spans for spans, _ in rows)
-        if is_new and (said := _description(kernel, step, context.background)):
-            if rows and rows[-1][1] == said:
-                rows[-1][0].append(span)
-            else:
-                rows.append(([span], said))
+def walk_through(context: LessonContext, kernel: Survey, actions: Iterable[Action]) -> list[Prose]:
+    """Make a table of what each line does. Neighbouring lines that do the same share a row."""
+    rows: list[tuple[list[Span], Markup]] = []
+    described: set[Span] = set()
+    for action in actions:
+        span = site(action).span
+        if span in described:
+            continue
+        description = _description(kernel, action, context.background)
+        if not description:
+            continue
+        described.add(span)
+        if not rows or rows[-1][1] != description:
+            rows.append(([], description))
+        rows[-1][0].append(span)
     home = kernel.kernel.span.file
-    cells = ((context.lines(x, named=x[0].file != home), Markup(said)) for x, said in rows)
+    cells = [(context.lines(spans, named=spans[0].file != home), said) for spans, said in rows]
     return table(labels("line", "does"), cells)
+
+
+def barrier_purpose(kernel: Survey, barrier: Action) -> Markup:
+    """Say what a barrier is for, or nothing if its kind is unknown."""
+    for guard in kernel.guards:
+        if guard.step is barrier:
+            return say("action.barrier", publishes=guard.publishes, protects=guard.protects)
+    calls = barrier.statement.calls
+    key = _phrase_for(operation(calls[0]), _BARRIERS) if calls else None
+    if key is None:
+        return Markup()
+    line = site(barrier).text
+    named = re.search(r"(\w+)\[", line)
+    in_flight = re.search(r"wait\w*<(.+)>\(", line)
+    work = _guarded_work(kernel, barrier, is_wait=key == "action.wait")
+    return say(
+        key,
+        name=named[1] if named else None,
+        left=in_flight[1] if in_flight and in_flight[1] != "0" else None,
+        fills=work.writes(Space.SHARED) if work else None,
+        uses=work.reads(Space.SHARED) if work else None,
+    )
+
+
+def _guarded_work(kernel: Survey, barrier: Action, is_wait: bool) -> Action | None:
+    """The use of shared memory that follows a wait, or precedes an arrival, in the same loop."""
+    index = kernel.all.index(barrier)
+    for action in kernel.all[index:] if is_wait else kernel.all[index::-1]:
+        if action.reads(Space.SHARED) or action.writes(Space.SHARED):
+            is_in_same_loop = bool(barrier.loops) and barrier.loops[-1] in action.loops
+            return action if is_in_same_loop else None
+    return None
+
+
+def _phrase_for(source: str, signs: Mapping[str, str]) -> str | None:
+    return next((key for key, sign in signs.items() if re.search(sign, source)), None)
+
+
+def _description(kernel: Survey, action: Action, background: Background) -> Markup:
+    statement = action.statement
+    if action.role is ActionKind.BARRIER:
+        return barrier_purpose(kernel, action)
+    if background is Background.EXPERT:
+        return Markup()
+    if action in kernel.products:
+        return _product(action)
+    if accumulator(action) and not action.body:
+        return say("action.multiply-add", into=accumulator(action))
+    if action.moves and action.role in (ActionKind.LOAD, ActionKind.STORE):
+        return _load_or_store(action)
+    sources = read([action], Space.GLOBAL) + read([action], Space.SHARED)
+    if statement.operator == "+=" and sources:
+        return say("action.accumulate", sources=sources, into=statement.target)
+    if action.role is ActionKind.COMPUTE and background is Background.BEGINNER:
+        key = _phrase_for(statement.text, _ARITHMETIC)
+        return say(key, target=statement.target) if key else Markup()
+    return Markup()
+
+
+def _product(action: Action) -> Markup:
+    statement = action.statement
+    operands: dict[str, str] = {}
+    adds = True  # A CUDA matrix instruction always does.
+    if dot := next((call for call in statement.calls if call.short_name.startswith("dot")), None):
+        uncast = [re.sub(r"\.to\(.*", "", argument) for argument in dot.arguments]
+        operands = dict(zip(("left", "right"), uncast, strict=False))
+        has_accumulator = len(dot.arguments) > len(operands)
+        adds = has_accumulator or statement.operator == "+="
+    return say(
+        "action.product",
+        **operands,
+        into=statement.target or accumulator(action),
+        adds=adds,
+        shared=tuple(dict.fromkeys(storage.name for storage in action.reads(Space.SHARED))),
+    )
+
+
+def _load_or_store(action: Action) -> Markup:
+    calls, transfer = action.statement.calls, action.moves[0]
+    is_store = action.role is ActionKind.STORE
+    if is_store:
+        # A store that also reads memory is told as the writing of its result.
+        from_registers = (each for each in action.moves if each.source.space is Space.REGISTERS)
+        transfer = next(from_registers, transfer)
+    source, target = transfer.source, transfer.target
+    key = f"action.{source.space}-{target.space}"
+    if is_store and any("atomic" in call.name for call in calls):
+        key = "action.atomic"
+    names = dict.fromkeys(storage.name for storage in action.reads(source.space) if storage.name)
+    return say(
+        key,
+        source=tuple(names),
+        target=target.name,
+        masked=any("mask" in call.keywords for call in calls),
+        rereads=target in action.reads(Space.GLOBAL),
+    )

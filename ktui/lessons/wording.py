@@ -1,69 +1,70 @@
-"""The lessons' sentences: Jinja templates with `{name}` for a value, in both languages.
+"""The lessons' phrases, from the phrase book.
 
-A string or a tuple of strings is source text, and is set as code. Prose is passed as `Markup`.
+A value that is a string or a tuple of strings is source text, and is set as code. Prose is passed
+as `Markup`. A phrase that lacks one of its values is left out, as ktui has not found that fact.
 """
 
-import tomllib
-from collections.abc import Mapping
 from functools import cache
-from importlib import resources
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined, Template, UndefinedError
+from ktui.documents.markup import Markup, code, joined, text
+from ktui.language import book
+from ktui.language.phrase import Phrase
 
-from ktui.documents.markup import Markup, code, joined
-from ktui.language import Language, current_language
+_KIB = 1024
 
 
-class _Missing(StrictUndefined):
-    """A fact that was not found can be tested for, but not said."""
+def say(key: str, /, **values: object) -> Markup:
+    """Say a phrase of lessons/wording.toml, by its `table.key`. Empty values count as missing."""
+    table, _, name = key.partition(".")
+    known = {name: value for name, value in values.items() if value}
+    return say_phrase(_chapter()[table][name], **known)
 
-    def __bool__(self) -> bool:  # type: ignore[override]
-        return False
+
+def say_phrase(phrase: Phrase | None, /, **values: object) -> Markup:
+    """Say a phrase of another chapter, whose entries need not have each of theirs."""
+    if phrase is None:
+        return Markup()
+    try:
+        return Markup(book.fill(phrase, values, _shown).strip())
+    except book.MissingValue:
+        return Markup()
+
+
+def labels(*names: str) -> list[str]:
+    """Say the headings of a table's columns."""
+    return [say(f"label.{name}") for name in names]
+
+
+def size(size_bytes: int | None) -> Markup:
+    """Say an amount of memory, or nothing if it is not known."""
+    if not size_bytes:
+        return Markup()
+    if size_bytes < _KIB:
+        return text(f"{size_bytes} B")
+    return text(f"{size_bytes / _KIB:.4g} KiB")
+
+
+def read_table(name: str) -> dict[str, Any]:
+    """Read one of the lessons' chapters as it is written."""
+    return book.read_chapter(f"lessons/{name}", dict[str, Any])
 
 
 @cache
-def read_table(name: str) -> dict[str, Any]:
-    path = resources.files("ktui.memory_templates") / "lessons" / f"{name}.toml"
-    return tomllib.loads(path.read_text(encoding="utf-8"))
-
-
-def series(parts: tuple[object, ...]) -> Markup:
-    """`a, b and c`."""
-    shown = [_shown(each) for each in parts]
-    comma, last = ("、", "、") if current_language() is Language.ZH else (", ", " and ")
-    return joined((joined(shown[:-1], comma), *shown[-1:]), last)
+def _chapter() -> dict[str, dict[str, Phrase]]:
+    return book.read_chapter("lessons/wording", dict[str, dict[str, Phrase]])
 
 
 def _shown(value: object) -> object:
     if isinstance(value, tuple):
-        return series(value)
-    return code(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+        return _series([_shown(each) for each in value])
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return code(value)
+    return value
 
 
-@cache
-def _template(source: str) -> Template:
-    environment = Environment(
-        variable_start_string="{", variable_end_string="}", undefined=_Missing, finalize=_shown
-    )
-    return environment.from_string(source)
-
-
-def fill(forms: Mapping[str, str] | None, /, **values: object) -> Markup:
-    """The sentence in today's language. Nothing if there is none, or a fact in it is missing."""
-    try:
-        source = forms[current_language().value] if forms else ""
-        return Markup(_template(source).render(values).strip())
-    except UndefinedError:
-        return Markup("")
-
-
-def say(key: str, /, **values: object) -> Markup:
-    """A sentence of wording.toml, by its `table.key`. Empty values count as missing."""
-    group, _, name = key.partition(".")
-    known = {name: value for name, value in values.items() if value}
-    return fill(read_table("wording")[group][name], **known)
-
-
-def labels(*names: str) -> list[str]:
-    return [say(f"label.{name}") for name in names]
+def _series(parts: list[object]) -> Markup:
+    """`a, b and c`."""
+    between = _chapter()["series"]
+    all_but_last = joined(parts[:-1], str(between["comma"]))
+    return joined((all_but_last, *parts[-1:]), str(between["and"]))
