@@ -1,39 +1,61 @@
-"""One kernel's steps, and the questions that detectors and lessons ask about them."""
+"""One kernel's actions, and the questions that detectors and lessons ask about them."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-from ktui.source.anatomy.actions import (
-    Action,
-    ActionKind,
-    Space,
-    flatten,
-    is_matrix_product,
-    read_steps,
-)
+from ktui.source.anatomy.actions import Action, ActionKind, Space, flatten, is_matrix_product
 from ktui.source.anatomy.call_graph import CallGraph
-from ktui.source.anatomy.syntax import Function, Shape, Span, Statement, names_in
+from ktui.source.anatomy.classifying import classify_statements
+from ktui.source.anatomy.syntax import (
+    Function,
+    Shape,
+    Span,
+    Statement,
+    distinct,
+    first_of,
+    names_in,
+)
 
 BLOCK_ID = re.compile(r"blockIdx|program_id|block_rank|this_grid")
 THREAD_ID = re.compile(r"threadIdx|thread_rank|canonical_warp\w*|laneid")
 GRID_SIZE = re.compile(r"gridDim|num_programs|(?i:\bnum_?sms?\b|\bsm_count\b)")
 _PRODUCT_WEIGHT = 20
+# Which argument a product sums into, where that is not the last. Assembly's first is its text.
+_ACCUMULATOR_POSITIONS = {"mma_sync": 0, "asm": 1}
+
+
+class WarpRoles(NamedTuple):
+    """A branch that makes some warps producers and others consumers, with its two arms."""
+
+    branch: Action
+    producers: list[Action]
+    consumers: list[Action]
 
 
 @dataclass(frozen=True, eq=False)
 class Body:
+    """What a kernel does, in order, with the device functions that it calls opened up."""
+
     program: CallGraph
     kernel: Function
 
     @cached_property
     def steps(self) -> tuple[Action, ...]:
-        return read_steps(self.program, self.kernel)
+        """The kernel's outermost actions."""
+        return classify_statements(self.program, self.kernel)
 
     @cached_property
     def all(self) -> list[Action]:
+        """Every action at any depth, in the order of the source."""
         return list(flatten(self.steps))
+
+    @cached_property
+    def loops(self) -> list[Action]:
+        """Every loop at any depth."""
+        return [each for each in self.all if each.is_loop]
 
     @cached_property
     def products(self) -> list[Action]:
@@ -41,17 +63,30 @@ class Body:
         return _products(self.all)
 
     @cached_property
+    def multiplies_matrices(self) -> bool:
+        """Whether there is a matrix product, as one instruction or as loops of multiply-adds."""
+        return bool(self.products) or any(map(accumulator, self.in_loop))
+
+    @cached_property
+    def staging_copies(self) -> list[Action]:
+        """The loads that fill shared memory."""
+        loads = (each for each in self.all if each.role is ActionKind.LOAD)
+        return [each for each in loads if each.writes(Space.SHARED)]
+
+    @cached_property
     def main_loop(self) -> Action | None:
         """The loop with most of the work. A loop over a block's output tiles is looked into."""
-        loops = [x for x in self.all if x.is_loop and _works(x) and not self.is_tile_loop(x)]
+        loops = [each for each in self.loops if _works(each) and not self.is_tile_loop(each)]
         return max(loops, key=lambda each: weight(each.inner), default=None)
 
     @cached_property
     def in_loop(self) -> list[Action]:
+        """What the main loop holds."""
         return self.main_loop.inner if self.main_loop else []
 
     @cached_property
     def before_loop(self) -> list[Action]:
+        """What precedes the main loop. Nothing, if there is no such loop."""
         return self.all[: self.all.index(self.main_loop)] if self.main_loop else []
 
     @cached_property
@@ -59,119 +94,156 @@ class Body:
         """What follows the main loop, without any other copy of that loop."""
         if self.main_loop is None:
             return []
-        loops = [x for x in self.all if x.is_loop and _products(x.inner) and self._is_beside(x)]
-        end = max(self.all.index(each.inner[-1]) for each in (self.main_loop, *loops))
+        beside = [each for each in self.loops if each.statement not in self.main_loop.within]
+        copies = [each for each in beside if _products(each.inner)]
+        end = max(self.all.index(each.inner[-1]) for each in (self.main_loop, *copies))
         return self.all[end + 1 :]
-
-    def _is_beside(self, loop: Action) -> bool:
-        return self.main_loop is not None and loop.statement not in self.main_loop.within
 
     @cached_property
     def carried(self) -> tuple[str, ...]:
         """The data that one iteration of the main loop hands to the next."""
-        loop = self.main_loop
-        own = [each for each in self.in_loop if loop and each.function is loop.function]
-        fresh: set[str] = set()
-        used: set[str] = set()
-        found = []
-        for step in own:
-            statement = step.statement
-            used.update(set(names_in(statement.value)) - fresh)
-            if statement.operator not in ("", "="):
-                used.update(set(statement.targets) - fresh)
-            if step.role in (ActionKind.COMPUTE, ActionKind.CALL):
-                found += [x for x in statement.targets if x in used and not statement.declared]
-            fresh.update(statement.targets)
-        found += filter(None, map(accumulator, self.in_loop))
-        shared = {place.name for step in self.all for place in step.writes(Space.SHARED)}
-        return tuple(name for name in dict.fromkeys(found) if name not in shared)
+        if self.main_loop is None:
+            return ()
+        names = _read_then_updated(self.main_loop)
+        names += filter(None, map(accumulator, self.in_loop))
+        shared = {place.name for action in self.all for place in action.writes(Space.SHARED)}
+        return distinct(name for name in names if name not in shared)
 
     @cached_property
-    def roles(self) -> tuple[Action, list[Action], list[Action]] | None:
-        """A branch that makes some warps producers and others consumers, with the two sides."""
-        for step in self.all:
-            if step.statement.shape is Shape.BRANCH and self.depends(step, THREAD_ID):
-                arms = [list(flatten(step.body)), list(flatten(step.otherwise))]
-                for loads, computes in (arms, arms[::-1]):
-                    is_loading = any(x.reads(Space.GLOBAL) and x.loops != step.loops for x in loads)
-                    if is_loading and not _products(loads) and _products(computes):
-                        return step, loads, computes
+    def roles(self) -> WarpRoles | None:
+        """The producers and consumers of a warp-specialised kernel."""
+        for branch in self.all:
+            if branch.statement.shape is Shape.BRANCH and self.depends(branch, THREAD_ID):
+                taken, otherwise = list(flatten(branch.body)), list(flatten(branch.otherwise))
+                if _only_loads(taken, branch) and _products(otherwise):
+                    return WarpRoles(branch, producers=taken, consumers=otherwise)
+                if _only_loads(otherwise, branch) and _products(taken):
+                    return WarpRoles(branch, producers=otherwise, consumers=taken)
         return None
 
-    def is_tile_loop(self, step: Action) -> bool:
+    def is_tile_loop(self, action: Action) -> bool:
         """Whether a block takes one piece of output after another in this loop."""
-        bounds = step.statement.range
-        is_scheduled = step.is_loop and bounds is None and self.depends(step, BLOCK_ID)
-        is_scheduled &= bool(step.statement.calls)
-        if not is_scheduled and not (bounds and self.depends(step, GRID_SIZE, bounds.step)):
+        if not action.is_loop:
             return False
-        return any(each.is_loop and _works(each) for each in step.inner)
+        if bounds := action.statement.range:
+            takes_tiles = self.depends(action, GRID_SIZE, bounds.step)
+        else:
+            # As in `while (scheduler.next(tile))`.
+            takes_tiles = bool(action.statement.calls) and self.depends(action, BLOCK_ID)
+        return takes_tiles and any(each.is_loop and _works(each) for each in action.inner)
 
-    def depends(self, step: Action, on: re.Pattern[str], expression: str | None = None) -> bool:
-        text = step.statement.value if expression is None else expression
-        return bool(on.search(self.program.sources_of(step.function, text)))
+    def depends(self, action: Action, on: re.Pattern[str], expression: str | None = None) -> bool:
+        """Whether an action's value, or an `expression` in it, is computed from a match of `on`."""
+        text = action.statement.value if expression is None else expression
+        return bool(on.search(self.program.sources_of(action.function, text)))
 
-    def matching(self, pattern: str, steps: Iterable[Action] | None = None) -> list[Action]:
-        chosen = self.all if steps is None else steps
+    def matching(self, pattern: str, actions: Iterable[Action] | None = None) -> list[Action]:
+        """Those of `actions`, or of all, whose text has a match of `pattern`."""
+        chosen = self.all if actions is None else actions
         return [each for each in chosen if re.search(pattern, each.statement.text)]
 
-    def number(self, step: Action, expression: str) -> int | None:
-        return self.program.number(step.function, expression)
+    def number(self, action: Action, expression: str) -> int | None:
+        """The value of an expression where an action stands, if constants fix it."""
+        return self.program.number(action.function, expression)
 
-    def trips(self, step: Action, loop: Statement) -> int | None:
-        """How often a loop around `step` runs, where constants fix that."""
-        bounds = loop.range
-        parts = (bounds.start, bounds.stop, bounds.step) if bounds else ("",) * 3
-        start, stop, stride = (self.number(step, each) for each in parts)
-        if start is None or stop is None or not stride or "<=" in loop.value:
+    def trips(self, action: Action, loop: Statement) -> int | None:
+        """How often a loop around an action runs, if constants fix that."""
+        if loop.range is None or "<=" in loop.value:
             return None
-        return len(range(start, stop, stride))
+        start = self.number(action, loop.range.start)
+        stop = self.number(action, loop.range.stop)
+        step = self.number(action, loop.range.step)
+        if start is None or stop is None or not step:
+            return None
+        return len(range(start, stop, step))
 
 
-def accumulator(step: Action) -> str:
-    """What a C++ matrix product or multiply-add sums into."""
-    statement = step.statement
-    if step.function.is_python or step.callee:
+def accumulator(action: Action) -> str:
+    """The variable that a C++ matrix product or multiply-add sums into, or ""."""
+    statement = action.statement
+    if action.function.is_python or action.callee:
         return ""
     if is_matrix_product(statement):
         call = statement.calls[0]
-        position = {"mma_sync": 0, "asm": 1}.get(call.short_name, len(call.arguments) - 1)
-        return (*names_in(" ".join(call.arguments[position:])), "")[0]
-    is_sum = statement.operator == "+=" and "*" in statement.value and bool(statement.accesses)
-    return statement.target if is_sum and step.role is ActionKind.COMPUTE and step.loops[1:] else ""
+        position = _ACCUMULATOR_POSITIONS.get(call.short_name, len(call.arguments) - 1)
+        return first_of(names_in(" ".join(call.arguments[position:])))
+    is_multiply_add = statement.operator == "+=" and "*" in statement.value
+    is_on_elements = action.role is ActionKind.COMPUTE and bool(statement.accesses)
+    # In a single loop, it is a dot product.
+    is_nested = len(action.loops) > 1
+    return statement.target if is_multiply_add and is_on_elements and is_nested else ""
 
 
-def weight(steps: Iterable[Action]) -> int:
-    steps = list(steps)
-    work = sum(each.role not in (ActionKind.SETUP, ActionKind.CONTROL) for each in steps)
-    sums = any(accumulator(each) for each in steps)
-    return work + _PRODUCT_WEIGHT * (len(_products(steps)) + sums)
+def result_of(product: Action) -> str:
+    """The variable that a matrix product is assigned to, or sums into."""
+    return product.statement.target or accumulator(product)
 
 
-def spans(steps: Iterable[Action]) -> list[Span]:
-    return [site(each).span for each in steps]
+def weight(actions: Iterable[Action]) -> int:
+    """How much work these actions are, to tell the main loop or kernel from the others."""
+    actions = list(actions)
+    products = len(_products(actions))
+    if any(map(accumulator, actions)):
+        products += 1
+    return sum(each.is_work for each in actions) + _PRODUCT_WEIGHT * products
 
 
-def site(step: Action) -> Statement:
+def spans(actions: Iterable[Action]) -> list[Span]:
+    """The lines to show for each action."""
+    return [site(each).span for each in actions]
+
+
+def site(action: Action) -> Statement:
     """The statement to show. For inline assembly that is the kernel's call of its wrapper."""
-    calls = (each for each in step.within if each.shape is Shape.SIMPLE)
-    is_assembly = any(call.name == "asm" for call in step.statement.calls)
-    return next(calls, step.statement) if is_assembly else step.statement
+    calls = (each for each in action.within if each.shape is Shape.SIMPLE)
+    is_assembly = any(call.name == "asm" for call in action.statement.calls)
+    return next(calls, action.statement) if is_assembly else action.statement
 
 
-def extent(step: Action) -> Span:
-    """A loop or a branch from its header to its last statement."""
-    span = step.statement.span
-    own = [each.statement.span.last for each in step.inner if each.function is step.function]
-    return Span(span.file, span.first, max([span.last, *own]))
+def extent(action: Action) -> Span:
+    """The lines of a loop or a branch, from its header to its last statement."""
+    span = action.statement.span
+    ends = [each.statement.span.last for each in action.inner if each.function is action.function]
+    return Span(span.file, span.first, max([span.last, *ends]))
 
 
-def _products(steps: Iterable[Action]) -> list[Action]:
-    found = [each for each in steps if is_matrix_product(each.statement)]
-    return [x for x in found if not any(is_matrix_product(y.statement) for y in x.inner)]
+def _products(actions: Iterable[Action]) -> list[Action]:
+    return [each for each in actions if _is_innermost_product(each)]
+
+
+def _is_innermost_product(action: Action) -> bool:
+    if not is_matrix_product(action.statement):
+        return False
+    return not any(is_matrix_product(each.statement) for each in action.inner)
 
 
 def _works(loop: Action) -> bool:
+    """Whether a loop multiplies matrices, or both loads and computes."""
     inner = loop.inner
     computes = any(each.role is ActionKind.COMPUTE for each in inner)
-    return bool(_products(inner)) or (computes and any(x.reads(Space.GLOBAL) for x in inner))
+    loads = any(each.reads(Space.GLOBAL) for each in inner)
+    return bool(_products(inner)) or (computes and loads)
+
+
+def _only_loads(arm: list[Action], branch: Action) -> bool:
+    """Whether an arm of a branch loads in a loop of its own, and multiplies nothing."""
+    loads = any(each.reads(Space.GLOBAL) and each.loops != branch.loops for each in arm)
+    return loads and not _products(arm)
+
+
+def _read_then_updated(loop: Action) -> list[str]:
+    """The variables that an iteration computes anew, having read what the last one left."""
+    assigned: set[str] = set()
+    inherited: set[str] = set()
+    found: list[str] = []
+    for action in loop.inner:
+        statement = action.statement
+        if action.function is not loop.function:
+            continue
+        inherited |= set(names_in(statement.value)) - assigned
+        if statement.is_update:
+            inherited |= set(statement.targets) - assigned
+        if action.role in (ActionKind.COMPUTE, ActionKind.CALL) and not statement.declared:
+            found += (name for name in statement.targets if name in inherited)
+        assigned.update(statement.targets)
+    return found

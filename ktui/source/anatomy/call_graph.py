@@ -1,20 +1,16 @@
-"""The part of a kernel's files that its entry reaches, and what the names in it stand for."""
+"""Who calls whom in the code that an entry reaches, and what the names in it stand for."""
 
 import ast
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import takewhile
-from pathlib import PurePosixPath
+from typing import NamedTuple
 
-from ktui.errors import InputError
-from ktui.language import tr
-from ktui.source.anatomy.cuda_syntax import read_cuda
-from ktui.source.anatomy.python_syntax import read_python
 from ktui.source.anatomy.syntax import (
     CallExpression,
     Definition,
@@ -25,13 +21,12 @@ from ktui.source.anatomy.syntax import (
     Span,
     Statement,
     names_in,
+    parse_arithmetic,
     split_arguments,
     walk,
 )
 
-_CPP_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".inl", ".hip")
-
-_ENTRY_METHODS = ("forward", "__call__", "__init__")
+_LIBRARY_CALL = re.compile(r"(?:tl|torch|triton|F|cute|std|wmma|cub)(?:\.|::)")
 _ARITHMETIC: dict[type[ast.AST], Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -40,8 +35,18 @@ _ARITHMETIC: dict[type[ast.AST], Callable[[int, int], int]] = {
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
 }
+# CuTe's `Int<N>{}` and `_8{}`, and C's `8u`.
 _WRAPPED_NUMBER = re.compile(r"\bInt<([^<>]+)>(?:\{\})?|\b_(\d+)\b(?:\{\})?|\b(\d+)[uUlL]+\b")
+_TEMPLATE_ARGUMENTS = re.compile(r"(?<!_cast)<(?!void)(.*)>")
+_CUTE_SHAPE = re.compile(r"make_shape\(((?:[^()<>]|<[^<>]*>)*)\)")
 _DEPTH_LIMIT = 12
+
+
+class ScopedExpression(NamedTuple):
+    """An expression, with the function in which its names have their meaning."""
+
+    scope: Function
+    expression: str
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,8 @@ class CallSite:
 
 @dataclass(frozen=True)
 class CallGraph:
+    """The functions and definitions that an entry reaches, and the files that were read."""
+
     entry: Function
     functions: tuple[Function, ...]
     definitions: tuple[Definition, ...]
@@ -63,66 +70,73 @@ class CallGraph:
     @cached_property
     def kernels(self) -> tuple[Function, ...]:
         """What is launched. A Triton function that only other ones call is no kernel."""
-        return tuple(
-            each
-            for each in self.functions
-            if each.side is FunctionKind.KERNEL
-            and not any(site.caller.side is not FunctionKind.HOST for site in self.sites(each))
-        )
+        marked = (each for each in self.functions if each.side is FunctionKind.KERNEL)
+        return tuple(each for each in marked if not self._is_called_on_device(each))
+
+    def _is_called_on_device(self, function: Function) -> bool:
+        return any(site.caller.side is not FunctionKind.HOST for site in self.sites(function))
 
     def sites(self, function: Function) -> list[CallSite]:
+        """The places where a function is called or launched."""
         return self._sites.get(function, [])
 
     def callee(self, caller: Function, call: CallExpression) -> Function | None:
         """The function that a call means, also where a variable holds the kernel."""
-        if re.match(r"(?:tl|torch|triton|F|cute|std|wmma|cub)(?:\.|::)", call.name):
+        if _LIBRARY_CALL.match(call.name):
             return None
         names = [call.short_name]
         if call.launch:
-            values = (each.value for each in self.assignments(caller, call.short_name))
-            names += (name for value in values for name in names_in(value))
-        found = [each for name in names for each in self._by_name[name] if each is not caller]
-        found = [each for each in found if each.is_visible_from(caller.span)]
-        if call.launch:
-            found = [each for each in found if each.side is FunctionKind.KERNEL]
-        elif not caller.is_python and caller not in self._launchers:
-            found = [each for each in found if each not in self._launchers]
-        if caller.is_python and "." not in call.name:
-            found = [each for each in found if not each.owner]
-        return min(
-            found,
-            key=lambda each: (
-                len(each.parameters) < len(call.arguments),
-                each.span.file != caller.span.file,
-                abs(len(each.parameters) - len(call.arguments)),
-            ),
-            default=None,
-        )
+            for assignment in self.assignments(caller, call.short_name):
+                names += names_in(assignment.value)
+        named = [function for name in names for function in self._by_name[name]]
 
-    @cached_property
-    def _launchers(self) -> set[Function]:
-        return _launchers(self.functions)
+        def misfit(function: Function) -> tuple[bool, bool, int]:
+            spare_parameters = len(function.parameters) - len(call.arguments)
+            is_elsewhere = function.span.file != caller.span.file
+            return spare_parameters < 0, is_elsewhere, abs(spare_parameters)
+
+        possible = (each for each in named if self._can_mean(caller, call, each))
+        return min(possible, key=misfit, default=None)
+
+    def _can_mean(self, caller: Function, call: CallExpression, function: Function) -> bool:
+        if function is caller or not function.is_visible_from(caller.span):
+            return False
+        if caller.is_python and function.owner and "." not in call.name:
+            return False
+        if call.launch:
+            return function.side is FunctionKind.KERNEL
+        return caller.is_python or caller in self._launchers or function not in self._launchers
 
     def assignments(self, function: Function, name: str) -> list[Statement]:
+        """The statements of a function that declare or set a name."""
         return self._assignments[function].get(name, [])
 
-    def meaning(self, function: Function, name: str) -> tuple[Function, str] | None:
-        """The one expression that `name` stands for, with the function to read it in."""
+    def assignments_before(self, site: CallSite, name: str) -> list[Statement]:
+        """Those of the caller's `assignments` that precede a call."""
+        line = site.statement.span.first
+        return [each for each in self.assignments(site.caller, name) if each.span.first <= line]
+
+    def meaning(self, function: Function, name: str) -> ScopedExpression | None:
+        """The one expression that a name stands for. None if it has several, or none."""
         if assigned := [each for each in self.assignments(function, name) if each.operator]:
-            is_plain = len(assigned[0].targets) == 1 and assigned[0].operator == "="
-            is_single = len({each.value for each in assigned}) == 1
-            is_set = not assigned[0].extents and all(name != x.name for x in function.parameters)
-            return (function, assigned[0].value) if is_plain and is_single and is_set else None
+            return _assigned_meaning(function, name, assigned)
         if given := self.arguments(function, name):
-            values = {self.number(*each) or each[1] for each in given} if given[1:] else {0}
-            return given[0] if len(values) == 1 else None
+            return given[0] if self._agree(given) else None
         for parameter in (*function.templates, *function.parameters):
             if parameter.name == name:
-                return (function, parameter.default) if parameter.default else None
-        found = {each.value for each in self.definitions if each.name == name}
-        return (function, found.pop()) if len(found) == 1 and "" not in found else None
+                return ScopedExpression(function, parameter.default) if parameter.default else None
+        values = {each.value for each in self.definitions if each.name == name}
+        if len(values) == 1 and "" not in values:
+            return ScopedExpression(function, values.pop())
+        return None
 
-    def arguments(self, function: Function, name: str) -> list[tuple[Function, str]]:
+    def _agree(self, given: list[ScopedExpression]) -> bool:
+        """Whether all callers pass the same number, or else the same text."""
+        if len(given) == 1:
+            return True
+        return len({self.number(scope, text) or text for scope, text in given}) == 1
+
+    def arguments(self, function: Function, name: str) -> list[ScopedExpression]:
         """What each caller passes for a parameter or a template parameter."""
         found = []
         for site in self.sites(function):
@@ -132,79 +146,91 @@ class CallGraph:
                 **site.call.keywords,
             }
             if name in given:
-                found.append((site.caller, self._as_at(site, given[name])))
+                found.append(ScopedExpression(site.caller, self._as_seen_at(site, given[name])))
         return found
 
-    def _as_at(self, site: CallSite, name: str) -> str:
-        """A C++ constant that is declared in several scopes, as the call sees it."""
-        declared = [each for each in self.assignments(site.caller, name) if each.declared]
-        earlier = [each for each in declared if each.span.first <= site.statement.span.first]
-        return earlier[-1].value if declared[1:] and earlier and earlier[-1].value else name
+    def _as_seen_at(self, site: CallSite, name: str) -> str:
+        """The value of a C++ constant that is declared in several scopes. Otherwise the name."""
+        declarations = [each for each in self.assignments(site.caller, name) if each.declared]
+        earlier = [each for each in self.assignments_before(site, name) if each.declared]
+        if len(declarations) > 1 and earlier and earlier[-1].value:
+            return earlier[-1].value
+        return name
 
     def _instance(self, site: CallSite) -> list[str]:
         """The template arguments of a kernel that is launched through a variable."""
         for each in self.assignments(site.caller, site.call.name):
-            if found := re.search(r"(?<!_cast)<(?!void)(.*)>", each.value):
+            if found := _TEMPLATE_ARGUMENTS.search(each.value):
                 return split_arguments(found[1])
         return []
 
     def number(self, function: Function, expression: str) -> int | None:
         """The value of integer arithmetic on constants, where the source fixes it."""
         key = (function, expression)
-        if key not in self._numbers:
+        if key not in self._known_numbers:
             # Entered first, so that a name defined by itself ends the search.
-            self._numbers[key] = None
-            text = _WRAPPED_NUMBER.sub(lambda x: f"({x[1] or x[2] or x[3]})", expression)
-            with suppress(SyntaxError, ValueError, ArithmeticError, RecursionError):
-                tree = ast.parse(text.strip().replace("::", "."), mode="eval")
-                self._numbers[key] = self._evaluate(function, tree.body)
-        return self._numbers[key]
+            self._known_numbers[key] = None
+            # Only one group matches, and the others are empty.
+            text = _WRAPPED_NUMBER.sub(r"(\1\2\3)", expression).replace("::", ".")
+            with suppress(ValueError, ArithmeticError, RecursionError):
+                self._known_numbers[key] = self._evaluate(function, parse_arithmetic(text))
+        return self._known_numbers[key]
 
-    def _evaluate(self, function: Function, node: ast.expr) -> int | None:
-        if isinstance(node, ast.Constant):
-            return node.value if type(node.value) is int else None
-        if isinstance(node, ast.Name):
-            meaning = self.meaning(function, node.id)
-            return self.number(*meaning) if meaning else None
-        if isinstance(node, ast.BinOp) and type(node.op) in _ARITHMETIC:
-            left, right = (self._evaluate(function, each) for each in (node.left, node.right))
-            if left is not None and right is not None:
-                return _ARITHMETIC[type(node.op)](left, right)
-        if isinstance(node, ast.Call) and ast.unparse(node.func) == "tl.constexpr" and node.args:
-            return self._evaluate(function, node.args[0])
+    def numbers(self, function: Function, expressions: Iterable[str]) -> tuple[int, ...]:
+        """The values of several sizes, or nothing unless the source fixes all of them."""
+        values = [self.number(function, each) for each in expressions]
+        return tuple(filter(None, values)) if all(values) else ()
+
+    def _evaluate(self, function: Function, node: ast.expr | None) -> int | None:
+        match node:
+            case ast.Constant(value=value) if type(value) is int:
+                return value
+            case ast.Name(id=name):
+                meaning = self.meaning(function, name)
+                return self.number(*meaning) if meaning else None
+            case ast.BinOp(op=op) if type(op) in _ARITHMETIC:
+                left = self._evaluate(function, node.left)
+                right = self._evaluate(function, node.right)
+                if left is not None and right is not None:
+                    return _ARITHMETIC[type(op)](left, right)
+            case ast.Call(args=[argument, *_]) if ast.unparse(node.func) == "tl.constexpr":
+                return self._evaluate(function, argument)
         return None
 
     def sources_of(self, function: Function, expression: str) -> str:
         """The expression, followed by all that was assigned to the names it depends on."""
-        seen: set[tuple[Function, str]] = set()
+        followed: set[tuple[Function, str]] = set()
         texts = []
-        pending = [(function, expression, 0)]
+        pending = [(ScopedExpression(function, expression), 0)]
         while pending:
-            scope, text, depth = pending.pop()
+            (scope, text), depth = pending.pop()
             texts.append(text)
-            for name in names_in(text) if depth < _DEPTH_LIMIT else ():
-                if (scope, name) not in seen:
-                    seen.add((scope, name))
-                    pending += ((*each, depth + 1) for each in self._origins(scope, name))
+            if depth >= _DEPTH_LIMIT:
+                continue
+            for name in names_in(text):
+                if (scope, name) not in followed:
+                    followed.add((scope, name))
+                    pending += ((each, depth + 1) for each in self._origins(scope, name))
         return " ; ".join(texts)
 
-    @cached_property
-    def _origins(self) -> Callable[[Function, str], list[tuple[Function, str]]]:
-        @cache
-        def origins(scope: Function, name: str) -> list[tuple[Function, str]]:
-            own = [each.value for each in self.assignments(scope, name)] + loop_starts(scope, name)
-            given = [] if scope in self.kernels else self.arguments(scope, name)
-            return [*((scope, each) for each in own), *given]
-
-        return origins
+    def _origins(self, scope: Function, name: str) -> list[ScopedExpression]:
+        """All that a name is ever set to on the device."""
+        if (scope, name) not in self._known_origins:
+            texts = [each.value for each in self.assignments(scope, name)]
+            origins = [ScopedExpression(scope, each) for each in texts + loop_starts(scope, name)]
+            if scope not in self.kernels:
+                origins += self.arguments(scope, name)
+            self._known_origins[scope, name] = origins
+        return self._known_origins[scope, name]
 
     def shape_of(self, function: Function, layout: str) -> tuple[Function, tuple[str, ...]]:
         """The extents of a CuTe layout, followed back through arguments and aliases."""
         for _ in range(_DEPTH_LIMIT):
-            if shape := re.search(r"make_shape\(((?:[^()<>]|<[^<>]*>)*)\)", layout):
+            if shape := _CUTE_SHAPE.search(layout):
                 return function, tuple(each.strip() for each in shape[1].split(","))
             name = re.sub(r"^decltype\(|\)$|\{\}$", "", layout)
-            if not (meaning := self.meaning(function, name)):
+            meaning = self.meaning(function, name)
+            if meaning is None:
                 break
             function, layout = meaning
         return function, ()
@@ -212,27 +238,37 @@ class CallGraph:
     def search(self, pattern: str) -> list[tuple[Span, re.Match[str]]]:
         """Each match in the code that the entry reaches, with its line."""
         found = []
-        for file, code in self._live_code:
+        for file, code in self._reached_code:
             for match in re.finditer(pattern, code):
                 row = code.count("\n", 0, match.start()) + 1
                 found.append((Span(file, row, row), match))
         return found
 
     @cached_property
-    def _live_code(self) -> list[tuple[str, str]]:
+    def _reached_code(self) -> list[tuple[str, str]]:
+        """Each file's name and code, with the lines that the entry does not reach left empty."""
         found = []
-        reached: tuple[Function | Definition, ...] = (*self.functions, *self.definitions)
+        reached: set[Function | Definition] = {*self.functions, *self.definitions}
         for module in self.modules:
-            own = {id(each) for each in (*module.functions, *module.definitions)}
-            rows = {row for each in reached if id(each) in own for row in each.span.lines}
-            lines = enumerate(module.customary_code.split("\n"), 1)
+            own = reached.intersection([*module.functions, *module.definitions])
+            rows = {row for each in own for row in each.span.lines}
             if rows:
-                found.append((module.file, "\n".join(x * (row in rows) for row, x in lines)))
+                lines = enumerate(module.customary_code.split("\n"), 1)
+                code = "\n".join(line if row in rows else "" for row, line in lines)
+                found.append((module.file, code))
         return found
 
     @cached_property
-    def _numbers(self) -> dict[tuple[Function, str], int | None]:
+    def _known_numbers(self) -> dict[tuple[Function, str], int | None]:
         return {}
+
+    @cached_property
+    def _known_origins(self) -> dict[tuple[Function, str], list[ScopedExpression]]:
+        return {}
+
+    @cached_property
+    def _launchers(self) -> set[Function]:
+        return launchers_among(self.functions)
 
     @cached_property
     def _by_name(self) -> Mapping[str, list[Function]]:
@@ -262,19 +298,38 @@ class CallGraph:
         return found
 
 
+def _assigned_meaning(
+    function: Function, name: str, assigned: list[Statement]
+) -> ScopedExpression | None:
+    """The value of a local scalar that is only ever set to one expression."""
+    first = assigned[0]
+    is_scalar = len(first.targets) == 1 and first.operator == "=" and not first.extents
+    has_one_value = all(each.value == first.value for each in assigned)
+    is_parameter = any(each.name == name for each in function.parameters)
+    if is_scalar and has_one_value and not is_parameter:
+        return ScopedExpression(function, first.value)
+    return None
+
+
 def loop_starts(function: Function, name: str) -> list[str]:
     """The first values of a loop's variable."""
     loops = (each.range for each in walk(function.body) if each.range)
     return [each.start for each in loops if each.variable == name]
 
 
-def _launchers(functions: Iterable[Function]) -> set[Function]:
-    """C++ that launches a kernel, at any remove. Device code never means it, whatever its name."""
+def launchers_among(functions: Iterable[Function]) -> set[Function]:
+    """The C++ that launches a kernel, at any remove. Device code never means it by a name."""
     hosts = [each for each in functions if each.side is FunctionKind.HOST and not each.is_python]
-    found = {x for x in hosts if any(call.launch for y in walk(x.body) for call in y.calls)}
-    while more := {x for x in hosts if any(y.name in x.mentions for y in found)} - found:
-        found |= more
-    return found
+    launchers = [host for host in hosts if _launches_directly(host)]
+    for known in launchers:
+        launchers += (
+            host for host in hosts if known.name in host.mentions and host not in launchers
+        )
+    return set(launchers)
+
+
+def _launches_directly(function: Function) -> bool:
+    return any(call.launch for statement in walk(function.body) for call in statement.calls)
 
 
 def _bind(parameters: Iterable[Parameter], arguments: Iterable[str]) -> dict[str, str]:
@@ -283,111 +338,6 @@ def _bind(parameters: Iterable[Parameter], arguments: Iterable[str]) -> dict[str
     return {each.name: given for each, given in zip(parameters, arguments, strict=False)}
 
 
-def read_program(sources: Mapping[str, str], entry_file: str, name: str) -> CallGraph:
-    modules = tuple(_modules(sources, entry_file))
-    index: dict[str, list[Function | Definition]] = defaultdict(list)
-    for module in modules:
-        for definition in module.definitions:
-            index[definition.name].append(definition)
-        for function in module.functions:
-            index[function.name].append(function)
-            if function.is_python and function.name in _ENTRY_METHODS:
-                index[function.owner].append(function)
-    named = _entries(index[name], name, entry_file, sources.get(entry_file, ""))
-    # Of a launcher's overloads, the first that reaches a kernel: their constants differ.
-    overloads = [_reach([each], index) for each in named if not each.is_python]
-    launching = (each for each in overloads if any(map(_is_kernel, each)))
-    reached = next(launching, None) or _reach(named, index)
-    functions = tuple(each for each in reached if isinstance(each, Function))
-    if not functions:
-        known = [x.name for each in modules if each.file == entry_file for x in each.functions]
-        raise InputError(
-            tr(
-                "{path} defines no function {name}. It has: {known}.",
-                path=entry_file,
-                name=name,
-                known=", ".join(dict.fromkeys(known)) or tr("none"),
-            )
-        )
-    definitions = tuple(each for each in reached if isinstance(each, Definition))
-    entry = next((each for each in functions if each.name != "__init__"), functions[0])
-    return CallGraph(entry, functions, definitions, modules)
-
-
-def _entries(
-    named: list[Function | Definition], name: str, file: str, text: str
-) -> list[Function | Definition]:
-    """Those in `file`. Else it imports or includes them, most likely from a file that it names."""
-    free = [x for x in named if isinstance(x, Definition) or x.owner in ("", name)]
-    near = [x for x in free if PurePosixPath(x.span.file).stem in re.findall(r"\w+", text)]
-    return [each for each in named if each.span.file == file] or near or free
-
-
-def _is_kernel(named: Function | Definition) -> bool:
-    return isinstance(named, Function) and named.side is FunctionKind.KERNEL
-
-
-def _reach(
-    start: list[Function | Definition], index: Mapping[str, list[Function | Definition]]
-) -> list[Function | Definition]:
-    reached = list(start)
-    launchers = _launchers(x for each in index.values() for x in each if isinstance(x, Function))
-    for each in reached:
-        for mention in each.mentions:
-            known = index.get(mention.lstrip("."), [])
-            if mention == each.name:
-                known = [x for x in known if each in launchers and _is_kernel(x)]
-            elif isinstance(each, Function) and not each.is_python and each not in launchers:
-                known = [x for x in known if x not in launchers]
-            reached += (found for found in _meant(each, mention, known) if found not in reached)
-    return reached
-
-
-def _meant(
-    user: Function | Definition, mention: str, candidates: list[Function | Definition]
-) -> list[Function | Definition]:
-    """Those of one name that `user` can mean. Its own file's come before any other's."""
-    owner = user.owner if isinstance(user, Function) else ""
-    if user.is_python:
-        candidates = [
-            x for x in candidates if not isinstance(x, Function) or x.is_visible_from(user.span)
-        ]
-        is_attribute = mention.startswith(".")
-        candidates = [
-            each
-            for each in candidates
-            if (is_attribute or each.is_python)
-            and (
-                not isinstance(each, Function)
-                or not (each.is_python and each.owner)
-                or each.owner in (mention, owner if is_attribute else None)
-            )
-            and not (is_attribute and each is user)
-        ]
-    else:
-        candidates = [each for each in candidates if not each.is_python]
-    return [each for each in candidates if each.span.file == user.span.file] or candidates
-
-
-def _modules(sources: Mapping[str, str], entry_file: str) -> Iterator[SourceFile]:
-    for file, raw in sources.items():
-        text = plain_text(raw)
-        if file.lower().endswith(_CPP_SUFFIXES):
-            yield read_cuda(file, text)
-        elif file.endswith(".py"):
-            try:
-                module, cuda = read_python(file, text)
-            except InputError:
-                if file == entry_file:
-                    raise
-                continue
-            yield module
-            if cuda:
-                yield read_cuda(file, cuda)
-        elif file == entry_file:
-            raise InputError(tr("{path} is named like neither Python nor CUDA source.", path=file))
-
-
 def plain_text(source: str) -> str:
-    """With `\\n` for every line ending, and without a byte order mark."""
+    """A file's text with `\\n` for every line ending, and without a byte order mark."""
     return re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff"))

@@ -3,101 +3,128 @@
 import re
 from collections.abc import Iterator
 
-from ktui.source.anatomy.actions import ActionKind, Space
+from ktui.source.anatomy.actions import Action, ActionKind, Space
 from ktui.source.anatomy.body import BLOCK_ID, GRID_SIZE, THREAD_ID, spans
-from ktui.source.anatomy.found_techniques import FoundTechnique, finding
+from ktui.source.anatomy.found_techniques import FoundTechnique, found_at
 from ktui.source.anatomy.launch_config import tuning_source
 from ktui.source.anatomy.survey import Survey
-from ktui.source.anatomy.syntax import Shape, Span, names_in
+from ktui.source.anatomy.syntax import Shape, Span, distinct, names_in
+
+_LOGICAL_OPERATORS = ("not", "and", "or")
+_ACTIONS_CITED = 2
+_FLAGS_QUOTED = 5
 
 
 def striding(kernel: Survey) -> Iterator[FoundTechnique]:
-    for loop in kernel.all:
+    """Find loops in which a block or a thread takes one piece of work after another."""
+    for loop in kernel.loops:
         bounds = loop.statement.range
-        if not bounds and kernel.is_tile_loop(loop):
-            yield finding("persistent-kernel", spans([loop]), loop=loop.statement.text)
-        if not bounds or not kernel.depends(loop, GRID_SIZE, bounds.step):
+        if bounds is None:
+            if kernel.is_tile_loop(loop):
+                yield found_at("persistent-kernel", spans([loop]), loop=loop.statement.text)
             continue
-        if kernel.depends(loop, BLOCK_ID, bounds.start):
+        steps_by_grid = kernel.depends(loop, GRID_SIZE, bounds.step)
+        if steps_by_grid and kernel.depends(loop, BLOCK_ID, bounds.start):
             by_thread = kernel.depends(loop, THREAD_ID, bounds.start)
             technique = "grid-stride-loop" if by_thread else "persistent-kernel"
-            yield finding(technique, spans([loop]), index=bounds.variable, step=bounds.step)
+            yield found_at(technique, spans([loop]), index=bounds.variable, step=bounds.step)
 
 
 def grouped_order(kernel: Survey) -> Iterator[FoundTechnique]:
-    """A block id that is split into a group and a place in it, with a shorter last group."""
-    for step in kernel.matching(r"\bmin(?:imum)?\("):
-        size = step.statement.target
-        users = kernel.matching(rf"(?:%|/) {size}\b") if size else []
-        if len(users) >= 2 and kernel.depends(users[0], BLOCK_ID):
-            group = [x for x in names_in(step.statement.value) if x in kernel.settings]
-            yield finding(
+    """Find a block id that is split into a group and a place in it, with a shorter last group."""
+    for action in kernel.matching(r"\bmin(?:imum)?\("):
+        group_size = action.statement.target
+        splits = kernel.matching(rf"(?:%|/) {group_size}\b") if group_size else []
+        if len(splits) >= 2 and kernel.depends(splits[0], BLOCK_ID):
+            names = names_in(action.statement.value)
+            constants = [name for name in names if name in kernel.settings]
+            yield found_at(
                 "block-swizzle",
-                spans([step, *users]),
-                group=group and kernel.spelt(group[0]),
-                tile=tuple(dict.fromkeys(each.statement.target for each in users)),
+                spans([action, *splits]),
+                group=kernel.spelt(constants[0]) if constants else None,
+                tile=distinct(each.statement.target for each in splits),
             )
 
 
 def specialised_warps(kernel: Survey) -> Iterator[FoundTechnique]:
+    """Find warps that only load, beside warps that only compute."""
     if kernel.roles:
-        branch, loads, computes = kernel.roles
-        copies = [each for each in loads if each.reads(Space.GLOBAL)]
-        products = [each for each in kernel.products if each in computes]
-        where = spans([branch, *copies[:2], *products[:2]])
-        yield finding("warp-specialisation", where, test=branch.statement.value)
-    if barriers := kernel.program.search(r"\bCluster(?:Transaction)?Barrier\b"):
-        uses = [
-            x
-            for x in kernel.matching(r"arrive\w*\(.+\)|wait\(.+\)")
-            if x.role is ActionKind.BARRIER
-        ]
-        yield finding("split-barriers", spans(uses) or [barriers[0][0]])
+        branch, producers, consumers = kernel.roles
+        copies = [each for each in producers if each.reads(Space.GLOBAL)]
+        products = [each for each in kernel.products if each in consumers]
+        where = spans([branch, *copies[:_ACTIONS_CITED], *products[:_ACTIONS_CITED]])
+        yield found_at("warp-specialisation", where, test=branch.statement.value)
+
+
+def cluster_barriers(kernel: Survey) -> Iterator[FoundTechnique]:
+    """Find CUTLASS's barriers, at which a thread arrives in one place and waits in another."""
+    if types := kernel.program.search(r"\bCluster(?:Transaction)?Barrier\b"):
+        first_mention, _ = types[0]
+        barriers = (each for each in kernel.all if each.role is ActionKind.BARRIER)
+        uses = kernel.matching(r"arrive\w*\(.+\)|wait\(.+\)", barriers)
+        yield found_at("split-barriers", spans(uses) or [first_mention])
 
 
 def tuning(kernel: Survey) -> Iterator[FoundTechnique]:
-    tuner = next((x for x in kernel.kernel.decorators if x.short_name == "autotune"), None)
-    if tuner:
-        header, source = kernel.kernel.header, tuning_source(kernel)
-        yield finding(
-            "autotuning",
-            [Span(header.file, header.first, header.first)],
-            key=tuple(re.findall(r"'(\w+)'", tuner.keywords.get("key", ""))),
-            knobs=tuple(each.name for each in kernel.settings.values() if each.is_tuned),
-            count=not re.search(r"\b(?:for|if) ", source) and source.count("Config("),
-        )
+    """Find Triton's autotuner, with what it varies and what makes it tune again."""
+    tuner, header = kernel.kernel.autotuner, kernel.kernel.header
+    if tuner is None:
+        return
+    source = tuning_source(kernel)
+    is_generated = re.search(r"\b(?:for|if) ", source)
+    yield found_at(
+        "autotuning",
+        [Span(header.file, header.first, header.first)],
+        key=tuple(re.findall(r"'(\w+)'", tuner.keywords.get("key", ""))),
+        knobs=tuple(each.name for each in kernel.settings.values() if each.is_tuned),
+        count=None if is_generated else source.count("Config("),
+    )
 
 
 def launch_options(kernel: Survey) -> Iterator[FoundTechnique]:
-    for technique, name in (("block-size", "num_warps"), ("pipeline-depth", "num_stages")):
-        setting = kernel.settings.get(name)
-        where = [span for span, _ in kernel.program.search(rf"\b{name}\s*=")]
-        is_idle = name == "num_stages" and not any(each.is_loop for each in kernel.all)
-        if setting and where and not is_idle and (name, setting.number) != ("num_stages", 1):
-            yield finding(technique, where, setting=setting.text, depth=setting.number)
+    """Find a chosen number of warps, and a number of stages that has a loop to pipeline."""
+    yield from _option(kernel, "block-size", "num_warps")
+    stages = kernel.settings.get("num_stages")
+    if stages and stages.number != 1 and kernel.loops:
+        yield from _option(kernel, "pipeline-depth", "num_stages")
+
+
+def _option(kernel: Survey, technique: str, name: str) -> Iterator[FoundTechnique]:
+    setting = kernel.settings.get(name)
+    where = [span for span, _ in kernel.program.search(rf"\b{name}\s*=")]
+    if setting and where:
+        yield found_at(technique, where, setting=setting.text, depth=setting.number)
 
 
 def compiled_branches(kernel: Survey) -> Iterator[FoundTechnique]:
-    branches = [
-        step
-        for step in kernel.all
-        if step.function.is_python and step.statement.shape is Shape.BRANCH
-        if (names := set(names_in(step.statement.value)) - {"not", "and", "or"})
-        if names <= {x.name for x in step.function.parameters if "constexpr" in x.type}
-    ]
+    """Find Triton branches that test only tl.constexpr parameters, and so cost nothing."""
+    branches = [each for each in kernel.all if _is_compiled_away(each)]
     if branches:
-        used = (x for step in branches for x in names_in(step.statement.value))
-        flags = (x for x in used if x not in ("not", "and", "or"))
-        yield finding("specialisation", spans(branches), flags=tuple(dict.fromkeys(flags))[:5])
+        flags = distinct(name for branch in branches for name in _tested_names(branch))
+        yield found_at("specialisation", spans(branches), flags=flags[:_FLAGS_QUOTED])
+
+
+def _is_compiled_away(action: Action) -> bool:
+    if not action.function.is_python or action.statement.shape is not Shape.BRANCH:
+        return False
+    constants = {each.name for each in action.function.parameters if each.is_constexpr}
+    tested = _tested_names(action)
+    return bool(tested) and constants.issuperset(tested)
+
+
+def _tested_names(branch: Action) -> list[str]:
+    return [name for name in names_in(branch.statement.value) if name not in _LOGICAL_OPERATORS]
 
 
 def unrolling(kernel: Survey) -> Iterator[FoundTechnique]:
+    """Find CuTe's mark for a loop to unroll."""
     if marks := kernel.program.search(r"\bCUTE_UNROLL\b"):
-        yield finding("loop-unrolling", (span for span, _ in marks), sign="CUTE_UNROLL")
+        yield found_at("loop-unrolling", (span for span, _ in marks), sign="CUTE_UNROLL")
 
 
 DETECTORS = (
     specialised_warps,
+    cluster_barriers,
     striding,
     grouped_order,
     tuning,

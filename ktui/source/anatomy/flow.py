@@ -7,9 +7,9 @@ from itertools import takewhile
 
 from ktui.source.anatomy.actions import Action, Space, Storage
 from ktui.source.anatomy.body import Body
-from ktui.source.anatomy.syntax import Span, split_arguments
+from ktui.source.anatomy.syntax import Span, distinct, split_arguments
 
-_BYTES = (
+_ITEM_BYTES = (
     (re.compile(r"\b(?:float4|u?int4|double2)\b"), 16),
     (re.compile(r"\b(?:double|float2|u?int64_t)\b"), 8),
     (re.compile(r"\b(?:float|int|unsigned|uint|u?int32_t|(?:__)?half2)\b"), 4),
@@ -21,6 +21,8 @@ _BLOCK_BARRIER = re.compile(r"__syncthreads\(|\bsync\(\w*\)")
 
 @dataclass(frozen=True)
 class DataBuffer:
+    """An array that a kernel uses, with its type and shape as written."""
+
     place: Storage
     type: str
     shape: str
@@ -30,6 +32,11 @@ class DataBuffer:
     is_read: bool
     is_written: bool
     span: Span
+
+    @property
+    def label(self) -> str:
+        """Its name and shape, such as `tile[BM][BK]`."""
+        return self.place.name + self.shape
 
 
 @dataclass(frozen=True)
@@ -44,20 +51,29 @@ class Guard:
 
 
 def read_buffers(body: Body) -> tuple[DataBuffer, ...]:
-    read = {move.source for step in body.all for move in step.moves}
-    written = {move.target for step in body.all for move in step.moves}
+    """Read the arrays that a kernel uses: global ones first, in the order of its parameters."""
+    moves = [move for action in body.all for move in action.moves]
+    sources, targets = {move.source for move in moves}, {move.target for move in moves}
+    used = [place for move in moves for place in (move.source, move.target)]
+    types = {each.name: _plain_type(each.type) for each in body.kernel.parameters}
+    parameters = [Storage(Space.GLOBAL, name) for name in types]
     found: dict[Storage, DataBuffer] = {}
-    types = {each.name: each.type for each in body.kernel.parameters}
-    used = [place for step in body.all for x in step.moves for place in (x.source, x.target)]
-    for place in (*(Storage(Space.GLOBAL, name) for name in types), *used):
+    for place in (*parameters, *used):
         if place.space is Space.GLOBAL and place.name and place in used:
-            kind = _plain_type(types.get(place.name, ""))
-            uses = (place in read, place in written)
-            found[place] = DataBuffer(place, kind, "", (), None, *uses, body.kernel.header)
-    for step in body.all:
-        own = step.declares
+            found[place] = DataBuffer(
+                place,
+                type=types.get(place.name, ""),
+                shape="",
+                sizes=(),
+                size_bytes=None,
+                is_read=place in sources,
+                is_written=place in targets,
+                span=body.kernel.header,
+            )
+    for action in body.all:
+        own = action.declares
         if own and own not in found and (own in used or own.name in body.carried):
-            found[own] = _declared(body, step, own, own in read, own in written)
+            found[own] = _declared(body, action, own, own in sources, own in targets)
     return tuple(found.values())
 
 
@@ -66,50 +82,58 @@ def _plain_type(declared: str) -> str:
 
 
 def _declared(
-    body: Body, step: Action, place: Storage, is_read: bool, is_written: bool
+    body: Body, action: Action, place: Storage, is_read: bool, is_written: bool
 ) -> DataBuffer:
-    statement, function = step.statement, step.function
-    extents = statement.extents
-    shape = "".join(f"[{each}]" for each in extents)
-    kind = _plain_type(statement.declared)
+    statement = action.statement
     if "make_smem_ptr" in statement.value:
         layout = split_arguments(statement.value.removeprefix("make_tensor"))[-1]
-        function, extents = body.program.shape_of(function, layout)
-        shape, kind = f"({', '.join(extents)})" * bool(extents), ""
-    elif not extents and (member := re.search(r"(?:\.|->)(\w+)$", statement.value)):
-        # A pointer to an array in the struct that lays out dynamic shared memory.
-        for _, found in body.program.search(rf"\b{member[1]}\s*\[([^\]]+)\]\s*;")[:1]:
-            extents, shape = (found[1],), f"[{found[1]}]"
-    numbers = [body.program.number(function, each) for each in extents]
-    sizes = tuple(filter(None, numbers)) if all(numbers) else ()
-    width = next((size for sign, size in _BYTES if sign.search(kind) and "<" not in kind), None)
-    total = width * math.prod(sizes) if width and sizes else None
-    kind = "" if kind in ("Tensor", "auto") else kind
-    return DataBuffer(place, kind, shape, sizes, total, is_read, is_written, statement.span)
+        scope, extents = body.program.shape_of(action.function, layout)
+        shape = f"({', '.join(extents)})" if extents else ""
+        item_type = ""
+    else:
+        scope, extents = action.function, statement.extents or _member_extents(body, action)
+        shape = "".join(f"[{each}]" for each in extents)
+        item_type = _plain_type(statement.declared)
+    if item_type in ("Tensor", "auto"):
+        item_type = ""
+    sizes = body.program.numbers(scope, extents)
+    item_bytes = _item_bytes(item_type)
+    size_bytes = item_bytes * math.prod(sizes) if item_bytes and sizes else None
+    return DataBuffer(
+        place, item_type, shape, sizes, size_bytes, is_read, is_written, statement.span
+    )
+
+
+def _member_extents(body: Body, pointer: Action) -> tuple[str, ...]:
+    """The length of the array that a pointer is set to, in a struct of dynamic shared memory."""
+    member = re.search(r"(?:\.|->)(\w+)$", pointer.statement.value)
+    if member is None:
+        return ()
+    declarations = body.program.search(rf"\b{member[1]}\s*\[(?P<length>[^\]]+)\]\s*;")
+    return tuple(match["length"] for _, match in declarations[:1])
+
+
+def _item_bytes(item_type: str) -> int | None:
+    if "<" in item_type:
+        return None  # A template's size is not that of its argument.
+    return next((size for sign, size in _ITEM_BYTES if sign.search(item_type)), None)
 
 
 def read_guards(body: Body) -> tuple[Guard, ...]:
-    return tuple(_guard(body, step) for step in body.all if _is_block_barrier(step))
+    """Read each block-wide barrier of a kernel, with what it keeps in order."""
+    return tuple(_guard(body, action) for action in body.all if _is_block_barrier(action))
 
 
-def _is_block_barrier(step: Action) -> bool:
-    return bool(_BLOCK_BARRIER.search(step.statement.text)) and not step.body
+def _is_block_barrier(action: Action) -> bool:
+    return bool(_BLOCK_BARRIER.search(action.statement.text)) and not action.body
 
 
 def _guard(body: Body, barrier: Action) -> Guard:
-    at = body.all.index(barrier)
-    loop = next((x for x in body.all[at::-1] if x.statement in barrier.loops[-1:]), None)
-    earlier, later = [body.all[:at][::-1]], [body.all[at + 1 :]]
-    if loop:
-        # Around the loop's back edge, too.
-        inner = loop.inner
-        cycle = inner[inner.index(barrier) + 1 :] + inner[: inner.index(barrier)]
-        earlier.append(cycle[::-1])
-        later.append(cycle)
-    before, after = (
-        [x for path in paths for x in takewhile(lambda each: not _is_block_barrier(each), path)]
-        for paths in (earlier, later)
-    )
+    place = body.all.index(barrier)
+    earlier, later = body.all[:place], body.all[place + 1 :]
+    cycle = _round_the_loop(barrier, earlier)
+    before = _up_to_barrier(earlier[::-1]) + _up_to_barrier(cycle[::-1])
+    after = _up_to_barrier(later) + _up_to_barrier(cycle)
     publishes = set(written(before, Space.SHARED)) & set(read(after, Space.SHARED))
     protects = set(read(before, Space.SHARED)) & set(written(after, Space.SHARED))
     names = written(body.all, Space.SHARED)
@@ -120,9 +144,27 @@ def _guard(body: Body, barrier: Action) -> Guard:
     )
 
 
-def read(steps: list[Action], space: Space) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(x.name for step in steps for x in step.reads(space) if x.name))
+def _round_the_loop(barrier: Action, earlier: list[Action]) -> list[Action]:
+    """What runs from a barrier until its innermost loop comes back to it."""
+    if not barrier.loops:
+        return []
+    loop = next(each for each in reversed(earlier) if each.statement is barrier.loops[-1])
+    inner = loop.inner
+    place = inner.index(barrier)
+    return inner[place + 1 :] + inner[:place]
 
 
-def written(steps: list[Action], space: Space) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(x.name for step in steps for x in step.writes(space) if x.name))
+def _up_to_barrier(path: list[Action]) -> list[Action]:
+    return list(takewhile(lambda each: not _is_block_barrier(each), path))
+
+
+def read(actions: list[Action], space: Space) -> tuple[str, ...]:
+    """The names of the arrays in `space` that these actions read."""
+    places = [place for action in actions for place in action.reads(space)]
+    return distinct(place.name for place in places if place.name)
+
+
+def written(actions: list[Action], space: Space) -> tuple[str, ...]:
+    """The names of the arrays in `space` that these actions write."""
+    places = [place for action in actions for place in action.writes(space)]
+    return distinct(place.name for place in places if place.name)

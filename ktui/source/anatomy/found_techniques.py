@@ -11,6 +11,8 @@ Fact = str | int | tuple[str, ...]
 
 @dataclass(frozen=True)
 class FoundTechnique:
+    """A technique of the catalogue, by its id, and the lines that show it."""
+
     technique: str
     file: str
     lines: tuple[int, ...]
@@ -18,9 +20,13 @@ class FoundTechnique:
     """Names and constants from the source, for a lesson to quote."""
 
 
-def finding(technique: str, spans: Iterable[Span], **facts: object) -> FoundTechnique:
-    """A finding in the file of the first span. Facts that are unknown or empty are left out."""
+def found_at(technique: str, spans: Iterable[Span], **facts: Fact | None) -> FoundTechnique:
+    """Record a technique at those `spans` that lie in the file of the first.
+
+    Facts that are unknown, empty or false are left out.
+    """
     spans = list(spans)
-    lines = {line for each in spans if each.file == spans[0].file for line in each.lines}
-    known = {name: x for name, x in facts.items() if x and isinstance(x, str | int | tuple)}
-    return FoundTechnique(technique, spans[0].file, tuple(sorted(lines)), known)
+    file = spans[0].file
+    lines = {line for span in spans if span.file == file for line in span.lines}
+    known = {name: fact for name, fact in facts.items() if fact}
+    return FoundTechnique(technique, file, tuple(sorted(lines)), known)

@@ -2,54 +2,83 @@
 
 import ast
 import math
-from contextlib import suppress
 
 from ktui.source.anatomy.body import THREAD_ID
 from ktui.source.anatomy.call_graph import CallGraph, loop_starts
-from ktui.source.anatomy.syntax import Function
+from ktui.source.anatomy.syntax import Function, parse_arithmetic
 
 FAR = math.inf
 """A stride that is a multiple of a run-time size, such as a row's length."""
 _DEPTH_LIMIT = 8
 
 
-class _Unknown(Exception):
-    pass
+class _TooInvolved(Exception):
+    """The index is more than sums and products of thread ids."""
 
 
 def lane_stride(program: CallGraph, function: Function, index: str) -> float | None:
-    """In elements, from `threadIdx.x` to the next. None where the index is too involved to tell."""
-    with suppress(_Unknown):
-        *outer, last = (_stride(program, function, each, 0) for each in index.split("]["))
-        return FAR if any(outer) else last
-    return None
+    """The distance in elements from one `threadIdx.x` to the next, or None if that is unknown.
+
+    `index` is what stands in the brackets: `i` of `x[i]`, and `row][column` of `x[row][column]`.
+    """
+    try:
+        strides = [_stride(program, function, axis, depth=0) for axis in index.split("][")]
+    except _TooInvolved:
+        return None
+    *outer_axes, last_axis = strides
+    # A step along any axis but the last passes at least a whole row.
+    return FAR if any(outer_axes) else last_axis
 
 
 def _stride(program: CallGraph, function: Function, expression: str, depth: int) -> float:
+    """How much an expression grows from one lane to the next. `depth` counts the names followed."""
     if not THREAD_ID.search(program.sources_of(function, expression)):
         return 0
-    try:
-        node = ast.parse(expression.strip(), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError):
-        raise _Unknown from None
-    if isinstance(node, ast.Attribute) and expression.strip("() ").startswith("threadIdx."):
-        return node.attr == "x"
-    if isinstance(node, ast.Name) and depth < _DEPTH_LIMIT:
-        meaning = program.meaning(function, node.id)
-        starts = ((function, each) for each in loop_starts(function, node.id))
-        if origin := meaning or next(starts, None):
-            return _stride(program, *origin, depth + 1)
-    if not isinstance(node, ast.BinOp):
-        raise _Unknown
-    texts = [ast.unparse(node.left), ast.unparse(node.right)]
-    left, right = (_stride(program, function, each, depth) for each in texts)
-    if isinstance(node.op, ast.Add | ast.Sub):
-        return left + right
-    if isinstance(node.op, ast.Mult) and not (left and right):
-        factor = program.number(function, texts[bool(left)])
-        return (left or right) and (left or right) * (FAR if factor is None else factor)
-    if isinstance(node.op, ast.Mod | ast.BitAnd) and not right:
-        return left
-    if isinstance(node.op, ast.Div | ast.RShift) and not right and left <= 1:
+    match parse_arithmetic(expression):
+        case ast.Attribute(attr=axis) if expression.strip("() ").startswith("threadIdx."):
+            # The lanes of a warp differ in x, and share y and z.
+            return 1 if axis == "x" else 0
+        case ast.Name(id=name) if depth < _DEPTH_LIMIT:
+            scope, definition = _definition(program, function, name)
+            return _stride(program, scope, definition, depth + 1)
+        case ast.BinOp() as operation:
+            return _operation_stride(program, function, operation, depth)
+    raise _TooInvolved
+
+
+def _definition(program: CallGraph, function: Function, name: str) -> tuple[Function, str]:
+    """What a name stands for. A loop's variable keeps the stride that it starts with."""
+    if meaning := program.meaning(function, name):
+        return meaning
+    if starts := loop_starts(function, name):
+        return function, starts[0]
+    raise _TooInvolved
+
+
+def _operation_stride(
+    program: CallGraph, function: Function, operation: ast.BinOp, depth: int
+) -> float:
+    left, right = ast.unparse(operation.left), ast.unparse(operation.right)
+    left_stride = _stride(program, function, left, depth)
+    right_stride = _stride(program, function, right, depth)
+    match operation.op:
+        case ast.Add() | ast.Sub():
+            return left_stride + right_stride
+        case ast.Mult() if right_stride == 0:
+            return _scaled(left_stride, program.number(function, right))
+        case ast.Mult() if left_stride == 0:
+            return _scaled(right_stride, program.number(function, left))
+        case ast.Mod() | ast.BitAnd() if right_stride == 0:
+            # Wrapping round leaves most neighbours as far apart as they were.
+            return left_stride
+        case ast.Div() | ast.RShift() if right_stride == 0 and left_stride <= 1:
+            # Most neighbours get the same quotient.
+            return 0
+    raise _TooInvolved
+
+
+def _scaled(stride: float, factor: int | None) -> float:
+    """A stride times a factor that all lanes share. None is a factor known only at run time."""
+    if stride == 0:
         return 0
-    raise _Unknown
+    return stride * (FAR if factor is None else factor)

@@ -2,16 +2,28 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from ktui.source.anatomy.body import Body
 from ktui.source.anatomy.call_graph import CallGraph, CallSite
-from ktui.source.anatomy.syntax import Function, Parameter, Span, names_in, split_arguments, walk
+from ktui.source.anatomy.syntax import (
+    Function,
+    Parameter,
+    Span,
+    distinct,
+    first_of,
+    names_in,
+    split_arguments,
+    walk,
+)
 
 WARP_SIZE = 32
 _TRITON_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
 _TRITON_DEFAULT_WARPS = 4
 _ATOM_THREADS = {"SM90_64": 128, "SM80_": 32, "SM75_": 32, "SM89_": 32, "SM70_": 8, "UniversalF": 1}
+_CUTE_SIZE = re.compile(r"\(?size\((?P<name>\w+)(?:\{\})?\)\)?")
+_ATOM_LAYOUT = re.compile(r"Layout<Shape ?<(?P<extents>[ _\d,]+)>")
 _TYPE_WORDS = ("class", "typename")
 _VALUE_WIDTH = 60
 
@@ -27,10 +39,12 @@ class Setting:
 
     @property
     def number(self) -> int | None:
+        """Its value, if it has only one and that is a number."""
         return int(self.values[0]) if len(self.values) == 1 and self.values[0].isdigit() else None
 
     @property
     def text(self) -> str:
+        """Its name and values, such as `BM = 128` or `BM ∈ {64, 128}`."""
         if len(self.values) > 1:
             return f"{self.name} ∈ {{{', '.join(self.values)}}}"
         return " = ".join((self.name, *self.values))
@@ -38,6 +52,8 @@ class Setting:
 
 @dataclass(frozen=True)
 class LaunchConfig:
+    """A kernel's first launch: its grid and block as written, and the threads of a block."""
+
     site: CallSite
     grid: str
     block: str
@@ -46,148 +62,201 @@ class LaunchConfig:
 
 
 def read_launch(body: Body, settings: dict[str, Setting]) -> LaunchConfig | None:
+    """Read the kernel's first launch. None if the entry reaches no launch of it."""
     program = body.program
-    site = next((each for each in program.sites(body.kernel) if each.call.launch), None)
-    if site is None:
+    launches = [each for each in program.sites(body.kernel) if each.call.launch]
+    if not launches:
         return None
-    host, given = site.caller, site.call.launch[:2]
-    if len(given) == 1 and not host.is_python:
-        given = tuple(split_arguments(_spelt_out(site, program, given[0]))[:2])
-    named = [each for name in given for each in program.assignments(host, name)]
-    earlier = [each for each in named if each.span.first <= site.statement.span.first]
-    grid, block, *_ = (*(_spelt_out(site, program, each) for each in given), "")
+    site = launches[0]
+    given = _grid_and_block(program, site)
+    grid = _spelt_out(program, site, given[0]) if given else ""
+    block = _spelt_out(program, site, given[1]) if len(given) > 1 else ""
     if body.kernel.is_python:
-        warps = settings["num_warps"].number if "num_warps" in settings else _TRITON_DEFAULT_WARPS
-        is_tuned = any(each.short_name == "autotune" for each in body.kernel.decorators)
-        is_hidden = ("**" in site.statement.text or is_tuned) and "num_warps" not in settings
-        threads = warps * WARP_SIZE if warps and not is_hidden else None
+        threads = _triton_threads(body.kernel, site, settings)
     else:
-        others = (x for x in program.sites(body.kernel) if x.call.launch[1:] and x is not site)
-        counts = {
-            _threads(program, x.caller, _spelt_out(x, program, x.call.launch[1])) for x in others
-        }
-        threads = _threads(program, host, block)
-        threads = threads if counts <= {threads} else None
-        if re.fullmatch(r"\([^,]*\)", block) and split_arguments(block) != [block]:
-            block = block[1:-1]
-    return LaunchConfig(
-        site, grid, block, threads, (*(x.span for x in earlier), site.statement.span)
-    )
+        threads = _cuda_threads(program, site.caller, block)
+        if any(count != threads for count in _thread_counts(program, launches[1:])):
+            threads = None
+        block = _without_brackets(block)
+    setups = [each.span for name in given for each in program.assignments_before(site, name)]
+    return LaunchConfig(site, grid, block, threads, (*setups, site.statement.span))
 
 
-def _spelt_out(site: CallSite, program: CallGraph, expression: str) -> str:
-    line = site.statement.span.first
-    earlier = [x for x in program.assignments(site.caller, expression) if x.span.first <= line]
+def _grid_and_block(program: CallGraph, site: CallSite) -> tuple[str, ...]:
+    """A launch's grid and block, as written. Triton's has only a grid."""
+    given = site.call.launch
+    if len(given) == 1 and not site.caller.is_python:
+        # CUTLASS takes both in one struct.
+        given = tuple(split_arguments(_spelt_out(program, site, given[0])))
+    return given[:2]
+
+
+def _spelt_out(program: CallGraph, site: CallSite, expression: str) -> str:
+    """What a variable holds at a launch, without `lambda meta:`, `dim3` and `meta['...']`."""
+    earlier = program.assignments_before(site, expression)
     text = earlier[-1].value if earlier else expression
     text = re.sub(r"^lambda \w+: |^dim3|\btriton\.", "", text)
     return re.sub(r"\w+\['(\w+)'\]", r"\1", text)
 
 
-def _threads(program: CallGraph, host: Function, block: str) -> int | None:
-    sizes = [program.number(host, each) for each in split_arguments(block)]
-    if sizes and all(sizes):
-        return math.prod(filter(None, sizes))
-    # In CuTe, the block is as large as the TiledMMA: threads of one atom times the atoms.
-    inner = re.fullmatch(r"\(?size\((\w+)(?:\{\})?\)\)?", block)
-    meaning = program.meaning(host, inner[1]) if inner else None
-    text = meaning[1] if meaning else ""
-    atom = next((count for name, count in _ATOM_THREADS.items() if name in text), None)
-    layout = re.search(r"Layout<Shape ?<([ _\d,]+)>", text)
-    if inner and atom is None:
-        scope, extents = program.shape_of(host, inner[1])
-        sizes = [program.number(scope, each) for each in extents]
-        return math.prod(filter(None, sizes)) if sizes and all(sizes) else None
-    if atom and (layout or "," not in re.sub(r"<.*>", "", text)):
-        return atom * math.prod(map(int, re.findall(r"\d+", layout[1] if layout else "")))
-    return None
+def _without_brackets(block: str) -> str:
+    """`256` of `(256)`. A block of several axes keeps its brackets."""
+    is_one_axis = re.fullmatch(r"\([^,]*\)", block) and split_arguments(block) != [block]
+    return block[1:-1] if is_one_axis else block
+
+
+def _triton_threads(kernel: Function, site: CallSite, settings: dict[str, Setting]) -> int | None:
+    if "num_warps" in settings:
+        warps = settings["num_warps"].number
+        return warps * WARP_SIZE if warps else None
+    may_be_set_unseen = "**" in site.statement.text or kernel.autotuner
+    return None if may_be_set_unseen else _TRITON_DEFAULT_WARPS * WARP_SIZE
+
+
+def _thread_counts(program: CallGraph, launches: list[CallSite]) -> Iterator[int | None]:
+    for site in launches:
+        if len(site.call.launch) > 1:
+            block = _spelt_out(program, site, site.call.launch[1])
+            yield _cuda_threads(program, site.caller, block)
+
+
+def _cuda_threads(program: CallGraph, host: Function, block: str) -> int | None:
+    if sizes := program.numbers(host, split_arguments(block)):
+        return math.prod(sizes)
+    sized = _CUTE_SIZE.fullmatch(block)
+    return _cute_threads(program, host, sized["name"]) if sized else None
+
+
+def _cute_threads(program: CallGraph, host: Function, name: str) -> int | None:
+    """The size of a layout of threads, or of a TiledMMA: one atom's threads times the atoms."""
+    meaning = program.meaning(host, name)
+    definition = meaning.expression if meaning else ""
+    per_atom = next((count for atom, count in _ATOM_THREADS.items() if atom in definition), None)
+    if per_atom is None:
+        sizes = program.numbers(*program.shape_of(host, name))
+        return math.prod(sizes) if sizes else None
+    if layout := _ATOM_LAYOUT.search(definition):
+        return per_atom * math.prod(map(int, re.findall(r"\d+", layout["extents"])))
+    is_one_atom = "," not in re.sub(r"<.*>", "", definition)
+    return per_atom if is_one_atom else None
 
 
 def read_settings(body: Body) -> dict[str, Setting]:
-    program, kernel = body.program, body.kernel
+    """Read the compile-time constants that a kernel uses, by name."""
+    found = [_setting(body, name) for name in _candidate_names(body)]
+    found += _cute_integers(body)
+    settings: dict[str, Setting] = {}
+    for setting in filter(None, found):
+        first = settings.get(setting.name, setting)
+        settings[setting.name] = replace(first, values=distinct(first.values + setting.values))
+    return settings
+
+
+def _candidate_names(body: Body) -> tuple[str, ...]:
+    kernel = body.kernel
     if kernel.is_python:
-        names = [each.name for each in kernel.parameters if "constexpr" in each.type]
+        names = [each.name for each in kernel.parameters if each.is_constexpr]
         names += _TRITON_OPTIONS
     else:
-        names = [x.name for x in kernel.templates if x.type not in _TYPE_WORDS]
-    names += (name for step in body.all for name in names_in(step.statement.text))
-    found = [_setting(body, name) for name in dict.fromkeys(names)]
-    for site in program.sites(kernel):
-        found += (
-            Setting(each.target, (str(number),), each.span)
-            for each in walk(site.caller.body)
-            if each.value.startswith("Int<") and (number := program.number(site.caller, each.value))
-        )
-    settings: dict[str, Setting] = {}
-    for each in filter(None, found):
-        first = settings.get(each.name, each)
-        values = tuple(dict.fromkeys((*first.values, *each.values)))
-        settings[each.name] = Setting(each.name, values, first.span, first.is_tuned)
-    return settings
+        names = _value_templates(kernel)
+    for action in body.all:
+        names += names_in(action.statement.text)
+    return distinct(names)
+
+
+def _value_templates(kernel: Function) -> list[str]:
+    return [each.name for each in kernel.templates if each.type not in _TYPE_WORDS]
+
+
+def _cute_integers(body: Body) -> Iterator[Setting]:
+    """Each `auto bM = Int<128>{}` of a launcher. They reach the kernel inside types."""
+    for site in body.program.sites(body.kernel):
+        for statement in walk(site.caller.body):
+            if statement.value.startswith("Int<") and (
+                number := body.program.number(site.caller, statement.value)
+            ):
+                yield Setting(statement.target, (str(number),), statement.span)
 
 
 def _setting(body: Body, name: str) -> Setting | None:
     program, kernel = body.program, body.kernel
-    declared = [x for x in (*kernel.templates, *kernel.parameters) if x.name == name]
-    is_template = any(x in kernel.templates and x.type not in _TYPE_WORDS for x in declared)
-    if is_template or name in _TRITON_OPTIONS or any("constexpr" in x.type for x in declared):
-        return _chosen_outside(body, name, declared)
-    number = None if declared else program.number(kernel, name)
+    parameters = [each for each in (*kernel.templates, *kernel.parameters) if each.name == name]
+    is_constexpr = any(each.is_constexpr for each in parameters)
+    if is_constexpr or name in _TRITON_OPTIONS or name in _value_templates(kernel):
+        return _chosen_outside(body, name, parameters)
+    number = None if parameters else program.number(kernel, name)
+    if number is None:
+        return None
     if assigned := program.assignments(kernel, name):
-        origins = [each.span for each in assigned if "const" in each.declared and number]
+        # A local zero is where something starts, and no size.
+        origins = [each.span for each in assigned if "const" in each.declared and number != 0]
     else:
         origins = [each.span for each in program.definitions if each.name == name]
-    return Setting(name, (str(number),), origins[0]) if origins and number is not None else None
+    return Setting(name, (str(number),), origins[0]) if origins else None
 
 
-def _chosen_outside(body: Body, name: str, declared: list[Parameter]) -> Setting | None:
-    """A constant that the launcher or the autotuner gives."""
+def _chosen_outside(body: Body, name: str, parameters: list[Parameter]) -> Setting | None:
+    """A constant that the autotuner, the launcher or a default gives."""
     program, kernel = body.program, body.kernel
-    if tuned := _tuned(body, name):
-        return Setting(name, tuned, _narrowed(program, kernel.header, name), is_tuned=True)
-    given = program.arguments(kernel, name)
-    values = [_value(program, *each) for each in given] or [x.default for x in declared]
-    span = program.sites(kernel)[0].statement.span if given else kernel.header
-    span = _narrowed(program, span, name)
-    if given:
-        host, text = given[0]
-        assigned = program.assignments(host, text) or program.assignments(host, name)
-        span = assigned[0].span if assigned else span
-    known = tuple(dict.fromkeys(each for each in values if each and each != name))
-    return Setting(name, known, span) if declared or given else None
+    if tuned := _tuned_values(body, name):
+        return Setting(name, tuned, _line_naming(program, kernel.header, name), is_tuned=True)
+    if given := program.arguments(kernel, name):
+        values = [_value(program, *each) for each in given]
+        host, argument = given[0]
+        if assigned := program.assignments(host, argument) or program.assignments(host, name):
+            span = assigned[0].span
+        else:
+            span = _line_naming(program, program.sites(kernel)[0].statement.span, name)
+    elif parameters:
+        values = [each.default for each in parameters]
+        span = _line_naming(program, kernel.header, name)
+    else:
+        return None
+    return Setting(name, distinct(value for value in values if value and value != name), span)
 
 
-def _narrowed(program: CallGraph, span: Span, name: str) -> Span:
+def _line_naming(program: CallGraph, span: Span, name: str) -> Span:
     """The line that names a constant, out of a long signature or call."""
-    found = (each for each, _ in program.search(rf"\b{name}\b"))
-    return next((x for x in found if x.file == span.file and x.first in span.lines), span)
+    for line, _ in program.search(rf"\b{name}\b"):
+        if line.file == span.file and line.first in span.lines:
+            return line
+    return span
 
 
 def _value(program: CallGraph, function: Function, expression: str) -> str:
     if (number := program.number(function, expression)) is not None:
         return str(number)
     meaning = program.meaning(function, expression)
-    text = (meaning[1] if meaning else expression).removeprefix("triton.")
+    text = (meaning.expression if meaning else expression).removeprefix("triton.")
     return text if len(text) <= _VALUE_WIDTH else expression[:_VALUE_WIDTH]
 
 
 def tuning_source(body: Body) -> str:
-    """The autotuner's configurations, wherever they are written."""
-    tuner = next((x for x in body.kernel.decorators if x.short_name == "autotune"), None)
-    texts = [tuner.keywords.get("configs", "".join(tuner.arguments[:1]))] if tuner else []
-    program, seen = body.program, set()
+    """The text of the autotuner's configurations, with the lists and functions that it names."""
+    tuner, program = body.kernel.autotuner, body.program
+    if tuner is None:
+        return ""
+    texts = [tuner.keywords.get("configs", first_of(tuner.arguments))]
+    followed = set()
     for text in texts:
-        for name in (each for each in names_in(text) if each not in seen):
-            seen.add(name)
+        for name in names_in(text):
+            if name in followed:
+                continue
+            followed.add(name)
             texts += (each.value for each in program.definitions if each.name == name)
             makers = (each for each in program.functions if each.name == name)
             texts += (statement.text for each in makers for statement in walk(each.body))
     return " ; ".join(texts)
 
 
-def _tuned(body: Body, name: str) -> tuple[str, ...]:
+def _tuned_values(body: Body, name: str) -> tuple[str, ...]:
+    """The values that configurations give a constant, directly or from a comprehension's list."""
     source = tuning_source(body)
-    values = []
+    values = set()
     for value in re.findall(rf"(?:'{name}': |\b{name}=)(\w+)", source):
-        listed = re.search(rf"\bfor {value} in ([^;]*?)(?: for |\]? ;|$)", source)
-        values += re.findall(r"\b\d+\b", listed[1]) if listed else [value]
-    return tuple(sorted(set(values), key=lambda each: (len(each), each)))
+        if listed := re.search(rf"\bfor {value} in ([^;]*?)(?: for |\]? ;|$)", source):
+            values.update(re.findall(r"\b\d+\b", listed[1]))
+        else:
+            values.add(value)
+    # Shorter first, which puts numbers in their order.
+    return tuple(sorted(values, key=lambda each: (len(each), each)))

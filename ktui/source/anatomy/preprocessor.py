@@ -1,6 +1,7 @@
 """C++ text without what the compiler never sees: comments, prose strings and dead branches."""
 
 import re
+from dataclasses import dataclass
 
 from ktui.source.anatomy.syntax import blank
 
@@ -25,7 +26,10 @@ _UNPARSED = re.compile(
 
 
 def live_code(text: str) -> str:
-    """The text in ASCII, so that a byte is a character. Inline assembly keeps its strings."""
+    """Blank what the compiler never sees. Inline assembly keeps its strings.
+
+    The result is ASCII, so that a byte is a character.
+    """
     in_assembly = False
 
     def replace(token: re.Match[str]) -> str:
@@ -34,7 +38,7 @@ def live_code(text: str) -> str:
         if found.startswith("/"):
             return blank(found)
         if found.endswith('"') and not in_assembly and found != '"C"':
-            return f'"{blank(found[1:-1])}"' if "\n" not in found else f'""{blank(found[2:])}'
+            return _blank_string(found)
         if not found.endswith(('"', "'")):
             in_assembly = found != ";"
         return found
@@ -42,30 +46,54 @@ def live_code(text: str) -> str:
     return _choose_branches(_TOKEN.sub(replace, text)).encode("ascii", "replace").decode()
 
 
+def _blank_string(literal: str) -> str:
+    if "\n" in literal:
+        return '""' + blank(literal[2:])  # A plain string may not span lines.
+    return '"' + blank(literal[1:-1]) + '"'
+
+
 def parsable(code: str) -> str:
+    """Blank the pragmas and qualifiers that would trip the grammar."""
     return _UNPARSED.sub(lambda found: blank(found[0]), code)
+
+
+@dataclass
+class _Conditional:
+    """An `#if` whose `#endif` is still to come."""
+
+    is_live: bool = False
+    has_been_live: bool = False
 
 
 def _choose_branches(code: str) -> str:
     """Keep one arm of each conditional: the first that is not known to be off."""
     macros = dict(re.findall(r"(?m)^\s*#\s*define\s+(\w+)[ \t]*(.*)", code))
-    # For each open conditional: whether this arm is live, and whether any arm has been.
-    open_arms: list[tuple[bool, bool]] = []
+    conditionals: list[_Conditional] = []
     lines = []
     for line in code.split("\n"):
-        if directive := _DIRECTIVE.match(line):
-            word, condition = directive[1], directive[2].strip()
-            was_taken = bool(open_arms) and not word.startswith("if") and open_arms.pop()[1]
-            if word != "endif":
-                is_live = not was_taken and _may_hold(word, condition, macros)
-                open_arms.append((is_live, was_taken or is_live))
-        is_kept = not directive and all(is_live for is_live, _ in open_arms)
-        lines.append(line if is_kept else "")
+        directive = _DIRECTIVE.match(line)
+        if directive is None:
+            lines.append(line if all(each.is_live for each in conditionals) else "")
+            continue
+        lines.append("")
+        word, condition = directive[1], directive[2].strip()
+        if word.startswith("if") or not conditionals:
+            conditionals.append(_Conditional())
+        if word == "endif":
+            conditionals.pop()
+            continue
+        innermost = conditionals[-1]
+        innermost.is_live = not innermost.has_been_live and _may_hold(word, condition, macros)
+        innermost.has_been_live |= innermost.is_live
     return "\n".join(lines)
 
 
 def _may_hold(word: str, condition: str, macros: dict[str, str]) -> bool:
+    if word == "ifndef":
+        return True  # It guards a header or a default, whose own `#define` is among `macros`.
     test = _DEFINED.fullmatch(f"defined {condition}" if word == "ifdef" else condition)
-    if test and word != "ifndef":
-        return bool(test[2] in macros or _FROM_COMPILER.search(test[2])) != bool(test[1])
-    return word == "ifndef" or macros.get(condition, condition).strip() not in ("0", "false")
+    if test:
+        negation, name = test.groups()
+        is_defined = name in macros or bool(_FROM_COMPILER.search(name))
+        return not is_defined if negation else is_defined
+    return macros.get(condition, condition).strip() not in ("0", "false")

@@ -7,12 +7,17 @@ from enum import StrEnum
 
 from ktui.source.anatomy.actions import Action, ActionKind, Space
 from ktui.source.anatomy.body import BLOCK_ID, THREAD_ID, accumulator, extent, spans
-from ktui.source.anatomy.find_memory import staging_steps
 from ktui.source.anatomy.survey import Survey
 from ktui.source.anatomy.syntax import Shape, Span, names_in
 
+_GLOBAL_VIEW = r"make_block_ptr|make_tensor_descriptor|make_gmem_ptr|get_tma_tensor"
+# What makes a block of indices or a view, as against one position.
+_NOT_SCALAR = re.compile(r"partition|make_(?:block|fragment)|None|retile|\bsize(?:of)?[(<]")
+
 
 class RegionKind(StrEnum):
+    """What a part of a kernel is for."""
+
     DATA = "data"
     CONFIG = "config"
     SKELETON = "skeleton"
@@ -27,86 +32,97 @@ class RegionKind(StrEnum):
 
 @dataclass(frozen=True)
 class Region:
+    """One part of a kernel: its lines, and its actions where it has any."""
+
     part: RegionKind
     spans: tuple[Span, ...]
     steps: tuple[Action, ...] = ()
 
     def holds(self, file: str, line: int) -> bool:
+        """Whether a line is in this part."""
         return any(each.file == file and line in each.lines for each in self.spans)
 
 
 def read_regions(kernel: Survey) -> dict[RegionKind, Region]:
-    """The parts that this kernel has."""
-    found = (Region(part, tuple(where), tuple(steps)) for part, where, steps in _parts(kernel))
-    return {each.part: each for each in found if each.spans}
+    """Divide a kernel into the parts that it has."""
+    return {region.part: region for region in _regions(kernel) if region.spans}
 
 
-def _parts(kernel: Survey) -> Iterator[tuple[RegionKind, list[Span], list[Action]]]:
-    views = kernel.matching(r"make_block_ptr|make_tensor_descriptor|make_gmem_ptr|get_tma_tensor")
-    declared = [each.span for each in kernel.buffers]
-    yield RegionKind.DATA, [*declared, *spans(views)] if declared else [], []
-    yield RegionKind.CONFIG, [each.span for each in kernel.settings.values()], []
-    if kernel.main_loop:
-        yield RegionKind.SKELETON, [kernel.kernel.span], []
-        yield RegionKind.MAIN_LOOP, [extent(kernel.main_loop)], [kernel.main_loop, *kernel.in_loop]
-        last = [
-            each for each in kernel.after_loop if each.role is not ActionKind.CONTROL or each.body
-        ]
-        last = [each for each in last if each.statement.shape is not Shape.RETURN]
-        if any(each.writes(Space.GLOBAL) for each in last):
-            yield RegionKind.EPILOGUE, spans(last), last
+def _regions(kernel: Survey) -> Iterator[Region]:
+    if kernel.buffers:
+        declarations = [each.span for each in kernel.buffers]
+        yield Region(RegionKind.DATA, (*declarations, *spans(kernel.matching(_GLOBAL_VIEW))))
+    yield Region(RegionKind.CONFIG, tuple(each.span for each in kernel.settings.values()))
+    if loop := kernel.main_loop:
+        yield Region(RegionKind.SKELETON, (kernel.kernel.span,))
+        yield Region(RegionKind.MAIN_LOOP, (extent(loop),), (loop, *kernel.in_loop))
+        epilogue = tuple(filter(_is_in_epilogue, kernel.after_loop))
+        if any(each.writes(Space.GLOBAL) for each in epilogue):
+            yield Region(RegionKind.EPILOGUE, tuple(spans(epilogue)), epilogue)
     else:
-        yield RegionKind.BODY, [kernel.kernel.span], kernel.all
-    producer, consumer = _sides(kernel)
-    if producer and consumer:
-        yield RegionKind.PRODUCER, _with_loops(kernel, producer), producer
-        yield RegionKind.CONSUMER, _with_loops(kernel, consumer), consumer
+        yield Region(RegionKind.BODY, (kernel.kernel.span,), tuple(kernel.all))
+    producers, consumers = _producers_and_consumers(kernel)
+    if producers and consumers:
+        yield Region(RegionKind.PRODUCER, _with_loops(kernel, producers), tuple(producers))
+        yield Region(RegionKind.CONSUMER, _with_loops(kernel, consumers), tuple(consumers))
     placing = placement(kernel)
-    yield RegionKind.SCHEDULING, spans(placing), placing
+    yield Region(RegionKind.SCHEDULING, tuple(spans(placing)), tuple(placing))
     if kernel.launch:
-        yield RegionKind.LAUNCHER, [kernel.launch.site.caller.span], []
+        yield Region(RegionKind.LAUNCHER, (kernel.launch.site.caller.span,))
 
 
-def _sides(kernel: Survey) -> tuple[list[Action], list[Action]]:
+def _is_in_epilogue(action: Action) -> bool:
+    is_empty = action.role is ActionKind.CONTROL and not action.body
+    return not is_empty and action.statement.shape is not Shape.RETURN
+
+
+def _producers_and_consumers(kernel: Survey) -> tuple[list[Action], list[Action]]:
+    """The actions that fill shared memory, and those that multiply what is in it."""
     if kernel.roles:
-        return kernel.roles[1], kernel.roles[2]
-    users = [x for x in kernel.in_loop if x.reads(Space.SHARED) or accumulator(x)]
-    if not any(map(accumulator, users)):
+        return kernel.roles.producers, kernel.roles.consumers
+    copies = [each for each in kernel.staging_copies if each not in kernel.after_loop]
+    if not copies or not any(map(accumulator, kernel.in_loop)):
         return [], []
-    early = [x for x in kernel.in_loop if x.role is ActionKind.LOAD and x.reads(Space.GLOBAL)]
-    copies = [each for each in staging_steps(kernel) if each not in kernel.after_loop]
-    return [x for x in kernel.all if x in copies or x in early] * bool(copies), users
+    loads = [
+        each for each in kernel.in_loop if each.role is ActionKind.LOAD and each.reads(Space.GLOBAL)
+    ]
+    producers = [each for each in kernel.all if each in copies or each in loads]
+    consumers = [each for each in kernel.in_loop if each.reads(Space.SHARED) or accumulator(each)]
+    return producers, consumers
 
 
-def _with_loops(kernel: Survey, steps: list[Action]) -> list[Span]:
-    """The steps, and the headers of the loops and branches between them and the main loop."""
+def _with_loops(kernel: Survey, actions: list[Action]) -> tuple[Span, ...]:
+    """The actions, and the headers of the loops and branches between them and the main loop."""
     outer = (*kernel.main_loop.within, kernel.main_loop.statement) if kernel.main_loop else ()
-    around = (x for step in steps for x in step.within if x not in outer and x.body)
-    return [*spans(steps), *(each.span for each in around)]
+    found = spans(actions)
+    for action in actions:
+        found += (each.span for each in action.within if each.body and each not in outer)
+    return tuple(found)
 
 
 def placement(kernel: Survey) -> list[Action]:
     """The scalar arithmetic that turns block and thread ids into a position in the problem."""
     derived: set[str] = set()
     found = []
-    for step in kernel.before_loop or kernel.all:
-        statement = step.statement
-        is_direct = BLOCK_ID.search(statement.value) or THREAD_ID.search(statement.value)
-        is_derived = derived.intersection(names_in(statement.value))
-        is_view = re.search(
-            r"partition|make_(?:block|fragment)|None|retile|\bsize(?:of)?[(<]", statement.value
-        )
-        if step.function is not kernel.kernel or statement.shape is Shape.BRANCH:
+    for action in kernel.before_loop or kernel.all:
+        statement = action.statement
+        if action.function is not kernel.kernel:
             continue
-        if (
-            step.role is ActionKind.SETUP
-            and statement.target
-            and (is_direct or is_derived)
-            and not is_view
-        ):
-            found.append(step)
+        if _sets_scalar(action) and _comes_from_ids(statement.value, derived):
+            found.append(action)
             derived.update(statement.targets)
-        elif kernel.is_tile_loop(step) and statement.range:
-            found.append(step)
+        elif statement.range and kernel.is_tile_loop(action):
+            found.append(action)
             derived.add(statement.range.variable)
     return found
+
+
+def _sets_scalar(action: Action) -> bool:
+    sets_index = action.role is ActionKind.SETUP and bool(action.statement.target)
+    return sets_index and not _NOT_SCALAR.search(action.statement.value)
+
+
+def _comes_from_ids(value: str, derived: set[str]) -> bool:
+    if BLOCK_ID.search(value) or THREAD_ID.search(value):
+        return True
+    return not derived.isdisjoint(names_in(value))

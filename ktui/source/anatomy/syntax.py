@@ -1,7 +1,8 @@
 """Python and C++ source in one shape, which is all that the rest of the package reads."""
 
+import ast
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -18,11 +19,14 @@ class Span:
 
     @property
     def lines(self) -> range:
+        """The numbers of its lines."""
         return range(self.first, self.last + 1)
 
 
 @dataclass(frozen=True)
 class CallExpression:
+    """A call or a launch, with its parts as source text."""
+
     name: str
     arguments: tuple[str, ...] = ()
     keywords: Mapping[str, str] = field(default_factory=dict)
@@ -32,6 +36,7 @@ class CallExpression:
 
     @property
     def short_name(self) -> str:
+        """The name without its module, namespace or object."""
         return re.split(r"\.|::|->", self.name)[-1]
 
 
@@ -47,6 +52,8 @@ class Access:
 
 @dataclass(frozen=True)
 class Range:
+    """The variable and bounds of a counting loop. In C++, a step may be such as `>>1` or `*2`."""
+
     variable: str
     start: str
     stop: str
@@ -54,6 +61,8 @@ class Range:
 
 
 class Shape(Enum):
+    """What kind of statement it is. A BLOCK is a C++ lambda."""
+
     SIMPLE = auto()
     LOOP = auto()
     BRANCH = auto()
@@ -63,7 +72,10 @@ class Shape(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Statement:
-    """For a loop or a branch, `text`, `brief` and `span` are those of its header."""
+    """One statement, with its parts as source text.
+
+    For a loop or a branch, `text`, `brief` and `span` are those of its header.
+    """
 
     shape: Shape
     text: str
@@ -76,7 +88,9 @@ class Statement:
     roots: tuple[str, ...] = ()
     """The names that `value` could be a view of."""
     declared: str = ""
+    """The type and qualifiers of a C++ declaration."""
     extents: tuple[str, ...] = ()
+    """What stands in each pair of brackets of a declared array."""
     calls: tuple[CallExpression, ...] = ()
     accesses: tuple[Access, ...] = ()
     range: Range | None = None
@@ -85,17 +99,32 @@ class Statement:
 
     @property
     def target(self) -> str:
+        """The first variable that it sets, or ""."""
         return self.targets[0] if self.targets else ""
+
+    @property
+    def is_update(self) -> bool:
+        """Whether it combines its target with a value, as `+=` does."""
+        return self.operator not in ("", "=")
 
 
 @dataclass(frozen=True)
 class Parameter:
+    """A parameter of a function or a template, with its type and default as written."""
+
     name: str
     type: str = ""
     default: str = ""
 
+    @property
+    def is_constexpr(self) -> bool:
+        """Whether it is annotated as one of Triton's compile-time constants."""
+        return "constexpr" in self.type
+
 
 class FunctionKind(Enum):
+    """Where a function runs. Every Triton function is a KERNEL, whether launched or called."""
+
     HOST = auto()
     KERNEL = auto()
     DEVICE = auto()
@@ -103,6 +132,8 @@ class FunctionKind(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Function:
+    """A function or a method, in either language."""
+
     name: str
     side: FunctionKind
     is_python: bool
@@ -113,6 +144,7 @@ class Function:
     decorators: tuple[CallExpression, ...]
     body: tuple[Statement, ...]
     mentions: tuple[str, ...]
+    """The names that it takes from outside. In Python, an attribute has a leading dot."""
     owner: str = ""
     """The class that it is a method of."""
     aliases: tuple[str, ...] = ()
@@ -121,6 +153,11 @@ class Function:
     """The function that it is defined in, outside which its name means nothing."""
     foreign_language: str = ""
     """Its language, if that is one that ktui does not read, such as CuTe DSL."""
+
+    @property
+    def autotuner(self) -> CallExpression | None:
+        """Its `triton.autotune` decorator."""
+        return next((each for each in self.decorators if each.short_name == "autotune"), None)
 
     def is_visible_from(self, place: Span) -> bool:
         """Whether code at `place` can mean this function by its name."""
@@ -142,6 +179,8 @@ class Definition:
 
 @dataclass(frozen=True)
 class SourceFile:
+    """All that one file defines."""
+
     file: str
     code: str
     """The text, line for line, with comments, prose strings and dead branches blanked."""
@@ -152,23 +191,46 @@ class SourceFile:
 
 
 def walk(statements: Iterable[Statement]) -> Iterator[Statement]:
+    """Each statement and those inside it, in the order of the source."""
     for statement in statements:
         yield statement
         yield from walk((*statement.body, *statement.otherwise))
 
 
+def distinct(texts: Iterable[str]) -> tuple[str, ...]:
+    """Each text once, in the order in which they first come."""
+    return tuple(dict.fromkeys(texts))
+
+
+def first_of(texts: Sequence[str]) -> str:
+    """The first text, or "" if there is none."""
+    return texts[0] if texts else ""
+
+
+def parse_arithmetic(expression: str) -> ast.expr | None:
+    """Parse integer arithmetic, which reads the same in C and Python. None if it is other code."""
+    try:
+        return ast.parse(expression.strip(), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
 def names_in(expression: str) -> tuple[str, ...]:
     """The variables of an expression in their order, without attributes."""
-    return tuple(dict.fromkeys(_NAME.findall(expression)))
+    return distinct(_NAME.findall(expression))
 
 
 def split_arguments(text: str) -> list[str]:
-    """`(a, f(b, c))` as `a` and `f(b, c)`."""
+    """Split a list at its outer commas: `(a, f(b, c))` into `a` and `f(b, c)`."""
+    inside = text[1:-1] if re.fullmatch(r"[({].*[)}]", text) else text
     parts, depth = [""], 0
-    for character in text[1:-1] if re.fullmatch(r"[({].*[)}]", text) else text:
-        depth += (character in "([{<") - (character in ")]}>")
+    for character in inside:
+        if character in "([{<":
+            depth += 1
+        elif character in ")]}>":
+            depth -= 1
         if depth < 0:
-            return [text]
+            return [text]  # As in `(a) + (b)`, whose outer brackets are no pair.
         if character == "," and depth == 0:
             parts.append("")
         else:
@@ -177,5 +239,5 @@ def split_arguments(text: str) -> list[str]:
 
 
 def blank(text: str) -> str:
-    """Spaces in place of everything but line breaks, so that positions stay."""
+    """Put spaces in place of everything but line breaks, so that positions stay."""
     return re.sub(r"[^\n]", " ", text)

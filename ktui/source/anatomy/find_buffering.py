@@ -1,0 +1,127 @@
+"""Techniques that load data before it is needed, or keep it on chip to use it again."""
+
+import re
+from collections.abc import Iterator
+
+from ktui.source.anatomy.actions import Action, ActionKind, Space
+from ktui.source.anatomy.body import accumulator, spans
+from ktui.source.anatomy.flow import written
+from ktui.source.anatomy.found_techniques import FoundTechnique, found_at
+from ktui.source.anatomy.survey import Survey
+from ktui.source.anatomy.syntax import names_in
+
+# The ways to flip between 0 and 1: `^ 1`, `% 2`, `& 1`, `1 - x` and `!x`.
+_TOGGLE = r"\^=? ?1\b|[%] ?2\b|& ?1\b|\b1 - \w+|= !\w+"
+_STAGES = re.compile(r"(?i)stage|pipe|^qsize$|^bP$")
+_NEXT_STAGE = r"(?i)next|\+ 1\) ?[%&]"
+# The group is the arguments, with brackets nested up to twice.
+_REDUCTION = re.compile(r"\btl\.(?:max|min|sum)\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)")
+
+
+def buffering(kernel: Survey) -> Iterator[FoundTechnique]:
+    """Find shared tiles in several copies, so that one is filled while another is used."""
+    copies = [each for each in kernel.staging_copies if each.loops]
+    tiles = kernel.shared_buffers_written_by(copies)
+    if not tiles or not kernel.main_loop:
+        return
+    extents = re.findall(r"\w+", tiles[0].shape)
+    stages = next(filter(_STAGES.search, extents), "")
+    depth = kernel.settings[stages].number if stages in kernel.settings else None
+    # As in `tile[2][BM][BK]`. With one more extent alone, it may be a tile of two rows.
+    is_pair_of_tiles = len(extents) > 2 and extents[0] == "2"
+    labels = tuple(tile.label for tile in tiles)
+    where = [tile.span for tile in tiles]
+    where += spans(each for each in copies if each in kernel.in_loop)
+    if depth == 2 or is_pair_of_tiles:
+        toggles = kernel.matching(_TOGGLE, kernel.in_loop)
+        switch = min((each.statement.text.rstrip(";") for each in toggles), key=len, default="")
+        yield found_at("double-buffering", [*where, *spans(toggles)], tiles=labels, switch=switch)
+    elif stages and depth != 1:
+        setting = kernel.spelt(stages)
+        yield found_at("pipeline-depth", where, tiles=labels, setting=setting, depth=depth)
+
+
+def prefetching(kernel: Survey) -> Iterator[FoundTechnique]:
+    """Find loads into registers that a later iteration, or a later part of this one, consumes."""
+    sums = [each for each in kernel.in_loop if each in kernel.products or accumulator(each)]
+    if kernel.kernel.is_python or not sums:
+        return
+    first_sum = kernel.in_loop.index(sums[0])
+    early = [
+        each
+        for each in kernel.in_loop[:first_sum]
+        if each.writes(Space.REGISTERS) and not each.body
+    ]
+    from_global = [
+        each for each in early if each.role is ActionKind.LOAD and each.reads(Space.GLOBAL)
+    ]
+    from_shared = kernel.matching(_NEXT_STAGE, (each for each in early if each.reads(Space.SHARED)))
+    if stores := _late_stores(kernel, from_global, first_sum):
+        names = written(from_global, Space.REGISTERS)
+        where = spans([*from_global, *stores])
+        yield found_at("register-prefetch", where, registers=names, far=True)
+    elif from_shared:
+        names = written(from_shared, Space.REGISTERS)
+        yield found_at("register-prefetch", spans(from_shared), registers=names, near=True)
+
+
+def _late_stores(kernel: Survey, loads: list[Action], first_sum: int) -> list[Action]:
+    """The copies of what `loads` fetched to shared memory, with the arithmetic in between."""
+    if not loads:
+        return []
+    registers = set(written(loads, Space.REGISTERS))
+    first_load = kernel.in_loop.index(loads[0])
+    stores = []
+    for place, action in enumerate(kernel.in_loop):
+        uses_loaded = registers.intersection(names_in(action.statement.text))
+        is_at_once = first_load < place < first_sum
+        if action.writes(Space.SHARED) and uses_loaded and not is_at_once:
+            stores.append(action)
+    return stores
+
+
+def kept_on_chip(kernel: Survey) -> Iterator[FoundTechnique]:
+    """Find a Triton block that is loaded once, and used by every iteration or by several passes."""
+    if not kernel.kernel.is_python:
+        return
+    products_in_loop = [each for each in kernel.products if each in kernel.in_loop]
+    candidates = kernel.before_loop if kernel.main_loop else kernel.all
+    for load in candidates:
+        name = load.statement.target
+        if load.role is not ActionKind.LOAD or not name:
+            continue
+        users = [each for each in products_in_loop if name in names_in(each.statement.value)]
+        array = load.reads(Space.GLOBAL)[0].name
+        if users and name not in kernel.carried:
+            yield found_at("register-caching", spans([load, *users]), value=name, array=array)
+        elif not kernel.main_loop and (passes := _passes(kernel, load)) > 1:
+            where = spans([load, *kernel.matching(_REDUCTION.pattern)])
+            yield found_at("register-caching", where, row=name, array=array, passes=passes)
+
+
+def _passes(kernel: Survey, load: Action) -> int:
+    """How often a block is gone over: once more for each reduction whose result it waits for."""
+    # The variables that are as long as the loaded block, as against results of reducing it.
+    blocks = {load.statement.target}
+    # For each variable that comes from the block, how many reductions in a row it has waited for.
+    waits = {load.statement.target: 0}
+    for action in kernel.all[kernel.all.index(load) + 1 :]:
+        statement = action.statement
+        if not statement.target or action.function is not load.function:
+            continue
+        reduced = names_in(" ".join(_REDUCTION.findall(statement.value)))
+        elementwise = names_in(_REDUCTION.sub("", statement.value))
+        operand_waits = [waits[name] for name in elementwise if name in waits]
+        for name in waits.keys() & reduced:
+            operand_waits.append(waits[name] + 1 if name in blocks else waits[name])
+        if not operand_waits:
+            continue
+        waits[statement.target] = max(operand_waits)
+        if blocks.intersection(elementwise):
+            blocks.add(statement.target)
+        elif statement.operator == "=":
+            blocks.discard(statement.target)
+    return 1 + max((waits[name] for name in blocks), default=0)
+
+
+DETECTORS = (buffering, prefetching, kept_on_chip)

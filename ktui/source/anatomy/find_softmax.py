@@ -1,0 +1,170 @@
+"""Techniques of softmax and attention: the running maximum, and what is built on it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ktui.source.anatomy.actions import Action, Space
+from ktui.source.anatomy.body import BLOCK_ID, result_of, spans
+from ktui.source.anatomy.found_techniques import FoundTechnique, found_at
+from ktui.source.anatomy.survey import Survey
+from ktui.source.anatomy.syntax import Shape, Statement, distinct, names_in
+
+LOG2_E = r"(?i)\b1\.4426|log_?2_?e|scale\w*log2|ln_?2"
+_LOG2_E_CONSTANT = r"\b1\.4426\d*|\bM_LOG2E\b"
+_EXPONENTIAL = r"exp2?f?\("
+_EXPONENTIAL_OF_DIFFERENCE = re.compile(rf"{_EXPONENTIAL}\(?([\w.]+) - ([\w.]+)\)")
+# `[i]`, or CuTe's `(i)`, after a name in a difference.
+_SUBSCRIPT = re.compile(r"\[[^\]]*\]|\(\w+\)(?= ?[-)])")
+_MAXIMUM = r"\b(?:maximum|fmaxf?|max)\("
+_DIVISION = r"/|\*=? \w*(?:scale|inv|recip)"
+_MASKING = r"where\(.*(?:inf|-1e|-1000)"
+# A loop bound that grows with the block's own row of tiles, as in `(pid + 1) * BLOCK_M`.
+_ROW_BOUND = re.compile(r"\(\w+ \+ 1\) \* \w+|\w+ \* \w+_M\b")
+
+
+@dataclass(frozen=True)
+class _RunningMaximum:
+    old: str
+    new: str
+    raised: Action
+    """Where the new maximum is taken."""
+    rescale: Action
+    """Where `exp(old - new)` is taken."""
+
+
+def online_softmax(kernel: Survey) -> Iterator[FoundTechnique]:
+    """Find a loop that keeps a running maximum and rescales its totals, and attention on it."""
+    for loop in kernel.loops:
+        inner = loop.inner
+        maximum = _running_maximum(kernel, inner)
+        if maximum is None:
+            continue
+        factor = maximum.rescale.statement.target
+        scaled = [each for each in inner if _is_rescaled(each, maximum.rescale)]
+        totals = distinct(each.statement.target for each in scaled)
+        yield found_at(
+            "online-softmax",
+            spans([maximum.raised, maximum.rescale, *scaled]),
+            old=maximum.old,
+            new=maximum.new,
+            # In `total = total * exp(old - new)`, the factor has no name of its own.
+            factor=None if factor in totals else factor,
+            totals=totals,
+        )
+        products = [each for each in kernel.products if each in inner]
+        if len(products) >= 2:
+            yield _flash_attention(loop, products)
+            yield from _deferred_scaling(kernel, output=result_of(products[-1]))
+            yield from _causal_skipping(kernel, loop)
+            yield from _diagonal_masking(kernel, loop)
+
+
+def _running_maximum(kernel: Survey, actions: list[Action]) -> _RunningMaximum | None:
+    maxima = [each for each in kernel.matching(_MAXIMUM, actions) if each.statement.value]
+    for rescale in kernel.matching(_EXPONENTIAL, actions):
+        text = _SUBSCRIPT.sub("", rescale.statement.text)
+        for old, new in _EXPONENTIAL_OF_DIFFERENCE.findall(text):
+            sources = kernel.program.sources_of(rescale.function, f"{new} {old}")
+            for raised in maxima:
+                maximum = _RunningMaximum(old, new, raised, rescale)
+                feeds_rescale = raised.statement.value in sources
+                if feeds_rescale and any(_hands_on(each, maximum) for each in kernel.all):
+                    return maximum
+    return None
+
+
+def _hands_on(action: Action, maximum: _RunningMaximum) -> bool:
+    """Whether the old maximum is overwritten by the new one here.
+
+    This tells `exp(old - new)` from `exp(score - new)`: a score never is.
+    """
+    value = action.statement.value
+    if action.statement.target != maximum.old or re.search(r"[-*+]|load", value):
+        return False
+    if action is maximum.raised and maximum.old not in names_in(value):
+        return False
+    return bool(re.search(rf"\b{maximum.new}\b|max", value))
+
+
+def _is_rescaled(action: Action, rescale: Action) -> bool:
+    """Whether an action updates a total with the factor that `rescale` works out."""
+    statement, factor = action.statement, rescale.statement.target
+    if not statement.target or action.function is not rescale.function:
+        return False
+    is_update = statement.operator == "*=" or statement.target in names_in(statement.value)
+    uses_factor = bool(re.search(rf"\b{factor}\b", statement.value))
+    return uses_factor and (is_update or action is rescale)
+
+
+def _flash_attention(loop: Action, products: list[Action]) -> FoundTechnique:
+    operands = {name for each in products for name in names_in(each.statement.value)}
+    loads = [each for each in loop.inner if each.statement.target in operands]
+    return found_at(
+        "flash-attention",
+        spans([loop, *products]),
+        scores=result_of(products[0]),
+        output=result_of(products[-1]),
+        streamed=distinct(place.name for load in loads for place in load.reads(Space.GLOBAL)),
+    )
+
+
+def _deferred_scaling(kernel: Survey, output: str) -> Iterator[FoundTechnique]:
+    updates = [each for each in kernel.after_loop if each.statement.target == output]
+    if divisions := kernel.matching(_DIVISION, updates):
+        text = divisions[0].statement.brief.rstrip(";")
+        yield found_at("deferred-scaling", spans(divisions), statement=text, output=output)
+
+
+def _causal_skipping(kernel: Survey, loop: Action) -> Iterator[FoundTechnique]:
+    bounds = loop.statement.range
+    if bounds is None or not kernel.depends(loop, BLOCK_ID, bounds.stop):
+        return
+    settings = _row_bounds(kernel, loop, bounds.stop)
+    if settings or kernel.depends(loop, _ROW_BOUND, bounds.stop):
+        yield found_at(
+            "causal-skipping",
+            [loop.statement.span, *(each.span for each in settings)],
+            bound=settings[-1].text if settings else bounds.stop,
+        )
+
+
+def _row_bounds(kernel: Survey, loop: Action, stop: str) -> list[Statement]:
+    """The statements that end a loop at the block's own row, in its function or in a caller."""
+    program = kernel.program
+    own = program.assignments(loop.function, stop)
+    found = [each for each in own if kernel.depends(loop, _ROW_BOUND, each.value)]
+    for caller, argument in program.arguments(loop.function, stop):
+        passed = program.assignments(caller, argument)
+        found += (each for each in passed if _ROW_BOUND.search(each.value))
+    return found
+
+
+def _diagonal_masking(kernel: Survey, loop: Action) -> Iterator[FoundTechnique]:
+    """The loop's function is called more than once, and masks only under a switch."""
+    calls = [each for each in kernel.all if each.callee is loop.function]
+    masks = kernel.matching(_MASKING, loop.inner)
+    switches: list[Statement] = []
+    for mask in masks:
+        inside_loop = mask.within[len(loop.within) :]
+        switches += (each for each in inside_loop if each.shape is Shape.BRANCH)
+    if switches and len(calls) > 1:
+        yield found_at(
+            "diagonal-masking",
+            [switches[0].span, *spans([*masks, *calls])],
+            function=loop.function.name,
+            test=switches[0].value,
+        )
+
+
+def base_two(kernel: Survey) -> Iterator[FoundTechnique]:
+    """Find `exp2` standing in for `exp`, with log2(e) folded into a scale."""
+    exponentials = kernel.matching(r"\bexp2f?\(")
+    if exponentials and kernel.program.search(LOG2_E):
+        constants = kernel.program.search(_LOG2_E_CONSTANT)
+        texts = [match[0] for _, match in constants]
+        yield found_at(
+            "exp2",
+            [*spans(exponentials), *(span for span, _ in constants)],
+            constant=texts[0] if texts else None,
+        )

@@ -1,0 +1,146 @@
+"""What each statement of one function moves, from which storage to which."""
+
+import re
+from collections.abc import Iterator
+
+from ktui.source.anatomy.actions import Space, Storage, Transfer, is_matrix_call, operation
+from ktui.source.anatomy.call_graph import CallGraph
+from ktui.source.anatomy.storage_map import StorageMap, variables_of
+from ktui.source.anatomy.syntax import (
+    Access,
+    CallExpression,
+    Function,
+    Statement,
+    first_of,
+    names_in,
+)
+
+_COPY_TO_LAST = re.compile(r"copy(?:_if|_aligned)?|axpby")
+_COPY_TO_FIRST = re.compile(r"(?i)\w*(?:memcpy_async|cp_?async\w*)|(?:load|store)_matrix_sync")
+_LOAD_INTRINSIC = re.compile(r"__ld\w+$")
+_MACRO_NAME = re.compile(r"[A-Z_\d]+")
+_WHOLE_VARIABLE_SET = re.compile(r"\w+ [-+]?= ")
+_CUTE_ELEMENT_SET = re.compile(r"\w+\(.*\) [-+*]?= ")
+
+
+class TransferFinder:
+    """Follows one function's statements in order, knowing which variables hold loaded data."""
+
+    def __init__(
+        self, program: CallGraph, function: Function, storage: StorageMap, data: set[str]
+    ) -> None:
+        self._program = program
+        self._function = function
+        self._storage = storage
+        self._data = data
+        self._origins: dict[str, Storage] = {}
+        """The global array that a register holds an unchanged piece of."""
+
+    def note_loaded(self, transfers: tuple[Transfer, ...]) -> None:
+        """Remember where the targets of a load came from."""
+        for transfer in transfers:
+            if transfer.source.space is Space.GLOBAL:
+                self._origins[transfer.target.name] = transfer.source
+
+    def note_changed(self, name: str) -> None:
+        """Forget where a variable came from, as it has been computed anew."""
+        self._origins.pop(name, None)
+
+    def transfers(self, statement: Statement) -> Iterator[Transfer]:
+        """What a statement moves, through the functions that it calls and its own accesses."""
+        own = Storage(Space.REGISTERS, statement.target)
+        for call in statement.calls:
+            places = (self._storage.find(variables_of(each)) for each in call.arguments)
+            operands = list(filter(None, places))
+            if copies := self._copies(call, operands, own):
+                yield from copies
+                return
+            if self._loads_operands(call):
+                registers = [each for each in operands if each.space is Space.REGISTERS]
+                result = registers[-1] if registers else own
+                yield from (Transfer(each, result) for each in operands if each not in registers)
+        yield from self._by_accesses(statement, own)
+
+    def _copies(
+        self, call: CallExpression, operands: list[Storage], own: Storage
+    ) -> list[Transfer]:
+        """What a call moves, if moving is all that it does."""
+        if len(operands) >= 2 and _COPY_TO_LAST.fullmatch(call.short_name):
+            source, target = operands[-2:]
+            if call.short_name == "axpby":
+                return [self._relayed(source, target), Transfer(target, source)]
+            return [self._relayed(source, target)]
+        is_copy_to_first = _COPY_TO_FIRST.fullmatch(call.short_name) or "cp.async" in operation(
+            call
+        )
+        if len(operands) >= 2 and is_copy_to_first:
+            return [Transfer(operands[1], operands[0])]
+        if self._function.is_python:
+            return []
+        if stored := self._stored_by_macro(call):
+            return [Transfer(operands[0] if operands else own, stored)]
+        if operands and call.short_name.startswith("atomic"):
+            return [Transfer(own, operands[0])]
+        return []
+
+    def _loads_operands(self, call: CallExpression) -> bool:
+        """Whether a call reads memory itself. A product in the source is opened up instead."""
+        is_instruction = is_matrix_call(call) and not self._program.callee(self._function, call)
+        return is_instruction or bool(_LOAD_INTRINSIC.match(call.name))
+
+    def _stored_by_macro(self, call: CallExpression) -> Storage | None:
+        if not _MACRO_NAME.fullmatch(call.name):
+            return None
+        found = self._program.search(rf"#\s*define {call.name}\([^)]*\) +(\w+)\[.*\] *= ")
+        return self._storage.find(match[1] for _, match in found)
+
+    def _by_accesses(self, statement: Statement, own: Storage) -> Iterator[Transfer]:
+        if self._advances_pointer(statement):
+            return
+        target = self._target(statement) or own
+        reads = self._accessed(statement, is_write=False)
+        sources = [each for each in reads if each.space is not Space.REGISTERS]
+        writes_memory = target.space is not Space.REGISTERS
+        if writes_memory and statement.is_update:
+            sources.append(target)
+        yield from (Transfer(each, target) for each in dict.fromkeys(sources))
+        if writes_memory and set(sources) <= {target}:
+            # No other array is read, so what is written comes from a register.
+            names = [name for name in names_in(statement.value) if name != target.name]
+            held = first_of([name for name in names if name in self._data])
+            yield self._relayed(Storage(Space.REGISTERS, held), target)
+
+    def _advances_pointer(self, statement: Statement) -> bool:
+        if self._function.is_python or statement.accesses:
+            return False
+        return bool(_WHOLE_VARIABLE_SET.match(statement.text)) and statement.target in self._storage
+
+    def _target(self, statement: Statement) -> Storage | None:
+        if not self._function.is_python and _CUTE_ELEMENT_SET.match(statement.text):
+            return self._storage.find([statement.target])
+        written = self._accessed(statement, is_write=True)
+        return written[0] if written else None
+
+    def _accessed(self, statement: Statement, *, is_write: bool) -> list[Storage]:
+        places = []
+        for access in statement.accesses:
+            if access.is_write != is_write or _only_takes_address(statement, access):
+                continue
+            if place := self._storage.find(access.roots):
+                places.append(place)
+            elif self._function.is_python:
+                # Triton's loads and stores reach nothing but global memory.
+                places.append(Storage(Space.GLOBAL, first_of(access.roots)))
+        return places
+
+    def _relayed(self, source: Storage, target: Storage) -> Transfer:
+        """A copy to shared memory by way of a register counts as one from global memory."""
+        if source.space is Space.REGISTERS and target.space is Space.SHARED:
+            source = self._origins.get(source.name, source)
+        return Transfer(source, target)
+
+
+def _only_takes_address(statement: Statement, access: Access) -> bool:
+    """As in `f(&x[i])`. With a cast, the address is read through as a vector."""
+    is_address = re.search(rf"[(,] ?&{first_of(access.roots)}\[", statement.text)
+    return bool(is_address) and "_cast<" not in statement.text
