@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from histories import History
 from projects import BRIEF, FAST, PATIENT, SLOW, SLOWER, SPEC, WRONG, kernel_source
 
 from ktui.errors import InputError, Refusal
@@ -220,6 +221,14 @@ def test_going_against_the_recommendation_needs_a_reason_and_is_logged(project):
         decide(project.kernel, KEEP, "")
     decide(project.kernel, KEEP, "it is easier to read")
     assert project.memory.decisions[0].against_recommendation
+
+
+def test_a_run_that_cannot_tell_the_change_from_the_bar_is_shelved(project):
+    history = History(project)
+    history.open("Make fewer passes")
+    assert history.bench(ratio=1.03).verdict is Verdict.INCONCLUSIVE
+    case = review(project.state)
+    assert (case.recommended, case.because) == (SHELVE, Verdict.INCONCLUSIVE.reason(3))
 
 
 def test_a_regression_in_one_case_vetoes_keep_whatever_the_mean(project):

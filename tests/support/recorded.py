@@ -24,6 +24,7 @@ To record afresh, on a quiet machine: python tests/support/recorded.py
 
 import ast
 import os
+import platform
 import re
 import tempfile
 from dataclasses import replace
@@ -57,7 +58,9 @@ def use_recordings(monkeypatch):
 
 @cache
 def _recording(name):
-    return files.read_json(RECORDINGS / f"{name}.json", Run)
+    """The record, as if it had been made on this host."""
+    run = files.read_json(RECORDINGS / f"{name}.json", Run)
+    return replace(run, environment=replace(run.environment, host=platform.node()))
 
 
 def _replay(folder, request):
