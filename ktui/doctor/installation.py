@@ -26,6 +26,8 @@ print({_MARK!r} + json.dumps([platform.python_version(), headers, sys.path]))
 
 @dataclass(frozen=True)
 class Interpreter:
+    """The project's Python, as it describes itself. `headers` is the folder of Python.h."""
+
     version: str
     headers: str
     search_path: list[str]
@@ -33,26 +35,34 @@ class Interpreter:
 
 @dataclass(frozen=True)
 class Worker:
+    """What a worker started under the project's Python has found."""
+
     environment: Environment
     architecture: str | None
 
 
 @dataclass(frozen=True)
 class Installation:
-    """A fact that cannot be had is the text of its error."""
+    """The tools and the device that a project's runs would use.
+
+    A fact that cannot be had is the text of its error.
+    """
 
     root: Path
     settings: Settings
 
     @cached_property
     def python(self) -> str:
+        """The command of the Python that runs kernels."""
         return worker_python(self.settings.python, self.root)
 
     def run_python(self, code: str) -> toolkit.Reply:
+        """Run a snippet under that Python, with a worker's variables."""
         return toolkit.reply_to([self.python, "-c", code], Path("/"), caller_environment())
 
     @cached_property
     def interpreter(self) -> Interpreter | str:
+        """That Python's version and paths."""
         text = self.run_python(_ABOUT_PYTHON).text
         lines = (line for line in text.splitlines() if line.startswith(_MARK))
         answer = next(lines, "").removeprefix(_MARK)
@@ -60,6 +70,7 @@ class Installation:
 
     @cached_property
     def worker(self) -> Worker | str:
+        """The device and versions that a real worker finds."""
         try:
             with WorkerLink(self.python) as link:
                 place = link.calls.describe()
@@ -70,11 +81,12 @@ class Installation:
 
     @cached_property
     def driver(self) -> Driver | str:
+        """NVIDIA's driver and its cards."""
         return ask_driver()
 
     @cached_property
     def architecture(self) -> str | None:
-        """Of the card that torch would use. Where it has none, of the driver's first."""
+        """The architecture of the card that torch would use, or else of the driver's first."""
         if isinstance(self.worker, Worker) and self.worker.architecture:
             return self.worker.architecture
         hidden = caller_environment().get("CUDA_VISIBLE_DEVICES") in ("", "-1")
@@ -84,18 +96,19 @@ class Installation:
 
     @cached_property
     def nvcc(self) -> str | None:
+        """The compiler that a kernel's build would use, if there is one."""
         return toolkit.find_nvcc(self.settings.cuda.compiler(self.root))
 
     @cached_property
     def flags(self) -> list[str]:
-        """Those of a kernel's build. Relative paths are from `root`."""
+        """The flags of a kernel's build. Relative paths are from `root`."""
         search_path = [] if isinstance(self.interpreter, str) else self.interpreter.search_path
         own = self.settings.cuda.nvcc_flags(self.root)
         return toolkit.complete_flags(own, self.architecture, toolkit.find_cutlass(search_path))
 
     @property
     def compiling_flags(self) -> list[str]:
-        """Without the libraries and other files that a kernel is linked with."""
+        """The flags without the libraries and other files that a kernel is linked with."""
         files = (*ENTRY_SUFFIXES, ".a", ".o")
         return [
             flag
@@ -105,7 +118,7 @@ class Installation:
 
 
 def find_site(folder: Path, kernel: str | None = None) -> Installation:
-    """With a kernel's settings, else the project's, else the defaults."""
+    """Return the installation at `folder`, with a kernel's, the project's or default settings."""
     project = config.load_project(folder) if kernel else config.find_project(folder)
     if project is None:
         return Installation(config.repository_root(folder) or folder, Settings())

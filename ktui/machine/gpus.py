@@ -16,7 +16,7 @@ from ktui.storage import files
 
 
 def usable_gpus() -> list[Gpu]:
-    """In the order of CUDA_VISIBLE_DEVICES, with their loads."""
+    """Return the cards that this user may use and their loads, in CUDA_VISIBLE_DEVICES' order."""
     cards, wanted = _visible(list_cards()), _stored_choice()
     return [replace(card, chosen=card.uuid == wanted, held_by=_holder(card.uuid)) for card in cards]
 

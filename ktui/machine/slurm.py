@@ -34,6 +34,8 @@ _UNDER_WAY = ("RUNNING", "COMPLETING", "COMPLETED")
 
 @dataclass(frozen=True)
 class SlurmJob:
+    """A job that ktui has submitted."""
+
     id: int
     name: str
     """Ids come round again, so a job is found and cancelled by its name as well."""
@@ -41,12 +43,13 @@ class SlurmJob:
 
     @property
     def selection(self) -> list[str]:
+        """The options that make squeue and scancel see only this job's name and cluster."""
         return [f"--name={self.name}", *([f"--clusters={self.cluster}"] if self.cluster else [])]
 
 
 @dataclass(frozen=True)
 class JobState:
-    """`name` is Slurm's, or empty for a job that it has forgotten."""
+    """Where a job stands. `name` is Slurm's, or empty for a job that it has forgotten."""
 
     name: str
     reason: str = ""
@@ -58,6 +61,7 @@ class JobState:
 
     @property
     def is_waiting(self) -> bool:
+        """Whether the job has neither begun nor ended."""
         return self.name not in (*_ENDINGS, *_UNDER_WAY)
 
     def __str__(self) -> str:
@@ -65,12 +69,13 @@ class JobState:
 
 
 def is_used(settings: Settings) -> bool:
-    """Not on a machine without Slurm, nor in a job, which already has its card."""
+    """Whether runs go through Slurm. Not where it is absent, nor in a job, which has its card."""
     in_job = "SLURMD_NODENAME" in os.environ
     return settings.slurm is not None and not in_job and shutil.which("sbatch") is not None
 
 
 def submit(command: Sequence[str], name: str, output: Path, slurm: Slurm) -> SlurmJob:
+    """Queue a command as a job of one process, which appends what it prints to `output`."""
     asked = {"partition": slurm.partition, "gpus": slurm.gpus, "time": slurm.time}
     # Later options win, and a runner must be one process whose output ktui can find.
     options = [
@@ -89,6 +94,7 @@ def submit(command: Sequence[str], name: str, output: Path, slurm: Slurm) -> Slu
 
 
 def cancel(job: SlurmJob) -> None:
+    """Ask Slurm to end a job, whether it is waiting or running."""
     _call("scancel", "--quiet", *job.selection, str(job.id))
     _answers.pop(job, None)
 
@@ -104,6 +110,7 @@ _answers: dict[SlurmJob, _Answer] = {}
 
 
 def state_of(job: SlurmJob) -> JobState:
+    """Return a job's state, from a recent answer where there is one."""
     last, now = _answers.get(job), time.monotonic()
     if last and (now < last.fresh_until or last.state.ending):
         return last.state

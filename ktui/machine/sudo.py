@@ -58,7 +58,7 @@ def _prompt() -> bool:
 
 
 def as_root(command: list[str], variables: Mapping[str, str]) -> list[str]:
-    """sudo clears the environment, so what finds Python's packages and the card is named."""
+    """Return the command under sudo, keeping the variables that find packages and the card."""
     passed = {
         "PYTHONUSERBASE": site.getuserbase(),
         **{
@@ -77,6 +77,7 @@ def give_back(path: Path) -> bool:
 
 
 def forget() -> None:
+    """Log out of sudo."""
     _quietly("-k")
 
 

@@ -28,7 +28,10 @@ _NOT_OFFERED = ("NotSupported", "FunctionNotFound", "NoPermission", "LibraryMism
 
 @dataclass(frozen=True)
 class Driver:
-    """`cuda` is the newest that it runs. Each card is a name and a compute capability."""
+    """NVIDIA's driver and the cards that it has.
+
+    `cuda` is the newest that it runs. Each card is a name and a compute capability.
+    """
 
     version: str
     cuda: tuple[int, int]
@@ -105,6 +108,7 @@ class Card:
         return nvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(part), part
 
     def read(self) -> CardReading:
+        """Return the card's state and who else is on it. What it does not report is None."""
         nvml, card = self._nvml, self._handle
         if card is None:
             return CardReading(error=self._failure)
@@ -137,6 +141,7 @@ class Card:
         return Draw(clock_mhz, _watts(power_mw), _watts(limit_mw), capped)
 
     def load(self, index: int, uuid: str) -> Gpu:
+        """Return how busy and how full the card is, as a row for the list of GPUs."""
         nvml, card = self._nvml, self._own_handle
         rates = self._query(lambda: nvml.nvmlDeviceGetUtilizationRates(card))
         memory = self._query(lambda: nvml.nvmlDeviceGetMemoryInfo(card))

@@ -21,6 +21,8 @@ _CREDENTIALS = struct.Struct("iII")
 
 @dataclass(frozen=True)
 class CardHolder:
+    """The process whose turn it is on a card."""
+
     user: str
     pid: int
 
@@ -33,6 +35,7 @@ def _address(uuid: str) -> str:
 
 
 def holder_of(uuid: str) -> CardHolder | None:
+    """Return who holds this card, or None if it is free or its holder cannot be asked."""
     with socket.socket(socket.AF_UNIX) as line:
         line.setblocking(False)
         if line.connect_ex(_address(uuid)):

@@ -28,10 +28,12 @@ class Resources:
 
     @property
     def sizes_bytes(self) -> tuple[int, ...]:
+        """The shared memory, stack, spill stores and spill loads, in that order."""
         return self.shared_bytes, self.stack_bytes, self.spill_store_bytes, self.spill_load_bytes
 
     @property
     def spills(self) -> bool:
+        """Whether registers spill to local memory."""
         return bool(self.spill_store_bytes or self.spill_load_bytes)
 
 
@@ -49,8 +51,10 @@ class Build:
 
     @property
     def recipe(self) -> str:
+        """The compiler, architecture and flags on one line."""
         return ", ".join(filter(None, (self.compiler, self.architecture, " ".join(self.flags))))
 
 
 def kernels_of(builds: Iterable[Build], side: Side) -> list[Resources]:
+    """Return the `__global__` functions of all that one side has built."""
     return [kernel for build in builds if build.side is side for kernel in build.kernels]

@@ -32,6 +32,7 @@ class Fault(str, Enum):
 
     @property
     def title(self) -> str:  # type: ignore[override]
+        """The fault in a few words, in the current language."""
         return tr(_TITLES[self])
 
 
@@ -60,11 +61,14 @@ _TITLES = {
 
 
 class Side(str, Enum):
+    """One of the two kernels that a run compares."""
+
     BASELINE = "baseline"
     CANDIDATE = "candidate"
 
     @property
     def word(self) -> str:
+        """The side's name in the current language."""
         return tr("baseline") if self is Side.BASELINE else tr("candidate")
 
 
@@ -117,10 +121,12 @@ class Problem:
 
     @property
     def location(self) -> str:
+        """The file and the line, as far as they are known."""
         return f"{self.file}:{self.line}" if self.line else self.file or ""
 
     @property
     def summary(self) -> str:
+        """The whole problem as one message: what, where and why."""
         title = f"{self.fault.title} ({self.place})" if self.place else self.fault.title
         return ": ".join(part for part in (title, self.location, self.message) if part)
 
@@ -135,7 +141,10 @@ class Invalid(Exception):
     def within(
         self, side: Side | None = None, case: str | None = None, draw: str | None = None
     ) -> "Invalid":
-        """The same, with what is not yet known of its place. A spec's fault has no side."""
+        """Return this error with the unknown parts of its place filled in.
+
+        A spec's fault has no side.
+        """
         known = self.problem
         side = None if known.fault is Fault.SPEC else known.side or side
         return Invalid(replace(known, side=side, case=known.case or case, draw=known.draw or draw))

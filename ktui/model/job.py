@@ -17,6 +17,8 @@ Races = dict[str, dict[str, float]]
 
 
 class Timer(str, Enum):
+    """What measures a call. `program` is a benchmark program's own timing."""
+
     CUPTI = "cupti"
     EVENTS = "events"
     WALL = "wall"
@@ -24,19 +26,27 @@ class Timer(str, Enum):
 
 
 class Cache(str, Enum):
+    """Whether L2 is flushed before each timed call."""
+
     COLD = "cold"
     WARM = "warm"
 
 
 class Regime(str, Enum):
-    """`burst` times the sides call by call, and `sustained` in turns long enough to settle."""
+    """How the card is loaded while it is timed.
+
+    `burst` times the sides call by call, and `sustained` in turns long enough to settle.
+    """
 
     BURST = "burst"
     SUSTAINED = "sustained"
 
 
 class Profiler(str, Enum):
-    """`auto` is ncu where torch has a GPU, and the PyTorch profiler alone elsewhere."""
+    """The tool that profiles a call.
+
+    `auto` is ncu where torch has a GPU, and the PyTorch profiler alone elsewhere.
+    """
 
     AUTO = "auto"
     NCU = "ncu"
@@ -112,10 +122,12 @@ class Environment:
 
     @property
     def on_gpu(self) -> bool:
+        """Whether torch ran the kernels on a GPU."""
         return self.device == "cuda"
 
     @property
     def device_label(self) -> str:
+        """The device's name for a reader."""
         return f"CPU ({self.name})" if self.device == "cpu" else self.name
 
 

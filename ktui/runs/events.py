@@ -10,6 +10,8 @@ from ktui.model.run import CardReading, Speedup, Stage
 
 
 class Staged(msgspec.Struct, frozen=True, tag=True):
+    """The run has reached a stage. `awaited` says what it is waiting for."""
+
     stage: Stage
     case: str | None = None
     awaited: str | None = None
@@ -20,23 +22,33 @@ class Restarted(msgspec.Struct, frozen=True, tag=True):
 
 
 class Described(msgspec.Struct, frozen=True, tag=True):
+    """The environment, again whenever more of it is known."""
+
     environment: Environment
 
 
 class Listed(msgspec.Struct, frozen=True, tag=True):
+    """The cases of the whole run."""
+
     cases: tuple[Case, ...]
 
 
 class Built(msgspec.Struct, frozen=True, tag=True):
+    """All that has been compiled so far."""
+
     builds: tuple[Build, ...]
 
 
 class Checked(msgspec.Struct, frozen=True, tag=True):
+    """The candidate has passed the gate in a case."""
+
     case: str
     report: GateReport
 
 
 class Warmed(msgspec.Struct, frozen=True, tag=True):
+    """A case has been warmed up, and its host times are known."""
+
     case: str
     preparation: Preparation
 
@@ -68,10 +80,14 @@ class Sampled(msgspec.Struct, frozen=True, tag=True):
 
 
 class Sensed(msgspec.Struct, frozen=True, tag=True):
+    """The card's state while it was timing."""
+
     reading: CardReading
 
 
 class Noted(msgspec.Struct, frozen=True, tag=True):
+    """A remark for the user, which the record keeps."""
+
     text: str
 
 

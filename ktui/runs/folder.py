@@ -50,6 +50,8 @@ class Outline:
 
 
 class RunFolder:
+    """The files through which a run is requested, followed, stopped and recorded."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.id = path.name
@@ -68,6 +70,7 @@ class RunFolder:
 
     @classmethod
     def create(cls, parent: Path) -> "RunFolder":
+        """Make the folder of a new run, with the next free id."""
         with files.naming(parent):
             files.confined(parent).mkdir(parents=True, exist_ok=True)
             while True:
@@ -82,7 +85,7 @@ class RunFolder:
 
     @classmethod
     def all_in(cls, parent: Path) -> list["RunFolder"]:
-        """Oldest first."""
+        """Return the runs in a folder, the oldest first."""
         paths = [path for path in parent.glob("R*") if ids.is_id(path.name)]
         return [cls(path) for path in sorted(paths, key=lambda p: (ids.number(p.name), p.name))]
 
@@ -92,11 +95,13 @@ class RunFolder:
 
     @property
     def shares(self) -> list["RunFolder"]:
+        """The folders of the jobs that this run's cases are spread over, if they are."""
         folders = map(self.share, itertools.count())
         return list(itertools.takewhile(lambda each: each.job_file.exists(), folders))
 
     @property
     def job(self) -> slurm.SlurmJob | None:
+        """The Slurm job that was submitted for this folder, if any."""
         return files.read_json(self.job_file, slurm.SlurmJob) if self.job_file.exists() else None
 
     def is_running(self) -> bool:
@@ -110,7 +115,7 @@ class RunFolder:
         return any(share.is_running() for share in self.shares)
 
     def is_locked(self) -> bool:
-        """A runner on this machine holds the lock, which the system frees however it ends."""
+        """Whether a runner on this machine holds the lock, which is freed however it ends."""
         try:
             with self.lock.open("rb") as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -121,10 +126,12 @@ class RunFolder:
         return False
 
     def read(self) -> Run:
+        """Return the record of a finished run."""
         with files.naming(self.record):
             return _read_run(self.record, self.record.stat().st_mtime_ns)
 
     def read_request(self) -> Request:
+        """Return the request as it was given to `write_request`."""
         request = files.read_json(self.request, Request)
         if not request.baseline:
             return request
@@ -133,9 +140,11 @@ class RunFolder:
         return replace(request, baseline=baseline, frozen_alike=())
 
     def read_outline(self) -> Outline:
+        """Return the request without its source, which is far quicker to read."""
         return files.read_json(self.request, Outline)
 
     def write_request(self, request: Request) -> None:
+        """Store the request, with each file that both sides have alike only once."""
         if request.baseline:
             old, new = request.baseline.frozen, request.candidate.frozen
             own = {path: text for path, text in old.items() if text != new.get(path)}
@@ -145,6 +154,7 @@ class RunFolder:
         files.write_json(self.request, request)
 
     def write(self, run: Run) -> None:
+        """Finish the run: store its manifest, report and record, and remove its exports."""
         manifest = {
             "format": files.FORMAT,
             "ktui": __version__,

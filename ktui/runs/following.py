@@ -23,7 +23,10 @@ _POLL_S = 0.02
 
 
 class Follower:
-    """Reads a run from its start, so it may join at any time, or after the end."""
+    """Tells how a run stands.
+
+    Reads a run from its start, so it may join at any time, or after the end.
+    """
 
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
@@ -95,7 +98,7 @@ class Follower:
         return self._folded
 
     def updates(self) -> Iterator[Progress]:
-        """Each new state, the last one finished."""
+        """Yield each new state of the run, up to the finished one."""
         last = None
         while not (last and last.finished):
             if (progress := self.poll()) is not last:
@@ -104,6 +107,7 @@ class Follower:
                 time.sleep(_POLL_S * (5 if progress.run.measuring_s > 1 else 1))
 
     def wait(self) -> Run:
+        """Wait for the run to end, and return its record."""
         folder = self.folder
         while not folder.record.exists() and folder.is_running() and not folder.shares:
             time.sleep(_POLL_S)

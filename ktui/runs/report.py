@@ -9,6 +9,7 @@ from ktui.model.run import CaseResult, Run
 
 
 def report(run: Run) -> str:
+    """Return the page that is stored beside a run's record."""
     facts = {
         tr("Result"): figures.result(run),
         tr("Resolution"): figures.resolution(run),

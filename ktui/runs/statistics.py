@@ -26,6 +26,7 @@ _SAMPLES_KEPT = 200
 
 
 def offset_between_workers(call_us: float) -> float:
+    """Return the share by which equal kernels in two processes may differ, for such a call."""
     return min(max(_PROCESS_OFFSET_US / call_us, PROCESS_OFFSET), SHORT_CALL_OFFSET)
 
 
@@ -58,6 +59,7 @@ class RunningMean:
     _squares: float = 0
 
     def add(self, log_ratio: float) -> None:
+        """Count one batch, by Welford's method."""
         self.batches += 1
         step = log_ratio - self.mean
         self.mean += step / self.batches
@@ -90,6 +92,7 @@ def speedup_of(
 
 
 def verdict_of(speedup: Speedup, bar_percent: float) -> Verdict:
+    """Return the verdict that the whole interval supports, against the bar."""
     bar = 1 + bar_percent / 100
     if speedup.low > bar:
         return Verdict.FASTER
@@ -121,6 +124,7 @@ def resolution_percent(speedup: Speedup) -> float:
 
 
 def latency_of(times_us: Sequence[float], host_us: float) -> Latency:
+    """Sum a side's times up as quantiles, with a thinned sample of them."""
     ordered = sorted(times_us)
 
     def quantile(share: float) -> float:

@@ -34,6 +34,7 @@ def invalidated(run: Run, problem: Problem) -> Run:
 
 
 def concluded(run: Run, regressed_twice: Collection[str]) -> Run:
+    """Return a valid run with its status, the reasons for it, and the notes on its figures."""
     unstable = list(_instability(run.telemetry)) if run.telemetry else []
     regressions = [
         tr(

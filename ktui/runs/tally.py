@@ -35,6 +35,8 @@ class _Case:
 
 
 class Tally:
+    """The run so far, from the blank `run` and the events that have been applied to it."""
+
     def __init__(self, run: Run, budget_s: float) -> None:
         self._blank = run
         self._budget_s = budget_s
@@ -48,6 +50,7 @@ class Tally:
         self._blocks: deque[Block] = deque(maxlen=_BLOCKS_SHOWN)
 
     def apply(self, event: events.Event) -> None:
+        """Take the next event in."""
         match event:
             case events.Restarted():
                 self._clear()
@@ -116,6 +119,7 @@ class Tally:
             self._trace.append(TracePoint(event.seconds, event.speedup, event.confirming))
 
     def run(self) -> Run:
+        """Return the run with the latest estimates."""
         run = replace(self._run, cases=tuple(case.summed_up() for case in self._cases.values()))
         if not self._trace:
             return run
@@ -131,6 +135,7 @@ class Tally:
         )
 
     def progress(self) -> Progress:
+        """Return the run with its stage, its latest blocks and a guess at how much is done."""
         run = self.run()
         checked = sum(case.gate is not None for case in run.cases) / (len(run.cases) or 1)
         measured = min(1, run.measuring_s / self._budget_s)

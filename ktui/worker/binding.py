@@ -22,7 +22,7 @@ _INTEGER = re.compile(r"(?:(?:unsigned|signed|char|short|long|int)\b ?)+")
 
 
 class ArgumentKind(IntEnum):
-    """As `bridge.h` numbers them."""
+    """What a launcher's parameter takes, numbered as in `bridge.h`."""
 
     OTHER = 0
     POINTER = 1
@@ -43,6 +43,8 @@ class Slot:
 
 
 class BufferRole(Enum):
+    """What a kernel does with a tensor."""
+
     READ = "read"
     IN_PLACE = "in place"
     OUTPUT = "output"
@@ -50,7 +52,10 @@ class BufferRole(Enum):
 
 @dataclass(frozen=True)
 class Buffer:
-    """`index` counts the inputs' leaves, then the outputs. An input of None has no dtype."""
+    """A tensor that a pointer can take.
+
+    `index` counts the inputs' leaves, then the outputs. An input of None has no dtype.
+    """
 
     name: str
     index: int
@@ -65,7 +70,10 @@ class Buffer:
 
 @dataclass(frozen=True)
 class Number:
-    """One that is an input has its `index`, and is read anew for each call."""
+    """A number that a parameter can take.
+
+    One that is an input has its `index`, and is read anew for each call.
+    """
 
     name: str
     value: float
@@ -93,7 +101,7 @@ class Mismatch(Exception):
 
 
 def bind(slots: Sequence[Slot], offer: Offer) -> list[Buffer | Number | None]:
-    """What each slot takes. A stream takes None."""
+    """Return what each slot takes, which is None for a stream. Raises Mismatch if one cannot."""
     for slot in slots:
         if slot.kind is ArgumentKind.OTHER:
             text = slot.declared.text

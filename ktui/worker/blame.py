@@ -11,6 +11,7 @@ from ktui.worker.namespace import Namespace
 
 
 def blame(error: BaseException, namespace: Namespace, fault: Fault, side: Side | None) -> Problem:
+    """Return an error in a program's code as a problem, at the program's own innermost line."""
     if isinstance(error, Invalid):
         return error.within(side).problem
     # Triton wraps an error once for each function that it was compiling.
@@ -25,6 +26,7 @@ def blame(error: BaseException, namespace: Namespace, fault: Fault, side: Side |
 
 
 def at_line(problem: Problem, namespace: Namespace, path: str, line: int) -> Problem:
+    """Return the problem with this file and line, and an excerpt around them."""
     lines = excerpt(linecache.getlines(path), line)
     return replace(problem, file=namespace.relative(path), line=line, excerpt=lines)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 
 def main() -> None:
+    """Serve as a spare, or with a job's file as the only argument, as a profiler's target."""
     if sys.version_info < (3, 10):  # noqa: UP036
         sys.exit("The worker needs Python 3.10 or newer.")
     folder = Path(__file__).resolve().parent

@@ -4,5 +4,6 @@ import sys
 
 
 def graphs_compiled() -> int:
+    """Return how many graphs `torch.compile` has made so far."""
     counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", None)
     return counters["stats"]["unique_graphs"] if counters else 0

@@ -22,7 +22,7 @@ _CONSTANTS = (".nv.constant2", ".nv.constant3", ".nv.global.init")
 
 
 def instruction_hashes(binary: bytes) -> dict[str, str]:
-    """By each kernel's symbol, for a cubin or a library that holds some uncompressed."""
+    """Return each kernel's hash by its symbol, for a cubin or a library with uncompressed ones."""
     parts: defaultdict[str, list[bytes]] = defaultdict(list)
     for sections in _cubins(binary):
         kernels = [name.removeprefix(_PARAMETERS) for name in sections if _PARAMETERS in name]

@@ -32,27 +32,30 @@ PRECISIONS = {
 
 @cache
 def name() -> str:
+    """Return `cuda` if torch has a GPU, and else `cpu`."""
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def on_gpu() -> bool:
+    """Whether kernels run on a GPU."""
     return name() == "cuda"
 
 
 def architecture() -> str | None:
-    """The card's, as nvcc names it."""
+    """Return the card's architecture as nvcc names it, or None without an NVIDIA card."""
     if not on_gpu() or torch.version.hip:
         return None
     return architecture_of(*torch.cuda.get_device_capability())
 
 
 def synchronise() -> None:
+    """Wait for all the device's work."""
     if on_gpu():
         torch.cuda.synchronize()
 
 
 def allow_interpreter() -> None:
-    """Without a GPU, Triton kernels can still be checked."""
+    """Turn Triton's interpreter on if there is no GPU, so that its kernels can still be checked."""
     if not on_gpu():
         os.environ["TRITON_INTERPRET"] = "1"
 

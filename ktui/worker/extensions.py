@@ -46,7 +46,10 @@ _products: defaultdict[Namespace, dict[str, BuiltLibrary]] = defaultdict(dict)
 
 @cache
 def keep_extensions_apart() -> None:
-    """From now on, or from when a program imports torch's builder, which is slow to import."""
+    """Take over torch's builder, so that each version of an extension gets a build of its own.
+
+    From now on, or from when a program imports torch's builder, which is slow to import.
+    """
     preloading.after_each_import(_intercept_if_imported)
     _intercept_if_imported()
 
@@ -57,6 +60,7 @@ def _intercept_if_imported() -> None:
 
 
 def extension_builds(namespace: Namespace, side: Side) -> Iterator[Build]:
+    """Yield what the compiler said of each extension that this program has loaded."""
     for product in _products[namespace].values():
         target = re.search(r"entry function '.*' for '(\w+)'", product.log)
         kernels, compiler = resources_in(product.log), _BUILDER
@@ -64,6 +68,7 @@ def extension_builds(namespace: Namespace, side: Side) -> Iterator[Build]:
 
 
 def extension_libraries(namespace: Namespace) -> list[Path]:
+    """Return the file of each extension that this program has loaded."""
     return [product.path for product in _products[namespace].values()]
 
 

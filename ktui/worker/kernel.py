@@ -37,6 +37,8 @@ ExecutedLines = set[tuple[str, int, int]]
 
 
 class LoadedKernel:
+    """One side, imported or built. Call its `function` only while it is `running`."""
+
     def __init__(self, side: Side, program: Program, spec: Spec) -> None:
         self.side = side
         self._spec = spec
@@ -83,6 +85,7 @@ class LoadedKernel:
             self.function.turn_to(spec, case)
 
     def builds(self) -> list[Build]:
+        """Return what has been compiled for this side so far."""
         if isinstance(self.function, Launcher):
             return [self.function.build]
         return list(extension_builds(self.namespace, self.side))
@@ -153,7 +156,10 @@ class LoadedKernel:
         return {f"{self.namespace.root}/{file}" for file in self.namespace.loaded}
 
     def require_apart_from(self, other: "LoadedKernel", inputs: Inputs) -> None:
-        """Two sides that meet in a registry would be one kernel timed against itself."""
+        """Refuse this side if a call of it runs the other side's code.
+
+        Two sides that meet in a registry would be one kernel timed against itself.
+        """
         with self.tracing():
             self.call(inputs)
         if self._files_run & (other._own_files - self._own_files - self._spec.files):

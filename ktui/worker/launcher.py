@@ -39,6 +39,8 @@ class _Type(ctypes.Structure):
 
 
 class Launcher:
+    """A side's C++ entry, which passes a case's tensors and numbers to its parameters."""
+
     def __init__(self, side: Side, program: Program) -> None:
         library = build_library(program, side, device.architecture())
         self.build = library.build
@@ -67,7 +69,7 @@ class Launcher:
             )
 
     def turn_to(self, spec: Spec, case: str) -> None:
-        """Calls are for this case from now on."""
+        """Bind the parameters to this case, which the next calls are for."""
         if case not in self._cases:
             rehearsed = Rehearsed(spec, case)
             try:

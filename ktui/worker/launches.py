@@ -19,7 +19,10 @@ _LONGEST_NAME = 240
 
 @dataclass(frozen=True)
 class TritonLaunch:
-    """`kernel` is Triton's `CompiledKernel`. `signature` is the arguments without their data."""
+    """One launch that Triton has made.
+
+    `kernel` is Triton's `CompiledKernel`. `signature` is the arguments without their data.
+    """
 
     kernel: Any
     grid: tuple[int, ...]
@@ -27,6 +30,7 @@ class TritonLaunch:
 
     @property
     def launch(self) -> Launch:
+        """The launch as a run records it, with a hash of its instructions."""
         kernel = self.kernel
         hashes = instruction_hashes(kernel.asm.get("cubin", b""))
         return Launch(

@@ -57,7 +57,7 @@ class _TextLoader(SourceFileLoader):
 
 
 class Namespace:
-    """Enter it to run the program's code.
+    """One program's modules, search path and patches. Enter it to run the program's code.
 
     What a side changes in the process is private to it. What a spec changes is for everyone, except
     while it imports one of the `kernel_files`.
@@ -105,7 +105,7 @@ class Namespace:
             self._importing.pop()
 
     def modules(self) -> list[ModuleType]:
-        """The program's own. Call this once entered."""
+        """Return the program's own modules. Call this once entered."""
         return [sys.modules[name] for name in self._names if name in sys.modules]
 
     def _relocated(self, entry: str) -> str:
@@ -139,6 +139,7 @@ class Namespace:
         return None if staged and path.startswith(staged) else _own_path(path, self.root)
 
     def note_opened(self, path: str) -> None:
+        """Remember that the program has read this file, if it is one of its own."""
         if relative := self.relative(os.path.abspath(path)):  # noqa: PTH100
             self._opened.add(relative)
 
@@ -151,6 +152,7 @@ class Namespace:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        """Claim the import of one of the program's own modules, as a finder on `sys.meta_path`."""
         spec = PathFinder.find_spec(name, path, target)
         if spec is None or name in sys.builtin_module_names:
             return None
@@ -201,7 +203,7 @@ def entered() -> Namespace | None:
 
 @cache
 def watch_programs() -> None:
-    """From now on, note the files that programs read, and what they import and set."""
+    """Start noting the files that programs read, and what they import and set."""
     sys.addaudithook(_on_open)
     sys.addaudithook(process_state.on_audit_event)
     preloading.watch_imports(_is_library_import)

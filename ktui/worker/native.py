@@ -14,7 +14,7 @@ def mapped_libraries() -> list[str]:
 
 
 def own_libraries(namespace: Namespace) -> list[str]:
-    """From the namespace's root."""
+    """Return the loaded libraries that are the program's own, as paths from its root."""
     return list(filter(None, map(namespace.relative, mapped_libraries())))
 
 

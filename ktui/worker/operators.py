@@ -34,7 +34,10 @@ _defined: defaultdict[str, dict[Namespace, set[str]]] = defaultdict(dict)
 
 
 def keep_operators_apart(namespace: Namespace) -> None:
-    """Call before a program is loaded, with its namespace entered."""
+    """Hide the operators of earlier programs from this one, and give its own an alias.
+
+    Call before a program is loaded, with its namespace entered.
+    """
     _intercept_methods()
     for library in _defined:
         _intercept_functions()

@@ -37,15 +37,20 @@ _seen = _Seen()
 
 
 def imports() -> Imports:
+    """Return the libraries that this worker's programs have had to import."""
     return Imports(_seen.files, _seen.seconds)
 
 
 def note_own_import() -> None:
-    """A library whose import runs a program's file can never be imported ahead."""
+    """Note that one of a program's own files is being imported.
+
+    A library whose import runs a program's file can never be imported ahead.
+    """
     _seen.own_imports += 1
 
 
 def after_each_import(callback: Callable[[], None]) -> None:
+    """Have `callback` called whenever a module has been imported."""
     _after_import.append(callback)
 
 
@@ -96,6 +101,8 @@ def preload(files: dict[str, str], origin: Path) -> str | None:
 
 @dataclass
 class Opened:
+    """The paths of the files that were opened, by what for."""
+
     read: set[str] = field(default_factory=set)
     written: set[str] = field(default_factory=set)
 
@@ -121,6 +128,7 @@ def files_opened() -> Iterator[Opened]:
 
 
 def files_of(names: Iterable[str]) -> list[str]:
+    """Return the files of those of these modules that are loaded and have one."""
     # Not through `getattr`, which makes a lazy module import things.
     modules = (sys.modules.get(name) for name in names)
     paths = (getattr(module, "__dict__", {}).get("__file__") for module in modules)

@@ -30,13 +30,17 @@ class GlobalSlot(ABC):
     """Something process-wide that can hold a value, or be ABSENT."""
 
     @abstractmethod
-    def read(self) -> object: ...
+    def read(self) -> object:
+        """Return the value, or ABSENT."""
 
     @abstractmethod
-    def write(self, value: Any) -> None: ...
+    def write(self, value: Any) -> None:
+        """Set the value, or remove it for ABSENT."""
 
 
 class Attribute(GlobalSlot):
+    """An attribute of a module, a class or an object."""
+
     def __init__(self, holder: object, name: str) -> None:
         self._holder = holder
         self._name = name
@@ -108,32 +112,42 @@ class Patches:
         self.sets_variables = False
 
     def watch(self, key: Hashable, place: GlobalSlot) -> None:
-        """Call before the running program changes `place`."""
+        """Keep what `place` holds for the others.
+
+        Call this before the running program changes it.
+        """
         if key not in self._patches:
             self._patches[key] = _Patch(place, place.read())
 
     def forget(self, key: Hashable) -> None:
+        """Stop swapping a place that no longer exists."""
         self._patches.pop(key, None)
 
     def apply(self) -> None:
+        """Put the program's changes in force."""
         for patch in self._patches.values():
             patch.swap()
 
     def undo(self) -> None:
+        """Put back what the program has changed, and keep its values for the next `apply`."""
         for patch in reversed(list(self._patches.values())):
             patch.swap()
 
     def note_assignment(self, root: object, holder: object, name: str) -> None:
-        """`root` is what the first name of the assignment's target stands for."""
+        """Watch an attribute that is about to be set, if it is a library's.
+
+        `root` is what the first name of the assignment's target stands for.
+        """
         if self._is_private() and (self._is_of_a_library(root) or self._is_setting(holder, name)):
             self.watch((id(holder), name), Attribute(holder, name))
 
     def note_item(self, root: object, holder: object, key: object) -> None:
+        """Watch an item that is about to be set, if its dict is a library's."""
         if self._is_private() and isinstance(holder, dict) and self._is_of_a_library(root):
             self.watch((id(holder), key), _Item(holder, key))
 
     def note_variable(self, name: str, frame: FrameType | None) -> None:
-        """`frame` is the one that is setting it."""
+        """Watch an environment variable that `frame` is about to set, if it is the program's."""
         while frame and frame.f_globals.get("__name__") in _ENVIRON_MODULES:
             frame = frame.f_back
         if frame and self._is_own(frame.f_globals.get("__name__", "")):
@@ -166,10 +180,12 @@ class ContextVariables:
         self._values: dict[contextvars.ContextVar[Any], object] = {}
 
     def apply(self) -> None:
+        """Put the program's values in force."""
         self._outside = contextvars.copy_context()
         self._tokens = {variable: variable.set(value) for variable, value in self._values.items()}
 
     def undo(self) -> None:
+        """Put the outer values back, and keep the program's for the next `apply`."""
         for variable, value in contextvars.copy_context().items():
             if variable in self._tokens:
                 self._values[variable] = value

@@ -23,6 +23,8 @@ _MARGIN_S = 0.02
 
 
 class ProfiledCase:
+    """The candidate with one case's inputs. With `cold`, L2 is flushed before a profiled call."""
+
     def __init__(self, spec: Spec, kernel: LoadedKernel, case: str, seed: int, cold: bool) -> None:
         kernel.turn_to(spec, case)
         inputs = draw(spec, case, SPEC, seed)
@@ -63,7 +65,7 @@ class ProfiledCase:
             device.synchronise()
 
     def call_in_range(self) -> None:
-        """Between cudaProfilerStart and cudaProfilerStop, which ncu and nsys wait for."""
+        """Make one call between cudaProfilerStart and Stop, which ncu and nsys wait for."""
         self._stage()
         with torch.cuda.profiler.profile() if device.on_gpu() else nullcontext():
             self._kernel.call(self._inputs)

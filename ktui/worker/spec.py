@@ -43,6 +43,7 @@ def _is_tolerance(value: object) -> bool:
 
 
 def reseed(seed: int) -> None:
+    """Seed every generator that a spec may draw from."""
     random.seed(seed)
     torch.manual_seed(seed)
     if numpy := sys.modules.get("numpy"):
@@ -50,7 +51,7 @@ def reseed(seed: int) -> None:
 
 
 class Spec:
-    """Those in `ktui.worker.problems` derive from it."""
+    """A spec in ktui's own form, loaded. Other forms, in `ktui.worker.problems`, derive from it."""
 
     has_reference = True
     default_tolerances: Mapping[torch.dtype, tuple[float, float]] = {}
@@ -99,6 +100,7 @@ class Spec:
 
     @property
     def files(self) -> set[str]:
+        """The absolute paths of the files that the spec has imported."""
         return {str(self._namespace.root / file) for file in self._namespace.loaded}
 
     def ready(self, side: Side, entry: Callable[..., object]) -> Callable[..., object]:
@@ -112,6 +114,7 @@ class Spec:
         """Before a second pass: move what they could not share."""
 
     def fault(self, message: str) -> Invalid:
+        """Return the error that blames the spec for this."""
         return Invalid(Problem(Fault.SPEC, message, file=self._namespace.program.file))
 
     @contextmanager
@@ -179,6 +182,7 @@ class Spec:
         return amount if 0 < amount < math.inf else None
 
     def make_inputs(self, case: str, seed: int) -> Inputs:
+        """Return the spec's own inputs for a case, drawn from this seed."""
         reseed(seed)
         with self.running():
             inputs = self._make_inputs(device.name(), **self._parameters[case])
@@ -190,6 +194,7 @@ class Spec:
         return tuple(inputs)
 
     def keywords(self, case: str) -> dict[str, Any]:
+        """Return a case's parameters, as `make_inputs` takes them."""
         return self._parameters[case]
 
     def scalars(self, case: str) -> dict[str, Any]:

@@ -24,10 +24,12 @@ def leaves(value: object, path: str = "") -> Iterator[tuple[str, object]]:
 
 
 def tensors_in(value: object) -> list[Tensor]:
+    """Return the tensors among a value's leaves."""
     return [leaf for _, leaf in leaves(value) if isinstance(leaf, Tensor)]
 
 
 def mapped(value: Any, change: Callable[[Tensor], Tensor]) -> Any:
+    """Return the same structure, with `change` applied to each tensor."""
     if isinstance(value, Tensor):
         return change(value)
     if isinstance(value, dict):
@@ -74,6 +76,7 @@ def refilled(buffers: Inputs | None, values: Inputs) -> Inputs:
 
 
 def overwrite(targets: list[Tensor], sources: list[Tensor]) -> None:
+    """Copy the whole memory of each source to that of its target."""
     # Through the storage, so that a cache keyed on a tensor's version counter sees no change.
     for target, source in zip(targets, sources, strict=True):
         target.untyped_storage().copy_(source.untyped_storage())
@@ -102,6 +105,7 @@ def chunks(*tensors: Tensor) -> Iterator[tuple[Tensor, ...]]:
 
 
 def storage_bytes(tensor: Tensor) -> Tensor:
+    """Return a view of all the memory behind a tensor, padding included."""
     return torch.zeros(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
 
 

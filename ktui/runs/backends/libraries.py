@@ -30,7 +30,10 @@ class _Record:
 
 
 class Libraries:
-    """`files` has the file of each module that the kernel imported before, and still names."""
+    """What is remembered of a kernel's imports from one run to the next.
+
+    `files` has the file of each module that the kernel imported before, and still names.
+    """
 
     def __init__(self, request: Request) -> None:
         self._request = request

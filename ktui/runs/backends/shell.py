@@ -21,7 +21,10 @@ _KEPT_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class CommandResult:
-    """`status` is as a shell gives it: 128 and a signal's number for a command that was killed."""
+    """How a command ended, what it printed and how long it took.
+
+    `status` is as a shell gives it: 128 and a signal's number for a command that was killed.
+    """
 
     status: int
     output: str
@@ -35,7 +38,10 @@ def execute(
     log: Path,
     interrupt: Callable[[], None],
 ) -> CommandResult:
-    """What the command prints is appended to `log`. `interrupt` raises to stop it."""
+    """Run a shell command to its end, and then kill whatever it has left running.
+
+    What the command prints is appended to `log`. `interrupt` raises to stop it.
+    """
     # A failure anywhere must show: `./test | tee log` would otherwise always pass.
     shell = ["bash", "-eo", "pipefail"] if shutil.which("bash") else ["sh", "-e"]
     with files.naming(log), log.open("a+b") as output:

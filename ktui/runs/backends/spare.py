@@ -37,7 +37,10 @@ def caller_environment() -> dict[str, str]:
 
 
 class Spare:
-    """There is one for each user, machine, Python, set of those variables, and build of ktui."""
+    """The process that has imported torch and forks workers, as its callers see it.
+
+    There is one for each user, machine, Python, set of those variables, and build of ktui.
+    """
 
     def __init__(self, python: str) -> None:
         self._python = python
@@ -57,6 +60,7 @@ class Spare:
         return _address((self._address, origin, modules, variables))
 
     def connect_to_branch(self, origin: str, modules: Mapping[str, str]) -> socket.socket | None:
+        """Return a connection to a new worker that has these modules imported, if a spare has them."""
         connection = socket.socket(socket.AF_UNIX)
         if connection.connect_ex(str(self.branch_address(origin, modules))) == 0:
             return connection
@@ -94,6 +98,7 @@ class Spare:
                 threading.Thread(target=process.wait, daemon=True).start()
 
     def why_it_failed(self) -> str:
+        """Explain that this Python gives no worker, with the last thing that it printed."""
         cause = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
         return tr(
             "{python} cannot run kernels ({cause}). Point ktui at a Python that has torch: "
@@ -108,6 +113,7 @@ def _address(key: object) -> Path:
 
 
 def idle_s() -> float:
+    """Return how long a spare waits for the next run before it exits."""
     try:
         return float(os.environ.get("KTUI_SPARE_SECONDS", _IDLE_S))
     except ValueError:

@@ -34,6 +34,8 @@ from ktui.runs.tally import Tally
 
 
 class Runner:
+    """Takes one request through gate, timing and profile, and writes its events to `log`."""
+
     def __init__(self, folder: RunFolder, request: Request, log: BinaryIO) -> None:
         self._folder = folder
         self._request = request
@@ -45,9 +47,11 @@ class Runner:
         self.renew_deadline()
 
     def renew_deadline(self) -> None:
+        """Start the time-out again, after a wait that was not the kernel's doing."""
         self._deadline = time.monotonic() + self._settings.timeout_s
 
     def note_job(self, job_id: int) -> None:
+        """Note which Slurm job this is, and void the events of an earlier start of it."""
         place = tr("Slurm job {id} on {node}.", id=job_id, node=os.environ.get("SLURMD_NODENAME"))
         if self._log.tell():
             self._log.write(b"\n")

@@ -11,6 +11,7 @@ _FRAME = re.compile(r'File "(.+)", line (\d+)')
 
 
 def located(problem: Problem, stack: Path, request: Request) -> Problem:
+    """Return a crash or a time-out with the side, file and line that it happened at."""
     if problem.fault not in (Fault.CRASHED, Fault.TIMED_OUT) or not stack.exists():
         return problem
     programs = {

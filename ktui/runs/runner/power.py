@@ -61,7 +61,7 @@ def _host_keeps_up(call: Observation) -> bool:
 
 
 def long_turn(case: str, seen: Observations) -> LongTurn:
-    """It is the same for both sides, so that one timer measures them."""
+    """Return a case's turn. It is the same for both sides, so that one timer measures them."""
     return LongTurn(SETTLE_S, MEASURE_S, all(_host_keeps_up(seen[case, side]) for side in Side))
 
 
@@ -110,15 +110,17 @@ class LongTurns:
         self._draws: dict[tuple[str, Side], list[Draw]] = {}
 
     def cool_down(self) -> None:
+        """Let the card's clock recover from long turns, before cases that go call by call."""
         if self._card:
             time.sleep(COOL_DOWN_S)
 
     def heat_up(self) -> None:
-        """An idle card lets a load pass its limit for a while, so the first turn is dropped."""
+        """Run one turn that is not counted, as an idle card lets a load pass its limit for a while."""
         if self._card:
             self._turn(self._coin.choice(list(Side)), self.cases[0])
 
     def batch(self, case: str) -> Batch:
+        """Time one turn of each side."""
         order = self._coin.sample(list(Side), len(Side))
         return batch_of_turns(order[0], {side: self._watched_turn(side, case) for side in order})
 

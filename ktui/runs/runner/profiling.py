@@ -34,6 +34,8 @@ _BACKSTOP_S = 5
 
 
 class Collector:
+    """Runs the profilers in turn, and records the best profile that they gave."""
+
     def __init__(
         self,
         folder: RunFolder,

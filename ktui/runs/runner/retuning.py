@@ -16,7 +16,10 @@ def tuning_cautions(
     passes: Sequence[Round],
     allowance: float,
 ) -> Iterator[Caution]:
-    """`allowance` is the ratio by which two passes' intervals may lie apart for other reasons."""
+    """Yield a caution wherever the two passes show that the result depends on a tuner's choice.
+
+    `allowance` is the ratio by which two passes' intervals may lie apart for other reasons.
+    """
     before, after = seen
     moved = [key for key in before if key[1] in tuners and _differ(before[key], after[key])]
     for side, tuner in tuners.items():

@@ -42,7 +42,7 @@ def stated_ceilings(configured: Peaks | None, environment: Environment) -> Ceili
 def ceilings(
     worker: KernelCalls, configured: Peaks | None, environment: Environment, precision: str
 ) -> Ceilings | None:
-    """Those that are stated, or else what the worker measures on the card."""
+    """Return the peaks that are stated, or else what the worker measures on the card."""
     stated = stated_ceilings(configured, environment)
     if stated or not environment.on_gpu:
         return stated

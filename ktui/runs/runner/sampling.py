@@ -64,7 +64,7 @@ class Sampler:
             yield case
 
     def warm(self) -> dict[str, Preparation]:
-        """Call this before the clock starts."""
+        """Warm each case up, and return its host times. Call this before the clock starts."""
         found = {}
         for case in self._each_case(Stage.WARMING):
             with _within(case):
@@ -82,6 +82,7 @@ class Sampler:
         return found
 
     def calibrate(self) -> None:
+        """Size each case's batches under the clock that has started."""
         for case in self._each_case(Stage.WARMING):
             with _within(case):
                 for note in self._backend.calibrate(case):
@@ -93,7 +94,9 @@ class Sampler:
         always_twice: bool = False,
         start_afresh: Callable[[], None] | None = None,
     ) -> SamplingResult:
-        """Each round may take `budget_s`, and stops as soon as its verdict is settled.
+        """Measure one round, and a second where the result must hold twice.
+
+        Each round may take `budget_s`, and stops as soon as its verdict is settled.
 
         `always_twice` is for some of a run's cases, which cannot tell if the whole is a gain.
         `start_afresh` is for a side that tunes itself, and replaces more than the buffers.

@@ -12,7 +12,10 @@ _EVERY_S = 0.25
 
 
 class Sensor:
-    """It reads while it is entered, and waits while `paused` is held."""
+    """Reads the card in a thread, and emits each reading.
+
+    It reads while it is entered, and waits while `paused` is held.
+    """
 
     def __init__(self, card: Card | None, emit: Callable[[events.Event], None]) -> None:
         self._card = card

@@ -33,7 +33,7 @@ class Round:
     def add(
         self, case: str, log_ratio: float, seconds: float, offset: float = PLACEMENT_OFFSET
     ) -> None:
-        """`offset` is by how much equal kernels may differ for good in this case."""
+        """Count a batch. `offset` is by how much equal kernels may differ for good in this case."""
         self._offsets[case] = offset
         self.estimates[case].add(log_ratio)
         self._spent_s[case] += seconds
@@ -41,6 +41,7 @@ class Round:
             self._first_interval_s[case] += seconds
 
     def speedup(self, case: str | None = None) -> Speedup | None:
+        """Return the interval of one case or of all, or None until there are batches enough."""
         return self._speedup_over([case] if case else self.estimates)
 
     def _speedup_over(self, cases: Collection[str]) -> Speedup | None:
@@ -60,11 +61,14 @@ class Round:
         return is_open and not can_be_settled(sampled, self._offset_over(cases), self._bar_percent)
 
     def verdict(self, case: str | None = None) -> Verdict:
+        """Return the verdict so far on one case, or on all."""
         speedup = self.speedup(case)
         return verdict_of(speedup, self._bar_percent) if speedup else Verdict.INCONCLUSIVE
 
     def next_case(self, among: Collection[str] = ()) -> str | None:
-        """None once the verdict is settled or cannot be, or the budget is spent.
+        """Return the case to measure next.
+
+        There is none once the verdict is settled or cannot be, or the budget is spent.
 
         With `among`, only those cases are measured, on a budget of their own. They are judged
         together with any that have been measured before.

@@ -25,7 +25,7 @@ _CPU_ALLOWANCE = 1.25
 
 @dataclass(frozen=True)
 class Timed:
-    """What the events do not tell. `precisions`, `turns` and `regressed` are by case."""
+    """The results of timing that no event tells. `precisions`, `turns`, `regressed` are by case."""
 
     precisions: dict[str, str]
     turns: dict[str, LongTurn]
@@ -53,6 +53,8 @@ def require_match(
 
 
 class Timing:
+    """Times the cases of two sides that have passed the gate."""
+
     def __init__(
         self,
         backend: Backend,
@@ -71,6 +73,7 @@ class Timing:
         self._seen: dict[tuple[str, Side], Observation] = {}
 
     def run(self, cases: list[str], environment: Environment, gating: Gating) -> Timed:
+        """Time these cases. `gating` loads the sides again if a tuner must start afresh."""
         backend, settings = self._backend, self._settings
         self._cases, self._environment, self._gating = cases, environment, gating
         self._sampler = Sampler(backend, cases, settings.bar_percent, self._emit, backend.offset)

@@ -32,11 +32,12 @@ _SCRIPT_LIMIT_BYTES = 1 << 20
 
 
 def spec_file(path: Path) -> Path:
-    """A task may be named by its folder."""
+    """Return the spec's own file. A task may be named by its folder."""
     return path / gpumode.TASK_FILE if path.is_dir() else path
 
 
 def form_of(file: str, content: bytes) -> SpecFormat:
+    """Tell how a spec is written, from its name and its text."""
     if file.lower().endswith((".yml", ".yaml")):
         return SpecFormat.GPU_MODE
     if is_program(file):
@@ -51,10 +52,12 @@ def form_of(file: str, content: bytes) -> SpecFormat:
 
 
 def is_program(file: str) -> bool:
+    """Whether this spec describes a benchmark program."""
     return file.lower().endswith(".toml")
 
 
 def program_device(root: Path, file: str) -> Environment:
+    """Return the device that a benchmark program's spec names."""
     return _harness(root, file).environment()
 
 
@@ -65,7 +68,10 @@ def _harness(root: Path, file: str) -> Harness:
 def take_spec(
     root: Path, file: str, overrides: Overrides = UNCHANGED, kernel_files: Collection[str] = ()
 ) -> Snapshot:
-    """`kernel_files` are left out of a program's spec, although its harness includes them."""
+    """Freeze a spec with every file that it is made of.
+
+    `kernel_files` are left out of a program's spec, although its harness includes them.
+    """
     spec = replace(Snapshot.take(root, file), overrides=overrides)
     form = form_of(file, spec.source[file])
     allowed = {SpecFormat.KERNELBENCH: overrides, SpecFormat.GPU_MODE: Overrides(overrides.sizes)}
@@ -129,7 +135,7 @@ def _is_script(path: Path) -> bool:
 
 
 def stage(spec: Snapshot, candidate: Snapshot, baseline: Snapshot | None, out: Path) -> Programs:
-    """What a run loads. Whatever must be written out for it goes under `out`."""
+    """Return what a run loads. Whatever must be written out for it goes under `out`."""
     form = form_of(spec.file, spec.source[spec.file])
     if form is SpecFormat.PROGRAM:
         return _staged_program(spec, candidate, baseline, out)

@@ -48,6 +48,7 @@ class Snapshot:
         revision: Revision | None = None,
         cuda: Cuda = PLAIN_BUILD,
     ) -> "Snapshot":
+        """Freeze a file, what it imports or includes, and the files that match `patterns`."""
         tree: Tree = revision or WorkingTree(root)
         if revision and not revision.exists(file):
             raise InputError(
@@ -75,6 +76,7 @@ class Snapshot:
         return version_of(entry, self.source)
 
     def version(self, head: str | None = None) -> Version:
+        """Return the hashes that name this source. `head` is the working tree's commit."""
         version = replace(self._hashed, commit=self.revision.commit if self.revision else head)
         if self.overrides == UNCHANGED:
             return version
@@ -113,7 +115,10 @@ class Snapshot:
 
 
 def check_unchanged(version: Version, program: Program) -> None:
-    """Listed files that are not source are read from disk, perhaps after a long wait."""
+    """Refuse a run whose listed files have changed since it was started.
+
+    Listed files that are not source are read from disk, perhaps after a long wait.
+    """
     tree = WorkingTree(Path(program.root))
     for path in version.files.keys() - program.frozen.keys():
         if tree.hash_of(path) != version.files[path]:

@@ -66,7 +66,10 @@ def _is_kept(before: Tensor, after: object, written: list[Tensor]) -> bool:
 
 
 class Answer:
-    """Computed before the kernel runs, on copies, so that the kernel cannot disturb it."""
+    """What a kernel must give for one set of inputs.
+
+    Computed before the kernel runs, on copies, so that the kernel cannot disturb it.
+    """
 
     def __init__(self, spec: Spec, case: str, values: Inputs, edge: bool = False) -> None:
         self._spec = spec
@@ -144,7 +147,7 @@ class Answer:
         return _named(self._spec.canonical(returned, buffers), "output") | self._written(buffers)
 
     def judge(self, outputs: Outputs) -> list[Errors]:
-        """Raises Invalid unless every output is right."""
+        """Return each output's errors. Raises Invalid unless every output is right."""
         names = [each.name for each in self.expected]
         if list(outputs) != names:
             message = tr(
@@ -156,6 +159,7 @@ class Answer:
         return [compare(outputs[each.name], each) for each in self.expected]
 
     def accepts(self, outputs: Outputs) -> bool:
+        """Whether every output is right."""
         try:
             self.judge(outputs)
         except Invalid:
@@ -163,6 +167,7 @@ class Answer:
         return True
 
     def require_inputs_kept(self, buffers: Inputs) -> None:
+        """Refuse a call that has changed an input which is not listed in `IN_PLACE`."""
         written = tensors_in(self._written(buffers))
         now = dict(leaves(buffers, "args"))
         for path, before in leaves(self.values, "args"):
@@ -173,7 +178,10 @@ class Answer:
                 raise Invalid(Problem(Fault.INPUT_OVERWRITTEN, message))
 
     def require_own_memory(self, outputs: Outputs, buffers: Inputs) -> None:
-        """A view of an input has the right values without the work of laying them out."""
+        """Refuse an output that is a view of an input, in another layout than the reference's.
+
+        A view of an input has the right values without the work of laying them out.
+        """
         inputs = {_memory(tensor) for tensor in tensors_in(buffers)} - {0}
         for each in self.expected:
             got = outputs.get(each.name)
@@ -200,6 +208,7 @@ class Answer:
         return has_nan, has_any
 
     def is_repeatable(self) -> bool:
+        """Whether the reference, run again, agrees with this answer."""
         again = self._reference(cloned(self.values))
         for position, each in enumerate(self.expected):
             other = again.get(each.name)
@@ -213,6 +222,7 @@ class Answer:
         return True
 
     def accepts_zeros(self) -> bool:
+        """Whether a kernel that returns zeros would pass."""
         return self.accepts({each.name: torch.zeros_like(each.native) for each in self.expected})
 
     def accepts_an_input(self) -> bool:

@@ -28,6 +28,8 @@ def blaming(side: Side, kind: str) -> Iterator[None]:
 
 
 class Gate:
+    """Checks kernels against one spec, and the spec for being too easy to pass."""
+
     def __init__(self, spec: Spec, seeds: random.Random) -> None:
         self.spec = spec
         self._seeds = seeds
@@ -36,26 +38,35 @@ class Gate:
         self._zeros_pass = self._input_passes = not spec.allow_trivial
 
     def new_seed(self) -> int:
+        """Return the next of the run's seeds."""
         return self._seeds.getrandbits(32)
 
     def answer(self, case: str, kind: str, seed: int) -> Answer | None:
+        """Return the answer on a draw of this kind, or None if the case has no such draw."""
         values = draw(self.spec, case, kind, seed)
         return None if values is None else Answer(self.spec, case, values, edge=kind == EDGE)
 
     def own_answer(self, case: str, seed: int) -> Answer:
+        """Return the answer on the spec's own inputs."""
         answer = self.answer(case, SPEC, seed)
         assert answer
         return answer
 
     def remember_reference(self, case: str) -> None:
-        """Before any side is loaded. The gate itself reports a reference that fails."""
+        """Keep one answer of the reference, before any side is loaded.
+
+        Before any side is loaded. The gate itself reports a reference that fails.
+        """
         with suppress(Invalid):
             values = draw(self.spec, case, SPEC, 0) or ()
             if sum(each.numel() for each in tensors_in(values)) <= _MOST_ELEMENTS_REMEMBERED:
                 self._remembered = Answer(self.spec, case, values)
 
     def require_reference_kept(self, side: Side) -> None:
-        """A side that has changed torch for the reference too would be checked against itself."""
+        """Refuse a side since whose loading the reference gives other results.
+
+        A side that has changed torch for the reference too would be checked against itself.
+        """
         if self._remembered and not self._remembered.is_repeatable():
             message = tr(
                 "the reference gives other results since this side was loaded. It has changed "
@@ -64,7 +75,10 @@ class Gate:
             raise Invalid(Problem(Fault.GLOBAL_SWITCH, message, side))
 
     def check(self, kernel: LoadedKernel, case: str) -> GateReport:
-        """The candidate meets every draw. The baseline need only be right on the spec's own."""
+        """Put a side through the gate in one case.
+
+        The candidate meets every draw. The baseline need only be right on the spec's own.
+        """
         thorough = kernel.side is Side.CANDIDATE
         kernel.turn_to(self.spec, case)
         trial = _Trial(self, kernel, case)
@@ -119,7 +133,7 @@ class Gate:
         self._input_passes = self._input_passes and answer.accepts_an_input()
 
     def check_spec(self) -> list[str]:
-        """After every case: raises if a kernel that does nothing would have passed them all.
+        """Refuse a spec whose every case a kernel that does nothing would have passed.
 
         A gate for someone else's problem returns warnings instead.
         """
@@ -256,5 +270,6 @@ class _Trial:
 
 
 def stale(problem: Problem) -> Problem:
+    """Return the problem as a cached result, for an output that fits earlier inputs."""
     cause = tr("It is the answer to earlier inputs.")
     return replace(problem, fault=Fault.CACHED, message=f"{problem.message} {cause}")

@@ -26,6 +26,7 @@ with torch.device("cpu"):
 
 
 def is_poison(piece: Tensor) -> Tensor:
+    """Return which elements of a flat piece still hold the poison."""
     return (as_bytes(piece) == _POISON).all(dim=1)
 
 

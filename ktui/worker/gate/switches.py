@@ -60,6 +60,7 @@ def _read(getter: Callable[[], object]) -> object:
 
 @contextmanager
 def switches_kept(side: Side, *, importing: bool = False) -> Iterator[None]:
+    """Refuse a side that leaves a process-wide setting changed at the end of the block."""
     before = {name: _read(getter) for name, getter in _SWITCHES.items()}
     yield
     for name, getter in _SWITCHES.items():
@@ -78,6 +79,7 @@ def switches_kept(side: Side, *, importing: bool = False) -> Iterator[None]:
 
 @contextmanager
 def tf32_off() -> Iterator[None]:
+    """Turn TF32 off for the block, and put the spec's choice back afterwards."""
     changed: list[tuple[object, str, object]] = []
     for owner in (_MATMUL, _CUDNN):
         allowed = _read(partial(getattr, owner, "allow_tf32"))

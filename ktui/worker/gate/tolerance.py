@@ -38,6 +38,8 @@ _MASK_GAP = 100
 
 @dataclass(frozen=True)
 class Tolerance:
+    """An element may be off by `atol`, plus `rtol` times the size of the right value."""
+
     rtol: float
     atol: float
 
@@ -46,6 +48,7 @@ EXACT = Tolerance(0, 0)
 
 
 def working_dtype(output: Tensor) -> torch.dtype:
+    """Return the dtype, wider than the output's where one is, in which to compare it."""
     return torch.float32 if output.dtype.itemsize < 4 else torch.float64
 
 

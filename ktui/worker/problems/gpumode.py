@@ -26,6 +26,8 @@ _MESSAGE_LIMIT = 600
 
 
 class TaskSpec(Spec):
+    """A task's reference file as a spec, with the cases that the runner read from its task.yml."""
+
     def _names_in(self, module: ModuleType) -> object:
         os.chdir(self._namespace.root)  # A task finds its other files by their bare names.
         self._generate = module.generate_input
@@ -54,7 +56,10 @@ class TaskSpec(Spec):
 
 
 class TaskAnswer(Answer):
-    """The check runs on a copy of the inputs as they were: it may write to their buffers too."""
+    """An answer that the task's own check judges.
+
+    The check runs on a copy of the inputs as they were: it may write to their buffers too.
+    """
 
     def __init__(self, spec: TaskSpec, values: Inputs) -> None:
         self._spec = self._task = spec
@@ -102,7 +107,7 @@ class TaskAnswer(Answer):
         )
 
     def require_inputs_kept(self, buffers: Inputs) -> None:
-        """A submission may write to any of them."""
+        """Accept any change, as a submission may write to all its inputs."""
 
     def is_repeatable(self) -> bool:
         if not self._task.has_reference:
@@ -135,6 +140,8 @@ def _is_unwritten(tensor: Tensor) -> bool:
 
 
 class TaskGate(Gate):
+    """The gate for a task. Where the task is too kind, it only warns."""
+
     spec: TaskSpec
 
     def answer(self, case: str, kind: str, seed: int) -> Answer | None:

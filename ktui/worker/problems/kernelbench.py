@@ -26,6 +26,8 @@ _TOLERANCES = {torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 1e-2}
 
 
 class KernelBenchSpec(Spec):
+    """A problem's file as a spec of one case, whose reference is its `Model`."""
+
     default_tolerances = {dtype: (each, each) for dtype, each in _TOLERANCES.items()}  # noqa: RUF012
 
     def __init__(self, program: Program, seed: int) -> None:
@@ -128,7 +130,7 @@ def _generator_state() -> Tensor:
 
 
 class KernelBenchGate(Gate):
-    """The problem is not the user's to mend, so where it is too kind the gate only warns."""
+    """The gate for a problem. That is not the user's to mend, so if it is too kind this warns."""
 
     def __init__(self, spec: KernelBenchSpec, seeds: random.Random) -> None:
         super().__init__(spec, seeds)

@@ -14,6 +14,8 @@ _SAMPLES = 4
 
 
 class BackToBack:
+    """Calls one function back to back, to load the card or to time it under that load."""
+
     def __init__(
         self, call: Callable[[], object], restore: Callable[[], None], call_us: float
     ) -> None:

@@ -55,27 +55,33 @@ class Look:
 
 
 class Clock(ABC):
+    """A timer of batches: `begin`, then `start` and `stop` around each call, then `read_us`."""
+
     timer: Timer
     cache = Cache.WARM
     flush_us = 0.0
 
     def begin(self, calls: int, pace: Pace) -> None:  # noqa: B027
-        """Called before a batch."""
+        """Prepare for a batch of so many calls."""
 
     @abstractmethod
-    def start(self) -> None: ...
+    def start(self) -> None:
+        """Mark the start of a call."""
 
     @abstractmethod
-    def stop(self) -> None: ...
+    def stop(self) -> None:
+        """Mark the end of a call."""
 
     @abstractmethod
     def read_us(self) -> list[float]:
         """The time of each call since `begin`."""
 
     def uses_other_streams(self, call: Callable[[], object]) -> bool:
+        """Whether a call leaves work on a stream other than the current one."""
         return False
 
     def look_at(self, call: Callable[[], object], pace: Pace) -> Look:
+        """Time one call, and list its launches if this clock can see them."""
         self.begin(1, pace)
         self.start()
         call()
@@ -98,6 +104,8 @@ class Clock(ABC):
 
 
 class WallClock(Clock):
+    """Times calls on the CPU, by the host's clock."""
+
     timer = Timer.WALL
 
     def begin(self, calls: int, pace: Pace) -> None:
@@ -189,6 +197,8 @@ def elapsed_us(call: Callable[[], object], host_us: float) -> float | None:
 
 
 class EventClock(_DeviceClock):
+    """Times calls between CUDA events, which counts the gaps between their launches too."""
+
     timer = Timer.EVENTS
 
     def __init__(self, cache: Cache) -> None:
@@ -230,7 +240,10 @@ class EventClock(_DeviceClock):
 
 
 class CuptiClock(_DeviceClock):
-    """A call is what is launched between its mark and the next fill."""
+    """Times calls by how long their kernels and copies kept the device busy.
+
+    A call is what is launched between its mark and the next fill.
+    """
 
     timer = Timer.CUPTI
 

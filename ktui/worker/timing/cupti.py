@@ -50,6 +50,7 @@ class Activity:
 
     @property
     def launch(self) -> Launch:
+        """The activity as a run records it."""
         name = self.name.decode(errors="replace")
         if not self.sizes:
             return Launch(name)
@@ -59,11 +60,13 @@ class Activity:
 
 @cache
 def recorder() -> "Recorder":
-    """The process's only one, as CUPTI holds one pair of callbacks."""
+    """Return the process's only recorder, as CUPTI holds one pair of callbacks."""
     return Recorder()
 
 
 class Recorder:
+    """Lends CUPTI its buffers, and reads the activities out of them."""
+
     def __init__(self) -> None:
         self._library = _library()
         self._buffers: dict[int, Any] = {}
@@ -72,11 +75,13 @@ class Recorder:
         self._callbacks = _Request(self._lend), _Complete(self._take_back)
 
     def start(self) -> None:
+        """Start recording kernels, copies and fills."""
         self._call("cuptiActivityRegisterCallbacks", *self._callbacks)
         for kind in (_KERNEL, _MEMCPY, _MEMSET):
             self._call("cuptiActivityEnable", kind)
 
     def stop(self) -> None:
+        """Stop recording, and drop what has not been drained."""
         for kind in (_KERNEL, _MEMCPY, _MEMSET):
             self._library.cuptiActivityDisable(kind)
         self._library.cuptiActivityFlushAll(_FLUSH_FORCED)

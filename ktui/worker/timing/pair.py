@@ -48,6 +48,8 @@ class _Timed:
 
 
 class Pair:
+    """The loaded sides with one case's buffers. `coin` decides the order within each block."""
+
     def __init__(
         self,
         spec: Spec,
@@ -86,6 +88,7 @@ class Pair:
             kernel.turn_to(self._spec, self._case)
 
     def require_apart(self) -> None:
+        """Refuse two sides of which one runs the other's code."""
         self._turn_to_case()
         for kernel, other in permutations(self._kernels.values(), 2):
             self._restore()
@@ -243,6 +246,7 @@ class Pair:
             clock.keep_up()
 
     def long_turn(self, clock: Clock, side: Side, turn: LongTurn) -> list[float]:
+        """Run a side back to back, and return a call's microseconds in each quarter of the turn."""
         self._turn_to_case()
         with switches_kept(side), self._kernels[_LETTERS[side]].running():
             return self._loads[side].time(clock, self._pace, turn)
@@ -279,6 +283,7 @@ class Pair:
             raise Invalid(replace(problem, fault=Fault.WRONG_LATER, message=message)) from invalid
 
     def time_reference(self, clock: Clock, turn: LongTurn | None) -> float:
+        """Return the reference's median microseconds, in a long turn if one is given."""
         inputs = cloned(self._buffers)
         start = time.perf_counter()
         with self._spec.running():

@@ -23,7 +23,7 @@ _NATIVE_CLOCK = re.compile(r"EventElapsedTime|chrono::|clock_gettime|cudnnFind")
 
 
 class OtherTuners:
-    """`found` is the surest sign so far."""
+    """Watches one side for signs of a tuner. `found` is the surest so far."""
 
     def __init__(self, namespace: Namespace) -> None:
         self._namespace = namespace
@@ -34,13 +34,13 @@ class OtherTuners:
             self.found = tuner
 
     def note_native_source(self) -> None:
-        """For a side that has C++, whose reading of a clock Python cannot see."""
+        """Look in a side's C++ for the reading of a clock, which Python cannot see."""
         if any(map(_NATIVE_CLOCK.search, self._namespace.program.frozen.values())):
             self._note(Tuner.OWN)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Call with the namespace entered."""
+        """Look for signs of tuning in the block. Call this with the namespace entered."""
         graphs, state = graphs_compiled(), self._state()
         with self._clocks_watched():
             yield

@@ -66,6 +66,7 @@ class Tuners:
 
     @contextmanager
     def first_call(self) -> Iterator[None]:
+        """Mark the block as a case's first call, in which a kernel may be tuned more than once."""
         self._is_first_call = True
         try:
             yield
@@ -73,7 +74,7 @@ class Tuners:
             self._is_first_call = False
 
     def pins(self, case: str) -> tuple[Pin, ...]:
-        """With those of the tuning that the side did on import."""
+        """Return the configs chosen in this case, with those that were chosen on import."""
         return tuple(dict.fromkeys(pin for _, pin in (*self._pins[None], *self._pins[case])))
 
     def cache_of(self, tuner: object, preset: dict[object, object]) -> dict[object, object]:
@@ -85,6 +86,7 @@ class Tuners:
         return self._caches[self.case, tuner]
 
     def choose(self, tuning: "_Tuning") -> Standings:
+        """Return the standings for a launch, and pin the config that leads them."""
         pinned = [pin.config for tuner, pin in self._pins[self.case] if tuner is tuning.tuner]
         usable = [text for text in pinned if text in tuning.configs]
         # A key that depends on the values keeps its pin, and no race falls inside a timed call.
@@ -212,7 +214,7 @@ _plain: dict[str, Any] = {}
 
 @cache
 def steer_triton() -> None:
-    """From now on, or from when a program imports Triton."""
+    """Take over Triton's autotuner, at once or as soon as a program imports it."""
     preloading.after_each_import(_intercept)
     _intercept()
 
