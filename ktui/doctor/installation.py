@@ -66,7 +66,9 @@ class Installation:
         text = self.run_python(_ABOUT_PYTHON).text
         lines = (line for line in text.splitlines() if line.startswith(_MARK))
         answer = next(lines, "").removeprefix(_MARK)
-        return Interpreter(*json.loads(answer)) if answer else text or self.python
+        if answer:
+            return Interpreter(*json.loads(answer))
+        return text or self.python
 
     @cached_property
     def worker(self) -> Worker | str:
@@ -91,7 +93,8 @@ class Installation:
             return self.worker.architecture
         hidden = caller_environment().get("CUDA_VISIBLE_DEVICES") in ("", "-1")
         if isinstance(self.driver, Driver) and self.driver.cards and not hidden:
-            return toolkit.architecture_of(*self.driver.cards[0][1])
+            _, capability = self.driver.cards[0]
+            return toolkit.architecture_of(*capability)
         return None
 
     @cached_property
@@ -109,12 +112,13 @@ class Installation:
     @property
     def compiling_flags(self) -> list[str]:
         """The flags without the libraries and other files that a kernel is linked with."""
-        files = (*ENTRY_SUFFIXES, ".a", ".o")
-        return [
-            flag
-            for flag in self.flags
-            if not flag.startswith(("-l", "-L")) and (flag[:1] == "-" or not flag.endswith(files))
-        ]
+        return [flag for flag in self.flags if not _is_for_linking(flag)]
+
+
+def _is_for_linking(flag: str) -> bool:
+    if flag.startswith("-"):
+        return flag.startswith(("-l", "-L"))
+    return flag.endswith((*ENTRY_SUFFIXES, ".a", ".o"))
 
 
 def find_site(folder: Path, kernel: str | None = None) -> Installation:

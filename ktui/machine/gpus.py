@@ -82,8 +82,10 @@ def _visible(cards: Sequence[Gpu]) -> list[Gpu]:
         elif entry.startswith("MIG-"):
             part = find_slice(entry)
             named = [part] if part else []
+        elif entry.startswith("GPU-"):
+            named = [card for card in cards if card.uuid.startswith(entry)]
         else:
-            named = [c for c in cards if entry.startswith("GPU-") and c.uuid.startswith(entry)]
+            break
         # A process gets at most one slice of a card, and a slice has its card's index.
         if len(named) != 1 or named[0].index in (card.index for card in found):
             break
@@ -93,10 +95,8 @@ def _visible(cards: Sequence[Gpu]) -> list[Gpu]:
 
 def _require_one_numbering(cards: Sequence[Gpu]) -> None:
     # NVML counts along the bus. CUDA counts the fastest first, unless it is told otherwise.
-    if (
-        len({card.name for card in cards}) > 1
-        and os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID"
-    ):
+    cards_differ = len({card.name for card in cards}) > 1
+    if cards_differ and os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
         raise InputError(
             tr(
                 "This machine's cards differ, so the numbers in CUDA_VISIBLE_DEVICES may not be "

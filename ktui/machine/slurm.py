@@ -17,6 +17,7 @@ from ktui.project.config import Settings, Slurm
 _PATIENCE_S = 30
 # The controller serves a whole cluster, so it is asked less often the longer a job is watched.
 _ASK_EVERY_S = (0.5, 15)
+_WATCHED_PER_PAUSE = 10
 _ENDINGS = {
     "BOOT_FAIL": translatable("its node did not boot"),
     "CANCELLED": translatable("it was cancelled"),
@@ -44,7 +45,10 @@ class SlurmJob:
     @property
     def selection(self) -> list[str]:
         """The options that make squeue and scancel see only this job's name and cluster."""
-        return [f"--name={self.name}", *([f"--clusters={self.cluster}"] if self.cluster else [])]
+        options = [f"--name={self.name}"]
+        if self.cluster:
+            options.append(f"--clusters={self.cluster}")
+        return options
 
 
 @dataclass(frozen=True)
@@ -114,9 +118,10 @@ def state_of(job: SlurmJob) -> JobState:
     last, now = _answers.get(job), time.monotonic()
     if last and (now < last.fresh_until or last.state.ending):
         return last.state
-    state, first_asked = _ask(job), last.first_asked if last else now
+    state = _ask(job)
+    first_asked = last.first_asked if last else now
     shortest_s, longest_s = _ASK_EVERY_S
-    pause_s = min(longest_s, shortest_s + (now - first_asked) / 10)
+    pause_s = min(longest_s, shortest_s + (now - first_asked) / _WATCHED_PER_PAUSE)
     _answers[job] = _Answer(state, first_asked, time.monotonic() + pause_s)
     return state
 
@@ -128,13 +133,20 @@ def _ask(job: SlurmJob) -> JobState:
     except InputError as error:
         # Jobs go on while their controller is away.
         return JobState("UNKNOWN", str(error))
-    rows = (line.strip().split("|", 2) for line in listing.splitlines())
-    return next((JobState(*row[1:]) for row in rows if row[0] == str(job.id)), JobState(""))
+    for line in listing.splitlines():
+        job_id, *name_and_reason = line.strip().split("|", 2)
+        if job_id == str(job.id):
+            return JobState(*name_and_reason)
+    return JobState("")
 
 
 def _call(*command: str, script: str = "") -> str:
     # A user's filters, such as SQUEUE_PARTITION, would hide the job.
-    variables = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("SQUEUE_", "SCANCEL_"))
+    }
     try:
         done = subprocess.run(
             command,

@@ -59,16 +59,13 @@ def _prompt() -> bool:
 
 def as_root(command: list[str], variables: Mapping[str, str]) -> list[str]:
     """Return the command under sudo, keeping the variables that find packages and the card."""
-    passed = {
-        "PYTHONUSERBASE": site.getuserbase(),
-        **{
-            k: v
-            for k, v in variables.items()
-            if k.startswith(_PASSED) and not k.endswith(_WITHHELD)
-        },
-        "PYTHONDONTWRITEBYTECODE": "1",
-    }
-    return ["sudo", "-n", "-H", "env", *(f"{k}={v}" for k, v in passed.items()), *command]
+    passed = {"PYTHONUSERBASE": site.getuserbase()}
+    for name, value in variables.items():
+        if name.startswith(_PASSED) and not name.endswith(_WITHHELD):
+            passed[name] = value
+    passed["PYTHONDONTWRITEBYTECODE"] = "1"
+    assignments = [f"{name}={value}" for name, value in passed.items()]
+    return ["sudo", "-n", "-H", "env", *assignments, *command]
 
 
 def give_back(path: Path) -> bool:

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from ktui.language import tr
 
 _POLL_S = 0.05
+_LOOK_EVERY_S = 2
 _CREDENTIALS = struct.Struct("iII")
 
 
@@ -55,7 +56,8 @@ def turn(uuid: str, waiting: Callable[[CardHolder | None], None]) -> Iterator[No
         while not _bound(lock, uuid):
             # Each look leaves a connection in the holder's backlog, which is finite.
             if holder is None or time.monotonic() > look_at:
-                holder, look_at = holder_of(uuid) or holder, time.monotonic() + 2
+                holder = holder_of(uuid) or holder
+                look_at = time.monotonic() + _LOOK_EVERY_S
             waiting(holder)
             time.sleep(_POLL_S)
         lock.listen(socket.SOMAXCONN)

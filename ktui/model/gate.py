@@ -5,6 +5,9 @@ from enum import Enum
 
 from ktui.language import tr, translatable
 
+_LINES_AROUND = 2
+_LONGEST_LINE = 200
+
 
 class Fault(str, Enum):
     """Why a run is invalid. The values are stored, and scripts may rely on them."""
@@ -112,17 +115,21 @@ class Problem:
     @property
     def place(self) -> str:
         """The side, case and draw in words."""
-        parts = [
-            self.side and self.side.word,
-            self.case and tr("case {name}", name=self.case),
-            self.draw and tr("{draw} inputs", draw=self.draw),
-        ]
-        return ", ".join(part for part in parts if part)
+        parts = []
+        if self.side:
+            parts.append(self.side.word)
+        if self.case:
+            parts.append(tr("case {name}", name=self.case))
+        if self.draw:
+            parts.append(tr("{draw} inputs", draw=self.draw))
+        return ", ".join(parts)
 
     @property
     def location(self) -> str:
         """The file and the line, as far as they are known."""
-        return f"{self.file}:{self.line}" if self.line else self.file or ""
+        if self.line:
+            return f"{self.file}:{self.line}"
+        return self.file or ""
 
     @property
     def summary(self) -> str:
@@ -174,8 +181,9 @@ class GateReport:
 
 def excerpt(lines: list[str], line: int) -> str:
     """A few numbered lines of source around `line`, which is marked."""
-    numbers = range(max(1, line - 2), min(len(lines), line + 2) + 1)
-    return "\n".join(
-        f"{'>' if number == line else ' '} {number:>4}  {lines[number - 1].rstrip()[:200]}"
-        for number in numbers
-    )
+    first, last = max(1, line - _LINES_AROUND), min(len(lines), line + _LINES_AROUND)
+    shown = []
+    for number in range(first, last + 1):
+        mark = ">" if number == line else " "
+        shown.append(f"{mark} {number:>4}  {lines[number - 1].rstrip()[:_LONGEST_LINE]}")
+    return "\n".join(shown)

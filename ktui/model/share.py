@@ -20,6 +20,7 @@ class Share:
 
     def of(self, cases: Sequence[Case]) -> list[Case]:
         """Return the cases that fall to this share, in their own order."""
-        timed = sorted((c for c in cases if c.timed), key=lambda case: not case.representative)
+        timed = [case for case in cases if case.timed]
+        timed.sort(key=lambda case: not case.representative)
         own = timed[self.index :: self.count]
         return [case for case in cases if case in own or (self.is_first and not case.timed)]

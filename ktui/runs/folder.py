@@ -87,7 +87,8 @@ class RunFolder:
     def all_in(cls, parent: Path) -> list["RunFolder"]:
         """Return the runs in a folder, the oldest first."""
         paths = [path for path in parent.glob("R*") if ids.is_id(path.name)]
-        return [cls(path) for path in sorted(paths, key=lambda p: (ids.number(p.name), p.name))]
+        paths.sort(key=lambda path: (ids.number(path.name), path.name))
+        return [cls(path) for path in paths]
 
     def share(self, index: int) -> "RunFolder":
         """The folder of one of the jobs that this run's cases are spread over."""
@@ -160,7 +161,7 @@ class RunFolder:
             "ktui": __version__,
             "command": run.command,
             "seed": run.seed,
-            "baseline_commit": run.baseline and run.baseline.commit,
+            "baseline_commit": run.baseline.commit if run.baseline else None,
             "candidate_files": run.candidate.files,
             "spec_files": run.spec.files,
         }
@@ -197,4 +198,5 @@ def cancel(folder: RunFolder) -> None:
 
 @lru_cache(maxsize=512)
 def _read_run(path: Path, modified_ns: int) -> Run:
+    """`modified_ns` is there to make a changed record miss the cache."""
     return files.read_json(path, Run)

@@ -20,6 +20,9 @@ from ktui.runs.tally import Tally
 from ktui.storage import files
 
 _POLL_S = 0.02
+# A run that has measured for a second is a long one, whose news can wait a little.
+_SLOW_POLL_S, _QUICK_RUN_S = 0.1, 1
+_LAST_WORDS_BYTES = 400
 
 
 class Follower:
@@ -39,10 +42,11 @@ class Follower:
 
     def poll(self) -> Progress:
         """The run as it now stands. The same object comes back while nothing has happened."""
-        if not (self._latest and self._latest.finished):
-            progress = self._look()
-            self._latest = self._latest if progress == self._latest else progress
-        assert self._latest
+        if self._latest and self._latest.finished:
+            return self._latest
+        progress = self._look()
+        if self._latest is None or progress != self._latest:
+            self._latest = progress
         return self._latest
 
     def _look(self) -> Progress:
@@ -55,7 +59,9 @@ class Follower:
             return self._look_at_shares()
         if not running:
             return self._close(invalidated(self._catch_up().run, _why_it_stopped(folder)))
-        if (job := folder.job) and (state := slurm.state_of(job)).is_waiting:
+        job = folder.job
+        state = slurm.state_of(job) if job else None
+        if job and state and state.is_waiting:
             awaited = tr("job {id} is {state}", id=job.id, state=state)
             return replace(self._catch_up(), stage=Stage.QUEUED, awaited=awaited)
         return self._catch_up()
@@ -100,11 +106,14 @@ class Follower:
     def updates(self) -> Iterator[Progress]:
         """Yield each new state of the run, up to the finished one."""
         last = None
-        while not (last and last.finished):
-            if (progress := self.poll()) is not last:
-                yield (last := progress)
-            if not progress.finished:
-                time.sleep(_POLL_S * (5 if progress.run.measuring_s > 1 else 1))
+        while True:
+            progress = self.poll()
+            if progress is not last:
+                last = progress
+                yield progress
+            if progress.finished:
+                return
+            time.sleep(_SLOW_POLL_S if progress.run.measuring_s > _QUICK_RUN_S else _POLL_S)
 
     def wait(self) -> Run:
         """Wait for the run to end, and return its record."""
@@ -125,5 +134,5 @@ def _why_it_stopped(folder: RunFolder) -> Problem:
         message = tr("Slurm job {id} has no result: {why}.", id=job.id, why=state.ending)
     if state and state.name not in ("", "FAILED"):
         return Problem(Fault.CANCELLED if state.name == "CANCELLED" else Fault.SETUP, message)
-    last_words = folder.output_tail(400).rpartition("\n")[2]
+    last_words = folder.output_tail(_LAST_WORDS_BYTES).rpartition("\n")[2]
     return Problem(Fault.SETUP, f"{message} {last_words}".strip())

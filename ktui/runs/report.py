@@ -5,39 +5,46 @@ from ktui.model import figures
 from ktui.model.gate import Problem, Side
 from ktui.model.launch import Launch
 from ktui.model.markdown import escape
-from ktui.model.run import CaseResult, Run
+from ktui.model.run import CaseResult, Roofline, Run, Version
 
 
 def report(run: Run) -> str:
     """Return the page that is stored beside a run's record."""
+    trouble = run.environment.gpu_trouble if run.environment else None
+    blocks = [f"# {escape(run.kernel or run.candidate.entry)}: {run.id}"]
+    if trouble:
+        blocks.append(f"> **{escape(trouble)}**")
+    blocks.append(_facts(run))
+    blocks += [f"> **{tr('Note')}:** {escape(each)}" for each in _remarks(run) if each != trouble]
+    if run.problem:
+        blocks += _problem(run.problem)
+    blocks += [*_cases(run), *_what_ran(run), *_builds(run)]
+    blocks += [f"## {tr('To repeat')}", _code(run.command)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _facts(run: Run) -> str:
     facts = {
         tr("Result"): figures.result(run),
         tr("Resolution"): figures.resolution(run),
         tr("Largest absolute error"): figures.largest_error(run),
-        tr("Baseline"): run.baseline and f"{run.baseline.entry}, {figures.version(run.baseline)}",
-        tr("Candidate"): f"{run.candidate.entry}, {figures.version(run.candidate)}",
-        tr("Environment"): run.environment and figures.environment(run.environment),
+        tr("Baseline"): _source(run.baseline) if run.baseline else None,
+        tr("Candidate"): _source(run.candidate),
+        tr("Environment"): figures.environment(run.environment) if run.environment else None,
         tr("Profile"): run.profile,
         tr("Started"): run.started,
     }
-    trouble = run.environment and run.environment.gpu_trouble
+    return "\n".join(f"- {name}: {escape(value)}" for name, value in facts.items() if value)
+
+
+def _source(version: Version) -> str:
+    return f"{version.entry}, {figures.version(version)}"
+
+
+def _remarks(run: Run) -> list[str]:
+    """An invalid run's reason is left out, as its problem has a section of its own."""
     warnings = [] if run.problem else [*run.reasons, *(each.message for each in run.cautions)]
-    remarks = [
-        each for each in (*warnings, *run.notes, figures.same_code(run)) if each and each != trouble
-    ]
-    blocks = [
-        f"# {escape(run.kernel or run.candidate.entry)}: {run.id}",
-        *([f"> **{escape(trouble)}**"] if trouble else []),
-        "\n".join(f"- {name}: {escape(value)}" for name, value in facts.items() if value),
-        *(f"> **{tr('Note')}:** {escape(remark)}" for remark in remarks),
-        *(_problem(run.problem) if run.problem else ()),
-        *_cases(run),
-        *_what_ran(run),
-        *_builds(run),
-        f"## {tr('To repeat')}",
-        _code(run.command),
-    ]
-    return "\n\n".join(blocks) + "\n"
+    return [each for each in (*warnings, *run.notes, figures.same_code(run)) if each]
 
 
 def _code(text: str) -> str:
@@ -97,6 +104,8 @@ def _launch(launch: Launch) -> list[str]:
 
 
 def _builds(run: Run) -> list[str]:
+    if not run.builds:
+        return []
     rows = [
         [build.side.word, each.name, str(each.registers), *map(str, each.sizes_bytes)]
         for build in run.builds
@@ -104,18 +113,25 @@ def _builds(run: Run) -> list[str]:
     ]
     head = [tr("side"), "__global__", tr("registers"), tr("shared B"), tr("stack B")]
     head += [tr("spill stores B"), tr("spill loads B")]
-    made = "\n".join(f"- {escape(f'{build.side.word}: {build.recipe}')}" for build in run.builds)
-    return [f"## {tr('Builds')}", made, *([_table([head, *rows])] if rows else [])] if made else []
+    recipes = [f"{build.side.word}: {build.recipe}" for build in run.builds]
+    blocks = [f"## {tr('Builds')}", "\n".join(f"- {escape(recipe)}" for recipe in recipes)]
+    if rows:
+        blocks.append(_table([head, *rows]))
+    return blocks
 
 
 def _ratios(case: CaseResult) -> list[str]:
-    roof = case.roofline
-    cells = [
-        case.speedup and figures.speedup_with_interval(case.speedup),
-        case.speedup_over_reference and f"{case.speedup_over_reference:.2f}x",
-        roof and roof.intensity and f"{roof.intensity:.3g}",
-        roof and roof.mfu and f"{roof.mfu:.1%}",
-        roof and roof.mbu and f"{roof.mbu:.1%}",
-        roof and f"{figures.duration(roof.floor_us)} ({roof.bound}, {roof.peaks_from})",
+    speedup = figures.speedup_with_interval(case.speedup) if case.speedup else "n/a"
+    over_reference = f"{case.speedup_over_reference:.2f}x" if case.speedup_over_reference else "n/a"
+    return [case.name, case.parameters, speedup, over_reference, *_roofline(case.roofline)]
+
+
+def _roofline(roof: Roofline | None) -> list[str]:
+    if roof is None:
+        return ["n/a", "n/a", "n/a", "n/a"]
+    return [
+        f"{roof.intensity:.3g}" if roof.intensity else "n/a",
+        f"{roof.mfu:.1%}" if roof.mfu else "n/a",
+        f"{roof.mbu:.1%}" if roof.mbu else "n/a",
+        f"{figures.duration(roof.floor_us)} ({roof.bound}, {roof.peaks_from})",
     ]
-    return [case.name, case.parameters, *(str(cell or "n/a") for cell in cells)]

@@ -20,9 +20,11 @@ def together(shares: Sequence[Progress]) -> Progress:
     run = _pooled([each.run for each in shares])
     going = [each for each in shares if not each.finished]
     # One share's fault ends the others, whose own endings must not hide it.
-    runs = sorted((s.run for s in shares), key=lambda r: (not r.candidate_is_wrong, r.cancelled))
-    problem = next((each.problem for each in runs if each.problem), None)
-    if problem := problem or _unlike_cards(runs):
+    runs = [share.run for share in shares]
+    runs.sort(key=lambda each: (not each.candidate_is_wrong, each.cancelled))
+    problems = [each.problem for each in runs if each.problem]
+    problem = problems[0] if problems else _unlike_cards(runs)
+    if problem:
         return Progress(invalidated(run, problem), Stage.FINISHED)
     if not going:
         return Progress(_concluded(run, runs), Stage.FINISHED)
@@ -57,6 +59,7 @@ def _pooled(runs: Sequence[Run]) -> Run:
     if not trace:
         return run
     speedup = trace[-1].speedup
+    # Thinned to one share's length from the end, so that the last point is the result.
     return replace(
         run,
         speedup=speedup,
@@ -83,7 +86,9 @@ def _at(seconds: float, runs: Sequence[Run]) -> TracePoint | None:
         earlier = [point for point in run.trace if point.seconds <= seconds]
         if run.trace and not earlier:
             return None
-        points += earlier[-1:] * len(run.timed_cases)
+        if earlier:
+            # Once for each case, so that all cases weigh the same.
+            points += [earlier[-1]] * len(run.timed_cases)
 
     def mean(name: str) -> float:
         logs = [math.log(getattr(point.speedup, name)) for point in points]
@@ -104,8 +109,8 @@ def _concluded(run: Run, runs: Sequence[Run]) -> Run:
 
 
 def _unlike_cards(runs: Sequence[Run]) -> Problem | None:
-    places = [run.environment for run in runs if run.environment and run.environment.timer]
-    kinds = sorted({f"{place.name} ({place.timer and place.timer.value})" for place in places})
+    places = [run.environment for run in runs if run.environment]
+    kinds = sorted({f"{place.name} ({place.timer.value})" for place in places if place.timer})
     if len(kinds) < 2:
         return None
     message = tr(

@@ -43,8 +43,11 @@ def batch_log_ratio(batch: Batch) -> float:
 
     A median would snap to the timer's 32 ns steps, and a plain mean would follow one interrupt.
     """
-    a, b = batch.baseline_us, batch.candidate_us
-    ratios = [math.log(a[i] * a[i + 1] / (b[i] * b[i + 1])) / 2 for i in range(0, len(a), 2)]
+    old, new = batch.baseline_us, batch.candidate_us
+    ratios = [
+        math.log(old[call] * old[call + 1] / (new[call] * new[call + 1])) / 2
+        for call in range(0, len(old), 2)
+    ]
     centre = median(ratios)
     reach = _OUTLIER_DEVIATIONS * median(abs(ratio - centre) for ratio in ratios)
     return fmean(min(max(ratio, centre - reach), centre + reach) for ratio in ratios)
@@ -88,7 +91,7 @@ def speedup_of(
         return None
     radius = math.hypot(radius, offset)
     mean = sum(estimate.mean for estimate in estimates) / len(estimates)
-    return Speedup(*(round(math.exp(mean + side * radius), 6) for side in (0, -1, 1)))
+    return Speedup(*(round(math.exp(mean + sign * radius), 6) for sign in (0, -1, 1)))
 
 
 def verdict_of(speedup: Speedup, bar_percent: float) -> Verdict:

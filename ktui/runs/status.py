@@ -45,7 +45,12 @@ def concluded(run: Run, regressed_twice: Collection[str]) -> Run:
         for case in run.cases
         if case.name in regressed_twice and case.speedup
     ]
-    status = Status.UNSTABLE if unstable else Status.REGRESSION if regressions else Status.PASS
+    if unstable:
+        status = Status.UNSTABLE
+    elif regressions:
+        status = Status.REGRESSION
+    else:
+        status = Status.PASS
     notes = (*run.notes, *_neighbour_notes(run.telemetry), *_peak_notes(run), *_host_notes(run))
     return replace(run, status=status, reasons=(*unstable, *regressions), notes=notes)
 
@@ -92,12 +97,15 @@ def _host_notes(run: Run) -> Iterator[str]:
     if not (run.environment and run.environment.on_gpu):
         return
     bar = 1 + run.bar_percent / 100
-    eaten = [
-        f"{case.name} ({figures.duration(old.host_us)} → {figures.duration(new.host_us)})"
-        for case in run.cases
-        if case.verdict is Verdict.FASTER and (old := case.baseline) and (new := case.candidate)
-        if new.host_us > new.median_us and max(old.host_us, old.median_us) < bar * new.host_us
-    ]
+    eaten = []
+    for case in run.cases:
+        old, new = case.baseline, case.candidate
+        if case.verdict is not Verdict.FASTER or old is None or new is None:
+            continue
+        old_call_us = max(old.host_us, old.median_us)
+        if new.host_us > new.median_us and old_call_us < bar * new.host_us:
+            change = f"{figures.duration(old.host_us)} → {figures.duration(new.host_us)}"
+            eaten.append(f"{case.name} ({change})")
     if eaten:
         yield tr(
             "Host time eats the device gain in {cases}. It shows only under CUDA graphs, "

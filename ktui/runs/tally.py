@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, field, replace
 
 from ktui.model.gate import Side
-from ktui.model.job import Preparation, Regime
+from ktui.model.job import Case, Preparation, Regime
 from ktui.model.launch import same_code
 from ktui.model.run import Block, CaseResult, Progress, Run, Stage, TracePoint
 from ktui.runs import events
@@ -14,6 +14,7 @@ from ktui.runs.statistics import latency_of, resolution_percent, verdict_of
 _BLOCKS_SHOWN = 64
 _TRACE_POINTS = 120
 _GATE_SHARE = 0.3
+_ALMOST_DONE = 0.99
 _PROFILING = {Stage.TRACING: 0.4, Stage.COUNTING: 0.6, Stage.TIMELINE: 0.9}
 
 
@@ -32,6 +33,10 @@ class _Case:
             baseline=latency_of(self.baseline_us, self.preparation.baseline_host_us),
             candidate=latency_of(self.candidate_us, self.preparation.candidate_host_us),
         )
+
+
+def _blank_result(case: Case) -> CaseResult:
+    return CaseResult(case.name, case.parameters, case.timed, case.tier, case.representative)
 
 
 class Tally:
@@ -58,15 +63,11 @@ class Tally:
                 self.staged = event
             case events.Described(environment):
                 self._run = replace(self._run, environment=environment)
-                if (trouble := environment.gpu_trouble) and trouble not in self._run.notes:
+                trouble = environment.gpu_trouble
+                if trouble and trouble not in self._run.notes:
                     self._run = replace(self._run, notes=(trouble, *self._run.notes))
             case events.Listed(cases):
-                self._cases = {
-                    c.name: _Case(
-                        CaseResult(c.name, c.parameters, c.timed, c.tier, c.representative)
-                    )
-                    for c in cases
-                }
+                self._cases = {case.name: _Case(_blank_result(case)) for case in cases}
             case events.Built(builds):
                 self._run = replace(self._run, builds=builds)
             case events.Checked(name, report):
@@ -105,14 +106,15 @@ class Tally:
             pair = slice(2 * index, 2 * index + 2)
             ratio = sum(batch.baseline_us[pair]) / sum(batch.candidate_us[pair])
             self._blocks.append(Block(event.case, order, ratio))
-        throttled = bool(self._run.telemetry and self._run.telemetry.throttling)
+        telemetry = self._run.telemetry
+        throttled_blocks = len(batch.orders) if telemetry and telemetry.throttling else 0
         speedup = event.case_speedup or case.result.speedup
         case.result = replace(
             case.result,
             speedup=speedup,
-            verdict=speedup and verdict_of(speedup, bar),
+            verdict=verdict_of(speedup, bar) if speedup else None,
             blocks=case.result.blocks + len(batch.orders),
-            throttled_blocks=case.result.throttled_blocks + throttled * len(batch.orders),
+            throttled_blocks=case.result.throttled_blocks + throttled_blocks,
         )
         self._run = replace(self._run, measuring_s=event.seconds)
         if event.speedup:
@@ -139,7 +141,7 @@ class Tally:
         run = self.run()
         checked = sum(case.gate is not None for case in run.cases) / (len(run.cases) or 1)
         measured = min(1, run.measuring_s / self._budget_s)
-        fraction = min(0.99, _GATE_SHARE * checked + (1 - _GATE_SHARE) * measured)
+        fraction = min(_ALMOST_DONE, _GATE_SHARE * checked + (1 - _GATE_SHARE) * measured)
         fraction = max(fraction, _PROFILING.get(self.staged.stage, 0))
         now = self.staged
         return Progress(run, now.stage, now.case, fraction, tuple(self._blocks), now.awaited)

@@ -31,6 +31,9 @@ class ArgumentKind(IntEnum):
     REAL = 4
 
 
+_NUMBER_KINDS = (ArgumentKind.INTEGER, ArgumentKind.REAL)
+
+
 @dataclass(frozen=True)
 class Slot:
     """A parameter. For a pointer, `type` and `is_const` are of what it points at."""
@@ -106,10 +109,10 @@ def bind(slots: Sequence[Slot], offer: Offer) -> list[Buffer | Number | None]:
         if slot.kind is ArgumentKind.OTHER:
             text = slot.declared.text
             raise Mismatch(tr("`{text}` is not a pointer, a number or a stream.", text=text))
-    pointers = iter(_pointers([s for s in slots if s.kind is ArgumentKind.POINTER], offer.buffers))
-    numbers = _numbers(
-        [s for s in slots if s.kind in (ArgumentKind.INTEGER, ArgumentKind.REAL)], offer.numbers
-    )
+    pointer_slots = [slot for slot in slots if slot.kind is ArgumentKind.POINTER]
+    number_slots = [slot for slot in slots if slot.kind in _NUMBER_KINDS]
+    pointers = iter(_pointers(pointer_slots, offer.buffers))
+    numbers = _numbers(number_slots, offer.numbers)
     sources: Mapping[ArgumentKind, Iterator[Buffer | Number]] = {
         ArgumentKind.POINTER: pointers,
         ArgumentKind.INTEGER: numbers,
@@ -133,10 +136,12 @@ def _pointers(slots: list[Slot], buffers: Sequence[Buffer]) -> Sequence[Buffer]:
         )
     faults = []
     for order in (_by_name(slots, buffers), _by_constness(slots, buffers), buffers):
-        if order is not None:
-            faults.append(next(filter(None, map(_misfit, slots, order)), None))
-            if faults[-1] is None:
-                return order
+        if order is None:
+            continue
+        misfits = [misfit for misfit in map(_misfit, slots, order) if misfit]
+        if not misfits:
+            return order
+        faults.append(misfits[0])
     raise Mismatch(faults[0])
 
 
@@ -188,7 +193,9 @@ def _points_at(element: str, dtype: str) -> bool:
     bits = next((bits for word, bits in widths.items() if word in element), "32")
     # Bytes and unsigned words are also how raw fp8 and bf16 are passed.
     is_raw = bits == "8" or "unsigned" in element
-    return [*re.findall(r"\d+", dtype), "8"][0] == bits and (is_raw or "float" not in dtype)
+    stated = re.search(r"\d+", dtype)
+    dtype_bits = stated[0] if stated else "8"  # Only bool has no width in its name.
+    return dtype_bits == bits and (is_raw or "float" not in dtype)
 
 
 def _numbers(slots: list[Slot], offered: Sequence[Number]) -> Iterator[Number]:
@@ -218,9 +225,10 @@ def _named(name: str, offered: Sequence[Number]) -> Number | None:
 
 def _require_room(slot: Slot, value: float) -> None:
     """C++ would cut the value short without a word."""
+    if slot.kind is not ArgumentKind.INTEGER:
+        return
     bits = 8 * slot.size
     lowest = 0 if "unsigned" in slot.type else -(1 << (bits - 1))
-    if slot.kind is ArgumentKind.INTEGER and not (
-        lowest <= value < lowest + (1 << bits) and value % 1 == 0
-    ):
+    fits = lowest <= value < lowest + (1 << bits) and value % 1 == 0
+    if not fits:
         raise Mismatch(tr("`{text}` cannot hold {value}.", text=slot.declared.text, value=value))

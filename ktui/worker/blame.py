@@ -9,6 +9,9 @@ from ktui.model.gate import Fault, Invalid, Problem, Side, excerpt
 from ktui.worker.failures import describe
 from ktui.worker.namespace import Namespace
 
+# A chain of causes may be a circle.
+_MOST_FRAMES = 1000
+
 
 def blame(error: BaseException, namespace: Namespace, fault: Fault, side: Side | None) -> Problem:
     """Return an error in a program's code as a problem, at the program's own innermost line."""
@@ -55,8 +58,9 @@ def _triton_place(error: BaseException, namespace: Namespace) -> tuple[str, int]
 def _python_place(error: BaseException, namespace: Namespace) -> tuple[str, int] | None:
     places: list[tuple[str, int]] = []
     link: BaseException | None = error
-    while link is not None and len(places) < 1000:
-        places += [(f.f_code.co_filename, n) for f, n in traceback.walk_tb(link.__traceback__)]
+    while link is not None and len(places) < _MOST_FRAMES:
+        frames = traceback.walk_tb(link.__traceback__)
+        places += [(frame.f_code.co_filename, line) for frame, line in frames]
         if isinstance(link, SyntaxError) and link.filename and link.lineno:
             places.append((link.filename, link.lineno))
         link = link.__cause__

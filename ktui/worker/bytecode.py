@@ -32,7 +32,7 @@ class Compiled:
 
 
 def compiled(text: str, path: str) -> Compiled:
-    """The file's code, which reports the attributes that it assigns to `ktui.worker.patches`."""
+    """Return a file's code, which reports what it assigns to `ktui.worker.process_state`."""
     if len(text) < _SMALLEST_CACHED:
         return _compile(text, path)
     key = hashlib.sha256(_compiler_version() + text.encode()).hexdigest()

@@ -97,7 +97,9 @@ def _apart(original: Callable[..., object]) -> Callable[..., object]:
 
 def _listed(value: Any) -> list[str]:
     """A copy, as torch adds to the lists that it is given."""
-    return [os.fspath(each) for each in ([value] if isinstance(value, str | Path) else value or ())]
+    if isinstance(value, str | Path):
+        return [os.fspath(value)]
+    return [os.fspath(each) for each in value or ()]
 
 
 class _Extension:
@@ -108,10 +110,11 @@ class _Extension:
         self._program = program = namespace.program
         self._root = namespace.root
         self._original = original
-        self._options = {k: v for k, v in options.items() if k not in _NOT_OF_THE_RESULT}
+        self._options = {key: options[key] for key in options if key not in _NOT_OF_THE_RESULT}
         for key in ("sources", "extra_include_paths"):
             if key in options:
-                self._options[key] = [sides.own_path(program, p) for p in _listed(options[key])]
+                paths = _listed(options[key])
+                self._options[key] = [sides.own_path(program, path) for path in paths]
         for key in _FLAGS:
             flags = _listed(options.get(key))
             self._options[key] = [self._own_flag(flag) for flag in flags]
@@ -153,7 +156,9 @@ class _Extension:
     def _require_own_text(self) -> None:
         """`open("kernel.cu")` reads the working tree's file, whichever side asks."""
         program, inline = self._program, "\n".join(self._inline)
-        for path, own in program.frozen.items() if program.root != program.origin else ():
+        if program.root == program.origin:
+            return
+        for path, own in program.frozen.items():
             other = Path(program.origin, path)
             if path.endswith(SOURCE_SUFFIXES) and other.is_file():
                 text = decoded(other.read_bytes())
@@ -191,7 +196,8 @@ class _Extension:
         except (RuntimeError, OSError, ImportError, subprocess.SubprocessError) as error:
             raise Invalid(self._failure(error, decoded(output.read_bytes()), folder)) from error
         listing = toolkit.said_by("ninja", "-C", str(folder), "-t", "deps")
-        read = (Path(os.path.normpath(folder / p)) for p in re.findall(r"(?m)^    (.+)", listing))
+        indented = re.findall(r"(?m)^    (.+)", listing)
+        read = (Path(os.path.normpath(folder / path)) for path in indented)
         # torch's own thousands of headers are covered by its version.
         torch_folder = Path(torch.__file__).parent
         inputs = {path for path in read if not path.is_relative_to(torch_folder) and path.exists()}

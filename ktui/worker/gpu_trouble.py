@@ -15,7 +15,7 @@ _OLDEST_DRIVER = {"11": 450, "12": 525, "13": 580}
 
 @dataclass(frozen=True)
 class TorchBuild:
-    """`cuda` is the version that it was built for. `start_cuda` raises if it cannot."""
+    """The installed torch, and the `cuda` that it was built for. `start_cuda` raises on failure."""
 
     version: str
     cuda: str | None

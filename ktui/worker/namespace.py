@@ -145,9 +145,12 @@ class Namespace:
 
     def files_used(self) -> dict[str, str]:
         """The hash of each file imported, and of each small one read, such as a table."""
-        paths = ((name, self.root / name) for name in self._opened - self.loaded.keys())
-        small = ((n, p) for n, p in paths if p.is_file() and p.stat().st_size <= _DATA_LIMIT_BYTES)
-        return {name: content_hash(path.read_bytes()) for name, path in small} | self.loaded
+        hashes = {}
+        for name in self._opened - self.loaded.keys():
+            path = self.root / name
+            if path.is_file() and path.stat().st_size <= _DATA_LIMIT_BYTES:
+                hashes[name] = content_hash(path.read_bytes())
+        return hashes | self.loaded
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

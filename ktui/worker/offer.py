@@ -23,7 +23,8 @@ class Rehearsed:
         with spec.running():
             returned = spec.reference(*inputs)
             device.synchronise()
-        before, after = (tensors_in([each[i] for i in spec.in_place]) for each in (values, inputs))
+        before = tensors_in([values[index] for index in spec.in_place])
+        after = tensors_in([inputs[index] for index in spec.in_place])
         if after and all(map(identical, before, after)):
             returned = None  # The reference returns what the kernel is to write into its buffers.
         named = list(_named_leaves(spec, inputs))
@@ -42,16 +43,8 @@ class Rehearsed:
             *((name, leaf, index) for index, (name, leaf) in enumerate(named)),
             *((name, value, None) for name, value in spec.keywords(case).items()),
         ]
-        self.offer = Offer(
-            tuple(self._buffers),
-            tuple(
-                Number(
-                    str(name), int(value) if isinstance(value, Integral) else float(value), index
-                )
-                for name, value, index in numbers
-                if isinstance(value, Real)
-            ),
-        )
+        offered = [_number(name, value, index) for name, value, index in numbers]
+        self.offer = Offer(tuple(self._buffers), tuple(each for each in offered if each))
 
     def _input(self, name: str, index: int, tensor: Tensor | None) -> Buffer:
         if tensor is None:
@@ -64,7 +57,8 @@ class Rehearsed:
         if id(tensor) in self._in_place:
             return torch.tensor(self._places[id(tensor)], device="cpu")
         number = len(self._outputs)
-        name, index = f"output[{number}]" if number else "output", self._count + number
+        name = f"output[{number}]" if number else "output"
+        index = self._count + number
         self._buffers.append(_buffer(name, index, BufferRole.OUTPUT, tensor))
         self._outputs.append((tensor.shape, tensor.dtype, tensor.device))
         return torch.tensor(index, device="cpu")
@@ -75,12 +69,22 @@ class Rehearsed:
         They come from `torch.empty` at each call, as a Python kernel's do: the gate poisons
         that memory, and in a pair the allocator gives both sides the same block.
         """
-        outputs = (torch.empty(s, dtype=dtype, device=where) for s, dtype, where in self._outputs)
+        outputs = (
+            torch.empty(shape, dtype=dtype, device=where) for shape, dtype, where in self._outputs
+        )
         return [*(leaf for _, leaf in leaves(inputs)), *outputs]
 
     def result(self, arguments: list[Any]) -> object:
         """The outputs, in the structure that the reference returns."""
         return mapped(self._returned, lambda index: arguments[int(index)])
+
+
+def _number(name: object, value: object, index: int | None) -> Number | None:
+    if isinstance(value, Integral):
+        return Number(str(name), int(value), index)
+    if isinstance(value, Real):
+        return Number(str(name), float(value), index)
+    return None
 
 
 def _buffer(name: str, index: int, role: BufferRole, tensor: Tensor) -> Buffer:

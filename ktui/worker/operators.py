@@ -111,8 +111,10 @@ def _registering(frame: FrameType | None) -> Namespace | None:
     while frame and frame.f_globals.get("__name__", "").startswith((*_GO_BETWEENS, __name__)):
         frame = frame.f_back
     namespace = entered()
-    is_own = frame and namespace and namespace.relative(frame.f_code.co_filename)
-    return namespace if is_own and namespace and namespace.is_private() else None
+    if frame is None or namespace is None:
+        return None
+    is_own = namespace.relative(frame.f_code.co_filename)
+    return namespace if is_own and namespace.is_private() else None
 
 
 def _alias(library: str, namespace: Namespace) -> str:

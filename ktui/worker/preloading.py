@@ -151,12 +151,18 @@ def _cuda_has_started() -> bool:
 
 def unload_shadowed(folders: Iterable[Path]) -> None:
     """Forget the preloaded packages of which a program has a copy of its own in these folders."""
+    if not _preloaded_packages:
+        return
     shadowed: set[str] = set()
-    for folder in folders if _preloaded_packages else ():
+    for folder in folders:
         with suppress(OSError):
-            own = (each for each in folder.iterdir() if each.stem in _preloaded_packages)
-            shadowed |= {e.stem for e in own if e.suffix == ".py" or (e / "__init__.py").exists()}
+            namesakes = (path for path in folder.iterdir() if path.stem in _preloaded_packages)
+            shadowed |= {path.stem for path in namesakes if _is_importable(path)}
     if shadowed:
         _preloaded_packages.difference_update(shadowed)
         for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:
             del sys.modules[name]
+
+
+def _is_importable(path: Path) -> bool:
+    return path.suffix == ".py" or (path / "__init__.py").exists()

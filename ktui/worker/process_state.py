@@ -88,16 +88,16 @@ class _Variable(GlobalSlot):
 
 
 class _Patch:
-    """A place, and the value that it holds when it does not hold the present one."""
+    """A slot, and the value that it holds when it does not hold the present one."""
 
-    def __init__(self, place: GlobalSlot, other: object) -> None:
-        self.place = place
+    def __init__(self, slot: GlobalSlot, other: object) -> None:
+        self.slot = slot
         self.other = other
 
     def swap(self) -> None:
-        present = self.place.read()
+        present = self.slot.read()
         if present is not self.other:
-            self.place.write(self.other)
+            self.slot.write(self.other)
             self.other = present
 
 
@@ -111,16 +111,16 @@ class Patches:
         self._patches: dict[Hashable, _Patch] = {}
         self.sets_variables = False
 
-    def watch(self, key: Hashable, place: GlobalSlot) -> None:
-        """Keep what `place` holds for the others.
+    def watch(self, key: Hashable, slot: GlobalSlot) -> None:
+        """Keep what `slot` holds for the others.
 
         Call this before the running program changes it.
         """
         if key not in self._patches:
-            self._patches[key] = _Patch(place, place.read())
+            self._patches[key] = _Patch(slot, slot.read())
 
     def forget(self, key: Hashable) -> None:
-        """Stop swapping a place that no longer exists."""
+        """Stop swapping a slot that no longer exists."""
         self._patches.pop(key, None)
 
     def apply(self) -> None:

@@ -169,7 +169,7 @@ def _serve_branch(
     listener: socket.socket, files: dict[str, str], origin: Path, idle_s: float, work: Serve
 ) -> str:
     """Leave a child serving, or else return the module that it could not import."""
-    reading, writing = os.pipe()
+    read_end, write_end = os.pipe()
 
     def import_and_serve() -> None:
         gc.disable()
@@ -179,9 +179,9 @@ def _serve_branch(
         with preloading.files_opened() as opened:
             unfit = preloading.preload(files, origin)
         if unfit:
-            os.write(writing, unfit.encode())
+            os.write(write_end, unfit.encode())
             return
-        os.close(writing)
+        os.close(write_end)
         modules = preloading.files_of([*(sys.modules.keys() - before), "torch", "triton"])
         read = {*modules, *opened.read} - opened.written
         # What changed during the import may have been read before it did.
@@ -193,8 +193,8 @@ def _serve_branch(
         _serve(listener, work, [*read, *folders], idle_s, idle_s)
 
     _fork(import_and_serve)
-    os.close(writing)
-    with os.fdopen(reading) as answer:
+    os.close(write_end)
+    with os.fdopen(read_end) as answer:
         return answer.read()
 
 

@@ -117,7 +117,8 @@ def as_bytes(piece: Tensor) -> Tensor:
 
 
 def identical(first: Tensor, second: Tensor) -> bool:
-    """Equal bit for bit, so that NaN equals itself."""
+    """Whether two tensors are equal bit for bit, so that NaN equals itself."""
     return (first.shape, first.dtype) == (second.shape, second.dtype) and all(
-        torch.equal(as_bytes(a), as_bytes(b)) for a, b in chunks(dense(first), dense(second))
+        torch.equal(as_bytes(one), as_bytes(other))
+        for one, other in chunks(dense(first), dense(second))
     )

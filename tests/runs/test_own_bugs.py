@@ -113,6 +113,13 @@ def test_a_bug_in_the_spare_is_not_taken_for_a_python_without_torch(project, tmp
     assert "in _import_torch\n" in traceback_named_in(str(outside_a_run.value))
 
 
+def test_a_bug_in_starting_a_worker_is_not_taken_for_a_crash(tmp_path):
+    python = python_that_plants(tmp_path, "ktui.worker.spare", "_supervise = None")
+    with pytest.raises(Invalid) as raised:
+        probe(python)
+    assert "in supervise\n" in traceback_named_in(str(raised.value))
+
+
 @pytest.mark.parametrize("source", ["", "def (", "raise KeyError('half installed')"])
 def test_a_broken_torch_is_no_bug(tmp_path, monkeypatch, source):
     (tmp_path / "torch.py").write_text(source)

@@ -19,6 +19,7 @@ from ktui.model.job import (
     ProfilingJob,
     Program,
     SpecFormat,
+    StartedClock,
     Timer,
     TuningSetup,
 )
@@ -85,3 +86,22 @@ def test_a_failure_comes_back_with_figures_that_a_record_can_hold():
         wire.remote(lambda _: reply, lambda failure: Invalid(failure.problem)).rest()
     finite = replace(errors, max_abs=1e308, max_rel=1e308)
     assert raised.value.problem == replace(problem, errors=finite)
+
+
+@pytest.mark.parametrize("without_cupti", Side)
+def test_two_workers_both_use_events_if_one_must(without_cupti):
+    in_use = {}
+
+    def link_to_a_card(side):
+        def start_clock(timer, cache):
+            falls_back = timer is None and side is without_cupti
+            in_use[side] = Timer.EVENTS if falls_back else timer or Timer.CUPTI
+            return StartedClock(in_use[side], cache, "no CUPTI" if falls_back else None)
+
+        return SimpleNamespace(calls=across_the_wire(start_clock=start_clock))
+
+    workers = Workers.__new__(Workers)
+    workers._links = {side: link_to_a_card(side) for side in Side}
+    clock = workers.start_clock(None, Cache.COLD)
+    assert clock == StartedClock(Timer.EVENTS, Cache.COLD, "no CUPTI")
+    assert set(in_use.values()) == {Timer.EVENTS}

@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from itertools import product
 from pathlib import Path
 
 import msgspec
@@ -75,14 +77,18 @@ class Libraries:
 
 def _preparation(texts: set[str]) -> str:
     lines: set[str] = set()
-    for word in _PREPARING:
-        for text in (text for text in texts if word in text):
+    # Whole texts are searched first, as few of a large package's files have such a line.
+    for word, text in product(_PREPARING, texts):
+        if word in text:
             lines.update(line for line in text.split("\n") if word in line)
     return hashlib.sha256(ascii(sorted(lines)).encode()).hexdigest()
 
 
 def _named(modules: Mapping[str, str], texts: set[str]) -> dict[str, str]:
     """The modules of the packages that the source names, which keeps a dropped import dropped."""
-    packages = {name: name.partition(".")[0] for name in modules}
-    named = {p for p in set(packages.values()) if p in _ALWAYS_USED or any(p in t for t in texts)}
-    return {name: path for name, path in modules.items() if packages[name] in named}
+
+    @cache
+    def is_named(package: str) -> bool:
+        return package in _ALWAYS_USED or any(package in text for text in texts)
+
+    return {name: path for name, path in modules.items() if is_named(name.partition(".")[0])}

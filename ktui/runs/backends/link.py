@@ -13,6 +13,7 @@ from ktui.errors import bug_message
 from ktui.language import current_language
 from ktui.model.gate import Fault, Invalid, OwnBug, Problem
 from ktui.model.job import CallFailure, Environment
+from ktui.model.text import one_line
 from ktui.runs.backends.spare import Spare, caller_environment
 from ktui.runs.folder import Request, RunFolder
 from ktui.storage import files
@@ -44,7 +45,7 @@ class WorkerLink:
         from ktui.worker import wire
 
         self._interrupt = interrupt
-        log = error_log or files.state_folder() / "worker-errors.log"
+        log = error_log or files.state_folder() / "bugs.log"
         self.calls = wire.remote(self._round_trip, lambda failure: logged(failure, log))
         self.spare = Spare(python)
         branch = self.spare.connect_to_branch(origin, modules) if modules else None
@@ -123,13 +124,13 @@ def logged(failure: CallFailure, log: Path) -> Invalid:
     if failure.traceback:
         entry = f"{time.strftime('%Y-%m-%d %H:%M:%S')}\n{failure.traceback}\n"
         try:
-            log.parent.mkdir(parents=True, exist_ok=True)
+            log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with log.open("a", encoding="utf-8", errors="backslashreplace") as file:
                 file.write(entry)
         except OSError:
             return Invalid(failure.problem)  # There is no log to point to.
     if failure.is_own_bug:
-        return OwnBug(Problem(Fault.SETUP, bug_message(failure.problem.message, log)))
+        return OwnBug(Problem(Fault.SETUP, bug_message(one_line(failure.problem.message), log)))
     return Invalid(failure.problem)
 
 

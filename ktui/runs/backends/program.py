@@ -3,7 +3,6 @@
 import os
 import random
 import shutil
-import signal
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -63,8 +62,9 @@ class ProgramBackend(Backend):
     def _execute(self, command: str, side: Side, case: str | None = None) -> CommandResult:
         program = self._programs[side]
         folder = Path(program.root, self._spec.file).parent
+        parameters = self._harness.cases[case] if case is not None else {}
         variables = {
-            **{name: str(value) for name, value in self._harness.cases.get(case or "", {}).items()},
+            **{name: str(value) for name, value in parameters.items()},
             "KTUI_FILE": os.path.relpath(Path(program.root, program.file), folder),
             "KTUI_FUNCTION": program.function,
             "KTUI_ROOT": program.origin,
@@ -72,14 +72,14 @@ class ProgramBackend(Backend):
         }
         return execute(command, folder, variables, self._log, self._interrupt)
 
-    def _failure(self, key: str, outcome: CommandResult, fault: Fault, side: Side) -> Invalid:
-        message = tr("the {key} command exited with {status}.", key=key, status=outcome.status)
-        if outcome.status in _CANNOT_START:
+    def _failure(self, key: str, result: CommandResult, fault: Fault, side: Side) -> Invalid:
+        message = tr("the {key} command exited with {status}.", key=key, status=result.status)
+        if result.status in _CANNOT_START:
             fault = Fault.SETUP
-        elif name := next((s.name for s in signal.Signals if s == outcome.status - 128), None):
+        elif name := result.signal_name:
             fault = Fault.CRASHED
             message = tr("the {key} command died of {signal}.", key=key, signal=name)
-        return Invalid(Problem(fault, _with_tail(message, outcome), side))
+        return Invalid(Problem(fault, _with_tail(message, result), side))
 
     def offset(self, call_us: float) -> float:
         return PROCESS_OFFSET
@@ -103,37 +103,37 @@ class ProgramBackend(Backend):
         self._programs[side] = program
         if not (command := self._harness.build):
             return
-        outcome = self._execute(command, side)
-        if outcome.status in _CANNOT_START:
-            raise self._failure("build", outcome, Fault.SETUP, side)
-        if outcome.status:
+        result = self._execute(command, side)
+        if result.status in _CANNOT_START:
+            raise self._failure("build", result, Fault.SETUP, side)
+        if result.status:
             folder = Path(program.root, self._spec.file).parent
-            failure = failure_in(outcome.output)
+            failure = failure_in(result.output)
             places = tuple((str(folder / file), line) for file, line in failure.places)
             if not failure.text:
-                raise self._failure("build", outcome, Fault.COMPILE, side)
+                raise self._failure("build", result, Fault.COMPILE, side)
             raise Invalid(replace(failure, places=places).problem(Path(program.root)))
-        kernels = resources_in(outcome.output)
-        self._builds.append(Build(side, one_line(command), None, (), outcome.seconds, kernels))
+        kernels = resources_in(result.output)
+        self._builds.append(Build(side, one_line(command), None, (), result.seconds, kernels))
 
     def builds(self) -> tuple[Build, ...]:
         return tuple(self._builds)
 
     def check(self, side: Side, case: str) -> GateReport:
-        outcome = self._execute(self._harness.check, side, case)
-        if outcome.status:
-            raise self._failure("check", outcome, Fault.MISMATCH, side)
+        result = self._execute(self._harness.check, side, case)
+        if result.status:
+            raise self._failure("check", result, Fault.MISMATCH, side)
         return GateReport(("spec",), (), None, None)
 
     def _time(self, side: Side, case: str) -> tuple[float, float]:
         """The microseconds that one run prints, and those that its process took."""
-        outcome = self._execute(self._harness.run, side, case)
-        if outcome.status:
-            raise self._failure("run", outcome, Fault.RAISED, side)
+        result = self._execute(self._harness.run, side, case)
+        if result.status:
+            raise self._failure("run", result, Fault.RAISED, side)
         try:
-            time_us, step_us = self._harness.printed_time(outcome.output)
+            time_us, step_us = self._harness.printed_time(result.output)
         except ValueError as error:
-            problem = Problem(Fault.SETUP, _with_tail(str(error), outcome), side)
+            problem = Problem(Fault.SETUP, _with_tail(str(error), result), side)
             raise Invalid(replace(problem, file=self._spec.file)) from error
         if step_us > _COARSE_STEP * time_us:
             note = tr(
@@ -143,7 +143,7 @@ class ProgramBackend(Backend):
                 step=figures.duration(step_us),
             )
             self._notes[case] = [note]
-        return time_us, outcome.seconds * 1e6
+        return time_us, result.seconds * 1e6
 
     def warm(self, case: str) -> Preparation:
         """A first run of each side is dropped. Its host time is that of the whole process."""
@@ -174,9 +174,9 @@ class ProgramBackend(Backend):
 
     def _audit(self, case: str) -> None:
         self.renew(case)
-        outcome = self._execute(self._harness.check, Side.CANDIDATE, case)
-        if outcome.status:
-            raise self._failure("check", outcome, Fault.WRONG_LATER, Side.CANDIDATE)
+        result = self._execute(self._harness.check, Side.CANDIDATE, case)
+        if result.status:
+            raise self._failure("check", result, Fault.WRONG_LATER, Side.CANDIDATE)
 
     def renew(self, case: str) -> None:
         """Every process has new buffers already. This gives them new values."""
@@ -192,6 +192,6 @@ def _copy_for_job(program: Program, index: int) -> Program:
     return replace(program, root=str(tree))
 
 
-def _with_tail(message: str, outcome: CommandResult) -> str:
-    tail = "\n".join(outcome.output.strip().split("\n")[-_LINES_SHOWN:])
+def _with_tail(message: str, result: CommandResult) -> str:
+    tail = "\n".join(result.output.strip().split("\n")[-_LINES_SHOWN:])
     return f"{message}\n{tail[-_TEXT_LIMIT:]}".strip()

@@ -17,6 +17,7 @@ from ktui.storage import files
 
 _POLL_S = 0.05
 _KEPT_BYTES = 1 << 20
+_KILLED = 128
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class CommandResult:
     status: int
     output: str
     seconds: float
+
+    @property
+    def signal_name(self) -> str | None:
+        """The signal that killed the command, if one did."""
+        return next((each.name for each in signal.Signals if each == self.status - _KILLED), None)
 
 
 def execute(
@@ -70,6 +76,8 @@ def execute(
                 os.killpg(process.pid, signal.SIGKILL)
             waiter.join()
             code = process.wait()
-        output.seek(max(offset, output.seek(0, os.SEEK_END) - _KEPT_BYTES))
+        end = output.seek(0, os.SEEK_END)
+        output.seek(max(offset, end - _KEPT_BYTES))
         text = output.read().decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-    return CommandResult(code if code >= 0 else 128 - code, printable(text), seconds)
+    status = code if code >= 0 else _KILLED - code
+    return CommandResult(status, printable(text), seconds)

@@ -18,6 +18,9 @@ from ktui.storage import files
 _PACKAGE = Path(ktui.__file__).parent
 BOOT = _PACKAGE / "worker" / "boot.py"
 _IDLE_S = 600.0
+_BACKLOG = 64
+# A socket's whole path must fit in 108 bytes.
+_LONGEST_RUNTIME_PATH = 60
 # Variables that Python, torch or CUDA read as they load. A worker is given the rest afresh.
 _READ_AT_LOAD = (
     *("PYTHON", "LD_", "CUDA", "NVIDIA_", "TORCH", "PYTORCH", "TRITON", "OMP_", "MKL_", "HIP_"),
@@ -45,9 +48,8 @@ class Spare:
     def __init__(self, python: str) -> None:
         self._python = python
         self._variables = caller_environment()
-        relevant = sorted(
-            each for each in self._variables.items() if each[0].startswith(_READ_AT_LOAD)
-        )
+        variables = sorted(self._variables.items())
+        relevant = [(name, value) for name, value in variables if name.startswith(_READ_AT_LOAD)]
         build = max(path.stat().st_mtime_ns for path in _PACKAGE.rglob("*.py"))
         # A sandbox that hides the GPU may share this folder with a shell that does not.
         sees_gpu = Path("/dev/nvidiactl").exists()
@@ -56,11 +58,12 @@ class Spare:
 
     def branch_address(self, origin: str, modules: Mapping[str, str]) -> Path:
         """Where the spare is that has imported these too. Any variable may matter to a library."""
-        variables = sorted(each for each in self._variables.items() if each[0] not in _OF_THE_SHELL)
-        return _address((self._address, origin, modules, variables))
+        variables = sorted(self._variables.items())
+        relevant = [(name, value) for name, value in variables if name not in _OF_THE_SHELL]
+        return _address((self._address, origin, modules, relevant))
 
     def connect_to_branch(self, origin: str, modules: Mapping[str, str]) -> socket.socket | None:
-        """Return a connection to a new worker that has these modules imported, if a spare has them."""
+        """Connect to a new worker that has these modules imported, if a spare has them."""
         connection = socket.socket(socket.AF_UNIX)
         if connection.connect_ex(str(self.branch_address(origin, modules))) == 0:
             return connection
@@ -79,7 +82,7 @@ class Spare:
         self._address.unlink(missing_ok=True)
         with socket.socket(socket.AF_UNIX) as listener, self._log.open("wb") as log:
             listener.bind(str(self._address))
-            listener.listen(64)
+            listener.listen(_BACKLOG)
             connection.connect(str(self._address))
             try:
                 process = subprocess.Popen(
@@ -123,7 +126,7 @@ def idle_s() -> float:
 def _runtime_folder() -> Path:
     """A folder for sockets that only this user can enter, with a path short enough for one."""
     base = os.environ.get("XDG_RUNTIME_DIR", "")
-    usable = 0 < len(base) < 60 and os.access(base, os.W_OK)
+    usable = 0 < len(base) < _LONGEST_RUNTIME_PATH and os.access(base, os.W_OK)
     folder = Path(base if usable else "/tmp", f"ktui-{os.getuid()}")
     with files.naming(folder):
         folder.mkdir(mode=0o700, exist_ok=True)

@@ -1,7 +1,6 @@
 """Bugs of ktui's own in the runner's process. Each is logged, and ends the run as invalid."""
 
 import threading
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,6 +41,9 @@ def reporting_bugs(log: Path) -> Iterator[None]:
 
 
 def _logged_bug(error: Exception, log: Path) -> Invalid:
+    # Imported here, as a run without a bug should not wait for it.
+    import traceback
+
     summary = f"{type(error).__name__}: {error}".strip(": \n")
     text = "".join(traceback.format_exception(error))
     return logged(CallFailure(Problem(Fault.SETUP, summary), text, is_own_bug=True), log)

@@ -65,8 +65,9 @@ class Runner:
             with reporting_bugs(self._folder.error_log), ExitStack() as self._held:
                 with closing(self._start_backend()) as self._backend:
                     run = self._conduct()
-                profiles = self._request.profiles_folder and self._request.share.is_first
-                return self._profiled(run) if profiles else run
+                if self._request.profiles_folder and self._request.share.is_first:
+                    return self._profiled(run)
+                return run
         except Invalid as invalid:
             problem = located(invalid.problem, self._folder.stack, self._request)
         except KtuiError as error:
@@ -90,10 +91,10 @@ class Runner:
 
         workers = self._backend.workers
         races = workers.races if workers else {}
-        tools = Collector(
+        collector = Collector(
             self._folder, self._request, self._emit, self._interrupt, self._deadline, races
         )
-        return tools.completed(run, next(case for case in self._cases if case.representative))
+        return collector.completed(run, next(case for case in self._cases if case.representative))
 
     def _emit(self, event: events.Event) -> None:
         with self._lock:
@@ -155,33 +156,33 @@ class Runner:
             counted = {path for path in old.keys() & new.keys() if old[path] != new[path]}
 
         def completed(version: Version, files: dict[str, str]) -> Version:
-            own = {p: digest for p, digest in files.items() if p.endswith(".py") or p in counted}
+            own = {path: files[path] for path in files if path.endswith(".py") or path in counted}
             return replace(version, files=dict(sorted((own | version.files).items())))
 
-        baseline = run.baseline and completed(run.baseline, old)
+        baseline = completed(run.baseline, old) if run.baseline else None
         return replace(run, baseline=baseline, candidate=completed(run.candidate, new))
 
     def _time(self, cases: list[Case], gating: Gating, card: Card | None) -> Run:
         known = {case.name: case for case in cases}
         timing = Timing(self._backend, self._request, self._emit, self._seconds_left, card)
-        outcome = timing.run(list(known), self._environment, gating)
+        timed = timing.run(list(known), self._environment, gating)
         run = self._tally.run()
         assert run.environment
         self._environment = run.environment
         results = tuple(
-            self._rated(each, known[each.name], outcome) if each.name in known else each
+            self._rated(each, known[each.name], timed) if each.name in known else each
             for each in run.cases
         )
         workers = self._backend.workers
         run = replace(
             run,
             cases=results,
-            confirmed=outcome.confirmed,
-            cautions=outcome.cautions,
+            confirmed=timed.confirmed,
+            cautions=timed.cautions,
             separate_processes=workers is not None and workers.apart,
-            telemetry=outcome.telemetry,
+            telemetry=timed.telemetry,
         )
-        return status.concluded(run, outcome.regressed)
+        return status.concluded(run, timed.regressed)
 
     def _rated(self, result: CaseResult, case: Case, timed: Timed) -> CaseResult:
         """The case against the reference and against the card's peaks."""

@@ -28,6 +28,7 @@ MOST_LAUNCHES = 32
 
 _POLL_S = 0.05
 _GRACE_S = 3
+_SAID_LIMIT = 400
 _NO_PERMISSION = "ERR_NVGPUCTRPERM"
 
 
@@ -87,19 +88,19 @@ class Nsight:
         return read_profile(table)
 
     def _around_the_call(self, tool: str, command: list[str], report: Path, as_root: bool) -> None:
-        script, log = self.folder / f"{tool}-job.json", self.folder / f"{tool}.log"
-        script.write_bytes(wire.encode(self.job()))
-        command = [*command, self.python, str(BOOT), str(script)]
+        job_file, log = self.folder / f"{tool}-job.json", self.folder / f"{tool}.log"
+        job_file.write_bytes(wire.encode(self.job()))
+        command = [*command, self.python, str(BOOT), str(job_file)]
         if as_root:
             command = sudo.as_root(command, caller_environment())
-        with script.open("r+b") as lifeline:
+        with job_file.open("r+b") as lifeline:
             fcntl.flock(lifeline, fcntl.LOCK_EX)
             with self._started(command, log) as process:
                 try:
                     self._wait(process)
                 finally:
                     fcntl.flock(lifeline, fcntl.LOCK_UN)
-        script.unlink()
+        job_file.unlink()
         if process.returncode or not report.exists():
             output = log.read_text(errors="replace")
             if bug := wire.failure_printed_in(output):
@@ -147,4 +148,5 @@ def _why_it_failed(tool: str, output: str) -> str:
             "use --sudo."
         )
     lines = [line for line in output.splitlines() if line.strip() and "==PROF==" not in line]
-    return tr("{tool} made no report: {said}", tool=tool, said=one_line(" ".join(lines))[-400:])
+    said = one_line(" ".join(lines))[-_SAID_LIMIT:]
+    return tr("{tool} made no report: {said}", tool=tool, said=said)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ktui.model.gate import Fault, Problem, Side, excerpt
+from ktui.model.job import Program
 from ktui.runs.folder import Request
 
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
@@ -22,12 +23,15 @@ def located(problem: Problem, stack: Path, request: Request) -> Problem:
     # Both sides may be one file, so the side that was being asked for comes first.
     sides = sorted(programs, key=lambda side: side is not problem.side)
     for escaped, number in _FRAME.findall(stack.read_text(errors="replace")):
-        path = escaped.encode().decode("unicode_escape", errors="replace")
+        path, line = escaped.encode().decode("unicode_escape", errors="replace"), int(number)
         for side in sides:
             program = programs[side]
-            for file, text in program.frozen.items() if program else ():
-                if program and path == str(Path(program.root, file)):
-                    lines = excerpt(text.split("\n"), int(number))
-                    return replace(problem, side=side, file=file, line=int(number), excerpt=lines)
+            if program and (file := _frozen_file_at(path, program)):
+                lines = excerpt(program.frozen[file].split("\n"), line)
+                return replace(problem, side=side, file=file, line=line, excerpt=lines)
     program = programs[problem.side] if problem.side else None
     return replace(problem, file=program.file) if program else problem
+
+
+def _frozen_file_at(path: str, program: Program) -> str | None:
+    return next((file for file in program.frozen if path == str(Path(program.root, file))), None)

@@ -115,7 +115,7 @@ class LongTurns:
             time.sleep(COOL_DOWN_S)
 
     def heat_up(self) -> None:
-        """Run one turn that is not counted, as an idle card lets a load pass its limit for a while."""
+        """Run one uncounted turn, as an idle card lets a load pass its limit for a while."""
         if self._card:
             self._turn(self._coin.choice(list(Side)), self.cases[0])
 

@@ -116,7 +116,10 @@ class Collector:
                 self._adopt_timeline(nsight.trace(), "nsys")
         elif not run.environment.on_gpu:
             self._notes.append(tr("There is no GPU: the profile lists CPU operators."))
-        (self._notes if self._profile else self._shortfalls).extend(untraced)
+        if self._profile:
+            self._notes += untraced
+        else:
+            self._shortfalls += untraced
 
     def _job(self, case: Case) -> ProfilingJob:
         request, settings = self._request, self._request.settings

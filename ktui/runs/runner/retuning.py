@@ -21,7 +21,11 @@ def tuning_cautions(
     `allowance` is the ratio by which two passes' intervals may lie apart for other reasons.
     """
     before, after = seen
-    moved = [key for key in before if key[1] in tuners and _differ(before[key], after[key])]
+    moved = [
+        (case, side)
+        for case, side in before
+        if side in tuners and _differ(before[case, side], after[case, side])
+    ]
     for side, tuner in tuners.items():
         if cases := [case for case, each in moved if each is side]:
             message = tr(

@@ -92,8 +92,8 @@ def estimate(case: Case, time_us: float, precision: str, ceilings: Ceilings) -> 
         floor_us=max(compute or 0, memory or 0),
         bound=bound,
         intensity=case.flops / case.bytes_moved if case.flops and case.bytes_moved else None,
-        mfu=compute and compute / time_us,
-        mbu=memory and memory / time_us,
+        mfu=None if compute is None else compute / time_us,
+        mbu=None if memory is None else memory / time_us,
         peaks_from=ceilings.source,
     )
 
@@ -111,12 +111,11 @@ def impossibility(
     moved = max(0, (case.bytes_moved or 0) - cached)
     compute, memory = _floors_us(case.flops, moved, tflops, peaks.bandwidth_gb_s)
     if compute and compute > time_us * _BOOST_MARGIN:
-        rate, peak = f"{(case.flops or 0) / time_us / 1e6:.4g} TFLOP/s", f"{tflops:g}"
+        rate = f"{(case.flops or 0) / time_us / 1e6:.4g} TFLOP/s"
+        peak = f"{tflops:g}"
     elif memory and memory > time_us * _BOOST_MARGIN:
-        rate, peak = (
-            f"{(case.bytes_moved or 0) / time_us / 1e3:.4g} GB/s",
-            f"{peaks.bandwidth_gb_s:g}",
-        )
+        rate = f"{(case.bytes_moved or 0) / time_us / 1e3:.4g} GB/s"
+        peak = f"{peaks.bandwidth_gb_s:g}"
     else:
         return None
     return tr(

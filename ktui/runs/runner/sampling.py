@@ -142,13 +142,16 @@ class Sampler:
 
     def _regressed(self, measured: Round) -> frozenset[str]:
         """Cases that are surely slower, and by over 5% and over 0.2 us."""
-        return frozenset(
-            case
-            for case in self._cases
-            if measured.verdict(case) is Verdict.SLOWER and (speedup := measured.speedup(case))
-            if (ratio := 1 / speedup.geomean) > _REGRESSION_RATIO
-            and (ratio - 1) * self._baseline_us[case] > _REGRESSION_US
-        )
+        regressed = set()
+        for case in self._cases:
+            speedup = measured.speedup(case)
+            if speedup is None or measured.verdict(case) is not Verdict.SLOWER:
+                continue
+            ratio = 1 / speedup.geomean
+            lost_us = (ratio - 1) * self._baseline_us[case]
+            if ratio > _REGRESSION_RATIO and lost_us > _REGRESSION_US:
+                regressed.add(case)
+        return frozenset(regressed)
 
     def _batch(self, case: str, audit: bool) -> Batch:
         with _within(case):

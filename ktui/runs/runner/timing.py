@@ -21,6 +21,8 @@ from ktui.runs.runner.sensing import Sensor
 
 # How far a ratio of CPU times can move from one process to the next, with no tuner at all.
 _CPU_ALLOWANCE = 1.25
+# The time that is left must hold two passes, and as much again as one for all the rest.
+_TIMEOUT_IN_PASSES = 3
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,9 @@ def require_match(
     compare: Callable[[Environment, Environment], Difference | None],
 ) -> None:
     """Refuse a named baseline in whose environment `compare` finds a difference."""
-    difference = request.must_match and compare(request.must_match, environment)
-    if difference:
+    if request.must_match is None:
+        return
+    if difference := compare(request.must_match, environment):
         message = tr(
             "the named baseline was measured with {then}, and this run has {now}. "
             "Their figures cannot be compared.",
@@ -86,7 +89,7 @@ class Timing:
         require_match(self._request, self._environment, method_difference)
         tuners, first_seen = self._other_tuners(), dict(self._seen)
         # A short time-out shortens the measuring, so that it ends inconclusive and not invalid.
-        budget_s = min(settings.budget_s, self._seconds_left() / 3)
+        budget_s = min(settings.budget_s, self._seconds_left() / _TIMEOUT_IN_PASSES)
         with self._sensor:
             result = self._sampler.measure(
                 budget_s,
@@ -163,7 +166,7 @@ class Timing:
         if not hot:
             return self._cases if named else []
         names = ", ".join(hot)
-        if self._seconds_left() < 3 * power.least_seconds(len(hot)):
+        if self._seconds_left() < _TIMEOUT_IN_PASSES * power.least_seconds(len(hot)):
             note = tr(
                 "At the card's power limit: {cases}. The time-out is too short for long turns, so "
                 "the verdict may not hold under a lasting load.",

@@ -76,10 +76,8 @@ def _paths(root: Path, tree: Path) -> Iterator[Path]:
         yield from map(Path, Repository(root).visible_files())
         return
     for parent, folders, names in os.walk(root):
-        folders[:] = [
-            name
-            for name in folders
-            if not name.startswith(".") and not tree.is_relative_to(Path(parent, name))
-        ]
+        visible = [name for name in folders if not name.startswith(".")]
+        # The walk enters what is left in the list, which must not lead to the copy itself.
+        folders[:] = [name for name in visible if not tree.is_relative_to(Path(parent, name))]
         links = (name for name in folders if Path(parent, name).is_symlink())
         yield from (Path(parent, name).relative_to(root) for name in (*names, *links))

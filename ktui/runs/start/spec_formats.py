@@ -44,11 +44,9 @@ def form_of(file: str, content: bytes) -> SpecFormat:
         return SpecFormat.PROGRAM
     module = parse_python(content) if b"get_inputs" in content else None
     names = top_level_names(module) if module else set()
-    return (
-        SpecFormat.KERNELBENCH
-        if names >= kernelbench.NAMES and "CASES" not in names
-        else SpecFormat.PYTHON
-    )
+    if names >= kernelbench.NAMES and "CASES" not in names:
+        return SpecFormat.KERNELBENCH
+    return SpecFormat.PYTHON
 
 
 def is_program(file: str) -> bool:
@@ -139,11 +137,10 @@ def stage(spec: Snapshot, candidate: Snapshot, baseline: Snapshot | None, out: P
     form = form_of(spec.file, spec.source[spec.file])
     if form is SpecFormat.PROGRAM:
         return _staged_program(spec, candidate, baseline, out)
-    own = (
-        _staged_task(spec, out / "task")
-        if form is SpecFormat.GPU_MODE
-        else spec.program(out / "spec")
-    )
+    if form is SpecFormat.GPU_MODE:
+        own = _staged_task(spec, out / "task")
+    else:
+        own = spec.program(out / "spec")
     if form is SpecFormat.KERNELBENCH:
         own = replace(_resized(own, spec), form=form, names=kernelbench.spec_names(spec.overrides))
 
@@ -153,7 +150,7 @@ def stage(spec: Snapshot, candidate: Snapshot, baseline: Snapshot | None, out: P
             return replace(program, staged=own.root)
         return _resized(program, spec) if form is SpecFormat.KERNELBENCH else program
 
-    return own, staged(candidate, "candidate"), baseline and staged(baseline, "baseline")
+    return own, staged(candidate, "candidate"), staged(baseline, "baseline") if baseline else None
 
 
 def _resized(program: Program, spec: Snapshot) -> Program:
@@ -194,7 +191,7 @@ def _staged_program(
     return (
         Program(root, spec.file, "", {spec.file: text}, root, form=SpecFormat.PROGRAM),
         planted(candidate, candidate, spec.root, out / "b"),
-        baseline and planted(baseline, candidate, spec.root, out / "a"),
+        planted(baseline, candidate, spec.root, out / "a") if baseline else None,
     )
 
 

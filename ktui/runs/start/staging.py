@@ -92,26 +92,40 @@ class Snapshot:
         mirrored = self.may_wait and not self.exported
         if mirrored:
             WorkingTree(self.root).mirror(export_to, self.source)
-        for path, content in self.source.items() if self.exported or mirrored else ():
+        root = self.root
+        if self.exported or mirrored:
+            self._write_source(export_to)
+            root = export_to
+        return Program(
+            root=str(root),
+            file=self.file,
+            function=self.function,
+            frozen=self._frozen_text(),
+            origin=str(self.root),
+            nvcc=self.cuda.compiler(self.root),
+            nvcc_flags=self.cuda.nvcc_flags(self.root),
+        )
+
+    def _write_source(self, folder: Path) -> None:
+        for path, content in self.source.items():
+            target = folder / path
             if self.revision and self.revision.exists(path):
                 continue  # The export has written it.
-            if not (export_to / path).parent.resolve().is_relative_to(export_to.resolve()):
+            if not target.parent.resolve().is_relative_to(folder.resolve()):
                 continue  # It lies in a linked folder, which is the working tree's own.
-            with files.naming(export_to):
-                (export_to / path).parent.mkdir(parents=True, exist_ok=True)
-                (export_to / path).unlink(missing_ok=True)
-                (export_to / path).write_bytes(content)
-        frozen = {
-            path: _decoded(self.root / path, content)
-            for path, content in self.source.items()
-            if path.endswith(".py")
-        }
-        frozen |= {
-            p: decoded(text) for p, text in self.source.items() if p.endswith(SOURCE_SUFFIXES)
-        }
-        build = self.cuda.compiler(self.root), self.cuda.nvcc_flags(self.root)
-        root = export_to if self.exported or mirrored else self.root
-        return Program(str(root), self.file, self.function, frozen, str(self.root), *build)
+            with files.naming(folder):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.unlink(missing_ok=True)
+                target.write_bytes(content)
+
+    def _frozen_text(self) -> dict[str, str]:
+        python, native = {}, {}
+        for path, content in self.source.items():
+            if path.endswith(".py"):
+                python[path] = _decoded(self.root / path, content)
+            elif path.endswith(SOURCE_SUFFIXES):
+                native[path] = decoded(content)
+        return python | native
 
 
 def check_unchanged(version: Version, program: Program) -> None:

@@ -1,5 +1,7 @@
 """The right answer for one set of inputs, from the spec's reference."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -201,10 +203,12 @@ class Answer:
         """Whether the answer has any NaN, and whether it has any NaN or infinity."""
         has_nan = has_any = False
         for each in self.expected:
-            for (piece,) in chunks(dense(each.native)) if each.native.is_floating_point() else ():
+            if not each.native.is_floating_point():
+                continue
+            for (piece,) in chunks(dense(each.native)):
                 largest = float(piece.float().abs().max())
-                has_nan |= largest != largest
-                has_any |= not largest < torch.inf
+                has_nan |= math.isnan(largest)
+                has_any |= not math.isfinite(largest)
         return has_nan, has_any
 
     def is_repeatable(self) -> bool:

@@ -90,8 +90,9 @@ class Gate:
                 self._require_sound(answer, case, has_nan)
             trial.begin(answer)
         skipped = []
-        for kind in self.spec.draws if thorough else ():
-            answer = None
+        redraws = self.spec.draws if thorough else ()
+        for kind in redraws:
+            answer = None  # Its memory is freed before the next is made.
             with blaming(kernel.side, kind):
                 answer = self._redrawn(case, kind, (has_nan, has_any))
                 if answer is None:
@@ -145,8 +146,11 @@ class Gate:
         return []
 
     def _kindness(self) -> list[str]:
-        outputs = [tr("an output of zeros")] * self._zeros_pass
-        outputs += [tr("a copy of the input")] * self._input_passes
+        outputs = []
+        if self._zeros_pass:
+            outputs.append(tr("an output of zeros"))
+        if self._input_passes:
+            outputs.append(tr("a copy of the input"))
         return [tr("The gate is too kind: {output} would pass.", output=each) for each in outputs]
 
 
@@ -242,7 +246,9 @@ class _Trial:
         except Invalid as invalid:
             raise Invalid(self._explained(invalid.problem, answer, outputs)) from invalid
         skipped = self._steps_on_new_values - repeated
-        if skipped and (skipped := skipped & self._steps_on_other_values()):
+        if skipped:
+            skipped &= self._steps_on_other_values()
+        if skipped:
             message = tr("this line runs for new values, and is skipped for values seen before.")
             path, line, _ = min(skipped)
             raise Invalid(

@@ -100,8 +100,8 @@ class KernelBenchSpec(Spec):
         model = self._constructed(entry)
         self._weights[side] = Weights(model)
         wanted = dict(self._model.named_parameters())
-        named = model.named_parameters()
-        differing = (n for n, each in named if n in wanted and not identical(each, wanted[n]))
+        shared = ((name, each) for name, each in model.named_parameters() if name in wanted)
+        differing = (name for name, each in shared if not identical(each, wanted[name]))
         self.disagreeing[side] = next(differing, None)
         return lambda *inputs: self._forward(model, inputs)
 
@@ -125,7 +125,9 @@ def _widest(inputs: Inputs) -> torch.dtype | None:
 
 
 def _generator_state() -> Tensor:
-    states = [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if device.on_gpu() else [])]
+    states = [torch.get_rng_state()]
+    if device.on_gpu():
+        states.append(torch.cuda.get_rng_state())
     return torch.cat(states)
 
 
@@ -199,5 +201,5 @@ class KernelBenchGate(Gate):
 def _passes_kernelbench(got: Tensor, want: Tensor) -> bool:
     limit = _TOLERANCES[want.dtype]
     return (got.shape, got.dtype) == (want.shape, want.dtype) and all(
-        torch.allclose(a, b, rtol=limit, atol=limit) for a, b in chunks(want, got)
+        torch.allclose(right, own, rtol=limit, atol=limit) for right, own in chunks(want, got)
     )

@@ -55,4 +55,5 @@ class BackToBack:
         calls = self._calls_in(turn.settle_s) + _SAMPLES * each
         self._call_us = (time.perf_counter() - start) * 1e6 / calls
         times = clock.read_us()
-        return [fmean(times[n * spans : (n + 1) * spans]) / calls_in_span for n in range(_SAMPLES)]
+        starts = range(0, _SAMPLES * spans, spans)
+        return [fmean(times[first : first + spans]) / calls_in_span for first in starts]

@@ -225,7 +225,8 @@ class EventClock(_DeviceClock):
     def read_us(self) -> list[float]:
         torch.cuda.synchronize()
         used = self._events[: 2 * self._calls]
-        return [a.elapsed_time(b) * 1000 for a, b in zip(used[::2], used[1::2], strict=True)]
+        pairs = zip(used[::2], used[1::2], strict=True)
+        return [start.elapsed_time(end) * 1000 for start, end in pairs]
 
     def uses_other_streams(self, call: Callable[[], object]) -> bool:
         """Whether the device is still busy when the call's own stream is done."""
@@ -309,7 +310,9 @@ class CuptiClock(_DeviceClock):
 
     def read_us(self) -> list[float]:
         spans = split_at(self._drain(), self._fills)
-        spans = spans[1 :: 3 if self._bracketed else 2]
+        # Each call has a flush and a mark before it, and if it is bracketed a mark after it.
+        fills_per_call = 3 if self._bracketed else 2
+        spans = spans[1::fills_per_call]
         if len(spans) != self._calls or not all(each.start_ns for span in spans for each in span):
             message = tr("CUPTI's records do not match the calls. Use the events timer.")
             raise Invalid(Problem(Fault.SETUP, message))

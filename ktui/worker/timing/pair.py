@@ -33,6 +33,7 @@ _MOST_BLOCKS = 48
 _FEWEST_BLOCKS = 3
 _SLOW_BLOCK_S = 0.05
 _WARM_S = 0.015
+_WARM_CALLS = 3
 _REFERENCE_CALLS = 5
 _PATH_CALLS = 3
 _LETTERS = {Side.BASELINE: "A", Side.CANDIDATE: "B"}
@@ -99,7 +100,7 @@ class Pair:
         self._turn_to_case()
         times: dict[str, list[float]] = {letter: [] for letter in self._kernels}
         start = time.perf_counter()
-        while min(map(len, times.values())) < 3 or time.perf_counter() - start < _WARM_S:
+        while min(map(len, times.values())) < _WARM_CALLS or time.perf_counter() - start < _WARM_S:
             for letter, kernel in self._kernels.items():
                 self._restore()
                 with kernel.running():
@@ -314,5 +315,6 @@ class Pair:
 
 def _batch(orders: Sequence[str], times: Sequence[float]) -> Batch:
     timed = list(zip("".join(orders), times, strict=False))
-    baseline, candidate = (tuple(time for letter, time in timed if letter == s) for s in "AB")
+    baseline = tuple(time_us for letter, time_us in timed if letter == "A")
+    candidate = tuple(time_us for letter, time_us in timed if letter == "B")
     return Batch(tuple(orders), baseline, candidate)
