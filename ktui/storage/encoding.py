@@ -17,6 +17,7 @@ _CODECS = (
     "gb18030",
     "cp1252",
 )
+_ASCII = bytes(range(0x80))
 _BETWEEN_PASSAGES = re.compile(
     rb"""
       (?:^|(?<=[\0-\x7f]{4})) [\0-\x7f]+ (?=[\0-\x7f]{4}|\Z)  # ASCII far from any other character
@@ -55,5 +56,6 @@ def _sample(content: bytes) -> bytes:
     """
     if b"\0" in content:
         return _WIDE_NUMBERS.sub(b"", content[:_WIDE_SAMPLE_BYTES])
-    distinct_passages = dict.fromkeys(_BETWEEN_PASSAGES.split(content))
-    return b"".join(distinct_passages)
+    # Without repeats, as chardet rules GBK out where a long text has few distinct characters.
+    passages = {each.translate(None, _ASCII): each for each in _BETWEEN_PASSAGES.split(content)}
+    return b"".join(passages.values())

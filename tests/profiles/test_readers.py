@@ -107,7 +107,8 @@ def test_labels_and_rules_give_the_raw_pages_counters(read):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "gbk"])
 def test_encodings_gzip_and_program_output_change_nothing(read, name, encoding):
     clean = sample(name).replace("transpose_naive", "转置算子").replace("reduce", "归约算子")
-    saved = (CHATTER * (name in TEXTS) + clean).replace("\n", "\r\n").encode(encoding)
+    chatter = CHATTER if name in TEXTS else ""
+    saved = (chatter + clean).replace("\n", "\r\n").encode(encoding)
     assert read(saved) == read(gzip.compress(saved)) == read(clean)
 
 

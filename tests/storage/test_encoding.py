@@ -45,7 +45,8 @@ def test_text_reads_as_it_was_written(template):
 
 
 def test_a_column_that_repeats_one_word_is_still_chinese():
-    assert encoding_of(("idea,result\n" + "unroll,失败\n" * 200).encode("gbk")) == "gb18030"
+    rows = "".join(f"{row},矩阵乘_{row},slower\n" for row in range(200))
+    assert encoding_of(rows.encode("gbk")) == "gb18030"
 
 
 @pytest.mark.parametrize(
