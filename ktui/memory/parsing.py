@@ -24,6 +24,9 @@ from ktui.model.memory import (
 
 _COMMENT = re.compile(r"^ *<!--(?:(?!<!--).)*?-->[ \t]*\n?", re.DOTALL | re.MULTILINE)
 _TABLE_ROW = re.compile(r"^.*\|.*\n?", re.MULTILINE)
+_NAME = re.compile(r"[\w.-]+")
+_COMMIT_ID = re.compile(r"\b[0-9a-f]{7,64}\b")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 
 
 class _EntryArguments(TypedDict):
@@ -61,14 +64,14 @@ class _WrittenEntry:
         return next(iter(self.ids(name)), None)
 
     def names(self, name: Field) -> tuple[str, ...]:
-        return tuple(re.findall(r"[\w.-]+", self.text(name)))
+        return tuple(_NAME.findall(self.text(name)))
 
     def commit(self, name: Field) -> str | None:
-        found = re.search(r"\b[0-9a-f]{7,64}\b", self.text(name))
+        found = _COMMIT_ID.search(self.text(name))
         return found[0] if found else None
 
     def number(self, name: Field) -> float | None:
-        found = re.search(r"\d+(?:[.,]\d+)?", unicodedata.normalize("NFKC", self.text(name)))
+        found = _NUMBER.search(unicodedata.normalize("NFKC", self.text(name)))
         return float(found[0].replace(",", ".")) if found else None
 
 

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Iterable
 
 ID_PATTERN = r"[A-Z]\d{1,9}(?:-[a-z0-9]{3})?"
+_MENTIONED_ID = re.compile(rf"(?<![A-Za-z0-9]){ID_PATTERN}(?![A-Za-z0-9])")
 _TAG_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
 _TAG_LENGTH = 3
 
@@ -23,7 +24,7 @@ def is_id(text: str) -> bool:
 
 def ids_in(text: str) -> tuple[str, ...]:
     """The ids that `text` mentions, each once."""
-    return tuple(dict.fromkeys(re.findall(rf"(?<![A-Za-z0-9]){ID_PATTERN}(?![A-Za-z0-9])", text)))
+    return tuple(dict.fromkeys(_MENTIONED_ID.findall(text)))
 
 
 def number(full_id: str) -> int:

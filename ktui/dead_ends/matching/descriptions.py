@@ -29,7 +29,8 @@ class Descriptions:
         self.rarity = rarities(wordings, floor=_LEAST_RARITY)
         """How well each term tells one technique from the others."""
         self._index = TermIndex(weighted(each, self.rarity) for each in wordings)
-        self._expected = dict(zip(self._ids, map(_expected_terms, wordings), strict=True))
+        self._wordings = dict(zip(self._ids, wordings, strict=True))
+        self._expected: dict[str, Terms] = {}
 
     def implied(self, beliefs: Mapping[str, float]) -> dict[str, float]:
         """How far each term is to be expected of a sentence about these techniques."""
@@ -37,22 +38,26 @@ class Descriptions:
         for technique in heapq.nlargest(_IMPLYING_TECHNIQUES, beliefs, beliefs.__getitem__):
             belief = beliefs[technique]
             terms[f"!{technique}"] = belief
-            for term, expected in self._expected.get(technique, {}).items():
+            for term, expected in self._expected_terms(technique).items():
                 implied = belief * expected
                 if term not in terms or implied > terms[term]:
                     terms[term] = implied
         return terms
+
+    def _expected_terms(self, technique: str) -> Terms:
+        """How far each term is to be expected of a sentence that is surely about this technique."""
+        if technique not in self._expected:
+            wording = self._wordings.get(technique, {})
+            self._expected[technique] = {
+                term: min(weight / _USUAL_WEIGHT, 1) for term, weight in wording.items()
+            }
+        return self._expected[technique]
 
     def resembling(self, terms: Terms) -> dict[str, float]:
         """The techniques whose wording is nearest to `terms`, nearest first, with their cosines."""
         cosines = self._index.cosines(weighted(terms, self.rarity, _UNKNOWN_WORD))
         nearest = heapq.nlargest(_NEAREST_TECHNIQUES, cosines, cosines.__getitem__)
         return {self._ids[each]: cosines[each] for each in nearest}
-
-
-def _expected_terms(wording: Terms) -> Terms:
-    """How far each term is to be expected of a sentence that is surely about this technique."""
-    return {term: min(weight / _USUAL_WEIGHT, 1) for term, weight in wording.items()}
 
 
 def _wording(technique: Technique, terms_of: Callable[[str], Terms]) -> Terms:

@@ -29,9 +29,11 @@ class Speller:
         self._stems = stems
         self._known = frozenset(stems.values())
         self._by_initial: dict[str, list[str]] = defaultdict(list)
+        self._by_consonants: dict[str, list[str]] = defaultdict(list)
         for spelling in stems:
             if len(spelling) >= _WORD_FROM and spelling.isalpha():
                 self._by_initial[spelling[0]].append(spelling)
+                self._by_consonants[_without_vowels(spelling)].append(spelling)
         self._answers: dict[str, tuple[str, ...]] = {}
 
     def knows(self, key: str) -> bool:
@@ -80,10 +82,10 @@ class Speller:
         """The shortest known word that gives `word` when it loses its vowels or its end."""
         if len(word) < _ABBREVIATION_FROM:
             return None
-        spellings = self._by_initial.get(word[0], ())
         if word == _without_vowels(word):
-            meant = [spelling for spelling in spellings if _without_vowels(spelling) == word]
+            meant = self._by_consonants.get(word, [])
         elif len(word) >= _PREFIX_FROM:
+            spellings = self._by_initial.get(word[0], ())
             meant = [spelling for spelling in spellings if spelling.startswith(word)]
         else:
             return None
