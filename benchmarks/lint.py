@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ktui.source.lint.linting import lint_source
 from ktui.source.lint.violations import Rule, Target
+from ktui.source.python_module import PythonModule
 
 BOUNDS = ("mask", "boundary_check")
 SIZES = {
@@ -35,8 +36,8 @@ def expression(text):
 
 
 def plants(tree):
-    """Each as its rule and its edits. An edit is a node, a field and the field's new value."""
-    for kernel in nodes(tree, ast.FunctionDef, r"(@.*\n)*@triton.jit"):
+    """List the faults to plant, each as its rule and its edits: a node, a field and its value."""
+    for kernel in PythonModule(tree).triton_functions:
         yield from access_plants(kernel)
         yield from number_plants(kernel)
         yield from size_plants(tree, kernel)
@@ -54,10 +55,8 @@ def access_plants(kernel):
         yield Rule.ASCEND_SCATTERED_ACCESS, replacing(lanes[0], spread)
     widened = nodes(kernel, ast.Call, r"tl.program_id\(\w+\).to\(tl.int64\)$")
     if widened and ast.unparse(kernel).count("int64") == len(widened):
-        yield (
-            Rule.OFFSET_OVERFLOW,
-            [x for call in widened for x in replacing(call, call.func.value)],
-        )
+        edits = [edit for call in widened for edit in replacing(call, call.func.value)]
+        yield Rule.OFFSET_OVERFLOW, edits
 
 
 def values_of(call):
@@ -70,11 +69,13 @@ def replacing(call, other):
 
 def number_plants(kernel):
     exponentials = calls(kernel, r"(tl\.)?(math\.)?exp2?")
-    shifted = [each for each in exponentials if isinstance(getattr(each.args[0], "op", 0), ast.Sub)]
+    differences = [each for each in exponentials if isinstance(each.args[0], ast.BinOp)]
+    shifted = [each for each in differences if isinstance(each.args[0].op, ast.Sub)]
     if shifted and calls(kernel, "tl.max") and calls(kernel, "tl.sum"):
         yield Rule.UNSTABLE_SOFTMAX, [(each, "args", [each.args[0].left]) for each in shifted]
-    sums = (x for loop in nodes(kernel, ast.For) for x in nodes(loop, ast.AugAssign, r"\w+ \+="))
-    names = {each.target.id for each in sums}
+    names = set()
+    for loop in nodes(kernel, ast.For):
+        names.update(each.target.id for each in nodes(loop, ast.AugAssign, r"\w+ \+="))
     for start in nodes(kernel, ast.Assign, r"\w+ = tl.zeros\(.*tl.float32\)$"):
         if start in kernel.body and start.targets[0].id in names:
             narrow = expression(ast.unparse(start.value).replace("float32", "float16"))

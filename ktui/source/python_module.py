@@ -12,8 +12,14 @@ _ALIAS_DEPTH = 8
 # What these names mean by custom, where the import is out of sight.
 _CUSTOMARY_IMPORTS = {"tl": "triton.language"}
 # Other compilers of Python functions, by the package that their decorators come from.
-_FOREIGN_LANGUAGES = {"cutlass": "CuTe DSL", "jax": "JAX", "numba": "Numba", "tilelang": "TileLang"}
-_FOREIGN_DECORATORS = ("jit", "njit", "kernel", "prim_func")
+_FOREIGN_LANGUAGES = {
+    "cuda.tile": "cuTile",
+    "cutlass": "CuTe DSL",
+    "jax": "JAX",
+    "numba": "Numba",
+    "tilelang": "TileLang",
+}
+_FOREIGN_DECORATORS = (".jit", ".njit", ".kernel", ".prim_func")
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
@@ -149,9 +155,10 @@ class PythonModule:
     def foreign_language(self, function: ast.FunctionDef) -> str:
         """The language of a function that another compiler takes, such as CuTe DSL, or ""."""
         for decorator in self.decorators(function):
-            parts = self.path(_without_options(decorator)).split(".")
-            if parts[0] in _FOREIGN_LANGUAGES and parts[-1] in _FOREIGN_DECORATORS:
-                return _FOREIGN_LANGUAGES[parts[0]]
+            path = self.path(_without_options(decorator))
+            for package, language in _FOREIGN_LANGUAGES.items():
+                if path.startswith(f"{package}.") and path.endswith(_FOREIGN_DECORATORS):
+                    return language
         return ""
 
     def decorators(self, function: ast.FunctionDef) -> list[ast.expr]:

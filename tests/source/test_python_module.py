@@ -128,6 +128,7 @@ def test_torchscript_is_torch_and_can_be_an_entry(shop):
         ("import cutlass.cute as cute", "cute.kernel", "CuTe DSL"),
         ("from cutlass.cute import jit", "jit", "CuTe DSL"),
         ("from numba import cuda", "cuda.jit(fastmath=True)", "Numba"),
+        ("import cuda.tile as ct", "ct.kernel", "cuTile"),
         ("import tilelang", "tilelang.jit", "TileLang"),
     ],
 )

@@ -1,22 +1,15 @@
 """A digest of what an edit does, whatever its formatting, comments and local names.
 
 Each side of a file is read as statements, grouped by function, and the digest covers the statements
-that differ. A local is known by how it is first set: its name is free, and its position moves with
-every unrelated edit. Digests are stored, so a change to what is hashed orphans the stored ones.
+that differ. Digests are stored, so a change to what is hashed orphans the stored ones.
 """
 
-import hashlib
-import json
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from difflib import SequenceMatcher
-from itertools import count
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 
-from ktui.source.fingerprints.c import CReader
-from ktui.source.fingerprints.python import PythonReader
-from ktui.source.fingerprints.statements import CanonicalStatement, Functions, Labels, Local
+from ktui.source.fingerprints.labels import align, carry_over, digest, label_locals
+from ktui.source.fingerprints.statements import CanonicalStatement, Functions, Labels
 from ktui.source.python_module import InvalidPython
 
 _C_SUFFIXES = {".c", ".cc", ".cpp", ".cu", ".cuh", ".cxx", ".h", ".hip", ".hpp", ".hxx", ".inl"}
@@ -33,15 +26,15 @@ def fingerprint(changes: Mapping[str, tuple[str, str]]) -> str | None:
         for function in sorted(old.keys() | new.keys()):
             if difference := _difference(old.get(function, []), new.get(function, [])):
                 found.append([path, function, difference])
-    return _digest(found) if found else None
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+    return digest(found) if found else None
 
 
 def _read_both(path: str, *texts: str) -> list[Functions]:
-    """Both sides are read in the same way, or every line would differ."""
+    """Read both sides in the same way, lest every line differ: as words, if either is broken."""
+    # Imported here, as start-up with no edit to fingerprint should not wait for the readers.
+    from ktui.source.fingerprints.c import CReader
+    from ktui.source.fingerprints.python import PythonReader
+
     sides = [re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")) for text in texts]
     suffix = PurePosixPath(path).suffix.lower()
     try:
@@ -51,39 +44,40 @@ def _read_both(path: str, *texts: str) -> list[Functions]:
             return [CReader(text).functions for text in sides]
     except (InvalidPython, SyntaxError, ValueError, RecursionError):
         pass
-    lines = ([line.split() for line in text.split("\n")] for text in sides)
-    return [{"": [CanonicalStatement(words) for words in side if words]} for side in lines]
+    return [_as_words(text) for text in sides]
+
+
+def _as_words(text: str) -> Functions:
+    lines = (line.split() for line in text.split("\n"))
+    return {"": [CanonicalStatement(words) for words in lines if words]}
 
 
 def _difference(old: list[CanonicalStatement], new: list[CanonicalStatement]) -> list[str]:
-    old_labels = _describe(old)
-    new_labels = _carry_over(old, new, old_labels)
+    """A line for each statement that an edit removes from a function, or adds to it."""
+    old_labels = label_locals(old)
+    new_labels = carry_over(old, new, old_labels)
     before = [each.spell(old_labels) for each in old]
     after = [each.spell(new_labels) for each in new]
-    kept = _align(before, after)
-    removed = sorted(set(range(len(old))) - {i for i, _ in kept})
-    added = sorted(set(range(len(new))) - {j for _, j in kept})
-    # A statement that replaces nothing says little by its text alone: where it lands matters.
-    anchored = {before[i] for i in removed} <= {after[j] for j in added}
+    kept = dict(align(before, after))
+    removed = sorted(set(range(len(old))) - set(kept))
+    added = sorted(set(range(len(new))) - set(kept.values()))
     lines = []
-    for i in removed:
-        place = _place(old[i], old_labels)
-        twins = [k for k in range(i) if before[k] == before[i]]
-        rank = sum(_place(old[k], old_labels) == place for k in twins)
-        lines.append(f"- {place} {rank} {before[i]}")
+    for index in removed:
+        place = _place(old[index], old_labels)
+        twins = [old[earlier] for earlier in range(index) if before[earlier] == before[index]]
+        rank = sum(_place(twin, old_labels) == place for twin in twins)
+        lines.append(f"- {place} {rank} {before[index]}")
     lines.sort()
-    for j in added:
-        anchor = _anchor(new[j], new[:j]) if anchored else ""
-        lines.append(f"+ {_place(new[j], new_labels)} {anchor} {after[j]}")
+    # A statement that replaces nothing says little by its text alone: where it lands matters.
+    replaces_nothing = {before[index] for index in removed} <= {after[index] for index in added}
+    for index in added:
+        anchor = _anchor(new[index], new[:index]) if replaces_nothing else ""
+        lines.append(f"+ {_place(new[index], new_labels)} {anchor} {after[index]}")
     return lines
 
 
-def _align(before: list[str], after: list[str]) -> list[tuple[int, int]]:
-    blocks = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
-    return [(i + step, j + step) for i, j, size in blocks for step in range(size)]
-
-
 def _place(statement: CanonicalStatement, labels: Labels) -> str:
+    """The header of the block that a statement is in."""
     return statement.parent.spell(labels) if statement.parent else ""
 
 
@@ -94,48 +88,3 @@ def _anchor(statement: CanonicalStatement, earlier: list[CanonicalStatement]) ->
     # A barrier names no local. It is placed among the stores and calls of its block.
     block = [each for each in earlier if statement.parent and each.parent is statement.parent]
     return sum(bool(each.locals) and not each.sets for each in block)
-
-
-def _describe(statements: list[CanonicalStatement]) -> dict[Local, str]:
-    """Label each local by the statement that first sets it and the parameters that feed that."""
-    uses = Counter(local for each in statements for local in each.locals)
-    parameters = {each: f"${each.position}" for each in uses if each.position is not None}
-    sources = {each: {label} for each, label in parameters.items()}
-    kinds = dict(parameters)
-    for statement in statements:
-        fed_by = {source for each in statement.locals for source in sources.get(each, ())}
-        for slot, local in enumerate(statement.locals):
-            if local not in kinds:
-                sources[local] = fed_by
-                # An unused twin must not shift the rank of one that matters.
-                kind = [statement.spell(parameters), slot, sorted(fed_by), uses[local] > 1]
-                kinds[local] = f"${_digest(kind)}"
-    ranks: defaultdict[str, Iterator[int]] = defaultdict(count)
-    return {local: f"{kind}#{next(ranks[kind])}" for local, kind in kinds.items()}
-
-
-def _carry_over(
-    old: list[CanonicalStatement], new: list[CanonicalStatement], labels: Labels
-) -> Labels:
-    """Labels for the locals after the edit. One that was there before keeps the label it had."""
-    own = _describe(new)
-    kinds = [Counter(label.split("#")[0] for label in side.values()) for side in (labels, own)]
-    counts = {sum(each.position is not None for each in side) for side in (labels, own)}
-    carried = {}
-    if len(counts) == 1:  # Otherwise the parameters have shifted, and all labels with them.
-        for local, label in own.items():
-            kind = label.split("#")[0]
-            if kinds[0][kind] == kinds[1][kind]:
-                carried[local] = label
-    # A local whose definition was edited is recognised by the statements that use it.
-    taken = set(carried.values())
-    known = {local: label for local, label in labels.items() if label in taken}
-    votes: Counter[tuple[Local, Local]] = Counter()
-    for i, j in _align([each.spell(known) for each in old], [each.spell(carried) for each in new]):
-        votes.update(zip(old[i].locals, new[j].locals, strict=False))
-    for (was, local), _ in votes.most_common():
-        if local not in carried and labels[was] not in taken:
-            carried[local] = labels[was]
-            taken.add(labels[was])
-    fresh = (local for local in own if local not in carried)
-    return carried | {local: f"$new{rank}" for rank, local in enumerate(fresh)}

@@ -16,6 +16,8 @@ _UNSAID = {"ctx", "kind", "type_comment", "simple"}
 
 
 class PythonReader:
+    """Reads a Python file into `functions`: the statements of each, by its dotted name."""
+
     def __init__(self, text: str) -> None:
         self.functions: Functions = defaultdict(list)
         self._block(parse_module(text, _GRAMMAR).body, "", {}, None)
@@ -35,31 +37,38 @@ class PythonReader:
     def _statement(
         self, node: ast.AST, function: str, names: Names, parent: CanonicalStatement | None
     ) -> None:
-        sets: list[Local] = []
         if isinstance(node, _Definition | ast.ClassDef):
-            function = f"{function}.{node.name}"
-            inner = _python_locals(node, names) if isinstance(node, _Definition) else names
-            # A line each, so that an edit to a decorator outlives one to the signature.
-            heads = [list(_tokens(each, names, sets)) for each in node.decorator_list]
-            if isinstance(node, _Definition):
-                heads.append([*_tokens(node.args, inner, sets), *_tokens(node.returns, names, [])])
-            else:
-                heads.append(list(_tokens([*node.bases, *node.keywords], names, sets)))
-            self.functions[function] += [CanonicalStatement(head, sets) for head in heads]
-            self._block(node.body, function, inner, CanonicalStatement([type(node).__name__]))
+            self._definition(node, f"{function}.{node.name}", names)
             return
+        sets: list[Local] = []
         statement = CanonicalStatement(list(_tokens(node, names, sets)), sets, parent)
         self.functions[function].append(statement)
-        for name in _BLOCKS:
-            if block := getattr(node, name, None):
-                branch = statement
-                if name != "body":
-                    branch = CanonicalStatement([name, *statement.tokens], (), parent)
-                    self.functions[function].append(CanonicalStatement([name], (), parent))
-                self._block(block, function, names, branch)
+        for field in _BLOCKS:
+            block = getattr(node, field, None)
+            if block and field == "body":
+                self._block(block, function, names, statement)
+            elif block:
+                # An `else` is a line of its own, and its header tells which `if` it belongs to.
+                self.functions[function].append(CanonicalStatement([field], (), parent))
+                header = CanonicalStatement([field, *statement.tokens], (), parent)
+                self._block(block, function, names, header)
+
+    def _definition(self, node: _Definition | ast.ClassDef, function: str, names: Names) -> None:
+        sets: list[Local] = []
+        # A line each, so that an edit to a decorator outlives one to the signature.
+        heads = [list(_tokens(each, names, sets)) for each in node.decorator_list]
+        if isinstance(node, ast.ClassDef):
+            inner = names
+            heads.append(list(_tokens([*node.bases, *node.keywords], names, sets)))
+        else:
+            inner = _python_locals(node, names)
+            heads.append([*_tokens(node.args, inner, sets), *_tokens(node.returns, names, [])])
+        self.functions[function] += [CanonicalStatement(head, sets) for head in heads]
+        self._block(node.body, function, inner, CanonicalStatement([type(node).__name__]))
 
 
 def _python_locals(function: _Definition, outer: Names) -> Names:
+    """The locals that a function sees: the enclosing ones, its variables and its parameters."""
     names = dict(outer)
     shared: set[str] = set()
     bound: set[str] = set()
@@ -82,7 +91,10 @@ def _parameters(given: ast.arguments) -> list[str]:
 
 
 def _tokens(node: object, names: Names, sets: list[Local]) -> Iterator[Token]:
-    """A node without its blocks. `ast.dump` and `ast.unparse` differ between Python versions."""
+    """Spell a node without its blocks, and add the locals that it sets to `sets`.
+
+    `ast.dump` and `ast.unparse` would not do, as they differ between versions of Python.
+    """
     if isinstance(node, ast.Name):
         if node.id in names and isinstance(node.ctx, ast.Store):
             sets.append(names[node.id])
@@ -94,11 +106,8 @@ def _tokens(node: object, names: Names, sets: list[Local]) -> Iterator[Token]:
     elif isinstance(node, ast.Constant):
         yield hex(node.value) if type(node.value) is int else ascii(node.value)
     elif isinstance(node, ast.AST):
-        if isinstance(node, ast.Lambda):
-            names = {**names, **{name: Local() for name in _parameters(node.args)}}
-        elif isinstance(node, _Comprehension):
-            targets = [part for each in node.generators for part in ast.walk(each.target)]
-            names = {**names, **{n.id: Local() for n in targets if isinstance(n, ast.Name)}}
+        if own := _own_variables(node):
+            names = {**names, **{name: Local() for name in own}}
         yield f"{type(node).__name__}("
         for name, value in _fields(node):
             yield f"{name}="
@@ -112,7 +121,18 @@ def _tokens(node: object, names: Names, sets: list[Local]) -> Iterator[Token]:
         yield ascii(node)
 
 
+def _own_variables(node: ast.AST) -> list[str]:
+    """The names that a lambda or a comprehension binds for itself."""
+    if isinstance(node, ast.Lambda):
+        return _parameters(node.args)
+    if isinstance(node, _Comprehension):
+        targets = [part for each in node.generators for part in ast.walk(each.target)]
+        return [each.id for each in targets if isinstance(each, ast.Name)]
+    return []
+
+
 def _fields(node: ast.AST) -> list[tuple[str, object]]:
+    """The fields of a node that every version of Python fills alike."""
     fields = dict(ast.iter_fields(node))
     if isinstance(node, ast.JoinedStr):
         # Some versions pad a format specification with empty strings.
@@ -121,14 +141,14 @@ def _fields(node: ast.AST) -> list[tuple[str, object]]:
         ]
     elif isinstance(node, ast.BoolOp):
         fields["values"] = _operands(node, type(node.op))
+    return [(name, value) for name, value in sorted(fields.items()) if _is_said(name, value)]
+
+
+def _is_said(field: str, value: object) -> bool:
     # Newer versions add fields, which are empty in code that older ones can read.
-    return [
-        (name, value)
-        for name, value in sorted(fields.items())
-        if name not in _UNSAID
-        and value not in (None, [])
-        and not (name in _BLOCKS and isinstance(value, list))
-    ]
+    is_empty = value in (None, [])
+    is_block = field in _BLOCKS and isinstance(value, list)
+    return field not in _UNSAID and not is_empty and not is_block
 
 
 def _operands(node: ast.expr, operator: type[ast.boolop]) -> list[ast.expr]:

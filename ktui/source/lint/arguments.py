@@ -27,11 +27,14 @@ class Configuration:
 
     @cached_property
     def values(self) -> dict[str, object]:
+        """Each parameter's integer or dtype, or None where that is unknown."""
         return {name: given.value for name, given in self.given.items()}
 
 
 @dataclass(frozen=True)
 class Launches:
+    """What the file's launches, autotuning and heuristics say about one kernel's sizes."""
+
     are_seen: bool
     may_count_blocks: bool
     """False where every grid is made of sizes as they stand, such as (batch * heads,)."""
@@ -46,44 +49,53 @@ class Launches:
     """The most programs on each axis of the grid, where that is known."""
 
     def given(self, name: str) -> set[Given]:
+        """All that a parameter is given, in any configuration."""
         return {each.given[name] for each in self.configurations if name in each.given}
 
 
 def launches_of(module: PythonModule, function: ast.FunctionDef) -> Launches:
+    """Read how the file launches a Triton function."""
     host = Host(module)
     names = [each.arg for each in parameters(function)]
     calls = module.launches(function)
     grids = list(filter(None, map(grid_of, calls)))
     passed = [_passed(host, call, names) for call in calls]
-    tuned = list(_tuned(module, host, function))
-    fixed = defaults(function) | _heuristics(module, host, function)
-    configurations = (
-        configuration
-        for launch, config in itertools.product(passed or [{}], tuned or [{}])
-        for configuration in _configurations(host, fixed | launch | config)
-    )
     ragged: set[str] = set()
     whole: set[str] = set()
     for call, launch in zip(calls, passed, strict=True):
         for divisor, rounds_up in _divisors(module, host, module.scope_of(call)):
-            (ragged if rounds_up else whole).update(_meant(divisor, launch))
+            if rounds_up:
+                ragged.update(_meant(divisor, launch))
+            else:
+                whole.update(_meant(divisor, launch))
     if not calls:
         whole.update(_checked_where_handed_on(module, function))
+    may_count_blocks = not grids or not all(map(host.is_undivided, grids))
+    configurations = _every_configuration(module, host, function, passed)
     return Launches(
         are_seen=bool(calls),
-        may_count_blocks=not (grids and all(map(host.is_undivided, grids))),
+        may_count_blocks=may_count_blocks,
         configurations=tuple(itertools.islice(configurations, _CONFIGURATIONS)),
         ragged=frozenset(ragged),
         whole=frozenset(whole),
-        roomy=frozenset(
-            name for each in passed for name in each if _is_roomy(module, host, each[name])
-        ),
+        roomy=frozenset(_roomy_tensors(module, host, passed)),
+        # Sorted, so that the largest count of each axis is entered last.
         programs=dict(sorted(_programs(host, grids))),
     )
 
 
+def _every_configuration(
+    module: PythonModule, host: Host, function: ast.FunctionDef, launches: list[_Expressions]
+) -> Iterator[Configuration]:
+    """Each launch with each of the autotuner's configurations."""
+    tuned = list(_tuned(module, host, function))
+    fixed = defaults(function) | _heuristics(module, host, function)
+    for launch, config in itertools.product(launches or [{}], tuned or [{}]):
+        yield from _configurations(host, fixed | launch | config)
+
+
 def _configurations(host: Host, expressions: _Expressions) -> Iterator[Configuration]:
-    """One variable that is passed twice has the same value both times."""
+    """Each choice of values. One variable that is passed twice has the same value both times."""
     choices = {name: tuple(host.choices(node)) for name, node in expressions.items()}
     varying = list(dict.fromkeys(choices.values()))
     for picks in itertools.product(*varying):
@@ -108,16 +120,17 @@ def _entries(host: Host, mapping: ast.expr) -> _Expressions:
 
 def _passed(host: Host, call: ast.Call, names: list[str]) -> _Expressions:
     passed = arguments(call, names)
-    for each in call.keywords:
-        passed |= {} if each.arg else _entries(host, each.value)
+    for keyword in call.keywords:
+        if keyword.arg is None:  # `**options`
+            passed |= _entries(host, keyword.value)
     return passed
 
 
-def _calls(module: PythonModule, nodes: Iterable[ast.AST], name: str) -> Iterator[ast.Call]:
-    inside = (each for node in nodes for each in ast.walk(node))
-    return (
-        each for each in inside if isinstance(each, ast.Call) and module.name(each.func) == name
-    )
+def _calls(module: PythonModule, places: Iterable[ast.AST], name: str) -> Iterator[ast.Call]:
+    for place in places:
+        for node in ast.walk(place):
+            if isinstance(node, ast.Call) and module.name(node.func) == name:
+                yield node
 
 
 def _heuristics(module: PythonModule, host: Host, function: ast.FunctionDef) -> _Expressions:
@@ -148,16 +161,14 @@ def _divisors(module: PythonModule, host: Host, scope: ast.AST) -> Iterator[tupl
     for node in ast.walk(scope):
         match node:
             case ast.Call(args=[size, divisor]) if module.name(node.func) in ("cdiv", "ceil_div"):
-                pairs = itertools.product(host.choices(size), host.choices(divisor))
-                is_block = isinstance(size, ast.Name) and BLOCK_NAME.search(size.id)
-                yield divisor, not (is_block or all(_divides(block, each) for each, block in pairs))
+                yield divisor, _may_leave_remainder(host, size, divisor)
             case ast.Call(args=[ast.BinOp(op=ast.Div(), right=divisor)]):
                 if module.name(node.func) == "ceil":
                     yield divisor, True
             case ast.BinOp(left=ast.Constant(), op=ast.FloorDiv()):
                 pass  # A budget that is shared out, not a tensor's size.
             case ast.BinOp(left=size, op=ast.FloorDiv(), right=divisor):
-                yield divisor, isinstance(size, ast.UnaryOp) or _is_topped_up(size)
+                yield divisor, _rounds_up(size)
             case ast.Assert(test=test) | ast.If(test=test):
                 for each in ast.walk(test):
                     if isinstance(each, ast.BinOp) and isinstance(each.op, ast.Mod):
@@ -174,13 +185,17 @@ def _checked_where_handed_on(module: PythonModule, function: ast.FunctionDef) ->
                     yield block
 
 
-def _is_topped_up(size: ast.expr) -> bool:
-    """As in (n + BLOCK - 1) // BLOCK."""
-    return isinstance(size, ast.BinOp) and isinstance(size.op, ast.Add | ast.Sub)
+def _rounds_up(dividend: ast.expr) -> bool:
+    """As in (n + BLOCK - 1) // BLOCK, or in -(-n // BLOCK)."""
+    is_topped_up = isinstance(dividend, ast.BinOp) and isinstance(dividend.op, ast.Add | ast.Sub)
+    return is_topped_up or isinstance(dividend, ast.UnaryOp)
 
 
-def _divides(block: Given, size: Given) -> bool:
-    return calculate("Mod", (size.value, block.value)) == 0
+def _may_leave_remainder(host: Host, size: ast.expr, divisor: ast.expr) -> bool:
+    pairs = itertools.product(host.choices(size), host.choices(divisor))
+    if isinstance(size, ast.Name) and BLOCK_NAME.search(size.id):
+        return False  # A block that is cut into smaller ones.
+    return any(calculate("Mod", (whole.value, part.value)) != 0 for whole, part in pairs)
 
 
 def _meant(divisor: ast.expr, launch: _Expressions) -> Iterator[str]:
@@ -191,6 +206,11 @@ def _meant(divisor: ast.expr, launch: _Expressions) -> Iterator[str]:
         case ast.Name(id=name):
             yield name
     yield from (name for name, node in launch.items() if ast.dump(node) == ast.dump(divisor))
+
+
+def _roomy_tensors(module: PythonModule, host: Host, launches: list[_Expressions]) -> Iterator[str]:
+    for launch in launches:
+        yield from (name for name, tensor in launch.items() if _is_roomy(module, host, tensor))
 
 
 def _is_roomy(module: PythonModule, host: Host, tensor: ast.expr) -> bool:
@@ -204,9 +224,12 @@ def _is_roomy(module: PythonModule, host: Host, tensor: ast.expr) -> bool:
 
 
 def _programs(host: Host, grids: list[ast.expr]) -> Iterator[tuple[int, int]]:
+    """Each axis of a grid, with each number of programs that it is known to have."""
     for written in grids:
         for grid in _resolved(host, written):
             axes = grid.body if isinstance(grid, ast.Lambda) else grid
-            for axis, size in enumerate(axes.elts if isinstance(axes, ast.Tuple) else ()):
+            if not isinstance(axes, ast.Tuple):
+                continue
+            for axis, size in enumerate(axes.elts):
                 counts = (given.value for given in host.choices(size))
                 yield from ((axis, count) for count in counts if isinstance(count, int))

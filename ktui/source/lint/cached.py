@@ -12,7 +12,7 @@ from ktui.storage.source_cache import cached, code_version
 def lint_cached(
     path: str, content: bytes, target: Target, *, large_tensors: bool = False
 ) -> LintReport:
-    """What `lint_source` returns or raises."""
+    """Lint a file, or recall its report. Returns and raises what `lint_source` does."""
 
     def lint() -> LintReport:
         # Imported here, as a run with nothing new to lint should not wait for the rules.

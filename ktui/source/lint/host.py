@@ -27,11 +27,14 @@ class Given:
 
 
 class Host:
+    """Works out the values of expressions in the Python around the kernels."""
+
     def __init__(self, module: PythonModule) -> None:
         self._module = module
         self._known: dict[ast.expr, list[Given]] = {}
 
     def choices(self, node: ast.expr, depth: int = 0) -> list[Given]:
+        """The values that an expression may have. There is always one, if only an unknown."""
         if node not in self._known:
             found = self._choices(node, depth + 1) if depth < _DEPTH else ()
             distinct = list(dict.fromkeys(itertools.islice(found, _CHOICES)))
@@ -72,31 +75,20 @@ class Host:
             yield from self._calculated(name, call.args, depth)
 
     def _calculated(self, op: str, operands: list[ast.expr], depth: int) -> Iterator[Given]:
-        if op not in ARITHMETIC:
-            return
-        for each in itertools.product(*(self.choices(operand, depth) for operand in operands)):
-            result = Given(calculate(op, (given.value for given in each)), each[0].line)
-            if op == "next_power_of_2":
-                yield replace(result, padded=result.value is None or result.value != each[0].value)
-            elif op in ("min", "max") and any(given.padded for given in each):
-                # A padded size reaches its cap or its floor for some input.
-                limit = next((given for given in each if given.value is not None), result)
-                yield replace(limit if result.value is None else result, padded=True)
-            else:
-                yield result
+        if op in ARITHMETIC:
+            choices = [self.choices(operand, depth) for operand in operands]
+            yield from (_result(op, picked) for picked in itertools.product(*choices))
 
     def is_undivided(self, node: ast.expr, depth: int = 0) -> bool:
         """Whether a grid is made of tensors' sizes as they stand, and so counts no blocks."""
         match node:
-            case ast.Tuple(elts=parts):
-                pass
+            case ast.Tuple(elts=axes):
+                return all(self.is_undivided(each, depth + 1) for each in axes)
             case ast.BinOp(left=left, op=ast.Mult() | ast.Sub(), right=right):
-                parts = [left, right]
-            case ast.Name() if depth < _DEPTH and (parts := self.definitions(node)):
-                pass
-            case _:
-                return all(each.measured or each.value == 1 for each in self.choices(node))
-        return all(self.is_undivided(each, depth + 1) for each in parts)
+                return all(self.is_undivided(each, depth + 1) for each in (left, right))
+            case ast.Name() if depth < _DEPTH and (definitions := self.definitions(node)):
+                return all(self.is_undivided(each, depth + 1) for each in definitions)
+        return all(each.measured or each.value == 1 for each in self.choices(node))
 
     def definitions(self, name: ast.Name) -> list[ast.expr]:
         """The expressions whose value a name may hold, from the nearest scope that binds it."""
@@ -105,10 +97,10 @@ class Host:
                 for each in scope.generators:
                     if found := self._bound(name.id, each.target, self._items(each.iter)):
                         return found
-            elif isinstance(scope, ast.FunctionDef | ast.Module) and (
-                found := self._assigned(name, scope)
-            ):
-                return found
+            elif isinstance(scope, ast.FunctionDef | ast.Module):
+                found = self._assigned(name, scope)
+                if found:
+                    return found
         return []
 
     def _assigned(self, name: ast.Name, scope: ast.FunctionDef | ast.Module) -> list[ast.expr]:
@@ -124,6 +116,7 @@ class Host:
             if is_own and (last_line or 0) >= name.lineno:
                 continue
             if values := self._set_by(statement, name):
+                # Inside a branch or a loop, an assignment only adds a possibility.
                 replaces = statement in scope.body or isinstance(statement, ast.AugAssign)
                 found = values if replaces else found + values
         return found
@@ -147,13 +140,28 @@ class Host:
         return node.elts if isinstance(node, ast.List | ast.Tuple) else [_unknown(node)]
 
     def _bound(self, name: str, target: ast.expr, values: list[ast.expr]) -> list[ast.expr]:
-        if not isinstance(target, ast.Tuple | ast.List):
-            return values if isinstance(target, ast.Name) and target.id == name else []
-        return [
-            found
-            for place, each in enumerate(target.elts)
-            for found in self._bound(name, each, [_part(value, place) for value in values])
-        ]
+        """What `name` gets when one of `values` is assigned to `target`, which may unpack it."""
+        if isinstance(target, ast.Name) and target.id == name:
+            return values
+        found: list[ast.expr] = []
+        if isinstance(target, ast.Tuple | ast.List):
+            for place, item in enumerate(target.elts):
+                found += self._bound(name, item, [_part(value, place) for value in values])
+        return found
+
+
+def _result(op: str, operands: tuple[Given, ...]) -> Given:
+    first = operands[0]
+    number = calculate(op, (each.value for each in operands))
+    if op == "next_power_of_2":
+        return Given(number, first.line, padded=number is None or number != first.value)
+    if op in ("min", "max") and any(each.padded for each in operands):
+        limits = [each for each in operands if each.value is not None]
+        if number is None and limits:
+            # A padded size reaches its cap or its floor for some input.
+            return replace(limits[0], padded=True)
+        return Given(number, first.line, padded=True)
+    return Given(number, first.line)
 
 
 def _part(value: ast.expr, place: int) -> ast.expr:

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from ktui.source.lint.symbols import ARITHMETIC, TRANSPARENT, Symbol, broadcast, calculate
 
-COMPARISONS = frozenset({"Lt", "LtE", "Gt", "GtE", "Eq", "NotEq"})
-
 _REDUCTIONS = ("max", "min", "argmax", "argmin", "reduce", "xor_sum")
 _SIGNATURES = {
     "load": ("pointer", "mask", "other", "boundary_check"),
@@ -59,9 +57,11 @@ class Operations:
         self.none = self.constant(None)
 
     def constant(self, detail: object) -> Symbol:
+        """The symbol of a Python value."""
         return self.make("constant", detail=detail)
 
     def make(self, op: str, *args: Symbol, detail: object = None) -> Symbol:
+        """The symbol of an operation, with its shape and type. Integer arithmetic is worked out."""
         if op in ARITHMETIC:
             number = calculate(op, (each.integer for each in args))
             if number is not None:
@@ -85,9 +85,12 @@ class Operations:
         args = (*positional, *named.values())
         if len(args) < _ARITY.get(op, 0):
             return self.make("unknown", *args, detail=name)
-        return self.make(op, *args[: _ARITY.get(op)])
+        if op in _ARITY:
+            args = args[: _ARITY[op]]  # The rest are options, such as a rounding mode.
+        return self.make(op, *args)
 
     def either(self, *values: Symbol) -> Symbol:
+        """The symbol of one of several values. Tuples of one length are merged item by item."""
         distinct = tuple(dict.fromkeys(values))
         if len(distinct) == 1:
             return distinct[0]
@@ -139,18 +142,21 @@ class Operations:
                 return self.make("dtype", detail="float32")
             case "to" | "zeros" | "full" | "dot" | "sum", (*_, dtype) if not dtype.is_none:
                 return dtype
-            case "Add" | "Sub" | "Mult" | "where" | "either", operands:
-                dtypes = {
-                    each.dtype
-                    for each in operands[value.op == "where" :]
-                    if each.op not in ("constant", "USub")
-                }
+            case "Add" | "Sub" | "Mult" | "where" | "either", _:
+                # A literal takes the type of the other operand.
+                typed = (each for each in value.alternatives if each.op not in ("constant", "USub"))
+                dtypes = {each.dtype for each in typed}
                 return dtypes.pop() if len(dtypes) == 1 else None
             case "load" | "descriptor_load", (pointer, *_):
                 return base_of(pointer)
             case op, (first, *_) if op in TRANSPARENT or op in ("carried", "zeros_like", "sum"):
                 return first.dtype
         return None
+
+
+def operand(call: Symbol, name: str) -> Symbol:
+    """An argument of a call to Triton, by its name in `_SIGNATURES`, such as a load's mask."""
+    return call.args[_SIGNATURES[call.op].index(name)]
 
 
 def base_of(pointer: Symbol) -> Symbol | None:

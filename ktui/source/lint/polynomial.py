@@ -13,10 +13,12 @@ _TERM_LIMIT = 200
 
 
 def product(factors: Iterable[Symbol]) -> Product:
+    """Factors in one order, so that equal products compare equal."""
     return tuple(sorted(factors, key=id))
 
 
 def plus(left: Polynomial, right: Polynomial, sign: int = 1) -> Polynomial:
+    """The sum, or with a `sign` of -1 the difference, without terms that cancel."""
     total = dict(left)
     for factors, coefficient in right.items():
         total[factors] = total.get(factors, 0) + sign * coefficient
@@ -24,11 +26,17 @@ def plus(left: Polynomial, right: Polynomial, sign: int = 1) -> Polynomial:
 
 
 def times(left: Polynomial, right: Polynomial) -> Polynomial:
+    """The product, multiplied out."""
     total: Counter[Product] = Counter()
-    for these, a in left.items():
-        for those, b in right.items():
-            total[product(these + those)] += a * b
+    for left_factors, left_coefficient in left.items():
+        for right_factors, right_coefficient in right.items():
+            total[product(left_factors + right_factors)] += left_coefficient * right_coefficient
     return plus({}, total)
+
+
+def factors_of(polynomial: Polynomial) -> list[Symbol]:
+    """The factors of all the terms."""
+    return [factor for factors in polynomial for factor in factors]
 
 
 def without(factors: Product, divisor: Product) -> Product | None:
@@ -38,7 +46,7 @@ def without(factors: Product, divisor: Product) -> Product | None:
 
 
 class Expansions:
-    """Expands values, each once. A variable that a loop steps becomes start + pass * step."""
+    """Expands values into polynomials. A variable that a loop steps becomes start + pass * step."""
 
     def __init__(self) -> None:
         self._known: dict[Symbol, Polynomial] = {}
@@ -67,6 +75,7 @@ class Expansions:
         return {(value,): 1}
 
     def _step(self, carried: Symbol) -> Polynomial | None:
+        """What each pass adds to a variable. None if the loop does anything else to it."""
         added, value = [], carried.update
         while value and value.op in ("Add", "Sub"):
             added.append((value.args[1], 1 if value.op == "Add" else -1))

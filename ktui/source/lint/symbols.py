@@ -11,18 +11,20 @@ ITEM_BYTES = {
     **dict.fromkeys(("float8e4nv", "float8e4b8", "float8e4b15", "float8e5", "float8e5b16"), 1),
     **dict.fromkeys(("int8", "uint8", "int1"), 1),
 }
+# Shifts and powers are capped, so that no source can make the lint compute a huge number.
+_WORD_BITS = 64
 ARITHMETIC: dict[str, Callable[..., int]] = {
     "Add": operator.add,
     "Sub": operator.sub,
     "Mult": operator.mul,
     "USub": operator.neg,
-    "FloorDiv": lambda a, b: a // b if b else 0,
-    "Mod": lambda a, b: a % b if b else 0,
-    "LShift": lambda a, b: a << min(max(b, 0), 64),
-    "RShift": lambda a, b: a >> max(b, 0),
-    "Pow": lambda a, b: a ** min(max(b, 0), 64) if abs(a) < 1 << 64 else 0,
-    "cdiv": lambda a, b: -(-a // b) if b else 0,
-    "next_power_of_2": lambda a: 1 << (a - 1).bit_length(),
+    "FloorDiv": lambda size, divisor: size // divisor if divisor else 0,
+    "Mod": lambda size, divisor: size % divisor if divisor else 0,
+    "LShift": lambda value, bits: value << _capped(bits),
+    "RShift": lambda value, bits: value >> max(bits, 0),
+    "Pow": lambda base, power: base ** _capped(power) if base.bit_length() <= _WORD_BITS else 0,
+    "cdiv": lambda size, divisor: -(-size // divisor) if divisor else 0,
+    "next_power_of_2": lambda size: 1 << (size - 1).bit_length(),
     "min": min,
     "max": max,
 }
@@ -35,10 +37,15 @@ TRANSPARENT = frozenset(
 )
 
 
+def _capped(exponent: int) -> int:
+    return min(max(exponent, 0), _WORD_BITS)
+
+
 @dataclass(eq=False, repr=False)
 class Symbol:
-    """The result of `op`. A tracer makes equal expressions once, so `is` compares them.
+    """A value in a kernel, as the result of `op` on `args`.
 
+    A tracer makes equal expressions once, so `is` compares them.
     `op` is a Triton function's name, an `ast` operator's, or one of:
 
     - constant: the Python value `detail`
@@ -59,15 +66,23 @@ class Symbol:
 
     @property
     def integer(self) -> int | None:
+        """Its value, if it is an integer constant."""
         return self.detail if self.op == "constant" and type(self.detail) is int else None
 
     @property
     def is_none(self) -> bool:
+        """Whether it is None, which also stands for an argument that was left out."""
         return self.op == "constant" and self.detail is None
 
     @property
     def name(self) -> str:
+        """The name of a parameter or a variable, or ""."""
         return str(self.detail) if self.op in ("constexpr", "argument", "variable") else ""
+
+    @property
+    def alternatives(self) -> tuple["Symbol", ...]:
+        """What a `where` or an `either` chooses from. Of any other operation, its arguments."""
+        return self.args[1:] if self.op == "where" else self.args
 
     @property
     def bare(self) -> "Symbol":
@@ -90,6 +105,7 @@ class Symbol:
                         pending.append(source)
 
     def involves(self, *ops: str) -> bool:
+        """Whether any of these operations goes into it."""
         return any(source.op in ops for source in self.sources())
 
     def evaluate(self, given: Mapping[str, object]) -> int | None:
@@ -102,7 +118,7 @@ class Symbol:
 
 
 def calculate(op: str, operands: Iterable[object]) -> int | None:
-    """None unless the operands are integers, and as many as `op` takes."""
+    """Apply an `ARITHMETIC` operation. None unless it gets as many integers as it takes."""
     numbers = list(operands)
     if not all(type(each) is int for each in numbers):
         return None
@@ -113,6 +129,7 @@ def calculate(op: str, operands: Iterable[object]) -> int | None:
 
 
 def broadcast(values: Iterable[Symbol]) -> tuple[Symbol | None, ...]:
+    """The shape that these values have together, by NumPy's rules."""
     shapes = [value.shape for value in values]
     rank = max(map(len, shapes), default=0)
     padded = [(None,) * (rank - len(shape)) + shape for shape in shapes]

@@ -25,21 +25,26 @@ class Evaluation:
 
     @property
     def line(self) -> int:
+        """The line that the expression starts on."""
         return self.node.lineno
 
 
 @dataclass
 class Trace:
+    """The expressions that one kernel evaluates, in order, and how it is launched."""
+
     function: ast.FunctionDef
     launches: Launches
-    steps: list[Evaluation] = field(default_factory=list)
+    evaluations: list[Evaluation] = field(default_factory=list)
     expand: Expansions = field(default_factory=Expansions)
 
     def of(self, *ops: str) -> list[Evaluation]:
-        return [step for step in self.steps if step.value.op in ops]
+        """The evaluations of these operations."""
+        return [each for each in self.evaluations if each.value.op in ops]
 
     def first(self, value: Symbol) -> Evaluation | None:
-        return next((step for step in self.steps if step.value is value), None)
+        """The first evaluation that gave a value."""
+        return next((each for each in self.evaluations if each.value is value), None)
 
     @property
     def is_kernel(self) -> bool:
@@ -48,8 +53,8 @@ class Trace:
 
     def extents(self) -> Iterator[tuple[Evaluation, Symbol]]:
         """The size of each axis of each block that the kernel makes."""
-        for step in self.of("arange", "zeros", "full", "make_block_ptr"):
-            yield from ((step, extent) for extent in step.value.shape if extent)
+        for each in self.of("arange", "zeros", "full", "make_block_ptr"):
+            yield from ((each, extent) for extent in each.value.shape if extent)
 
     def numbers(self, value: Symbol) -> set[int]:
         """The integers that a value is known to take."""
@@ -60,7 +65,7 @@ class Trace:
         """The element types that a value is known to take."""
         if value.dtype is None:
             return set()
-        found = set()
+        found: set[object] = set()
         for each in value.dtype.sources(lambda each: each.op in ("either", "variable")):
             if each.op == "dtype":
                 found.add(each.detail)

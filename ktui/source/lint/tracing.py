@@ -11,19 +11,20 @@ from ktui.source.lint.trace import Evaluation, Trace
 from ktui.source.python_module import PythonModule, arguments, defaults, parameters
 
 _INLINE_DEPTH = 8
-_STEP_LIMIT = 20_000
+_EVALUATION_LIMIT = 20_000
 _Names = dict[str, Symbol]
 
 
 def trace_of(module: PythonModule, function: ast.FunctionDef) -> Trace:
+    """Trace a Triton function, with the helpers that it calls inlined."""
     trace = Trace(function, launches_of(module, function))
     _Tracer(module, trace).run()
     return trace
 
 
-def is_compile_time(value: Symbol) -> bool:
+def _is_compile_time(value: Symbol) -> bool:
     if value.op in ARITHMETIC:
-        return all(map(is_compile_time, value.args))
+        return all(map(_is_compile_time, value.args))
     return value.op == "constexpr" or value.integer is not None
 
 
@@ -49,8 +50,8 @@ class _Tracer:
         self._block(self._trace.function.body)
 
     def _record(self, value: Symbol, node: ast.expr | ast.stmt) -> Symbol:
-        step = Evaluation(value, node, tuple(self._loops), tuple(self._conditions), self._assigned)
-        self._trace.steps.append(step)
+        loops, conditions = tuple(self._loops), tuple(self._conditions)
+        self._trace.evaluations.append(Evaluation(value, node, loops, conditions, self._assigned))
         return value
 
     def _block(self, statements: list[ast.stmt]) -> None:
@@ -65,7 +66,7 @@ class _Tracer:
             case ast.Assign(targets=targets, value=expression):
                 value = self._value(expression)
                 for target in targets:
-                    if isinstance(target, ast.Name) and is_compile_time(value):
+                    if isinstance(target, ast.Name) and _is_compile_time(value):
                         value = self._ops.make("variable", value, detail=target.id)
                     self._assign(target, value)
             case ast.AnnAssign(target=target, value=ast.expr() as expression):
@@ -113,21 +114,27 @@ class _Tracer:
                 outcomes.append(self._names)
         if len(outcomes) == 2:
             self._conditions.pop()  # After an early return, the condition governs the rest.
-        self._names = {
-            name: self._ops.either(*(each[name] for each in outcomes if name in each))
-            for name in {name: None for each in outcomes for name in each}
-        }
+        self._names = self._merged(outcomes)
+
+    def _merged(self, outcomes: list[_Names]) -> _Names:
+        """The variables after a branch: each is one of the values that the arms left it with."""
+        values: dict[str, list[Symbol]] = {}
+        for outcome in outcomes:
+            for name, value in outcome.items():
+                values.setdefault(name, []).append(value)
+        return {name: self._ops.either(*values[name]) for name in values}
 
     def _loop(self, node: ast.For | ast.While) -> None:
         make = self._ops.make
-        bounds = self._bounds(node)
-        passes = make("pass", *bounds, detail=len(self._trace.steps))
+        start, stop, step = self._bounds(node)
+        # The detail keeps apart two loops that have the same bounds.
+        passes = make("pass", start, stop, step, detail=len(self._trace.evaluations))
         self._record(passes, node)
-        assigned = {
-            each.id: None
+        assigned = [
+            each.id
             for each in ast.walk(node)
             if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
-        }
+        ]
         carried = {
             name: make("carried", self._names[name], passes, detail=name)
             for name in assigned
@@ -135,7 +142,7 @@ class _Tracer:
         }
         self._names |= carried
         if isinstance(node, ast.For):
-            self._assign(node.target, make("Add", bounds[0], make("Mult", passes, bounds[2])))
+            self._assign(node.target, make("Add", start, make("Mult", passes, step)))
         self._loops.append(passes)
         self._block(node.body)
         for name, value in carried.items():
@@ -143,17 +150,20 @@ class _Tracer:
             self._record(value, node)
         self._loops.pop()
 
-    def _bounds(self, node: ast.For | ast.While) -> list[Symbol]:
+    def _bounds(self, node: ast.For | ast.While) -> tuple[Symbol, Symbol, Symbol]:
         """Start, stop and step."""
         zero, one = self._ops.constant(0), self._ops.constant(1)
         match node:
-            case ast.For(iter=ast.Call(args=[stop])):
-                return [zero, self._value(stop), one]
-            case ast.For(iter=ast.Call(args=[_, _, *_] as bounds)):
-                return [*map(self._value, bounds), one][:3]
-            case ast.While(test=ast.Compare(comparators=[stop])):
-                return [zero, self._value(stop), one]
-        return [zero, self._ops.make("unknown", detail=node), one]
+            case (
+                ast.For(iter=ast.Call(args=[stop]))
+                | ast.While(test=ast.Compare(comparators=[stop]))
+            ):
+                return zero, self._value(stop), one
+            case ast.For(iter=ast.Call(args=[start, stop])):
+                return self._value(start), self._value(stop), one
+            case ast.For(iter=ast.Call(args=[start, stop, step, *_])):
+                return self._value(start), self._value(stop), self._value(step)
+        return zero, self._ops.make("unknown", detail=node), one
 
     def _value(self, node: ast.expr) -> Symbol:
         make = self._ops.make
@@ -196,7 +206,7 @@ class _Tracer:
         return make("unknown", *map(self._value, parts), detail=node)
 
     def _is_value(self, node: ast.expr) -> bool:
-        """As against a module, such as tl.math."""
+        """Whether a node is a value of the kernel's, as against a module such as tl.math."""
         while isinstance(node, ast.Attribute):
             node = node.value
         return not isinstance(node, ast.Name) or node.id in self._names
@@ -221,6 +231,7 @@ class _Tracer:
 
     @contextmanager
     def _inside(self, definition: object, names: _Names) -> Iterator[None]:
+        """Evaluate in a helper or a global's definition, which sees only `names`."""
         outer = self._names, self._returned
         self._names, self._returned = names, []
         self._stack.append(definition)
@@ -257,14 +268,16 @@ class _Tracer:
         names = [each.arg for each in parameters(helper)]
         given = defaults(helper) | arguments(call, names)
         bound = {name: self._value(node) for name, node in given.items()}
-        is_deep = len(self._stack) > _INLINE_DEPTH or len(self._trace.steps) > _STEP_LIMIT
+        is_deep = (
+            len(self._stack) > _INLINE_DEPTH or len(self._trace.evaluations) > _EVALUATION_LIMIT
+        )
         if helper in self._stack or is_deep:
             return self._ops.make("unknown", *bound.values(), detail=helper.name)
         with self._inside(helper, bound):
             self._block(helper.body)
-            return self._ops.either(*self._returned or [self._ops.none])
+            return self._ops.either(*self._returned) if self._returned else self._ops.none
 
 
 def _is_descriptor(operands: list[Symbol]) -> bool:
-    """A descriptor's methods take a list of offsets. The hardware keeps them in bounds."""
+    """Whether a method's operands are a tensor descriptor's, which the hardware keeps in bounds."""
     return len(operands) < 2 or operands[1].op == "tuple"

@@ -8,11 +8,15 @@ from ktui.model.run import LintFinding
 
 
 class Target(StrEnum):
+    """The hardware that a kernel is linted for."""
+
     CUDA = "cuda"
     ASCEND = "ascend"
 
 
 class Rule(StrEnum):
+    """A kind of mistake, by the name that reports and ignore comments use."""
+
     UNMASKED_LOAD = "unmasked-load"
     UNMASKED_STORE = "unmasked-store"
     UNSTABLE_SOFTMAX = "unstable-softmax"
@@ -27,10 +31,12 @@ class Rule(StrEnum):
 
     @property
     def fix(self) -> str:
+        """How to mend the mistake, in the user's language."""
         return tr(_FIXES[self])
 
     @property
     def silencer(self) -> str:
+        """The comment that switches this rule off for a statement."""
         return f"# ktui: ignore[{self.value}]"
 
 
@@ -65,6 +71,8 @@ _FIXES = {
 
 @dataclass(frozen=True)
 class Violation:
+    """One place where a rule is broken, before comments have silenced any."""
+
     rule: Rule
     line: int
     message: str
@@ -72,6 +80,8 @@ class Violation:
 
 @dataclass(frozen=True)
 class LintReport:
+    """What the lint found in one file."""
+
     functions: int
     """How many Triton functions the file has."""
     findings: tuple[LintFinding, ...]
