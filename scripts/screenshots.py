@@ -1,36 +1,74 @@
-"""Plays the demo in the app and saves a picture of each screen, as SVG.
+"""Plays the demo in the app, and saves the manual's pictures of its screens as SVG.
 
-    python scripts/screenshots.py FOLDER [--size 160x50] [--lang zh] [--only NAME]
+    python scripts/screenshots.py [FOLDER] [--size 132x38] [--lang zh] [--only NAME]
 
-Every run in a picture is measured while the script runs. The added profile and the Ascend table
-are the tests' own.
+FOLDER is docs/images by default. Every run in a picture is measured while the script runs, on the
+GPU if there is one. The Ascend table is made up.
 """
 
 import argparse
 import asyncio
+import html
+import os
 import re
+import socket
 import sys
 import tempfile
 from contextlib import aclosing
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT / "tests/support"))
 
-from driving import driving
-from test_ascend import STEP, table
+from driving import driving  # noqa: E402
 
-from ktui.demo.repository import create_demo
-from ktui.language import Language, set_language, tr
-from ktui.loop.measure.devices import find_device
-from ktui.project.config import Settings
+from ktui.demo.repository import create_demo  # noqa: E402
+from ktui.language import Language, set_language, tr  # noqa: E402
+from ktui.loop.measure.devices import find_device  # noqa: E402
+from ktui.project.config import Settings  # noqa: E402
+
+ASCEND_COLUMNS = (
+    "Name,Type,Accelerator Core,Duration(us),Input Shapes,Input Data Types,Input Formats,"
+    "Output Shapes,Output Data Types,Output Formats,aic_mac_ratio"
+)
+# Name, M, K, N, duration in us, MAC ratio.
+ASCEND_MATMULS = (
+    ("qkv_proj", 4096, 4096, 12288, 1890, 0.91),
+    ("o_proj", 4096, 4096, 4096, 705, 0.88),
+    ("gate_up_proj", 4096, 4096, 22016, 4480, 0.86),
+    ("down_proj", 4096, 11008, 4096, 1520, 0.93),
+    ("lm_head", 4096, 4096, 32000, 5230, 0.9),
+    ("router", 4096, 4096, 64, 96, 0.42),
+)
+ASCEND_TFLOPS = "313"
+ASCEND_TB_PER_S = "1.2"
+# Some screens are filled by a thread after they open.
+SETTLE_S = 1
+NO_CHANGE, WRONG, REPEAT = 1, 2, 3  # The demo's ready edits, after the one that is kept.
 
 
-async def try_edit(app, index):
+def ascend_table():
+    lines = [ASCEND_COLUMNS]
+    for name, rows, depth, columns, duration_us, mac_ratio in ASCEND_MATMULS:
+        inputs = f'"""{rows},{depth};{depth},{columns}""",DT_BF16;DT_BF16,ND;ND'
+        output = f'"""{rows},{columns}""",DT_BF16,ND'
+        lines.append(f"{name},MatMulV2,AI_CORE,{duration_us},{inputs},{output},{mac_ratio}")
+    return "\n".join(lines) + "\n"
+
+
+async def choose_edit(app, index):
     await app.opens("Picker", "t")
     await app.opens("HypothesisForm", *["j"] * index, "enter")
 
 
+async def measure_edit(app, index):
+    await choose_edit(app, index)
+    await app.opens("HomeScreen", "ctrl+s")
+    return await app.finishes()
+
+
 async def discard(app, reason):
+    await app.opens("DecisionForm", "d")
     await app.press("tab")
     await app.type(reason)
     await app.press("tab")
@@ -38,47 +76,61 @@ async def discard(app, reason):
     await app.opens("HomeScreen", "ctrl+s")
 
 
+async def loop(app):
+    await app.finishes()
+    await app.opens("HomeScreen", "escape")
+    await app.opens("EvidenceScreen", "P")
+    yield "evidence"
+    await app.opens("HomeScreen", "escape")
+    await choose_edit(app, 0)
+    yield "hypothesis"
+    await app.opens("HomeScreen", "ctrl+s")
+    await app.finishes()
+    yield "run"
+    await app.opens("DecisionForm", "d")
+    yield "decision"
+    await app.opens("HomeScreen", "ctrl+s")
+    unchanged = await measure_edit(app, NO_CHANGE)
+    await discard(app, unchanged.verdict.word)
+    wrong = await measure_edit(app, WRONG)
+    yield "gate"
+    await discard(app, wrong.problem.fault.title)
+    await app.press("end")
+    yield "home"
+    await choose_edit(app, REPEAT)
+    yield "repeat"
+    await app.opens("HomeScreen", "escape")
+
+
+async def records(app):
+    for name, screen, key in (
+        ("history", "HistoryScreen", "r"),
+        ("documents", "DocumentsScreen", "D"),
+        ("setup", "SetupForm", "N"),
+    ):
+        await app.opens(screen, key)
+        yield name
+        await app.opens("HomeScreen", "escape")
+
+
 async def lessons(app):
     await app.opens("ChoicesDialog", "L")
-    yield "background"
     await app.opens("StudyScreen", "enter")
-    await asyncio.sleep(0.3)
     yield "lessons"
-    await app.press("n")
-    yield "lesson"
-    await app.opens("Picker", "f")
-    await app.opens("StudyScreen", "j", "enter")
-    await app.sees(tr("finished"))
-    yield "summary"
-    await app.opens("ExamScreen", "e")
-    yield "exam"
-    await app.press("a")
-    if tr("Answer it in your own words, then press Enter.") in app.text:
-        await app.press("enter")
-    yield "answer"
-    await app.opens("StudyScreen", "escape")
-
-
-async def added_profile(app):
-    await app.opens("EvidenceScreen", "v")
-    await app.opens("AddProfileForm", "a")
-    await app.type(str(Path(__file__).resolve().parents[1] / "tests/data/profiles/raw.csv"))
-    await app.opens("EvidenceScreen", "ctrl+s")
-    await app.sees("P2")
-    yield "counters"
+    await app.opens("HomeScreen", "escape")
 
 
 async def ascend(app, folder):
-    path = folder.with_name("kernel_details.csv")
-    path.write_text(table(STEP))
+    path = folder / "kernel_details.csv"
+    path.write_text(ascend_table())
     await app.opens("PeaksForm", "A")
-    yield "peaks"
-    for answer in (str(path), "2", "0.1"):
+    for answer in (str(path), ASCEND_TFLOPS, ASCEND_TB_PER_S):
         await app.type(answer)
         await app.press("tab")
     await app.opens("AscendScreen", "ctrl+s")
     await app.until(lambda: app.app.screen.report)
     yield "ascend"
+    await app.opens("HomeScreen", "escape")
 
 
 async def doctor(app):
@@ -87,105 +139,60 @@ async def doctor(app):
     yield "doctor"
 
 
-async def scaffold(app, folder):
-    await app.opens("SetupForm", "N")
-    await app.opens("ScaffoldForm", "ctrl+n")
-    yield "scaffolds"
-    await app.opens("HomeScreen", "ctrl+s")
-    source = folder / "gelu/kernel.py"
-    source.write_text(source.read_text().replace(", mask=mask", "", 1))
-    await app.finishes("c")
-    yield "linted"
-    await app.opens("Notice", "l")
-    yield "lint"
-
-
 async def tour(folder, size):
-    """Yields the app at each screen, with a name for the picture."""
-    kernel = create_demo(folder, find_device(folder, Settings()))
+    """Yield the app at each screen, with a name for the picture."""
+    create_demo(folder, find_device(folder, Settings()))
     async with driving(folder, size) as app:
         await app.until(lambda: app.app.workbench.device)
-        yield "start", app
-        await app.finishes()
-        yield "evidence", app
-        await app.opens("HomeScreen", "escape")
-        await app.opens("EvidenceScreen", "P")
-        yield "profile", app
-        await app.press("r")
-        yield "roofline", app
-        await app.opens("HomeScreen", "escape")
-        await app.opens("Picker", "t")
-        yield "picker", app
-        await app.opens("HypothesisForm", "enter")
-        yield "hypothesis", app
-        await app.opens("HomeScreen", "ctrl+s")
-        yield "edited", app
-        await app.finishes()
-        yield "run", app
-        await app.opens("DecisionForm", "d")
-        yield "decision", app
-        await app.opens("HomeScreen", "ctrl+s")
-        for index, name in ((1, "nothing"), (2, "wrong")):
-            await try_edit(app, index)
-            await app.opens("HomeScreen", "ctrl+s")
-            run = await app.finishes()
-            yield name, app
-            await app.opens("DecisionForm", "d")
-            yield f"decision-{name}", app
-            await discard(app, run.problem.fault.title if run.problem else run.verdict.word)
-        await app.press("end")
-        yield "home", app
-        await try_edit(app, 3)
-        yield "repeat", app
-        await app.opens("HomeScreen", "escape")
-        for name, screen, keys in (
-            ("history", "HistoryScreen", ["r"]),
-            ("documents", "DocumentsScreen", ["D"]),
-            ("keys", "Notice", ["?"]),
-            ("palette", "CommandPalette", ["ctrl+p"]),
-            ("contract", "ContractForm", ["2", "enter"]),
-            ("bottleneck", "BottleneckForm", ["3", "a"]),
-            ("abandon", "DirectionForm", ["5", "a"]),
-            ("setup", "SetupForm", ["N"]),
-        ):
-            await app.opens(screen, *keys)
-            await asyncio.sleep(0.3)
-            yield name, app
-            await app.opens("HomeScreen", "escape")
-        for detour in (lessons(app), added_profile(app), ascend(app, folder), doctor(app)):
-            async for name in detour:
+        for part in (loop(app), records(app), lessons(app), ascend(app, folder), doctor(app)):
+            async for name in part:
+                app.app.clear_notifications()
+                await asyncio.sleep(SETTLE_S)
                 yield name, app
-            await app.opens("HomeScreen", "escape")
-        source = kernel.root / kernel.file
-        source.write_text(source.read_text().replace("torch.empty_like(x)", "torch.empty_like(y)"))
-        await app.finishes("c")
-        yield "error", app
-        await app.opens("HomeScreen", "escape")
-        async for name in scaffold(app, folder):
-            yield name, app
 
 
-def save(app, path):
-    # Without its web fonts, the picture loads nothing from anywhere.
-    path.write_text(re.sub(r"@font-face \{.*?\}", "", app.app.export_screenshot(), flags=re.S))
+def picture(app, scratch):
+    """The screen as SVG that loads no web font, and names nothing of this machine's."""
+    aliases = {sys.prefix: ".venv", str(ROOT): "ktui", scratch: "~", str(Path.home()): "~"}
+    aliases[socket.gethostname()] = "host"
+
+    def rename(found):
+        opening, text = found.groups()
+        original = html.unescape(text)
+        renamed = original
+        for private, alias in aliases.items():
+            renamed = re.sub(rf"(?<!\w){re.escape(private)}(?!\w)", alias, renamed)
+        if renamed == original:
+            return found.group()
+        # The element is stretched to its old width, so it must keep its number of characters.
+        return opening + html.escape(renamed.ljust(len(original), "\N{NO-BREAK SPACE}"))
+
+    svg = re.sub(r"@font-face \{.*?\}", "", app.app.export_screenshot(), flags=re.S)
+    # Some renderers would drop the spaces that a piece of text starts with.
+    svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
+    return re.sub(r"(<text[^>]*>)([^<]*)", rename, svg)
 
 
 async def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--size", default="160x50")
+    parser.add_argument("folder", type=Path, nargs="?", default=ROOT / "docs/images")
+    parser.add_argument("--size", default="132x38", help="columns and rows")
     parser.add_argument("--lang", type=Language, default=Language.EN)
     parser.add_argument("--only", action="append", default=[], help="a picture; may repeat")
     options = parser.parse_args()
     set_language(options.lang)
+    # The app picks its theme by what the terminal can show.
+    os.environ.update(TERM="xterm-256color", COLORTERM="truecolor")
+    os.environ.pop("NO_COLOR", None)
     options.folder.mkdir(parents=True, exist_ok=True)
+    size = tuple(map(int, options.size.split("x")))
+    missing = set(options.only)
     with tempfile.TemporaryDirectory() as scratch:
-        size = tuple(map(int, options.size.split("x")))
-        missing = set(options.only)
-        async with aclosing(tour(Path(scratch, "demo"), size)) as stops:
+        async with aclosing(tour(Path(scratch, "ktui-demo"), size)) as stops:
             async for name, app in stops:
                 if not options.only or name in missing:
-                    save(app, options.folder / f"{name}.svg")
+                    path = options.folder / f"{name}.svg"
+                    path.write_text(picture(app, scratch), encoding="utf-8")
                 missing.discard(name)
                 if options.only and not missing:
                     break
