@@ -69,7 +69,7 @@ class _Node:
 
 
 class Lexicon:
-    """Labels for runs of words. Add every word previous reading any sentence."""
+    """Labels for runs of words. Add every word before reading any sentence."""
 
     def __init__(self) -> None:
         self._root = _Node()
