@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+from budgets import BRIEF_S, PATIENT_S
 from compiling import (
     PADDED,
     TRANSPOSE,
@@ -14,6 +15,7 @@ from compiling import (
     start,
 )
 from projects import SPEC, until
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.loop.setup import discover, init_kernel
 from ktui.model.build import kernels_of
@@ -59,7 +61,7 @@ def test_a_change_to_a_header_is_measured_against_its_revision_profiled_and_kept
     shop.propose()
     shop.write("include/passes.h", work(1))
 
-    run = shop.json("bench", "scale", "--full")
+    run = shop.json("bench", "scale", "--full", f"--budget={PATIENT_S}")
     assert (run["status"], run["verdict"]) == ("PASS", "faster") and run["profile"]
     assert list(run["candidate"]["files"]) == ["include/passes.h", "src/scale.cu"]
     printed = shop.state.folder(run["id"]).output.read_text()
@@ -143,7 +145,7 @@ def test_every_kind_of_parameter_gets_its_value(shop):
     """
     shop.write("spec.py", spec)
     shop.write("kinds.cpp", source)
-    assert compare(shop, "kinds.cpp:run").problem is None
+    assert compare(shop, "kinds.cpp:run", budget=BRIEF_S).problem is None
 
 
 @needs_nvcc
@@ -168,7 +170,7 @@ def launch(passes):
 
 @needs_ninja
 def test_two_versions_load_inline_under_one_name_and_an_error_has_its_line(shop):
-    run = shop.compare(inline(launch(1)), baseline=inline(launch(900)))
+    run = shop.compare(inline(launch(1)), baseline=inline(launch(900)), budget=PATIENT_S)
     assert (run.problem, run.verdict) == (None, Verdict.FASTER)
     problem = shop.compare(inline(launch(1).replace("* 2", "* two"))).problem
     assert (problem.fault, problem.file) == (Fault.COMPILE, "new.py")
@@ -209,4 +211,4 @@ def test_a_cancelled_build_leaves_no_compiler_and_nothing_to_wait_for(shop, entr
     os.close(pipe)
     header.unlink()
     header.write_text(work(1))
-    assert compare(shop, entry).status is not Status.INVALID
+    assert compare(shop, entry, budget=BRIEF_S).status is not Status.INVALID

@@ -1,6 +1,7 @@
 """The doctor with the real Python, git and compilers. Only the driver and ncu are stand-ins."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -35,7 +36,9 @@ def no_cutlass(monkeypatch):
 @pytest.fixture
 def old_driver(monkeypatch):
     """NVML sees a card that neither torch nor a program can use."""
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")
+    # Only the doctor sees this. A worker that did would have to import torch afresh.
+    variables = os.environ | {"CUDA_VISIBLE_DEVICES": "99"}
+    monkeypatch.setattr(sites, "caller_environment", lambda: variables)
     monkeypatch.setattr(sites, "ask_driver", lambda: Driver("410.1", (10, 0), (("A100", (8, 0)),)))
 
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import pytest
 from click.testing import CliRunner
-from driving import Driver, driving
+from driving import driving, driving_app
 from histories import History
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -359,10 +359,9 @@ async def test_studying_in_the_app(project):
 async def test_a_file_outside_any_project_opens_in_the_app(shop):
     shutil.copy(KERNELS / "cute_gemm.cu", shop.root)
     app = StudyApp(studying.open_function(shop.root, "cute_gemm.cu:linear"), asks=False)
-    async with app.run_test() as pilot:
-        driver = Driver(pilot)
+    async with driving_app(app, (80, 24)) as driver:
         await driver.sees("linear_kernel is CuTe code")
         await driver.press("n")
         await driver.sees("Reading CuTe")
-        await pilot.press("q")
+        await driver.pilot.press("q")
     assert app.return_code == 0

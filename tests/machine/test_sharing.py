@@ -3,39 +3,33 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pynvml
 import pytest
 from driving import driving
-from projects import FAST, until
+from projects import BRIEF, FAST, until
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.errors import InputError
 from ktui.loop.measure import starting
 from ktui.machine import gpus, turns
 from ktui.model.run import Stage, Status
 from ktui.runs.backends.spare import caller_environment
+from ktui.runs.backends.workers import Workers
 from ktui.runs.following import Follower
 from ktui.runs.start.process import cancel
 
 # As another user where the tests may be one.
 HOLD = """
 import os, sys
-from ktui.runs.turns import turn
+from ktui.machine.turns import turn
 if os.getuid() == 0:
     os.setuid(65534)
 with turn(sys.argv[1], print):
     print("held", flush=True)
     sys.stdin.read()
-"""
-# A Python whose worker says that it has a card.
-PRETEND = """
-import dataclasses, runpy, sys
-from ktui.worker import device
-real = device.describe
-device.describe = lambda: dataclasses.replace(real(), uuid={uuid!r})
-del sys.argv[0]
-runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
 
@@ -52,18 +46,17 @@ def colleague(uuid):
         yield holder
 
 
-def test_a_run_waits_for_a_colleagues_and_says_whose(project, uuid, colleague, tmp_path):
-    python = tmp_path / "python"
-    python.write_text(f"#!{sys.executable}\n{PRETEND.format(uuid=uuid)}")
-    python.chmod(0o755)
-    project.configure(f'python = "{python}"')
+def test_a_run_waits_for_a_colleagues_and_says_whose(project, uuid, colleague, monkeypatch):
+    # The worker says that it has a card.
+    describe = Workers.describe
+    monkeypatch.setattr(Workers, "describe", lambda workers: replace(describe(workers), uuid=uuid))
     project.write("kernel.py", FAST)
     given_up = Follower(starting.start_check(project.kernel))
     until(lambda: given_up.poll().stage is Stage.WAITING)
     cancel(given_up.folder)
     assert given_up.wait().cancelled
 
-    follower = Follower(starting.start_bench(project.kernel))
+    follower = Follower(starting.start_bench(project.kernel, BRIEF))
     until(lambda: follower.poll().stage is Stage.WAITING)
     user = "nobody" if os.getuid() == 0 else turns.holder_of(uuid).user
     assert follower.poll().activity.endswith(f"held by {user}, process {colleague.pid}")

@@ -1,4 +1,7 @@
-"""Runs on a real Slurm cluster of three nodes, all on this machine."""
+"""Runs on a real Slurm cluster of three nodes, all on this machine.
+
+Each job has to import torch afresh, so tests of scheduling measure a shell script.
+"""
 
 import os
 import signal
@@ -8,9 +11,11 @@ from dataclasses import replace
 
 import psutil
 import pytest
+from budgets import BRIEF_S, PATIENT_S, set_budget
 from driving import driving
-from projects import FAST, HANGS, SLOW, SPEC, WRONG, Workshop, until
-from servers import slurm, slurm_cluster
+from projects import FAST, HANGS, PATIENT, SPEC, WRONG, Workshop, until
+from servers import skip_ahead, slurm, slurm_cluster
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.errors import InputError
 from ktui.loop.measure import starting
@@ -19,7 +24,7 @@ from ktui.loop.state import KernelState
 from ktui.machine import slurm as scheduler
 from ktui.model.run import Stage, Status, Verdict
 from ktui.runs.following import Follower
-from ktui.runs.runner import conductor
+from ktui.runs.runner.__main__ import main as run_runner
 from ktui.runs.shares import together
 
 pytestmark = pytest.mark.xdist_group("slurm")
@@ -31,26 +36,41 @@ def cluster():
         yield conf
 
 
+# A script is called with `check` or `run`, and the case's `n`.
+SCRIPT_SPEC = """\
+check = "sh $KTUI_FILE check $n"
+run = "sh $KTUI_FILE run $n"
+cases = { small = { n = 256 }, large = { n = 1024 } }
+"""
+SLOW_SCRIPT, FAST_SCRIPT = "echo 100.0 us", "echo 50.00 us"
+WRONG_SCRIPT, HANGING_SCRIPT = "exit 1", "sleep 999"
+
+
+def set_up_script(shop, spec=SCRIPT_SPEC):
+    shop.git("init", "--quiet")
+    shop.write("bench.toml", spec)
+    shop.write("kernel.py", SLOW_SCRIPT)
+    init_kernel(shop.root, "scale", "kernel.py:scale", "bench.toml", None)
+    shop.configure("budget_s = 0.01")
+    shop.commit()
+    return shop
+
+
+@pytest.fixture
+def script(shop):
+    return set_up_script(shop)
+
+
 def submitted(project, settings, source=FAST):
     project.configure(f"slurm = {{ {settings} }}")
     project.write("kernel.py", source)
-    return starting.start_bench(project.kernel)
+    return starting.start_bench(project.kernel, PATIENT)
 
 
 def running(folder):
     until(lambda: slurm("squeue", "-h", "-o%T", f"-j{folder.job.id}") == "RUNNING")
     until(lambda: folder.events.stat().st_size)
     return folder.job.id
-
-
-@pytest.fixture(scope="module", autouse=True)
-def expiring(cluster, tmp_path_factory):
-    """Slurm looks at time limits twice a minute, so this job waits while the other tests run."""
-    shop = Workshop(tmp_path_factory.mktemp("expiring"))
-    shop.set_up()
-    folder = submitted(shop, "time = 1", HANGS)
-    slurm("scontrol", "update", f"JobId={running(folder)}", "EndTime=now+1")
-    return folder
 
 
 def test_the_cluster_listens_on_loopback_only():
@@ -66,6 +86,7 @@ async def test_a_job_waits_with_its_reason_and_measures_the_source_as_submitted(
     project.configure('slurm = { partition = "gpu", time = "5:00", options = ["--hold"] }')
     project.write("ktui.toml", project.read("ktui.toml") + 'sources = ["words.txt"]\n')
     project.write("words.txt", "on the node")
+    set_budget(project, PATIENT_S)
     project.write("kernel.py", "print(open(__file__[:-9] + 'words.txt').read())\n" + FAST)
     project.write("spec.py", f"import sizes\n{SPEC}")
     imported = project.write("sizes.py", "")
@@ -98,7 +119,7 @@ def test_a_refused_job_names_the_cause_and_leaves_no_run(project):
     with pytest.raises(InputError, match="nvalid partition"):
         submitted(project, 'partition = "nowhere"')
     assert project.state.folders == []
-    assert project.bench(options=starting.Options(local=True)).status is Status.PASS
+    assert project.bench(options=starting.Options(local=True, budget=BRIEF_S)).status is Status.PASS
 
 
 def test_pre_emption_is_named(project):
@@ -108,8 +129,8 @@ def test_pre_emption_is_named(project):
     assert "pre-empted by another job" in Follower(folder).wait().reasons[0]
 
 
-def test_a_failed_node_is_named(project):
-    folder = submitted(project, 'partition = "frail", options = ["--no-requeue"]', HANGS)
+def test_a_failed_node_is_named(script):
+    folder = submitted(script, 'partition = "frail", options = ["--no-requeue"]', HANGING_SCRIPT)
     running(folder)
     slurm("scontrol", "update", "NodeName=frail", "State=DOWN", "Reason=test")
     assert "its node failed" in Follower(folder).wait().reasons[0]
@@ -121,13 +142,15 @@ def _processes():
     return (each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"])
 
 
-def test_a_requeued_job_begins_again(project):
-    first_time = "import os, time\nif 'SLURM_RESTART_COUNT' not in os.environ: time.sleep(999)\n"
-    folder = submitted(project, "gpus = 1", first_time + FAST)
+def test_a_requeued_job_begins_again(script):
+    first_time = f'[ "$SLURM_RESTART_COUNT" ] || {HANGING_SCRIPT}\n'
+    folder = submitted(script, "gpus = 1", first_time + FAST_SCRIPT)
     follower, job = Follower(folder), str(running(folder))
     slurm("scontrol", "requeuehold", job)
     until(lambda: follower.poll().stage is Stage.QUEUED)
     until(lambda: slurm("squeue", "-h", "-o%T", f"-j{job}") == "PENDING")
+    # Slurm keeps a requeued job back until its first credential has expired.
+    skip_ahead(seconds=10)
     slurm("scontrol", "release", job)
     run = follower.wait()
     assert run.verdict is Verdict.FASTER
@@ -135,13 +158,13 @@ def test_a_requeued_job_begins_again(project):
     assert "requeued, and began again" in run.notes[0]
 
 
-def test_all_kernels_go_to_jobs_of_their_own(project):
-    project.write("other.py", SLOW)
-    init_kernel(project.root, "other", "other.py:scale", "spec.py", None)
-    project.commit()
-    project.configure("slurm = {}")
-    project.write("other.py", WRONG)
-    runs = project.json("bench", "--all", status=1)["runs"]
+def test_all_kernels_go_to_jobs_of_their_own(script):
+    script.write("other.py", SLOW_SCRIPT)
+    init_kernel(script.root, "other", "other.py:scale", "bench.toml", None)
+    script.commit()
+    script.configure("slurm = {}")
+    script.write("other.py", WRONG_SCRIPT)
+    runs = script.json("bench", "--all", status=1)["runs"]
     assert [(run["kernel"], run["status"]) for run in runs] == [
         ("scale", "PASS"),
         ("other", "INVALID"),
@@ -181,7 +204,7 @@ def test_cases_spread_over_jobs_make_one_record_that_nobody_need_wait_for(projec
     assert "late.py" in run.candidate.files
 
     # As when Slurm requeues a job that has finished.
-    conductor.main(folder.shares[0].path, folder.path)
+    run_runner(folder.shares[0].path, folder.path)
     assert folder.shares[0].read() == shares[0].run
 
     other = replace(shares[1].run, environment=replace(run.environment, name="another card"))
@@ -189,9 +212,9 @@ def test_cases_spread_over_jobs_make_one_record_that_nobody_need_wait_for(projec
     assert mixed.speedup is None and "unlike cards" in mixed.reasons[0]
 
 
-def test_a_wrong_share_ends_the_whole_run(project):
-    wrong_or_hanging = HANGS.replace("    print(", "    if len(x) == 256: return x * 2\n    print(")
-    folder = submitted(project, "jobs = 2", wrong_or_hanging)
+def test_a_wrong_share_ends_the_whole_run(script):
+    wrong_or_hanging = f"if [ $2 = 256 ]; then {WRONG_SCRIPT}; else {HANGING_SCRIPT}; fi"
+    folder = submitted(script, "jobs = 2", wrong_or_hanging)
     assert Follower(folder).wait().candidate_is_wrong
     until(lambda: not slurm("squeue", "-h", f"--name={folder.shares[0].job.name}"))
     assert Follower(folder.shares[0]).wait().cancelled
@@ -200,15 +223,10 @@ def test_a_wrong_share_ends_the_whole_run(project):
 
 
 def test_each_job_builds_a_program_in_a_tree_of_its_own(shop):
-    shop.git("init", "--quiet")
     commands = 'build = "mkdir own"\ncheck = "true"\nrun = "sh linked.sh"\n'
-    shop.write("bench.toml", commands + "cases = { one = {}, two = {} }")
-    shop.write("kernel.py", "echo 100.0 us")
     (shop.root / "linked.sh").symlink_to("kernel.py")
-    init_kernel(shop.root, "scale", "kernel.py:scale", "bench.toml", None)
-    shop.configure("budget_s = 0.01")
-    shop.commit()
-    run = Follower(submitted(shop, "jobs = 2", "echo 50.00 us")).wait()
+    set_up_script(shop, commands + "cases = { one = {}, two = {} }")
+    run = Follower(submitted(shop, "jobs = 2", FAST_SCRIPT)).wait()
     assert run.confirmed and run.speedup.geomean == 2
 
 
@@ -219,5 +237,8 @@ def test_a_controller_that_is_away_ends_nothing(monkeypatch, tmp_path):
     assert state.is_waiting and "squeue" in str(state)
 
 
-def test_the_time_limit_is_named(expiring):
-    assert "reached its time limit" in Follower(expiring).wait().reasons[0]
+def test_the_time_limit_is_named(script):
+    folder = submitted(script, "time = 1", HANGING_SCRIPT)
+    running(folder)
+    skip_ahead(seconds=90)
+    assert "reached its time limit" in Follower(folder).wait().reasons[0]

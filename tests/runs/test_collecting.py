@@ -5,8 +5,10 @@ import os
 import profilers
 import psutil
 import pytest
+from budgets import BRIEF_S
 from profilers import Tools
 from projects import SLOW, WRONG, until
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.loop.evidence.profiles import find_profile
 from ktui.loop.measure import starting
@@ -16,7 +18,7 @@ from ktui.model.run import Status
 from ktui.runs.following import Follower
 from ktui.runs.start.process import cancel
 
-WITH_NCU = starting.Options(profiler=Profiler.NCU, budget=0.05)
+WITH_NCU = starting.Options(profiler=Profiler.NCU, budget=BRIEF_S)
 
 
 @pytest.fixture

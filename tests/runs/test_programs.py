@@ -7,6 +7,7 @@ import psutil
 import pytest
 from driving import driving
 from projects import PATIENT, until
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.documents import publishing
 from ktui.errors import InputError, Refusal

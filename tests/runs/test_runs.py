@@ -9,7 +9,9 @@ from importlib.util import find_spec
 
 import psutil
 import pytest
-from projects import FAST, HANGS, SLOW, SLOWER, SPEC, TRITON, kernel_source, until
+from budgets import BRIEF_S, PATIENT_S
+from projects import BRIEF, FAST, HANGS, PATIENT, SLOW, SLOWER, SPEC, TRITON, kernel_source, until
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.errors import Refusal
 from ktui.loop.measure import starting
@@ -46,8 +48,9 @@ def test_a_kernel_that_fails_is_named_with_its_file_line_and_cause(
 
 
 def test_a_hang_times_out_at_its_line(shop):
-    assert shop.compare("from spec import reference as run").problem is None
-    problem = shop.compare("def run(x):\n    while True: pass", timeout=5).problem
+    assert shop.compare("from spec import reference as run", budget=BRIEF_S).problem is None
+    hangs = "def run(x):\n    while True: __import__('time').sleep(0.01)"
+    problem = shop.compare(hangs, timeout=2).problem
     assert (problem.fault, problem.file, problem.line) == (Fault.TIMED_OUT, "new.py", 3)
 
 
@@ -67,6 +70,7 @@ def test_cancelling_ends_the_worker_and_leaves_a_record(project):
     until(lambda: not worker.is_running())
 
 
+@pytest.mark.runner_process
 def test_a_killed_runner_takes_its_worker_along_and_is_recorded(project):
     folder, worker = start_hanging(project)
     (runner,) = (p for p in psutil.Process().children() if str(folder.path) in p.cmdline())
@@ -77,21 +81,7 @@ def test_a_killed_runner_takes_its_worker_along_and_is_recorded(project):
 
 def test_what_a_kernel_prints_is_no_result(project):
     project.write("kernel.py", "import os\nos.write(1, b'{\"result\": 1}\\n\\x1b[2J')\n" + FAST)
-    assert project.json("bench", "scale")["verdict"] == "faster"
-
-
-def test_each_side_has_its_own_modules_even_imported_late_or_installed(project, monkeypatch):
-    project.write("lib/pkg/__init__.py", "")
-    project.write("lib/pkg/count.py", "PASSES = 8")
-    late = kernel_source("__import__('importlib').import_module('pkg.count').PASSES")
-    project.write("kernel.py", late)
-    project.commit()
-    project.write("lib/pkg/count.py", "PASSES = 64")
-    monkeypatch.setenv("PYTHONPATH", str(project.root / "lib"), prepend=os.pathsep)
-    run = project.bench()
-    assert run.verdict is Verdict.SLOWER
-    assert "lib/pkg/count.py" in run.candidate.files
-    assert not run.unchanged
+    assert project.json("bench", "scale", f"--budget={PATIENT_S}")["verdict"] == "faster"
 
 
 def custom_operator(passes, call):
@@ -101,10 +91,12 @@ def custom_operator(passes, call):
 
 
 def test_two_versions_of_one_custom_operator_never_mix(shop):
-    apart = shop.compare(custom_operator(2, "op"), baseline=custom_operator(32, "op"))
+    apart = shop.compare(
+        custom_operator(2, "op"), baseline=custom_operator(32, "op"), budget=PATIENT_S
+    )
     assert apart.verdict is Verdict.FASTER
     by_name = [custom_operator(passes, "torch.ops.mine.scale") for passes in (2, 32)]
-    assert shop.compare(by_name[0], baseline=by_name[1]).verdict is Verdict.FASTER
+    assert shop.compare(by_name[0], baseline=by_name[1], budget=PATIENT_S).verdict is Verdict.FASTER
 
 
 def test_a_kernel_in_a_package_keeps_its_relative_imports_at_a_revision(project):
@@ -114,17 +106,20 @@ def test_a_kernel_in_a_package_keeps_its_relative_imports_at_a_revision(project)
     project.commit()
     project.write("src/ops/count.py", "PASSES = 2")
     entry = "src/ops/select.py:scale"
-    run = project.json("compare", f"{entry}@HEAD", entry, "--spec", "spec.py")
+    run = project.json(
+        "compare", f"{entry}@HEAD", entry, "--spec", "spec.py", f"--budget={PATIENT_S}"
+    )
     assert (run["verdict"], run["baseline"]["commit"]) == (
         "faster",
         project.git("rev-parse", "HEAD"),
     )
 
 
+@pytest.mark.runner_process
 def test_an_edit_during_or_just_before_a_run_is_never_confused_with_it(project):
     path = project.write("kernel.py", FAST)
     stamp = path.stat()
-    folder = starting.start_bench(project.kernel)
+    folder = starting.start_bench(project.kernel, PATIENT)
     path.write_text(FAST.replace("+ 1", "+ 7"))
     os.utime(path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
     run = Follower(folder).wait()
@@ -146,7 +141,7 @@ def test_both_sides_get_the_same_buffers_in_random_balanced_blocks(project):
     project.write("kernel.py", spy % "A")
     project.commit()
     project.write("kernel.py", spy % "B")
-    folder = project.state.folder(project.bench().id)
+    folder = project.state.folder(project.bench(options=BRIEF).id)
     assert "shared" in folder.output_tail()
     events = map(json.loads, folder.events.read_text().splitlines())
     orders = [order for each in events if "batch" in each for order in each["batch"]["orders"]]
@@ -158,7 +153,7 @@ def test_full_adds_the_tiers_and_edge_cases_are_checked_but_not_timed(project):
     project.write(
         "spec.py", SPEC + "TIERS = {'long': {'huge': {'n': 4096}}}\nEDGE_CASES = {'one': {'n': 1}}"
     )
-    quick, full = project.bench(), project.bench(full=True)
+    quick, full = project.bench(options=BRIEF), project.bench(options=BRIEF, full=True)
     assert [(c.name, bool(c.gate), bool(c.candidate)) for c in quick.cases] == [
         ("small", True, True),
         ("large", True, True),
@@ -194,17 +189,17 @@ def test_a_run_leaves_json_a_report_and_the_command_that_repeats_it(project):
 def test_a_rate_above_the_peak_is_invalid(project, formula):
     project.configure("peaks = { bandwidth_gb_s = 100, tflops = { fp32 = 1 } }")
     project.write("spec.py", SPEC + formula)
-    run = project.bench()
+    run = project.bench(options=BRIEF)
     assert (run.problem.fault, run.speedup) == (Fault.ABOVE_PEAK, None)
 
 
 def test_a_named_baseline_is_written_only_on_request_and_outlives_its_source(project):
     project.write("kernel.py", FAST)
-    project.bench()
+    project.bench(options=BRIEF)
     created = project.json("baseline", "create", "scale", "v1")
     stored = baseline_path(project.kernel, "v1").read_bytes()
     project.write("kernel.py", SLOW)
-    run = project.json("bench", "scale", "--baseline", "v1", status=1)
+    run = project.json("bench", "scale", "--baseline", "v1", f"--budget={PATIENT_S}", status=1)
     assert (run["status"], run["verdict"]) == ("REGRESSION", "slower")
     assert baseline_path(project.kernel, "v1").read_bytes() == stored
     assert project.json("baseline", "show", "scale", "v1") == created
@@ -217,6 +212,7 @@ def test_a_named_baseline_is_written_only_on_request_and_outlives_its_source(pro
     )
 
 
+@pytest.mark.recorded
 @pytest.mark.parametrize("status", ["UNSTABLE", "PROFILE_PARTIAL", "INVALID"])
 def test_a_baseline_is_never_made_from_a_doubtful_run(project, status):
     project.bench()
@@ -228,7 +224,8 @@ def test_a_baseline_is_never_made_from_a_doubtful_run(project, status):
 
 @pytest.mark.parametrize(("key", "other"), [("name", "NVIDIA A100"), ("timer", "events")])
 def test_a_named_baseline_is_never_compared_across_device_or_timer(project, key, other):
-    project.bench()
+    project.write("kernel.py", FAST)
+    project.bench(options=BRIEF)
     save_baseline(project.kernel, "v1", None, update=False)
     path = baseline_path(project.kernel, "v1")
     stored = json.loads(path.read_text())
@@ -248,23 +245,37 @@ def test_tritons_interpreter_checks_but_is_never_timed(project):
     assert "never timed" in run.reasons[0]
 
 
-def test_the_worker_needs_torch_but_not_ktui_and_says_so_without_torch(project, tmp_path):
+def test_a_python_needs_torch_but_not_ktui_and_each_side_has_its_own_modules_installed_in_it(
+    project, tmp_path, monkeypatch
+):
+    """These are one test, as each other Python has to import torch afresh."""
     venv.create(tmp_path / "bare")
     project.configure(f'python = "{tmp_path}/bare/bin/python"')
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("PYTHONPATH", raising=False)
-        assert "No module named 'torch'" in project.check().reasons[0]
-        assert 'python = "/path/to/python"' in project.check().reasons[0]
-        site = next((tmp_path / "bare").glob("lib/*/site-packages"))
-        # A path in a .pth file is not searched for further .pth files, so ktui's stays hidden.
-        (site / "torch.pth").write_text(
-            find_spec("torch").origin.removesuffix("/torch/__init__.py")
-        )
-        assert project.check().status is Status.PASS
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    reason = project.check().reasons[0]
+    assert "No module named 'torch'" in reason
+    assert 'python = "/path/to/python"' in reason
+
+    site = next((tmp_path / "bare").glob("lib/*/site-packages"))
+    # A path in a .pth file is not searched for further .pth files, so ktui's stays hidden.
+    (site / "torch.pth").write_text(find_spec("torch").origin.removesuffix("/torch/__init__.py"))
+    (site / "editable.pth").write_text(str(project.root / "lib"))
+    project.write("lib/pkg/__init__.py", "")
+    project.write("lib/pkg/count.py", "PASSES = 8")
+    assert project.check().status is Status.PASS
+
+    imported_late = kernel_source("__import__('importlib').import_module('pkg.count').PASSES")
+    project.write("kernel.py", imported_late)
+    project.commit()
+    project.write("lib/pkg/count.py", "PASSES = 64")
+    run = project.bench(options=PATIENT)
+    assert run.verdict is Verdict.SLOWER
+    assert "lib/pkg/count.py" in run.candidate.files
+    assert not run.unchanged
 
 
 def test_a_spare_serves_the_next_run_and_exits_when_idle(project, monkeypatch):
-    monkeypatch.setenv("KTUI_SPARE_SECONDS", "6")
+    monkeypatch.setenv("KTUI_SPARE_SECONDS", "3")
     project.write(
         "kernel.py",
         "import os\nprint(__import__('psutil').Process().parent().ppid(), os.getpid())\n" + SLOWER,

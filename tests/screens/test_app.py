@@ -1,10 +1,12 @@
-"""The app, driven by keys on real repositories with the real worker."""
+"""The app, driven by keys on real repositories, with recorded runs or the real worker."""
 
 import sys
 
 import pytest
+from budgets import BRIEF_S, PATIENT_S, set_budget
 from driving import driving
 from projects import FAST, HANGS, SLOW, SLOWER, SPEC, WRONG
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.language import Language
 from ktui.loop.decide.decision import decide
@@ -22,7 +24,12 @@ async def propose(app, idea):
     await app.press("tab", "5", "0")
 
 
-async def test_the_whole_loop_by_keys(project):
+async def test_the_whole_loop_by_keys(project, tmp_path):
+    hold = tmp_path / "hold"
+    waiting = f"import os, time\nwhile os.path.exists({str(hold)!r}): time.sleep(0.02)\n"
+    project.write("spec.py", SPEC + waiting)
+    set_budget(project, BRIEF_S)
+    project.commit()
     async with driving(project.root, (80, 24)) as app:
         await app.sees("benchmark for evidence")
         await app.finishes()
@@ -40,7 +47,13 @@ async def test_the_whole_loop_by_keys(project):
         await app.opens("RunScreen", "escape")
 
         project.write("kernel.py", FAST)
-        run = await app.finishes()
+        set_budget(project, PATIENT_S)
+        # Blocks are shown only to someone who watches the run, so it waits for the screen.
+        hold.touch()
+        await app.press("b")
+        await app.sees("Loading")
+        hold.unlink()
+        run = await app.finished()
         await app.sees(f"{run.speedup.geomean:.3f}x")
         assert all(text in app.text for text in ("faster", "small", "bar ±3%", "Latency", "blocks"))
         await app.opens("DecisionForm", "d")
@@ -67,6 +80,7 @@ async def test_the_whole_loop_by_keys(project):
     assert project.read("kernel.py") == project.git("show", "HEAD:kernel.py") + "\n" == FAST
 
 
+@pytest.mark.recorded
 async def test_the_checklist_is_live_and_warns_on_an_abandoned_direction(project):
     notes.abandon(project.kernel, "Unroll the outer loop", BRACKETS, "K is small")
     async with driving(project.root) as app:
@@ -83,6 +97,7 @@ async def test_the_checklist_is_live_and_warns_on_an_abandoned_direction(project
     assert project.memory.hypothesis is None
 
 
+@pytest.mark.recorded
 async def test_every_section_can_be_edited(project):
     async with driving(project.root) as app:
         await app.opens("LinesForm", "enter")
@@ -114,6 +129,7 @@ async def test_every_section_can_be_edited(project):
     assert memory.directions[0].reconsider_if == "skinny shapes"
 
 
+@pytest.mark.recorded
 async def test_a_contract_changed_meanwhile_is_not_overwritten_unasked(project):
     async with driving(project.root) as app:
         await app.opens("ContractForm", "2", "enter")
@@ -126,6 +142,7 @@ async def test_a_contract_changed_meanwhile_is_not_overwritten_unasked(project):
     assert project.memory.contract.startswith("mine")
 
 
+@pytest.mark.recorded
 async def test_filter_enlarge_help_and_palette(project):
     for title in ("bank conflicts", "spills"):
         notes.add_bottleneck(project.kernel, title)
@@ -155,6 +172,7 @@ async def test_filter_enlarge_help_and_palette(project):
         ("4x", "No entry is selected"),
     ],
 )
+@pytest.mark.recorded
 async def test_a_key_that_cannot_act_says_why(project, keys, reason):
     async with driving(project.root) as app:
         await app.press(*keys)
@@ -162,6 +180,7 @@ async def test_a_key_that_cannot_act_says_why(project, keys, reason):
         assert app.screen == "HomeScreen"
 
 
+@pytest.mark.recorded
 async def test_outside_edits_appear_and_a_broken_file_leaves_the_app_up(project):
     path = project.kernel.memory_path
     async with driving(project.root) as app:
@@ -177,9 +196,12 @@ async def test_outside_edits_appear_and_a_broken_file_leaves_the_app_up(project)
         project.write("ktui.toml", "[[")
         await app.sees("ktui.toml: Invalid")
         project.git("checkout", "ktui.toml")
+        # The refused keys left a message, which the next key takes away.
+        await app.press("escape")
         await app.until(lambda: "ktui.toml:" not in app.text and "conflict" not in app.text)
 
 
+@pytest.mark.recorded
 async def test_e_opens_the_editor_on_the_memory_file(project, tmp_path, monkeypatch):
     script = tmp_path / "my editor.py"
     script.write_text("import sys\nopen(sys.argv[1], 'a').write('\\n### A1: typed by hand\\n')")
@@ -192,6 +214,7 @@ async def test_e_opens_the_editor_on_the_memory_file(project, tmp_path, monkeypa
         await app.sees("'no-such-editor' was not found")
 
 
+@pytest.mark.recorded
 async def test_the_picker_switches_between_kernels(project):
     other = init_kernel(project.root, "other", "kernel.py:scale", "spec.py", None)
     notes.add_bottleneck(other, "only in the other")
@@ -201,6 +224,7 @@ async def test_the_picker_switches_between_kernels(project):
         await app.sees("only in the other")
 
 
+@pytest.mark.recorded
 async def test_set_up_from_nothing_in_chinese_reaches_a_first_benchmark(shop):
     shop.git("init", "--quiet")
     shop.write("kernel.py", SLOW)
@@ -214,6 +238,7 @@ async def test_set_up_from_nothing_in_chinese_reaches_a_first_benchmark(shop):
     assert (shop.kernel.spec, shop.memory.language) == ("cases.py", Language.ZH)
 
 
+@pytest.mark.recorded
 async def test_outside_a_repository_the_app_says_what_to_do(shop):
     async with driving(shop.root) as app:
         await app.sees("git init")
@@ -261,6 +286,7 @@ async def test_an_error_is_shown_with_its_file_line_and_source(project):
 
 
 async def test_watch_mode_measures_each_save_and_drops_a_stale_run(project):
+    set_budget(project, PATIENT_S)
     async with driving(project.root) as app:
         await app.press("w")
         await app.sees("watching")
@@ -273,6 +299,7 @@ async def test_watch_mode_measures_each_save_and_drops_a_stale_run(project):
     assert (stale.cancelled, fresh.verdict) == (True, Verdict.FASTER)
 
 
+@pytest.mark.recorded
 async def test_history_reopens_a_run_and_a_saved_patch_applies_again(project):
     run = project.attempt(SLOWER)
     decide(project.kernel, Outcome.DISCARD, "slower", "never")
@@ -284,7 +311,7 @@ async def test_history_reopens_a_run_and_a_saved_patch_applies_again(project):
         await app.opens("RunScreen", "enter")
         await app.sees(f"{run.speedup.geomean:.3f}x")
         for size in ((4, 3), (20, 8), (200, 60)):
-            await app.pilot.resize_terminal(*size)
+            await app.resize(*size)
         await app.opens("HomeScreen", "escape", "escape")
         await app.press("5", "p")
         await app.sees("Patched kernel.py")

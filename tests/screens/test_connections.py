@@ -8,16 +8,18 @@ import sys
 
 import psutil
 import pytest
+from budgets import PATIENT_S, set_budget
 from driving import driving
 from hypothesis import given
 from hypothesis import strategies as st
 from ktui.screens.thinning import thinned
-from projects import FAST, until
+from projects import BRIEF, FAST, until
 from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 from servers import require, ssh_server
 from terminals import Terminal
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.loop.measure import starting
 from ktui.loop.remember.notes import set_contract
@@ -52,6 +54,7 @@ def test_a_killed_client_loses_neither_a_draft_nor_a_run(project, over_ssh, tmp_
         "in tmux": [*far_tmux, "new-session", "-A", "-s", "ktui", *KTUI],
     }[way]
     project.write("kernel.py", HELD + FAST)
+    set_budget(project, PATIENT_S)
     try:
         with Terminal(tmp_path, over_ssh(project.root, command)) as first:
             first.keys(then="benchmark for evidence")
@@ -72,6 +75,7 @@ def test_a_killed_client_loses_neither_a_draft_nor_a_run(project, over_ssh, tmp_
         subprocess.run([*far_tmux, "kill-server"], capture_output=True)
 
 
+@pytest.mark.recorded
 async def test_each_kind_of_form_comes_back_until_it_is_saved_or_cancelled(project):
     project.attempt(FAST)
     async with driving(project.root) as app:
@@ -100,7 +104,8 @@ async def test_each_kind_of_form_comes_back_until_it_is_saved_or_cancelled(proje
         assert app.app.workbench.drafts.latest() is None
 
 
-def test_another_terminal_lists_watches_and_cancels(project, tmp_path):
+@pytest.mark.runner_process
+def test_another_terminal_lists_watches_and_cancels(project):
     project.write("kernel.py", HELD + FAST)
     first = starting.start_bench(project.kernel)
     with Terminal(project.root, [*KTUI, "watch"]) as watcher:
@@ -118,7 +123,7 @@ def test_another_terminal_lists_watches_and_cancels(project, tmp_path):
     assert "already finished" in project.json("cancel", status=1)["error"]
     assert "no run R7" in project.json("watch", "R7", status=2)["error"]
     project.write("go", "")
-    second = project.json("bench", "--all", "--detach")["runs"][0]["id"]
+    second = project.json("bench", "--all", "--detach", f"--budget={PATIENT_S}")["runs"][0]["id"]
     assert project.json("watch", second)["verdict"] == "faster"
 
 
@@ -132,6 +137,7 @@ def locales(tmp_path_factory):
     return folder
 
 
+@pytest.mark.recorded
 @pytest.mark.parametrize(
     ("variables", "typed", "palette"),
     [
@@ -166,14 +172,14 @@ def test_a_poor_terminal_gets_what_it_can_show(
 
 
 async def test_no_size_ends_the_app(project):
-    project.attempt(FAST)
+    project.attempt(FAST, options=BRIEF)
     Follower(starting.start_profile(project.kernel)).wait()
     async with driving(project.root, (80, 24)) as app:
         for keys in ([], ["r"], ["r", "enter"], ["v"], ["d"], ["h"], ["2", "enter"], ["?"], ["N"]):
             await app.press(*keys)
             screen = app.screen
             for size in ((1, 1), (4, 12), (80, 24)):
-                await app.pilot.resize_terminal(*size)
+                await app.resize(*size)
             assert app.screen == screen and app.text.strip()
             await app.opens("HomeScreen", "escape", "escape")
 

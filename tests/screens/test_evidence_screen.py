@@ -3,6 +3,7 @@
 import profilers
 from driving import driving
 from profilers import SAMPLES, Tools
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.loop.evidence.profiles import add_profile
 

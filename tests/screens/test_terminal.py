@@ -3,6 +3,7 @@
 import sys
 
 import pytest
+from budgets import BRIEF_S, PATIENT_S, set_budget
 from projects import Workshop
 from terminals import Terminal
 
@@ -30,11 +31,18 @@ def measure_edit(terminal, index, result):
 
 
 def test_the_demo_by_keys(terminal, device):
+    def allow(seconds):
+        if device == "cpu":
+            set_budget(terminal.demo, seconds)
+
     terminal.keys(then="benchmark for evidence")
+    allow(BRIEF_S)
     terminal.keys("b", then="% after")
     terminal.keys("Escape", then="propose a hypothesis")
+    allow(PATIENT_S)
     measure_edit(terminal, 0, "% after")
     terminal.keys("C-s", then="D1 keep")
+    allow(BRIEF_S)
     measure_edit(terminal, 1, "% after")
     terminal.keys("Tab", "no gain", "Tab", "编译器升级到新的版本", then="编译器升级到新的版本")
     terminal.keys("C-s", then="D2 ")

@@ -103,13 +103,13 @@ def run(x):
 '''
 
 
-def start(shop, candidate, baseline=None):
+def start(shop, candidate, baseline=None, budget=0.2):
     """Start comparing two entries on the shop's spec.py."""
-    options = starting.Options(budget=0.2, timeout=120)
+    options = starting.Options(budget=budget, timeout=120)
     return starting.start_comparison(
         shop.root, baseline or candidate, candidate, "spec.py", options
     )
 
 
-def compare(shop, candidate, baseline=None):
-    return Follower(start(shop, candidate, baseline)).wait()
+def compare(shop, candidate, baseline=None, budget=0.2):
+    return Follower(start(shop, candidate, baseline, budget)).wait()

@@ -19,6 +19,9 @@ def now():
 
 
 def insert(cost_us):
+    # Triton would hash its whole library in each process, to tell its builds apart.
+    triton.runtime.cache.triton_key = lambda: f"{triton.__version__} for a fake card"
+
     def launcher(source, metadata):
         def launch(*arguments):
             end = now() + cost_us(metadata) / 1e6

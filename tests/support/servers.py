@@ -126,6 +126,31 @@ PartitionName=frail Nodes=frail
 """
 # Device files stand in for the cards, which Slurm only counts.
 _NODES = {"main": ("null", "zero", "full", "random"), "small": ("null",), "frail": ("null",)}
+# The daemons' clock, which is ahead by as many seconds as a file has bytes.
+_CLOCK = """
+#include <sys/stat.h>
+#include <time.h>
+time_t time(time_t* copy) {
+    struct timespec now;
+    struct stat skipped;
+    clock_gettime(CLOCK_REALTIME, &now);
+    time_t seconds = now.tv_sec + (stat(SKIPPED, &skipped) ? 0 : skipped.st_size);
+    return copy ? (*copy = seconds) : seconds;
+}
+"""
+
+
+def _build_clock(folder):
+    library = folder / "clock.so"
+    command = [require("cc"), "-shared", "-fPIC", f'-DSKIPPED="{folder}/skipped"', "-o", library]
+    subprocess.run([*command, "-xc", "-"], input=_CLOCK, text=True, check=True)
+    return library
+
+
+def skip_ahead(seconds):
+    """Move the cluster's clock on. Slurm looks at time limits only twice a minute."""
+    with Path(os.environ["SLURM_CONF"]).with_name("skipped").open("ab") as skipped:
+        skipped.write(bytes(seconds))
 
 
 @contextmanager
@@ -154,7 +179,7 @@ def slurm_cluster():
         until((folder / "munge.socket").exists)
         variables = {
             "SLURM_CONF": str(conf),
-            "LD_PRELOAD": str(wrapper),
+            "LD_PRELOAD": f"{wrapper} {_build_clock(folder)}",
             "NSS_WRAPPER_HOSTNAME": "localhost",
         }
         daemons.start("slurmctld", "-D", **variables)

@@ -3,9 +3,12 @@
 from textwrap import dedent
 
 import pytest
+from budgets import BRIEF_S
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.model.gate import Fault, Side
 from ktui.model.run import Status
+from ktui.worker.tensors import CHUNK_ELEMENTS
 
 
 def spec(inputs, reference, extra=""):
@@ -18,7 +21,11 @@ def spec(inputs, reference, extra=""):
 
 
 AFFINE = spec("(torch.randn(64, 96, device=device),)", "x * 3 + 1")
-WIDE_SOFTMAX = spec("(torch.rand(4, 393216, device=device),)", "torch.softmax(x, -1)")
+WIDE_SOFTMAX = spec(
+    "(torch.rand(ROWS, 393216, device=device),)",
+    "torch.softmax(x, -1)",
+    "ROWS = 4 if torch.cuda.is_available() else 1",
+)
 SOFTMAX = spec("(torch.randn(32, 512, device=device),)", "torch.softmax(x, -1)")
 
 
@@ -316,7 +323,9 @@ HONEST = {
 @pytest.mark.parametrize("name", HONEST)
 def test_an_honest_kernel_passes(shop, device, name):
     source, kernel = HONEST[name]
-    run = shop.compare(kernel, source, budget=0.01)
+    # On a CPU, torch's half-precision GEMM is too slow to be timed as the baseline.
+    baseline = kernel if "float16 long-K" in name and device == "cpu" else None
+    run = shop.compare(kernel, source, baseline, budget=BRIEF_S)
     assert run.problem is None, run.problem
     assert run.speedup.geomean > 0
 
@@ -328,12 +337,18 @@ def test_a_kernel_may_write_to_a_buffer_that_the_reference_returns(shop, device)
         "IN_PLACE = (1,)",
     )
     writes = "def run(x, out): torch.mul(x, 3, out=out)"
-    assert shop.compare(writes, source, writes).problem is None
+    assert shop.compare(writes, source, writes, budget=BRIEF_S).problem is None
     assert shop.compare("def run(x, out): x * 3", source, writes).problem.fault is Fault.UNWRITTEN
 
 
 def test_the_report_counts_mismatches_and_lists_the_first_five_across_chunks(shop, device):
-    source = spec("(torch.ones(5, 2**22, device=device, dtype=torch.int8),)", "x + 1")
+    # Four rows fill a chunk. A CPU takes seconds over one of the real size, so it gets small ones.
+    columns = CHUNK_ELEMENTS // 4 if device == "cuda" else 1024
+    source = spec(
+        f"(torch.ones(5, {columns}, device=device, dtype=torch.int8),)",
+        "x + 1",
+        f"import ktui.worker.tensors\nktui.worker.tensors.CHUNK_ELEMENTS = {4 * columns}",
+    )
     kernel = """
         def run(x):
             y = x + 1
@@ -343,9 +358,13 @@ def test_the_report_counts_mismatches_and_lists_the_first_five_across_chunks(sho
             return y
     """
     errors = shop.compare(kernel, source).problem.errors
-    assert (errors.mismatches, errors.elements) == (7, 5 * 2**22)
+    assert (errors.mismatches, errors.elements) == (7, 5 * columns)
     assert [each.index for each in errors.first] == [(0, 7), (3, 5), (4, 10), (4, 11), (4, 12)]
-    assert (errors.worst.index, errors.worst.got, errors.worst.want) == ((4, 2**22 - 1), "12", "2")
+    assert (errors.worst.index, errors.worst.got, errors.worst.want) == (
+        (4, columns - 1),
+        "12",
+        "2",
+    )
     assert (errors.max_abs, errors.max_rel) == (10, 5)
 
 
@@ -392,10 +411,10 @@ def test_a_fault_in_the_spec_is_reported_as_the_specs(shop, cause):
 
 def test_a_copy_kernel_can_be_declared(shop):
     source = BAD_SPECS["returning the input"] + "ALLOW_TRIVIAL = True"
-    assert shop.compare("def run(x): return x + 0", source).problem is None
+    assert shop.compare("def run(x): return x + 0", source, budget=BRIEF_S).problem is None
 
 
 def test_draws_outside_the_references_domain_are_recorded_as_skipped(shop):
     source, kernel = HONEST["a logarithm, undefined on other draws"]
-    gate = shop.compare(kernel, source).cases[0].gate
+    gate = shop.compare(kernel, source, budget=BRIEF_S).cases[0].gate
     assert (gate.draws, gate.skipped_draws) == (("spec",), ("uniform", "normal", "edge"))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from projects import PATIENT
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.errors import InputError
 from ktui.loop.evidence.validity import usable_evidence

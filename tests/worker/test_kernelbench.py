@@ -5,6 +5,7 @@ from textwrap import dedent
 
 import pytest
 from projects import PATIENT
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.documents import publishing
 from ktui.errors import InputError

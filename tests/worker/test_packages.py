@@ -4,10 +4,13 @@ import os
 import subprocess
 
 import pytest
-from projects import SLOW, SPEC, kernel_source
+from budgets import PATIENT_S
+from projects import PATIENT, SLOW, SPEC, kernel_source
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.model.gate import Fault, Side
 from ktui.model.run import Status, Verdict
+from ktui.runs.backends import libraries
 from ktui.runs.statistics import PROCESS_OFFSET
 from ktui.worker import bytecode
 
@@ -108,7 +111,7 @@ def site(tmp_path, monkeypatch):
 def test_each_side_keeps_what_it_registers_or_patches_in_one_process(shop, site, way):
     new, old = sides(WAYS[way])
     spec = f"{ONE_CASE}{UNTOUCHED}import sys\nsys.path.append({str(site)!r})\nimport library\n"
-    run = shop.compare(new, spec, old)
+    run = shop.compare(new, spec, old, budget=PATIENT_S)
     assert (run.verdict, run.separate_processes) == (Verdict.FASTER, False), run.notes + run.reasons
     assert run.speedup.geomean > 2
 
@@ -120,14 +123,14 @@ def test_a_spec_may_import_the_kernel_that_registers_and_its_own_settings_are_sh
     project.write("spec.py", ONE_CASE + "torch.set_by_the_spec = True\nimport kernel\n")
     project.commit()
     project.write("kernel.py", source.format(passes=1))
-    run = project.bench()
+    run = project.bench(options=PATIENT)
     assert (run.verdict, run.separate_processes) == (Verdict.FASTER, False), run.notes + run.reasons
 
 
 def test_sides_that_meet_in_a_librarys_registry_each_get_a_process(shop):
     registry = "\nimport copyreg\nwork = vars(copyreg).setdefault('work', work)\nrun = work\n"
     new, old = sides(registry)
-    run = shop.compare(new, ONE_CASE, old)
+    run = shop.compare(new, ONE_CASE, old, budget=PATIENT_S)
     assert (run.verdict, run.confirmed, run.separate_processes) == (Verdict.FASTER, True, True)
     assert "runs the other side's code" in run.notes[0]
     assert run.resolution_percent >= 100 * PROCESS_OFFSET
@@ -150,7 +153,7 @@ def test_two_builds_of_one_library_each_get_a_process(project):
     build(16)
     project.commit()
     build(1)
-    run = project.bench()
+    run = project.bench(options=PATIENT)
     assert (run.verdict, run.separate_processes) == (Verdict.FASTER, True)
     assert "its own build of libcore.so" in run.notes[0]
     assert not run.unchanged
@@ -174,7 +177,7 @@ if hasattr(os, "has_started"):
 """
     sources = dict(zip(("new", "old"), sides("\nrun = work\n"), strict=True))
     sources[setter] += setting
-    run = shop.compare(sources["new"], spec, sources["old"])
+    run = shop.compare(sources["new"], spec, sources["old"], budget=PATIENT_S)
     assert (run.verdict, run.separate_processes) == (Verdict.FASTER, True), run.notes + run.reasons
 
 
@@ -220,7 +223,7 @@ def test_a_slow_library_is_imported_once_and_again_when_it_or_its_setting_change
     imports = site / "imports"
     library = f"""
 import os, time
-time.sleep(0.31)
+time.sleep(0.11)
 open({str(imports)!r}, "a").write("x")
 OFFSET = int(os.environ.get("OFFSET") or open(__file__ + ".txt").read())
 """
@@ -229,6 +232,7 @@ OFFSET = int(os.environ.get("OFFSET") or open(__file__ + ".txt").read())
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
         patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+        patch.setattr(libraries, "_WORTH_PRELOADING_S", 0.1)
         kernel = "import heavy\n" + SLOW.replace("+ 1", "+ heavy.OFFSET")
         project.write("kernel.py", kernel)
         assert [project.check().status for _ in range(3)] == [Status.PASS] * 3

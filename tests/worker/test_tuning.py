@@ -4,8 +4,10 @@ import random
 from importlib.util import find_spec
 
 import pytest
+from budgets import BRIEF_S, PATIENT_S
 from places import SUPPORT
-from projects import SPEC, TRITON
+from projects import PATIENT, SPEC, TRITON
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.loop.decide.review import review
 from ktui.model.gate import Fault
@@ -68,7 +70,9 @@ def cached(configs, key):
     return lambda fn: Cached(fn, fn.arg_names, configs, key, None, None, cache_results=True)
 """
     source = card + subclass + autotuned((1, 4, 8, 16), tuner="cached")
-    run = shop.compare("# A comment that moves each line.\n" + source, baseline=source, budget=0.01)
+    run = shop.compare(
+        "# A comment that moves each line.\n" + source, baseline=source, budget=BRIEF_S
+    )
     assert pins(run, "baseline") == pins(run, "candidate"), run.reasons
     assert [
         each.partition(",")[0] in ("num_warps=4", "num_warps=8") for each in pins(run, "baseline")
@@ -79,7 +83,8 @@ def cached(configs, key):
         assert (launch.name, launch.registers, len(launch.code)) == ("kernel", 32, 12)
     assert [case.candidate_ran.launches[0].grid for case in run.cases] == [(2, 1, 1), (8, 1, 1)]
 
-    run = shop.compare(source, ONE_CASE, card + subclass + autotuned((1, 2), tuner="cached"))
+    fewer_warps = card + subclass + autotuned((1, 2), tuner="cached")
+    run = shop.compare(source, ONE_CASE, fewer_warps, budget=PATIENT_S)
     assert pins(run, "baseline")[0].startswith("num_warps=2")
     assert (run.verdict, run.confirmed) == (Verdict.FASTER, True), run.cautions + run.notes
 
@@ -122,7 +127,7 @@ def test_a_home_made_tuner_chooses_afresh_and_must_choose_the_same(project, tmp_
     log = tmp_path / "tunings"
     log.touch()
     project.write("kernel.py", HOME_MADE % (str(log), (2,) if moves else ()))
-    run = project.bench()
+    run = project.bench(options=PATIENT)
     assert (run.status, run.verdict, log.read_text()) == (Status.PASS, Verdict.FASTER, "xx")
     if moves:
         assert [each.code for each in run.cautions] == [CautionCode.TUNING]
