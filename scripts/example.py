@@ -20,17 +20,20 @@ from ktui.demo.script import KERNEL_NAME
 
 
 def links_of(page):
-    blocks = MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8"))
-    for token in (child for block in blocks for child in block.children or ()):
-        if address := token.attrs.get("href") or token.attrs.get("src"):
-            yield (page.parent / unquote(urlsplit(address).path)).resolve()
+    """The files that a Markdown page links to, or shows as pictures."""
+    for block in MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8")):
+        for token in block.children or ():
+            if address := token.attrs.get("href") or token.attrs.get("src"):
+                yield (page.parent / unquote(urlsplit(address).path)).resolve()
 
 
 def reachable(root):
     """The documents, and every file that a chain of links leads to."""
     found = sorted(root.glob("docs/**/*.md"))
-    for page in found:
-        for target in links_of(page) if page.suffix == ".md" else ():
+    for page in found:  # The list grows as links are followed.
+        if page.suffix != ".md":
+            continue
+        for target in links_of(page):
             if not (target.is_file() and target.is_relative_to(root)):
                 sys.exit(f"{page} links to {target}, which is no file of the demo.")
             if target not in found:
@@ -39,6 +42,7 @@ def reachable(root):
 
 
 def copy_documents(root, folder):
+    """Copy the project's documents, and all that they link to, into `folder`."""
     for path in reachable(root):
         copy = folder / path.relative_to(root)
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -46,6 +50,7 @@ def copy_documents(root, folder):
 
 
 def ktui(folder, *arguments):
+    """Run a command of ktui in `folder`, and exit with it if it fails."""
     # Without this, the spare worker would outlive the script by ten minutes.
     environment = {"KTUI_SPARE_SECONDS": "10", **os.environ}
     command = [sys.executable, "-m", "ktui", *arguments]

@@ -23,23 +23,30 @@ def _excerpt(excerpt: Excerpt) -> RenderableType:
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
     for (number, _), line in zip(excerpt.rows, lines.split(allow_blank=True), strict=False):
+        gutter_style = words.QUIET
         if number in excerpt.marked:
             line.stylize("bold")
-        style = f"bold {words.UNSURE}" if number in excerpt.marked else words.QUIET
-        grid.add_row(plain(excerpt.gutter(number), style), line)
+            gutter_style = f"bold {words.UNSURE}"
+        grid.add_row(plain(excerpt.gutter(number), gutter_style), line)
     return grid
 
 
-def blocks(shown: Iterable[Passage]) -> RenderableType:
-    parts = (_excerpt(x) if isinstance(x, Excerpt) else prose(x.markdown) for x in shown)
-    return Group(*(each for part in parts for each in (part, "")))
+def blocks(passages: Iterable[Passage]) -> RenderableType:
+    """A lesson's or a question's passages, each with a blank line after it."""
+    parts: list[RenderableType] = []
+    for passage in passages:
+        shown = _excerpt(passage) if isinstance(passage, Excerpt) else prose(passage.markdown)
+        parts += [shown, ""]
+    return Group(*parts)
 
 
 def title(number: int, lesson: Lesson) -> str:
+    """A lesson's title, with its number."""
     return tr("Lesson {number}: {title}", number=number, title=lesson.title)
 
 
 def row(study: Study, number: int) -> Text:
+    """A lesson's line in the menu, ticked if it has been opened."""
     lesson = study.lessons[number]
     mark = plain("✓", words.GOOD) if lesson.id in study.progress.seen else plain(" ")
     style = words.QUIET if lesson.is_optional else ""
@@ -48,11 +55,14 @@ def row(study: Study, number: int) -> Text:
 
 
 def choices(study: Study) -> str:
-    progress = study.progress
-    return f"{say(f'background.{progress.background}')} · {say(f'approach.{progress.approach}')}"
+    """The background and the approach that the reader has chosen."""
+    background = say(f"background.{study.progress.background}")
+    approach = say(f"approach.{study.progress.approach}")
+    return f"{background} · {approach}"
 
 
 def written(study: Study, done: Written) -> RenderableType:
+    """The files that were written, and what else the reader should know of them."""
     root = study.subject.root
     lines = [plain(tr("Written: {path}", path=path.relative_to(root))) for path in done.files]
     lines += (plain(notice, words.UNSURE) for notice in done.notices)
@@ -63,4 +73,5 @@ def written(study: Study, done: Written) -> RenderableType:
 
 
 def docgen_needs_setup() -> str:
+    """What to do for documents of a function that is in no ktui.toml."""
     return tr("To have its documents written too, add it to the project with `ktui init`.")

@@ -28,12 +28,13 @@ _AFTER_CHINESE = re.compile(r"(?<=[一-鿿，。；：、])(?=[\w（“])")
 
 
 class _Table(TableElement):
-    """Rich would cut a cell short where it finds no space to break at, as in all Chinese."""
+    """A table that folds its cells. Rich would cut one short that has no space to break at."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for table in super().__rich_console__(console, options):
-            for column in table.columns if isinstance(table, Table) else ():
-                column.overflow = "fold"
+            if isinstance(table, Table):
+                for column in table.columns:
+                    column.overflow = "fold"
             yield table
 
 
@@ -48,16 +49,31 @@ class _Prose:
         assert isinstance(document, Markdown)
         document.code_theme = CODE_THEME
         document.elements = {**document.elements, "table_open": _Table}  # type: ignore[misc]
-        for token in (each for each in document.parsed if each.children):
-            token.children = [x for x in token.children or () if not x.type.startswith("link_")]
-            for child in token.children:
-                child.content = _AFTER_CHINESE.sub(_BREAK, child.content)
+        for token in document.parsed:
+            if token.children:
+                token.children = [
+                    child for child in token.children if not child.type.startswith("link_")
+                ]
+                for child in token.children:
+                    child.content = _AFTER_CHINESE.sub(_BREAK, child.content)
         with console.use_theme(_PROSE_THEME):
-            lines = console.render_lines(document, options.update(height=None), pad=False)
-        lines = [[Segment(x.text.replace(_BREAK, ""), x.style) for x in line] for line in lines]
-        filled = [at for at, line in enumerate(lines) if any(x.text.strip() for x in line)]
-        yield SegmentLines(lines[filled[0] : filled[-1] + 1] if filled else [], new_lines=True)
+            rendered = console.render_lines(document, options.update(height=None), pad=False)
+        lines = [_without_breaks(line) for line in rendered]
+        while lines and _is_blank(lines[0]):
+            del lines[0]
+        while lines and _is_blank(lines[-1]):
+            del lines[-1]
+        yield SegmentLines(lines, new_lines=True)
+
+
+def _without_breaks(line: list[Segment]) -> list[Segment]:
+    return [Segment(segment.text.replace(_BREAK, ""), segment.style) for segment in line]
+
+
+def _is_blank(line: list[Segment]) -> bool:
+    return not any(segment.text.strip() for segment in line)
 
 
 def prose(text: str) -> RenderableType:
+    """Render Markdown for the terminal, in which Chinese can break between any two words."""
     return _Prose(text)

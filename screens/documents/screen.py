@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from rich.console import RenderableType
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -25,6 +24,8 @@ from ..workbench import Workbench
 
 
 class DocumentsScreen(Screen[None], Guarded):
+    """Lists the files of a plan, previews each, and writes them on request."""
+
     CSS_PATH = "documents.tcss"
     AUTO_FOCUS = "Rows"
     BINDINGS = [
@@ -74,11 +75,12 @@ class DocumentsScreen(Screen[None], Guarded):
 
     def on_mount(self) -> None:
         self._show_plan()
-        if self._plan.questions and self._plan.drafts[0].before is None:
+        is_first_time = self._plan.drafts[0].before is None
+        if self._plan.questions and is_first_time:
             self.action_ask()
 
     @property
-    def _draft(self) -> FileUpdate:
+    def _highlighted(self) -> FileUpdate:
         return self._plan.drafts[self.query_one(Rows).highlighted or 0]
 
     def _show_plan(self) -> None:
@@ -88,26 +90,29 @@ class DocumentsScreen(Screen[None], Guarded):
         state = tr("{count} to write", count=count) if count else tr("up to date")
         title = joined(name, plain(tr("Documents"), "bold"), plain(state), between="  ")
         self.query_one("#run-title", Static).update(title)
-        missing = ", ".join(question.label for question in planned.questions)
-        lines = [*planned.notices, missing and tr("Not found: {what}. Press a.", what=missing)]
+        lines = list(planned.notices)
+        if planned.questions:
+            missing = ", ".join(question.label for question in planned.questions)
+            lines.append(tr("Not found: {what}. Press a.", what=missing))
         notices = self.query_one("#notices", Static)
         notices.update(joined(*(plain(line, words.UNSURE) for line in lines), between="\n"))
-        notices.display = any(lines)
+        notices.display = bool(lines)
         rows = self.query_one(Rows)
         place = min(rows.highlighted or 0, len(planned.drafts) - 1)
-        rows.set_options(display.row(draft) for draft in planned.drafts)
+        rows.set_options(display.row(update) for update in planned.drafts)
         rows.highlighted = place
         self.refresh_bindings()
 
     @on(OptionList.OptionHighlighted)
-    def _show_draft(self) -> None:
-        draft, scroller = self._draft, self.query_one(Scroller)
-        shown: RenderableType = (
-            display.pending_diff(draft) if self._shows_diff else display.preview(draft)
-        )
+    def _show_file(self) -> None:
+        update, scroller = self._highlighted, self.query_one(Scroller)
+        name = self._plan.name(update)
+        if self._shows_diff:
+            title, shown = tr("{name}: pending diff", name=name), display.pending_diff(update)
+        else:
+            title, shown = name, display.preview(update)
         self.query_one("#preview", Static).update(shown)
-        name = self._plan.name(draft)
-        titled(scroller, tr("{name}: pending diff", name=name) if self._shows_diff else name)
+        titled(scroller, title)
         scroller.scroll_home(animate=False)
         self.refresh_bindings()
 
@@ -125,7 +130,7 @@ class DocumentsScreen(Screen[None], Guarded):
         return action != "ask" or bool(self._plan.questions)
 
     def why_not(self, action: str) -> str | None:
-        if action == "edit" and self._draft.before is None:
+        if action == "edit" and self._highlighted.before is None:
             return tr("It is not written yet. Press w first.")
         return None
 
@@ -144,7 +149,7 @@ class DocumentsScreen(Screen[None], Guarded):
 
     def action_diff(self) -> None:
         self._shows_diff = not self._shows_diff
-        self._show_draft()
+        self._show_file()
 
     async def action_language(self) -> None:
         self._language = next(each for each in Language if each is not self._plan.language)
@@ -164,5 +169,5 @@ class DocumentsScreen(Screen[None], Guarded):
         self.app.push_screen(LinesForm(tr("For the contract (optional)"), lines, save), closed)
 
     async def action_edit(self) -> None:
-        await self._workbench.edit(self._draft.path)
+        await self._workbench.edit(self._highlighted.path)
         await self._replan()

@@ -11,6 +11,8 @@ from .screen import StudyScreen
 
 
 class StudyApp(KtuiApp):
+    """Shows one course, without the home screen under it."""
+
     CSS_PATH = "../app.tcss"
 
     def __init__(self, study: Study, asks: bool) -> None:

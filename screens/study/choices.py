@@ -32,6 +32,8 @@ _PROMISES: dict[Background | Approach, str] = {
 
 
 class ChoicesDialog(Dialog[tuple[Background, Approach] | None]):
+    """Asks for the reader's background and approach, and says what each choice brings."""
+
     BINDINGS = [
         Binding("enter,ctrl+s", "begin", translatable("begin")),
         Binding("down,j,tab", "app.focus_next", translatable("next field"), key_display="↓"),

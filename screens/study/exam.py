@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rich.console import Group, RenderableType
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
@@ -21,16 +22,18 @@ from ..widgets.keys import HELP, KeyBar
 
 
 class ExamScreen(Screen[None]):
+    """Asks one question at a time, and ends with the score and the questions that were missed."""
+
     CSS_PATH = "study.tcss"
     BINDINGS = [
         *(
             Binding(
                 f"{key.lower()},{key}",
-                f"pick({at})",
+                f"pick({index})",
                 translatable("choose"),
                 key_display=key.lower(),
             )
-            for at, key in enumerate(LETTERS)
+            for index, key in enumerate(LETTERS)
         ),
         Binding("enter", "reveal", translatable("show the answer")),
         Binding("enter", "go_on", translatable("next question")),
@@ -42,7 +45,7 @@ class ExamScreen(Screen[None]):
 
     def __init__(self, name: str, questions: Sequence[Question]) -> None:
         super().__init__()
-        self._subject = name
+        self._kernel_name = name
         self._questions = questions
         self._marks: list[bool] = []
         self._picked: int | None = None
@@ -58,11 +61,13 @@ class ExamScreen(Screen[None]):
 
     @property
     def _question(self) -> Question | None:
-        return next(iter(self._questions[len(self._marks) :]), None)
+        """The first question without a mark. After the last there is none."""
+        index = len(self._marks)
+        return self._questions[index] if index < len(self._questions) else None
 
     def _show(self) -> None:
-        name = plain(f" {self._subject} ", f"bold reverse {words.ACCENT}")
-        marks = (plain("✓", words.GOOD) if x else plain("✗", words.BAD) for x in self._marks)
+        name = plain(f" {self._kernel_name} ", f"bold reverse {words.ACCENT}")
+        marks = map(_mark, self._marks)
         title = joined(name, plain(tr("Exam"), "bold"), joined(*marks), between="  ")
         self.query_one("#run-title", Static).update(title)
         question, scroller = self._question, self.query_one(Scroller)
@@ -76,26 +81,25 @@ class ExamScreen(Screen[None]):
     def _asked(self, question: Question) -> RenderableType:
         parts = [display.blocks(question.prompt)]
         if self._picked is not None:
-            is_right = self._picked == question.right
-            verdict = (
-                tr("Right.") if is_right else tr("Not {letter}.", letter=LETTERS[self._picked])
-            )
-            parts.append(plain(verdict, f"bold {words.GOOD if is_right else words.BAD}"))
-            parts += [prose(choice(question, question.right)), ""]
+            parts += [_verdict(question, self._picked), prose(choice(question, question.right)), ""]
         elif question.choices:
-            parts += (prose(choice(question, at)) for at in range(len(question.choices)))
+            parts += (prose(choice(question, index)) for index in range(len(question.choices)))
         elif not self._is_revealed:
             parts.append(plain(tr("Answer it in your own words, then press Enter."), words.QUIET))
         else:
             parts.append(plain(tr("Answer"), f"bold {words.ACCENT}"))
-        return Group(*parts, *[display.blocks(question.answer)] * self._is_revealed)
+        if self._is_revealed:
+            parts.append(display.blocks(question.answer))
+        return Group(*parts)
 
     def _score(self) -> RenderableType:
         right, count = sum(self._marks), len(self._marks)
         score = plain(tr("{right} of {count} right.", right=right, count=count), "bold")
-        missed = [x.prompt[0] for x, ok in zip(self._questions, self._marks, strict=True) if not ok]
-        again = [plain(f"\n{tr('Worth another look:')}\n"), display.blocks(missed)]
-        return Group(score, *again * bool(missed))
+        marked = zip(self._questions, self._marks, strict=True)
+        missed = [question.prompt[0] for question, is_right in marked if not is_right]
+        if not missed:
+            return score
+        return Group(score, plain(f"\n{tr('Worth another look:')}\n"), display.blocks(missed))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         question = self._question
@@ -127,3 +131,13 @@ class ExamScreen(Screen[None]):
         self._marks.append(is_right)
         self._picked, self._is_revealed = None, False
         self._show()
+
+
+def _mark(is_right: bool) -> Text:
+    return plain("✓", words.GOOD) if is_right else plain("✗", words.BAD)
+
+
+def _verdict(question: Question, picked: int) -> Text:
+    if picked == question.right:
+        return plain(tr("Right."), f"bold {words.GOOD}")
+    return plain(tr("Not {letter}.", letter=LETTERS[picked]), f"bold {words.BAD}")

@@ -25,8 +25,13 @@ from ..workbench import Workbench
 from .choices import ChoicesDialog
 from .exam import ExamScreen
 
+# When a page scrolls on, this much of the last one stays in view.
+_OVERLAP_LINES = 2
+
 
 class StudyScreen(Screen[None], Guarded):
+    """Leads a reader through a course, and at its end to the exam and the documents."""
+
     CSS_PATH = "study.tcss"
     AUTO_FOCUS = "Scroller"
     BINDINGS = [
@@ -97,7 +102,7 @@ class StudyScreen(Screen[None], Guarded):
         rows.highlighted = study.number
         self.query_one("#page", Static).update(page)
         titled(scroller, title).scroll_home(animate=False)
-        self._focus_menu(False)
+        self._focus_menu(is_menu=False)
         self.refresh_bindings()
 
     async def _open(self, number: int) -> None:
@@ -115,8 +120,10 @@ class StudyScreen(Screen[None], Guarded):
     def _following(self) -> int | None:
         """The next lesson of the outline. After the last, one that was skipped."""
         study = self._study
-        rest = (n for n, x in enumerate(study.lessons) if n > study.number and not x.is_optional)
-        return next(rest, next(iter(study.unread), None))
+        for number in range(study.number + 1, len(study.lessons)):
+            if not study.lessons[number].is_optional:
+                return number
+        return study.unread[0] if study.unread else None
 
     def _focus_menu(self, is_menu: bool) -> None:
         self.set_class(is_menu, "on-menu")
@@ -141,13 +148,16 @@ class StudyScreen(Screen[None], Guarded):
     async def action_read_on(self) -> None:
         scroller = self.query_one(Scroller)
         if scroller.scroll_y < scroller.max_scroll_y:
-            scroller.scroll_relative(y=scroller.size.height - 2, animate=False)
+            scroller.scroll_relative(y=scroller.size.height - _OVERLAP_LINES, animate=False)
         else:
             await self.action_next()
 
     async def action_next(self) -> None:
         following = self._following()
-        await (self._finish(True) if following is None else self._open(following))
+        if following is None:
+            await self._finish(is_sure=True)
+        else:
+            await self._open(following)
 
     async def action_previous(self) -> None:
         await self._open(self._study.number - 1)
@@ -157,7 +167,7 @@ class StudyScreen(Screen[None], Guarded):
 
     def action_back(self) -> None:
         if self.query_one(Rows).has_focus:
-            self._focus_menu(False)
+            self._focus_menu(is_menu=False)
         else:
             self.dismiss()
 
@@ -179,19 +189,19 @@ class StudyScreen(Screen[None], Guarded):
             )
             self.app.push_screen(Picker(tr("Finish?"), answers, text=text), self._finish)
         else:
-            await self._finish(True)
+            await self._finish(is_sure=True)
 
     async def _finish(self, is_sure: bool | None) -> None:
         study = self._study
         if is_sure and (done := await self._workbench.attempt(partial(studying.finish, study))):
             self._finished = done
-            offers = (
-                tr("Press e to take the exam."),
-                tr("Press E for the family's comparison exam.") if done.comparison else "",
-                tr("Press D to write its documents.")
-                if study.kernel
-                else display.docgen_needs_setup(),
-            )
+            offers = [tr("Press e to take the exam.")]
+            if done.comparison:
+                offers.append(tr("Press E for the family's comparison exam."))
+            if study.kernel:
+                offers.append(tr("Press D to write its documents."))
+            else:
+                offers.append(display.docgen_needs_setup())
             offered = joined(*(plain(each, words.ACCENT) for each in offers), between="\n")
             summary = display.blocks(study.summary.blocks)
             self._show(
