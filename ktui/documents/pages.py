@@ -9,6 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from ktui.documents import markup
+from ktui.documents.attempts import Attempt
 from ktui.documents.citations import Citations
 from ktui.documents.counters import main_findings
 from ktui.documents.dossier import Dossier
@@ -112,6 +113,12 @@ def _sections(text: str) -> Iterator[tuple[str, str]]:
             yield name, body
 
 
+def _title_of(attempt: Attempt) -> markup.Markup:
+    if attempt.id:
+        return say("titled", id=ids.short(attempt.id), title=attempt.title)
+    return markup.text(attempt.title)
+
+
 def _first_sentence(text: str) -> str:
     return re.split(r"(?<=\w\w\.) |(?<=。)", text)[0]
 
@@ -135,6 +142,7 @@ def _layouts() -> Environment:
         fence=markup.fence,
         opening=markup.opening,
         joined=markup.joined,
+        title_of=_title_of,
         first_sentence=_first_sentence,
         figures=figures,
         clues=clues,
