@@ -101,6 +101,13 @@ def test_a_kernel_that_is_defined_in_its_launcher_is_that_launchers_own():
     assert "store(out" in taught(source, "stores")[1]
 
 
+def test_a_math_function_gets_its_own_name_and_a_math_library_keeps_its_alias():
+    renamed = softmax("import triton; from triton.language.math import exp as power")
+    assert "weights = exp(" in taught(renamed.replace("tl.exp", "power"))[1]
+    library = softmax("import triton, triton.language.extra.libdevice as device")
+    assert "weights = device.exp(" in taught(library.replace("tl.exp", "device.exp"))[1]
+
+
 def test_a_variable_hides_an_alias_of_its_name():
     source = softmax("import triton; from triton.language import cumsum as cols")
     assert taught(source) == taught(softmax())

@@ -101,13 +101,16 @@ class _Speller:
             return "tl" + (member[1] or "")
         if _IN_TRITON.fullmatch(path):
             return path
-        if is_bare and _IN_MATH_LIBRARY.fullmatch(path):
+        if is_bare and _IN_MATH_LIBRARY.fullmatch(path) and self._is_called(node):
             # Which library it is often depends on Triton's version, so only the name is sure.
             return self._module.name(node)
         is_unbound = is_bare and path == root.id and path not in self._module.constants
         if self._is_starred and in_kernel and is_unbound and path not in {*_BUILTINS, "triton"}:
             return f"tl.{path}"
         return ""
+
+    def _is_called(self, node: Reference) -> bool:
+        return isinstance(next(self._module.around(node)), ast.Call)
 
 
 def _bound_in(function: ast.FunctionDef | ast.Lambda) -> set[str]:
