@@ -129,6 +129,7 @@ def _layouts() -> Environment:
         loader=FunctionLoader(lambda name: template(f"documents/{name}")),
         undefined=StrictUndefined,
         finalize=markup.text,
+        optimized=False,  # It takes longer than the few uses of a layout could repay.
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,

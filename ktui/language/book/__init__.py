@@ -44,7 +44,11 @@ def fill(phrase: Phrase, values: Mapping[str, object], show: Show = str) -> str:
 def dialect(show: Show = str) -> Environment:
     """Jinja, set up for the way in which phrases are written."""
     return Environment(
-        variable_start_string="{", variable_end_string="}", undefined=_Absent, finalize=show
+        variable_start_string="{",
+        variable_end_string="}",
+        undefined=_Absent,
+        finalize=show,
+        optimized=False,  # It takes longer than the few uses of a phrase could repay.
     )
 
 
