@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from histories import History
 from projects import BRIEF, FAST, PATIENT, SLOW, SLOWER, SPEC, WRONG, kernel_source
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.errors import InputError, Refusal
 from ktui.loop.decide.decision import decide, void
@@ -86,6 +87,7 @@ def other_work(project):
     )
 
 
+@pytest.mark.runner_process
 def test_keep_cites_its_run_and_commits_only_this_kernels_files(project):
     before = leave_other_work(project)
     run = project.attempt(FAST, options=PATIENT)

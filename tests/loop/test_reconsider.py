@@ -3,6 +3,7 @@
 import pytest
 from driving import driving
 from projects import BRIEF, FAST, SLOWER, SPEC
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.loop.decide.decision import decide
 from ktui.loop.remember import notes

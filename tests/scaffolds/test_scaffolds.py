@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from driving import driving
+from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.cuda.toolkit import find_cutlass, find_nvcc
 from ktui.errors import InputError, Refusal
