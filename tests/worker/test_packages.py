@@ -229,14 +229,18 @@ OFFSET = int(os.environ.get("OFFSET") or open(__file__ + ".txt").read())
 """
     (site / "heavy.py").write_text(library)
     (site / "heavy.py.txt").write_text("1")
+    # This one can be imported only in the project's folder, so it is left for each run.
+    fussy = "open('spec.py').close()\nopen(__file__[:-3] + '-imports', 'a').write('x')\n"
+    (site / "fussy.py").write_text(fussy)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
         patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
         patch.setattr(libraries, "_WORTH_PRELOADING_S", 0.1)
-        kernel = "import heavy\n" + SLOW.replace("+ 1", "+ heavy.OFFSET")
+        kernel = "import fussy, heavy\n" + SLOW.replace("+ 1", "+ heavy.OFFSET")
         project.write("kernel.py", kernel)
         assert [project.check().status for _ in range(3)] == [Status.PASS] * 3
         assert imports.read_text() == "xx"
+        assert (site / "fussy-imports").read_text() == "xxx"
         project.write("heavy.py", "OFFSET = 3")
         assert project.check().candidate_is_wrong
         (project.root / "heavy.py").unlink()
