@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from textual.actions import ActionParseResult
 from textual.app import App, SystemCommand
-from textual.binding import Binding
 from textual.command import CommandPalette
 from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
@@ -19,7 +18,7 @@ from ktui.api.views import Step, View
 from ktui.demo.script import is_demo
 from ktui.display.words import plain
 from ktui.errors import InputError, KtuiError
-from ktui.language import tr, translatable
+from ktui.language import tr
 from ktui.model.text import printable
 
 from .home.screen import HomeScreen
@@ -27,7 +26,7 @@ from .terminal import ServerDriver, exit_with_terminal
 from .theme import BASIC, SOFT
 from .typeahead import InOrderApp
 from .widgets.dialogs import key_help
-from .widgets.keys import Guarded, live_keys, why_not
+from .widgets.keys import Guarded, live_keys, shortcut, why_not
 from .workbench import Workbench, in_daemon_thread
 
 if TYPE_CHECKING:
@@ -44,9 +43,7 @@ class KtuiApp(InOrderApp, Guarded):
 
     TITLE = "ktui"
     CSS_PATH = "app.tcss"
-    BINDINGS = [
-        Binding("ctrl+p,colon", "command_palette", translatable("command palette"), show=False)
-    ]
+    BINDINGS = [shortcut("ctrl+p,colon", "command_palette", "command palette", in_bar=False)]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
 

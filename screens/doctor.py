@@ -18,13 +18,13 @@ from ktui.doctor.editors import Aid, write_aids
 from ktui.doctor.examination import examine
 from ktui.doctor.installation import Installation, find_site
 from ktui.errors import KtuiError, Refusal
-from ktui.language import tr, translatable
+from ktui.language import tr
 from ktui.model.text import one_line
 
 from .forms.form import Form, Operation
 from .widgets.basics import Rows, Scroller, titled
 from .widgets.dialogs import Notice, Picker
-from .widgets.keys import HELP, Guarded, KeyBar
+from .widgets.keys import HELP, Guarded, KeyBar, shortcut
 from .workbench import Workbench, in_daemon_thread
 
 _SUBJECTS = list(Component)
@@ -45,15 +45,12 @@ class DoctorScreen(Screen[None], Guarded):
     """
     AUTO_FOCUS = "#checks"
     BINDINGS = [
-        Binding("r", "examine", translatable("check again")),
-        Binding(
-            "w",
-            "write",
-            translatable("editor settings"),
-            tooltip=translatable("write settings for an editor, or a compile script"),
+        shortcut("r", "examine", "check again"),
+        shortcut(
+            "w", "write", "editor settings", "write settings for an editor, or a compile script"
         ),
-        Binding("x", "explain", translatable("explain an error")),
-        Binding("escape,q", "dismiss", translatable("back")),
+        shortcut("x", "explain", "explain an error"),
+        shortcut("escape,q", "dismiss", "back"),
         HELP,
     ]
 

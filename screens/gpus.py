@@ -13,12 +13,12 @@ from textual.widgets import DataTable
 from ktui.api.devices import usable_gpus
 from ktui.display import gpus as display
 from ktui.errors import InputError
-from ktui.language import tr, translatable
+from ktui.language import tr
 from ktui.model.gpu import Gpu
 
 from .widgets.basics import titled
 from .widgets.dialogs import Dialog
-from .widgets.keys import KeyBar
+from .widgets.keys import KeyBar, shortcut
 
 _REFRESH_S = 2
 
@@ -27,10 +27,10 @@ class GpuPicker(Dialog[Gpu | None]):
     """A live table of the cards. It is dismissed with the chosen one."""
 
     BINDINGS = [
-        Binding("enter", "choose", translatable("use this card"), priority=True),
+        shortcut("enter", "choose", "use this card", priority=True),
         Binding("j", "move(1)"),
         Binding("k", "move(-1)"),
-        Binding("escape,q", "dismiss", translatable("cancel")),
+        shortcut("escape,q", "dismiss", "cancel"),
     ]
 
     def __init__(self, gpus: Sequence[Gpu]) -> None:

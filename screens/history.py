@@ -2,7 +2,6 @@
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import OptionList, Static
 
@@ -10,13 +9,13 @@ from ktui.api.views import KernelState, Milestone, milestones
 from ktui.display import words
 from ktui.display.run import brief
 from ktui.display.words import joined, plain
-from ktui.language import tr, translatable
+from ktui.language import tr
 from ktui.model import figures, ids
 from ktui.model.memory import Outcome
 from ktui.model.run import Run
 
 from .widgets.basics import Rows, titled
-from .widgets.keys import HELP, KeyBar
+from .widgets.keys import HELP, KeyBar, shortcut
 from .widgets.plot import Chart, Plot, Series
 
 _MARKERS = {
@@ -31,7 +30,7 @@ class HistoryScreen(Screen[None]):
 
     CSS_PATH = "run/run.tcss"
     AUTO_FOCUS = "Rows"
-    BINDINGS = [Binding("escape,q", "dismiss", translatable("back")), HELP]
+    BINDINGS = [shortcut("escape,q", "dismiss", "back"), HELP]
 
     def __init__(self, state: KernelState) -> None:
         super().__init__()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ktui.api.arguments import checked, one_or_more
 from ktui.dead_ends.matching.index import Match
-from ktui.dead_ends.recall import TEAM_TECHNIQUES, DeadEnds, RecallResult
+from ktui.dead_ends.recall import DeadEnds, RecallResult
 from ktui.loop.edits.patches import apply_patch, same_patch
 from ktui.loop.evidence.validity import citable, default_evidence
 from ktui.loop.measure.devices import device_if_known
@@ -17,7 +17,7 @@ from ktui.model.evidence import Evidence
 from ktui.model.job import Environment
 from ktui.model.memory import Direction, Proposal
 from ktui.project.config import Kernel, Project
-from ktui.techniques.catalogue import load_catalogue
+from ktui.techniques.catalogue import load_catalogue, project_catalogue
 from ktui.techniques.technique import Catalogue
 
 __all__ = [
@@ -81,7 +81,7 @@ def look_up(kernel: Kernel, ideas: Iterable[str]) -> list[tuple[str, RecallResul
 
 def catalogue_of(project: Project | None) -> Catalogue:
     """Load the techniques that ideas are matched by, with the team's own."""
-    return load_catalogue(project.root / TEAM_TECHNIQUES if project else None)
+    return project_catalogue(project.root) if project else load_catalogue()
 
 
 def _recalled(idea: str, found: RecallResult) -> Recalled:

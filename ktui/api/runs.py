@@ -9,9 +9,8 @@ from ktui.loop.measure import watching
 from ktui.loop.state import KernelState
 from ktui.model.run import LintFinding, Progress, Run
 from ktui.project.config import Kernel
-from ktui.runs.folder import RunFolder
+from ktui.runs.folder import RunFolder, cancel
 from ktui.runs.following import Follower
-from ktui.runs.start.process import cancel
 
 _OUTPUT_BYTES = 4000
 

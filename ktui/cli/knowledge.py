@@ -9,7 +9,7 @@ from ktui import api
 from ktui.api import Kernel, kernel_status, projects
 from ktui.api.hypotheses import RecallResult, catalogue_of, look_up
 from ktui.cli.context import json_option, kernel_argument
-from ktui.cli.output import console, print_json, report, with_gaps
+from ktui.cli.output import console, print_json, report
 from ktui.display import words
 from ktui.display.recall import dead_end
 from ktui.display.words import joined, plain
@@ -27,7 +27,7 @@ def recall(kernel: Kernel, texts: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         print_json({"results": api.recall(kernel, texts)})
     else:
-        console().print(with_gaps(_readable(*each) for each in look_up(kernel, texts)))
+        console().print(words.spaced(*(_readable(*each) for each in look_up(kernel, texts))))
 
 
 def _readable(text: str, found: RecallResult) -> RenderableType:

@@ -43,7 +43,7 @@ def lint(paths: tuple[str, ...], target: Target | None, large_tensors: bool, as_
 
 def _summary(functions: int, findings: int, silenced: int) -> Text:
     if not functions:
-        return plain(tr("Nothing to lint: there is no @triton.jit function."), words.UNSURE)
+        return plain(tr("Nothing to lint: there is no Triton function."), words.UNSURE)
     summary = tr(
         "Triton functions: {functions}. Findings: {findings}. Silenced: {silenced}.",
         functions=functions,

@@ -122,7 +122,7 @@ def main() -> None:
     except click.Abort:
         status = 130
     except Exception as error:
-        from ktui.storage.bug_log import log_bug
+        from ktui.storage.bug_log import log_bug  # Here, as `--help` needs none of storage.
 
         status = _fail(tr("Error"), log_bug(error), 2)
     gc.freeze()  # Python would otherwise collect several times on its way out.

@@ -1,12 +1,12 @@
 """Printing: for people, or as one JSON object."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import click
 import msgspec
-from rich.console import Console, Group, RenderableType
+from rich.console import Console, RenderableType
 
 from ktui.display.words import UNSURE, plain
 from ktui.language import tr
@@ -47,11 +47,3 @@ def report(as_json: bool, result: object, readable: RenderableType) -> None:
         console().print(plain(readable), soft_wrap=True)
     else:
         console().print(readable)
-
-
-def with_gaps(parts: Iterable[RenderableType]) -> Group:
-    """Put an empty line between each part and the next."""
-    spaced: list[RenderableType] = []
-    for part in parts:
-        spaced += [part, ""]
-    return Group(*spaced[:-1])

@@ -68,7 +68,7 @@ def _report(
         body = display.finding_body(finding, adviser.suggest(finding), roomy=False)
         parts.append(Group(display.finding_row(rank, finding), Padding.indent(body, 5)))
     parts += display.more(len(findings) - top) if findings else [display.no_findings()]
-    console().print(display.spaced(*parts))
+    console().print(words.spaced(*parts))
 
 
 def _fields(

@@ -12,7 +12,7 @@ from ktui.api.devices import ask_device
 from ktui.api.views import KernelState, Overview, alteration_warning, read_kernel
 from ktui.cli.context import complete_kernel, current_project, json_option
 from ktui.cli.following import follow
-from ktui.cli.output import console, print_json, report, with_gaps
+from ktui.cli.output import console, print_json, report
 from ktui.cli.run_options import problem_options
 from ktui.cli.terminal import has_terminal, open_app
 from ktui.demo.play import play
@@ -103,7 +103,7 @@ def _print_status(kernels: list[Kernel], as_json: bool) -> None:
     if as_json:
         print_json({"kernels": [api.status(kernel) for kernel in kernels]})
     else:
-        console().print(with_gaps(_readable(*read_kernel(kernel)) for kernel in kernels))
+        console().print(words.spaced(*(_readable(*read_kernel(kernel)) for kernel in kernels)))
 
 
 def _readable(state: KernelState, view: Overview) -> RenderableType:

@@ -95,7 +95,7 @@ def _print(opened: Study, kernel: str, as_json: bool) -> None:
         "approach": progress.approach,
         "number": opened.number,
         "title": str(lesson.title),
-        "markdown": str(as_markdown(lesson.blocks)),
+        "markdown": str(as_markdown(lesson.passages)),
         "outline": [str(each.title) for each in opened.lessons],
         "unread": opened.unread,
     }
@@ -103,7 +103,7 @@ def _print(opened: Study, kernel: str, as_json: bool) -> None:
     shown = Group(
         plain(display.title(opened.number, lesson), "bold"),
         plain(f"{display.choices(opened)}\n", words.QUIET),
-        display.blocks(lesson.blocks),
+        display.passages(lesson.passages),
         plain(tr("Go on with `{command}`.", command=command), words.QUIET),
     )
     report(as_json, result, shown)
@@ -114,6 +114,6 @@ def _finish(opened: Study, as_json: bool) -> None:
     offer = display.docgen_needs_setup()
     if kernel:
         offer = tr("To write its documents, run `ktui docgen {name}`.", name=kernel.name)
-    summary = opened.summary.blocks
-    shown = Group(display.blocks(summary), display.written(opened, done), plain(offer))
+    summary = opened.summary.passages
+    shown = Group(display.passages(summary), display.written(opened, done), plain(offer))
     report(as_json, {**_as_json(done), "summary": str(as_markdown(summary))}, shown)

@@ -10,7 +10,6 @@ from ktui.language import tr
 from ktui.memory.store import read_memory
 from ktui.model.memory import Memory
 from ktui.project.config import Kernel, load_project
-from ktui.techniques.catalogue import TEAM_TECHNIQUES as TEAM_TECHNIQUES
 from ktui.techniques.catalogue import project_catalogue
 
 _HINTS_SHOWN = 3

@@ -31,12 +31,12 @@ def _excerpt(excerpt: Excerpt) -> RenderableType:
     return grid
 
 
-def blocks(passages: Iterable[Passage]) -> RenderableType:
+def passages(shown: Iterable[Passage]) -> RenderableType:
     """A lesson's or a question's passages, each with a blank line after it."""
     parts: list[RenderableType] = []
-    for passage in passages:
-        shown = _excerpt(passage) if isinstance(passage, Excerpt) else prose(passage.markdown)
-        parts += [shown, ""]
+    for passage in shown:
+        part = _excerpt(passage) if isinstance(passage, Excerpt) else prose(passage.markdown)
+        parts += [part, ""]
     return Group(*parts)
 
 

@@ -7,8 +7,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ktui.display import words
-from ktui.display.words import joined, plain
-from ktui.display.words import spaced as spaced
+from ktui.display.words import joined, plain, spaced
 from ktui.language import tr
 from ktui.model import figures, ids
 from ktui.model.evidence import ProfiledCall, ProfileRecord

@@ -120,7 +120,7 @@ def _defined(node: ast.stmt) -> list[str]:
     return []
 
 
-def read_operation(file: str, source: Mapping[str, bytes], blank_spec: bytes) -> Computation:
+def read_computation(file: str, source: Mapping[str, bytes], blank_spec: bytes) -> Computation:
     """Read what the spec in `file` computes. `source` has it and the files that it imports.
 
     `blank_spec` is ktui's own template, whose docstrings say nothing of this kernel.

@@ -15,7 +15,8 @@ from ktui.documents.results import Results
 from ktui.errors import InputError
 from ktui.loop.edits.patches import patch_text
 from ktui.loop.history import kept_diff
-from ktui.loop.state import KernelState, keep_trailer
+from ktui.loop.state import KernelState
+from ktui.loop.versions import keep_trailer
 from ktui.model.evidence import Evidence, ProfileRecord
 from ktui.model.memory import Bottleneck, Decision, Memory
 from ktui.project.config import Kernel

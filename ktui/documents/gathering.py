@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ktui.documents.attempts import Recogniser, read_attempts
-from ktui.documents.computation import read_operation
+from ktui.documents.computation import read_computation
 from ktui.documents.dossier import Dossier, anatomy_of
 from ktui.documents.results import read_results
 from ktui.errors import InputError
@@ -31,7 +31,7 @@ def gather(state: KernelState, catalogue: Catalogue, recognise: Recogniser) -> D
         accepted=accepted,
         source_hash=source_hash,
         spec_hash=spec_hash,
-        computation=read_operation(state.kernel.spec, as_it_runs(state.spec), blank_spec),
+        computation=read_computation(state.kernel.spec, as_it_runs(state.spec), blank_spec),
         anatomy=anatomy_of(accepted, catalogue),
         attempts=attempts,
         results=tuple(read_results(runs, attempts, source_hash, spec_hash)),

@@ -66,9 +66,11 @@ def plan(kernel: Kernel, language: Language | None = None) -> Plan:
     for update in listed:
         inside(kernel.root, str(update.path.relative_to(kernel.root)))
     if own.anatomy is None:
-        warnings.append(
-            tr("{file} could not be parsed, so there is no skeleton.", file=kernel.file)
+        warning = tr(
+            "{file} could not be parsed as Triton, CUDA or PyTorch, so there is no skeleton.",
+            file=kernel.file,
         )
+        warnings.append(warning)
     return Plan(kernel, usual, listed, tuple(warnings), open_questions(own))
 
 

@@ -30,8 +30,3 @@ def sentences(parts: Iterable[object]) -> Markup:
 @cache
 def _chapter() -> dict[str, Phrase]:
     return book.read_chapter("documents", dict[str, Phrase])
-
-
-def phrases() -> dict[str, dict[str, str]]:
-    """Read the phrases as they are written, by key and then by language."""
-    return book.read_chapter("documents", dict[str, dict[str, str]])

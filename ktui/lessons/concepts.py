@@ -49,13 +49,13 @@ def explained(lessons: Iterable[Lesson], background: Background) -> Iterator[Les
 
     for lesson in lessons:
         passages: list[Passage] = []
-        for passage in lesson.blocks:
+        for passage in lesson.passages:
             passages.append(passage)
             if isinstance(passage, Prose) and not passage.is_index:
                 quoted = [f"> {note}" for note in notes(passage.markdown)]
                 if quoted:
                     passages.append(Prose("\n>\n".join(quoted)))
-        yield replace(lesson, blocks=tuple(passages))
+        yield replace(lesson, passages=tuple(passages))
 
 
 def _mentioned(concepts: dict[str, _Concept], markdown: str) -> list[str]:

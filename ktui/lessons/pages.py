@@ -19,7 +19,7 @@ _STAMP = re.compile(r"<!-- ktui study format=(\d+) sha256=(\w+) -->")
 
 
 @dataclass(frozen=True)
-class Shelf:
+class StudyPaths:
     """Where the study files of one kernel, or of one family, lie."""
 
     root: Path
@@ -62,8 +62,8 @@ def lessons_page(context: LessonContext, lessons: Sequence[Lesson], summary: Les
     for number, lesson in enumerate(lessons):
         # As text, since `say` would take lesson 0 for a missing value.
         title = say("page.lesson", number=text(number), title=text(lesson.title))
-        parts += [f"## {title}", as_markdown(lesson.blocks)]
-    parts += [f"## {summary.title}", as_markdown(summary.blocks)]
+        parts += [f"## {title}", as_markdown(lesson.passages)]
+    parts += [f"## {summary.title}", as_markdown(summary.passages)]
     return _page(parts)
 
 
@@ -72,19 +72,19 @@ def choice(question: Question, index: int) -> str:
     return f"**{LETTERS[index]}.** {question.choices[index]}"
 
 
-def exam_pages(shelf: Shelf, title: str, questions: Sequence[Question]) -> dict[Path, str]:
+def exam_pages(paths: StudyPaths, title: str, questions: Sequence[Question]) -> dict[Path, str]:
     """Write an exam and its answers, as two pages by their paths."""
     exam = [
         f"# {say('page.exam', name=text(title))}",
-        say("page.rules", answers=link(shelf.exam, shelf.answers.name, shelf.answers)),
+        say("page.rules", answers=link(paths.exam, paths.answers.name, paths.answers)),
         as_markdown(_numbered(questions, answered=False)),
     ]
     answers = [
         f"# {say('page.answers', name=text(title))}",
-        say("page.to-exam", exam=link(shelf.answers, shelf.exam.name, shelf.exam)),
+        say("page.to-exam", exam=link(paths.answers, paths.exam.name, paths.exam)),
         as_markdown(_numbered(questions, answered=True)),
     ]
-    return {shelf.exam: _page(exam), shelf.answers: _page(answers)}
+    return {paths.exam: _page(exam), paths.answers: _page(answers)}
 
 
 def _numbered(questions: Sequence[Question], *, answered: bool) -> Iterator[Passage]:

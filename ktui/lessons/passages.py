@@ -97,7 +97,7 @@ class Lesson:
 
     id: str
     title: str
-    blocks: tuple[Passage, ...]
+    passages: tuple[Passage, ...]
     is_optional: bool = False
     """In the menu, but not on the way to the end."""
 

@@ -3,18 +3,17 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
-from ktui.dead_ends.matching.index import Recall
-from ktui.dead_ends.recall import TEAM_TECHNIQUES
+from ktui.documents.attempts import recogniser
 from ktui.documents.gathering import gather
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.lessons import course, pages
 from ktui.lessons.exam import Question, set_exam
 from ktui.lessons.family import set_comparison
-from ktui.lessons.pages import Shelf
+from ktui.lessons.pages import StudyPaths
 from ktui.lessons.passages import Lesson
 from ktui.lessons.study_progress import Approach, Background, StudyProgress
 from ktui.lessons.subject import LessonContext, Subject
@@ -27,36 +26,39 @@ from ktui.source.anatomy.analysis import read_anatomy
 from ktui.source.anatomy.call_graph import plain_text
 from ktui.storage import files
 from ktui.storage.encoding import encoding_of
-from ktui.techniques.catalogue import load_catalogue
+from ktui.techniques.catalogue import project_catalogue
 from ktui.techniques.technique import Catalogue
 
 
 @dataclass(frozen=True)
 class Study:
-    """`kernel` is None for a function that is in no ktui.toml."""
+    """One reader's course on one kernel. `kernel` is None for a function in no ktui.toml."""
 
     subject: Subject
     kernel: Kernel | None
     progress: StudyProgress
 
     @property
-    def shelf(self) -> Shelf:
-        return Shelf(self.subject.root, self.subject.name)
+    def paths(self) -> StudyPaths:
+        """Where its progress and its pages lie."""
+        return StudyPaths(self.subject.root, self.subject.name)
 
     @property
     def context(self) -> LessonContext:
+        """What the lessons are made from: the subject and the reader's choices."""
         progress = self.progress
         return LessonContext(
-            self.subject, progress.background, progress.approach, self.shelf.lessons
+            self.subject, progress.background, progress.approach, self.paths.lessons
         )
 
     @cached_property
     def lessons(self) -> tuple[Lesson, ...]:
+        """The whole course, lesson 0 first."""
         return course.compose(self.context, self.progress.seen)
 
     @property
     def number(self) -> int:
-        """Of the lesson that is open. One that the source no longer has gives way to lesson 0."""
+        """The open lesson's number. One that the source no longer has gives way to lesson 0."""
         ids = [each.id for each in self.lessons]
         return ids.index(self.progress.current) if self.progress.current in ids else 0
 
@@ -64,20 +66,28 @@ class Study:
     def unread(self) -> list[int]:
         """The lessons that are left, from the open one onwards and then from the start."""
         seen = self.progress.seen
-        left = [n for n, x in enumerate(self.lessons) if x.id not in seen and not x.is_optional]
+        left = [
+            number
+            for number, lesson in enumerate(self.lessons)
+            if lesson.id not in seen and not lesson.is_optional
+        ]
         return sorted(left, key=lambda number: number < self.number)
 
     @cached_property
     def summary(self) -> Lesson:
+        """The closing table of optimisations."""
         return course.summary(self.context)
 
     @cached_property
     def exam(self) -> tuple[Question, ...]:
+        """The exam's questions, which are the same for every reader."""
         return set_exam(_exam_context(self.subject))
 
 
 @dataclass(frozen=True)
 class Written:
+    """What exporting or finishing a course has written."""
+
     files: tuple[Path, ...]
     notices: tuple[str, ...]
     comparison: tuple[Question, ...]
@@ -87,16 +97,17 @@ class Written:
 
 def _exam_context(subject: Subject) -> LessonContext:
     """One exam serves every reader."""
-    page = Shelf(subject.root, subject.name).exam
+    page = StudyPaths(subject.root, subject.name).exam
     return LessonContext(subject, Background.EXPERT, Approach.TECHNIQUE, page)
 
 
 def open_kernel(kernel: Kernel) -> Study:
+    """Open a project's kernel with its history, where the reader left off."""
     return _resumed(_with_history(kernel), kernel)
 
 
 def open_function(folder: Path, entry: str) -> Study:
-    """A `FILE:FUNCTION`, which needs no spec, no ktui.toml and no repository."""
+    """Open a `FILE:FUNCTION`, which needs no spec, no ktui.toml and no repository."""
     file, function = config.split_entry(entry)
     root = config.repository_root(folder) or folder.resolve()
     file = config.inside(root, os.path.relpath(folder.resolve() / file, root))
@@ -109,7 +120,7 @@ def open_function(folder: Path, entry: str) -> Study:
     is_plain = stem == function and all(each.name != function for each in kernels)
     name = function if is_plain else f"{stem}-{function}"
     snapshot = Snapshot.take(root, file, function)
-    return _resumed(_subject(name, snapshot, load_catalogue(root / TEAM_TECHNIQUES)), None)
+    return _resumed(_subject(name, snapshot, project_catalogue(root)), None)
 
 
 def _subject(name: str, snapshot: Snapshot, catalogue: Catalogue) -> Subject:
@@ -122,18 +133,19 @@ def _subject(name: str, snapshot: Snapshot, catalogue: Catalogue) -> Subject:
 
 
 def _with_history(kernel: Kernel) -> Subject:
-    state, catalogue = KernelState.of(kernel), load_catalogue(kernel.root / TEAM_TECHNIQUES)
+    state, catalogue = KernelState.of(kernel), project_catalogue(kernel.root)
     subject = _subject(kernel.name, state.candidate, catalogue)
-    recall = cache(lambda: Recall(catalogue, ()))
-    history = gather(state, catalogue, lambda idea: recall().lookup(idea).techniques)
+    history = gather(state, catalogue, recogniser(catalogue))
     patches = {
-        x.id: kept_diff(state, x.decision, x.run) for x in history.steps if x.decision and x.run
+        step.id: kept_diff(state, step.decision, step.run)
+        for step in history.steps
+        if step.decision and step.run
     }
     return replace(subject, history=history, patches=patches)
 
 
 def _resumed(subject: Subject, kernel: Kernel | None) -> Study:
-    path = _checked(subject.root, Shelf(subject.root, subject.name).progress)
+    path = _checked(subject.root, StudyPaths(subject.root, subject.name).progress)
     return Study(
         subject, kernel, files.read_json(path, StudyProgress) if path.exists() else StudyProgress()
     )
@@ -146,7 +158,7 @@ def _checked(root: Path, path: Path) -> Path:
 
 
 def choose(study: Study, background: Background | None, approach: Approach | None) -> Study:
-    """What has been read stays read."""
+    """Change the background or the approach. What has been read stays read."""
     progress = study.progress
     background, approach = background or progress.background, approach or progress.approach
     return replace(study, progress=replace(progress, background=background, approach=approach))
@@ -160,7 +172,7 @@ def turn_to(study: Study, number: int) -> Study:
             tr("There are lessons 0 to {last}, but no {number}.", last=last, number=number)
         )
     progress = study.progress.at(study.lessons[number].id)
-    files.write_json(_checked(study.subject.root, study.shelf.progress), progress)
+    files.write_json(_checked(study.subject.root, study.paths.progress), progress)
     return replace(study, progress=progress)
 
 
@@ -168,36 +180,41 @@ def export(study: Study) -> Written:
     """Write all the lessons, the exam and its answers. Progress stays as it is."""
     fresh = replace(study, progress=replace(study.progress, seen=()))
     page = pages.lessons_page(fresh.context, fresh.lessons, fresh.summary)
-    return _write(study, {study.shelf.lessons: page})
+    return _write(study, {study.paths.lessons: page})
 
 
 def finish(study: Study) -> Written:
     """Write the exam and its answers, then remove the progress. Nobody else's file is touched."""
     written = _write(study, {})
-    shelf = study.shelf
-    with files.naming(shelf.progress):
-        shelf.progress.unlink(missing_ok=True)
+    paths = study.paths
+    with files.naming(paths.progress):
+        paths.progress.unlink(missing_ok=True)
     with suppress(OSError):  # Not empty.
-        shelf.folder.rmdir()
-        shelf.folder.parent.rmdir()
+        paths.folder.rmdir()
+        paths.folder.parent.rmdir()
     return written
 
 
 def _write(study: Study, texts: dict[Path, str]) -> Written:
     root, kernel = study.subject.root, study.kernel
-    texts |= pages.exam_pages(study.shelf, study.subject.name, study.exam)
-    family = kernel and kernel.family
-    members = [x for x in config.load_project(root).kernels if x.family == family] if family else []
-    left = [x.name for x in members if x.name != study.subject.name and not _is_studied(x)]
+    texts |= pages.exam_pages(study.paths, study.subject.name, study.exam)
     comparison: tuple[Question, ...] = ()
-    if family and members[1:] and not left:
-        comparison = set_comparison([_exam_context(_with_history(each)) for each in members])
-        texts |= pages.exam_pages(Shelf(root, f"{family}_family"), family, comparison)
+    left: list[str] = []
+    if kernel and kernel.family:
+        members = [
+            each for each in config.load_project(root).kernels if each.family == kernel.family
+        ]
+        sisters = [each for each in members if each.name != kernel.name]
+        left = [sister.name for sister in sisters if not _is_studied(sister)]
+        if sisters and not left:
+            comparison = set_comparison([_exam_context(_with_history(each)) for each in members])
+            family_paths = StudyPaths(root, f"{kernel.family}_family")
+            texts |= pages.exam_pages(family_paths, kernel.family, comparison)
     paths = [_checked(root, path) for path in texts]
     notices = [pages.write_page(path, texts[path]) for path in paths]
     return Written(tuple(paths), tuple(filter(None, notices)), comparison, tuple(left))
 
 
 def _is_studied(kernel: Kernel) -> bool:
-    shelf = Shelf(kernel.root, kernel.name)
-    return shelf.exam.exists() and not shelf.progress.exists()
+    paths = StudyPaths(kernel.root, kernel.name)
+    return paths.exam.exists() and not paths.progress.exists()

@@ -5,7 +5,6 @@ as `Markup`. A phrase that lacks one of its values is left out, as ktui has not 
 """
 
 from functools import cache
-from typing import Any
 
 from ktui.documents.markup import Markup, code, joined, text
 from ktui.language import book
@@ -43,11 +42,6 @@ def size(size_bytes: int | None) -> Markup:
     if size_bytes < _KIB:
         return text(f"{size_bytes} B")
     return text(f"{size_bytes / _KIB:.4g} KiB")
-
-
-def read_table(name: str) -> dict[str, Any]:
-    """Read one of the lessons' chapters as it is written."""
-    return book.read_chapter(f"lessons/{name}", dict[str, Any])
 
 
 @cache

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ktui.loop.lineage import MeasuredDecision
-from ktui.loop.state import KernelState, keep_trailer
+from ktui.loop.state import KernelState
+from ktui.loop.versions import keep_trailer
 from ktui.model import figures
 from ktui.model.memory import Decision, Outcome
 from ktui.model.run import Run

@@ -1,6 +1,6 @@
 """A kernel's measured decisions in order, and where one does not build on the one before.
 
-The History screen, `ktui history` and the documents all show this one lineage.
+The History screen, `ktui table history` and the documents all show this one lineage.
 """
 
 from collections.abc import Mapping

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.loop.lineage import MeasuredDecision, read_lineage
-from ktui.loop.versions import keep_trailer, kept_commit, snapshot_at
+from ktui.loop.versions import kept_commit, snapshot_at
 from ktui.memory.store import read_latest, read_memory
 from ktui.model import ids
 from ktui.model.evidence import Evidence, ProfileRecord
@@ -22,8 +22,6 @@ from ktui.runs.folder import RunFolder
 from ktui.runs.start.spec_formats import is_program, take_spec
 from ktui.runs.start.staging import Snapshot
 from ktui.source.fingerprints import fingerprint
-
-__all__ = ["KernelState", "keep_trailer"]
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from ktui.model.run import Version
 from ktui.project.cuda_settings import native_paths
 from ktui.project.imports import imports_of
 from ktui.project.repository import Repository
+from ktui.source.python_module import InvalidPython, parse_module
 from ktui.storage import files
 
 _NEIGHBOUR_LIMIT_BYTES = 1 << 20
@@ -262,10 +263,9 @@ def top_level_names(module: ast.Module) -> set[str]:
 def require_names(path: Path, wanted: Set[str]) -> None:
     """Refuse a Python file that does not parse, or lacks one of these names."""
     try:
-        names = top_level_names(ast.parse(files.read_bytes(path)))
-    except (SyntaxError, ValueError) as error:
-        line = getattr(error, "lineno", None) or 1
-        raise InputError(f"{path}:{line}: {getattr(error, 'msg', error)}") from error
+        names = top_level_names(parse_module(files.read_bytes(path)))
+    except InvalidPython as error:
+        raise InputError(f"{path}:{error.line}: {error.cause}") from error
     missing = sorted(wanted - names)
     if missing and "*" not in names:
         raise InputError(tr("{path} does not define {names}.", path=path, names=", ".join(missing)))

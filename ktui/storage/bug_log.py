@@ -2,8 +2,8 @@
 
 import shlex
 import sys
-import traceback
 from datetime import datetime
+from pathlib import Path
 
 from ktui import __version__
 from ktui.errors import bug_message
@@ -11,15 +11,22 @@ from ktui.model.text import one_line
 from ktui.storage.files import state_folder
 
 
+def bug_log_path() -> Path:
+    """Where the user's log of bugs is."""
+    return state_folder() / "bugs.log"
+
+
 def log_bug(error: BaseException) -> str:
     """Append the error's traceback to the user's log, and return the message that says where.
 
     Where the log cannot be written, the traceback itself is returned, so that it is not lost.
     """
+    import traceback  # Here, as every run imports this module and few meet a bug.
+
     moment = datetime.now().astimezone().isoformat(timespec="seconds")
     heading = f"{moment} ktui {__version__}: {shlex.join(sys.argv[1:])}"
     trace = "".join(traceback.format_exception(error))
-    path = state_folder() / "bugs.log"
+    path = bug_log_path()
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with path.open("a", encoding="utf-8", errors="backslashreplace") as log:

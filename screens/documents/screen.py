@@ -4,7 +4,6 @@ from functools import partial
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Container
 from textual.screen import Screen
 from textual.widgets import OptionList, Static
@@ -15,11 +14,11 @@ from ktui.display.words import joined, plain
 from ktui.documents import publishing, questions
 from ktui.documents.file_updates import FileUpdate
 from ktui.documents.publishing import Plan
-from ktui.language import Language, tr, translatable
+from ktui.language import Language, tr
 
 from ..forms.notes import LinesForm
 from ..widgets.basics import Rows, Scroller, titled
-from ..widgets.keys import HELP, Guarded, KeyBar
+from ..widgets.keys import HELP, Guarded, KeyBar, shortcut
 from ..workbench import Workbench
 
 
@@ -29,32 +28,13 @@ class DocumentsScreen(Screen[None], Guarded):
     CSS_PATH = "documents.tcss"
     AUTO_FOCUS = "Rows"
     BINDINGS = [
-        Binding("w", "write", translatable("write"), tooltip=translatable("write the documents")),
-        Binding(
-            "d",
-            "diff",
-            translatable("diff"),
-            tooltip=translatable("show the pending diff, or the document"),
-        ),
-        Binding(
-            "l",
-            "language",
-            translatable("language"),
-            tooltip=translatable("write in the other language"),
-        ),
-        Binding(
-            "a",
-            "ask",
-            translatable("answer"),
-            tooltip=translatable("fill in what ktui could not find"),
-        ),
-        Binding(
-            "o", "edit", translatable("edit"), tooltip=translatable("open the document in $EDITOR")
-        ),
-        Binding(
-            "tab", "app.focus_next", translatable("go to the next box, to scroll it"), show=False
-        ),
-        Binding("escape,q", "dismiss", translatable("back")),
+        shortcut("w", "write", "write", "write the documents"),
+        shortcut("d", "diff", "diff", "show the pending diff, or the document"),
+        shortcut("l", "language", "language", "write in the other language"),
+        shortcut("a", "ask", "answer", "fill in what ktui could not find"),
+        shortcut("o", "edit", "edit", "open the document in $EDITOR"),
+        shortcut("tab", "app.focus_next", "go to the next box, to scroll it", in_bar=False),
+        shortcut("escape,q", "dismiss", "back"),
         HELP,
     ]
 

@@ -16,7 +16,7 @@ from ktui.display import ascend, words
 from ktui.display.tables import TableView
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
-from ktui.language import tr, translatable
+from ktui.language import tr
 from ktui.profiles.ascend.report import AscendReport
 from ktui.profiles.ascend.roofline import check
 from ktui.profiles.ascend.settings import (
@@ -25,7 +25,7 @@ from ktui.profiles.ascend.settings import (
 
 from ..widgets.basics import Scroller
 from ..widgets.dialogs import Notice
-from ..widgets.keys import HELP, Guarded, KeyBar
+from ..widgets.keys import HELP, Guarded, KeyBar, shortcut
 from ..widgets.table import SortedTable
 from .ascend_forms import ExportForm, PeaksForm
 
@@ -40,12 +40,12 @@ class AscendScreen(Screen[None], Guarded):
     CSS_PATH = "ascend.tcss"
     AUTO_FOCUS = "SortedTable"
     BINDINGS = [
-        Binding("1,f1", "view(0)", translatable("choose a table"), show=False, key_display="1-5"),
+        shortcut("1,f1", "view(0)", "choose a table", in_bar=False, shown_as="1-5"),
         *(Binding(f"{index + 1},f{index + 1}", f"view({index})") for index in range(1, 5)),
-        Binding("p", "ask", translatable("file and peaks")),
-        Binding("w", "write", translatable("write CSV")),
-        Binding("n", "notes", translatable("notes")),
-        Binding("escape,q", "dismiss", translatable("back")),
+        shortcut("p", "ask", "file and peaks"),
+        shortcut("w", "write", "write CSV"),
+        shortcut("n", "notes", "notes"),
+        shortcut("escape,q", "dismiss", "back"),
         HELP,
     ]
 

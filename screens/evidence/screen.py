@@ -18,7 +18,7 @@ from ktui.display import profile as display
 from ktui.display import words
 from ktui.display.run import profile_brief
 from ktui.display.words import joined, plain
-from ktui.language import tr, translatable
+from ktui.language import tr
 from ktui.model import ids
 from ktui.model.evidence import ProfileRecord
 from ktui.model.profile import Format
@@ -28,7 +28,7 @@ from ktui.profiles.suggestions import Adviser
 
 from ..widgets.basics import Rows, Scroller, titled
 from ..widgets.dialogs import Notice, Picker
-from ..widgets.keys import HELP, Guarded, KeyBar, why_not
+from ..widgets.keys import HELP, Guarded, KeyBar, shortcut, why_not
 from ..workbench import Workbench
 from .adding import AddProfileForm
 from .kernels import KernelTable
@@ -48,45 +48,16 @@ class EvidenceScreen(Screen[None], Guarded):
     CSS_PATH = "evidence.tcss"
     AUTO_FOCUS = "#findings"
     BINDINGS = [
-        Binding(
-            "m",
-            "bottleneck",
-            translatable("bottleneck"),
-            tooltip=translatable("make this finding a bottleneck (also Enter)"),
-        ),
-        Binding(
-            "h",
-            "propose",
-            translatable("hypothesis"),
-            tooltip=translatable("propose one for this finding"),
-        ),
-        Binding(
-            "P", "app.collect", translatable("collect"), tooltip=translatable("collect a profile")
-        ),
-        Binding("a", "add", translatable("add"), tooltip=translatable("add a profiler's file")),
-        Binding(
-            "c",
-            "compare",
-            translatable("compare"),
-            tooltip=translatable("compare with another profile"),
-        ),
-        Binding(
-            "r",
-            "roofline",
-            translatable("roofline"),
-            tooltip=translatable("enlarge the roofline, or put it back"),
-        ),
-        Binding(
-            "U",
-            "app.collect(True)",
-            translatable("collect a profile, with ncu under sudo"),
-            show=False,
-        ),
-        Binding(
-            "A", "ascend", translatable("check an Ascend profile against its roofline"), show=False
-        ),
-        Binding("tab", "app.focus_next", translatable("next box"), show=False),
-        Binding("escape,q", "dismiss", translatable("back")),
+        shortcut("m", "bottleneck", "bottleneck", "make this finding a bottleneck (also Enter)"),
+        shortcut("h", "propose", "hypothesis", "propose one for this finding"),
+        shortcut("P", "app.collect", "collect", "collect a profile"),
+        shortcut("a", "add", "add", "add a profiler's file"),
+        shortcut("c", "compare", "compare", "compare with another profile"),
+        shortcut("r", "roofline", "roofline", "enlarge the roofline, or put it back"),
+        shortcut("U", "app.collect(True)", "collect a profile, with ncu under sudo", in_bar=False),
+        shortcut("A", "ascend", "check an Ascend profile against its roofline", in_bar=False),
+        shortcut("tab", "app.focus_next", "next box", in_bar=False),
+        shortcut("escape,q", "dismiss", "back"),
         HELP,
     ]
 
@@ -209,7 +180,7 @@ class EvidenceScreen(Screen[None], Guarded):
             body = display.finding_body(finding, self._adviser.suggest(finding), roomy)
             return finding.headline, body, finding.kernel
         nothing = None if self._findings else display.no_findings()
-        return tr("Profile"), display.spaced(nothing, display.about(record.profile, record)), None
+        return tr("Profile"), words.spaced(nothing, display.about(record.profile, record)), None
 
     def why_not(self, action: str) -> str | None:
         if action == "bottleneck" and self.finding is None:

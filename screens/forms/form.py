@@ -19,7 +19,7 @@ from ktui.display import words
 from ktui.display.run import brief, profile_brief
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
-from ktui.language import tr, translatable
+from ktui.language import tr
 from ktui.model import figures, ids
 from ktui.model.evidence import Evidence
 from ktui.model.run import Run
@@ -27,7 +27,7 @@ from ktui.model.run import Run
 from ..widgets.basics import titled
 from ..widgets.choice import Choice
 from ..widgets.dialogs import Dialog
-from ..widgets.keys import KeyBar
+from ..widgets.keys import KeyBar, shortcut
 from .drafts import Draft, Drafts, FormValues
 from .values import fill, values_in
 
@@ -66,7 +66,7 @@ class RunPicker(TickList):
     """Evidence, picked from recorded runs and profiles."""
 
     BINDINGS = [
-        Binding("space", "select", translatable("pick")),
+        shortcut("space", "select", "pick"),
         Binding("j", "cursor_down"),
         Binding("k", "cursor_up"),
     ]
@@ -85,9 +85,9 @@ class Form(Dialog[str | None]):
     """A dialog that runs one operation. It is dismissed with the result, or None if cancelled."""
 
     BINDINGS = [
-        Binding("ctrl+s", "submit", translatable("save"), priority=True),
-        Binding("tab", "app.focus_next", translatable("next field")),
-        Binding("escape", "dismiss", translatable("cancel")),
+        shortcut("ctrl+s", "submit", "save", priority=True),
+        shortcut("tab", "app.focus_next", "next field"),
+        shortcut("escape", "dismiss", "cancel"),
     ]
     AUTO_FOCUS = "Input, TextArea"
     SIZE = ""

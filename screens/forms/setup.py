@@ -11,10 +11,11 @@ from textual.widgets import Input, Static
 from ktui.api.setup import set_up
 from ktui.display import words
 from ktui.display.words import plain
-from ktui.language import Language, current_language, tr, translatable
+from ktui.language import Language, current_language, tr
 from ktui.source.lint.violations import Target
 
 from ..widgets.choice import Choice
+from ..widgets.keys import shortcut
 from .form import Form, Operation, field, line_input, step
 from .scaffold import ScaffoldForm
 
@@ -23,7 +24,7 @@ class _Suggested(Input):
     """A line to type in, which the arrows also fill from what was found."""
 
     BINDINGS = [
-        Binding("down", "suggest(1)", translatable("others found"), key_display="↑ ↓"),
+        shortcut("down", "suggest(1)", "others found", shown_as="↑ ↓"),
         Binding("up", "suggest(-1)"),
     ]
 
@@ -42,7 +43,7 @@ class SetupForm(Form):
     """Sets up a kernel that the repository already has."""
 
     SIZE = "medium"
-    BINDINGS = [Binding("ctrl+n", "scaffold", translatable("scaffolds"), priority=True)]
+    BINDINGS = [shortcut("ctrl+n", "scaffold", "scaffolds", priority=True)]
 
     def __init__(
         self, root: Path, entries: Sequence[str], specs: Sequence[str], target: Target

@@ -4,22 +4,22 @@ from collections.abc import Mapping, Sequence
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.widget import Widget
 from textual.widgets import Input, SelectionList
 
 from ktui.display import words
 from ktui.display.words import joined, plain
-from ktui.language import tr, translatable
+from ktui.language import tr
 
 from ..widgets.choice import Choice
+from ..widgets.keys import shortcut
 from .form import Form, Operation, TickList, field, line_input
 
 
 class TechniqueLine(Widget, can_focus=True):
     """Shows an idea's techniques. `corrected` is None until the user has chosen their own."""
 
-    BINDINGS = [Binding("enter,space", "correct", translatable("correct them"))]
+    BINDINGS = [shortcut("enter,space", "correct", "correct them")]
 
     class Corrected(Choice.Changed):
         pass

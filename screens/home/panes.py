@@ -6,12 +6,11 @@ A form is imported when its key is pressed, as the first frame should not wait f
 from functools import partial
 from typing import Any
 
-from textual.binding import Binding
-
 from ktui.api import decisions, notes
 from ktui.language import tr, translatable
 from ktui.model.memory import Bottleneck, Decision, Direction, Entry, Section
 
+from ..widgets.keys import shortcut
 from .pane import Pane
 
 
@@ -21,9 +20,7 @@ class StatePane(Pane[Entry]):
     SECTION = Section.STATE
     TITLE = translatable("Current state")
     WHEN_EMPTY = translatable("Nothing kept yet. Enter notes the next step.")
-    BINDINGS = [
-        Binding("enter", "edit", translatable("note"), tooltip=translatable("edit the next step"))
-    ]
+    BINDINGS = [shortcut("enter", "edit", "note", "edit the next step")]
 
     def action_edit(self) -> None:
         from ..forms.notes import LinesForm
@@ -41,9 +38,7 @@ class ContractPane(Pane[Entry]):
     SECTION = Section.CONTRACT
     TITLE = translatable("Data contract and context")
     WHEN_EMPTY = translatable("Empty. Enter edits it.")
-    BINDINGS = [
-        Binding("enter", "edit", translatable("edit"), tooltip=translatable("edit the contract"))
-    ]
+    BINDINGS = [shortcut("enter", "edit", "edit", "edit the contract")]
 
     def action_edit(self) -> None:
         from ..forms.notes import ContractForm
@@ -59,20 +54,11 @@ class BottlenecksPane(Pane[Bottleneck]):
     WHEN_EMPTY = translatable("None yet. Press a to add one.")
     NEEDS_ENTRY = ("edit", "rank", "resolve")
     BINDINGS = [
-        Binding("a", "add", translatable("add"), tooltip=translatable("add a bottleneck")),
-        Binding("enter", "edit", translatable("edit this bottleneck"), show=False),
-        Binding(
-            "K,shift+up", "rank(-1)", translatable("up"), tooltip=translatable("rank it higher")
-        ),
-        Binding(
-            "J,shift+down", "rank(1)", translatable("down"), tooltip=translatable("rank it lower")
-        ),
-        Binding(
-            "x",
-            "resolve",
-            translatable("resolve"),
-            tooltip=translatable("mark it resolved, or open again"),
-        ),
+        shortcut("a", "add", "add", "add a bottleneck"),
+        shortcut("enter", "edit", "edit this bottleneck", in_bar=False),
+        shortcut("K,shift+up", "rank(-1)", "up", "rank it higher"),
+        shortcut("J,shift+down", "rank(1)", "down", "rank it lower"),
+        shortcut("x", "resolve", "resolve", "mark it resolved, or open again"),
     ]
 
     def action_add(self) -> None:
@@ -103,16 +89,9 @@ class DecisionsPane(Pane[Decision]):
     WHEN_EMPTY = translatable("No decisions yet.")
     NEEDS_ENTRY = ("open_run", "void")
     BINDINGS = [
-        Binding(
-            "enter",
-            "open_run",
-            translatable("run"),
-            tooltip=translatable("open the run that it cites"),
-        ),
-        Binding(
-            "x", "void", translatable("void"), tooltip=translatable("void it with a new entry")
-        ),
-        Binding("a", "accept", translatable("accept changes to past decisions"), show=False),
+        shortcut("enter", "open_run", "run", "open the run that it cites"),
+        shortcut("x", "void", "void", "void it with a new entry"),
+        shortcut("a", "accept", "accept changes to past decisions", in_bar=False),
     ]
 
     def why_not(self, action: str) -> str | None:
@@ -154,25 +133,10 @@ class AbandonedPane(Pane[Direction]):
     WHEN_EMPTY = translatable("None yet. Press a to record an old dead end.")
     NEEDS_ENTRY = ("edit", "apply", "retry")
     BINDINGS = [
-        Binding(
-            "a",
-            "add",
-            translatable("add"),
-            tooltip=translatable("record a direction dropped before ktui"),
-        ),
-        Binding("enter", "edit", translatable("edit its condition"), show=False),
-        Binding(
-            "R",
-            "retry",
-            translatable("retry"),
-            tooltip=translatable("open a hypothesis with its saved patch"),
-        ),
-        Binding(
-            "p",
-            "apply",
-            translatable("apply patch"),
-            tooltip=translatable("apply its saved patch again"),
-        ),
+        shortcut("a", "add", "add", "record a direction dropped before ktui"),
+        shortcut("enter", "edit", "edit its condition", in_bar=False),
+        shortcut("R", "retry", "retry", "open a hypothesis with its saved patch"),
+        shortcut("p", "apply", "apply patch", "apply its saved patch again"),
     ]
 
     def why_not(self, action: str) -> str | None:

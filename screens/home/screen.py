@@ -12,11 +12,11 @@ from textual.widgets import Input, OptionList, Static
 
 from ktui.api.views import View
 from ktui.display.words import plain
-from ktui.language import tr, translatable
+from ktui.language import tr
 from ktui.model.memory import Bottleneck
 
 from ..widgets.basics import Scroller, titled
-from ..widgets.keys import HELP, Guarded, KeyBar, why_not
+from ..widgets.keys import HELP, Guarded, KeyBar, shortcut, why_not
 from ..workbench import Workbench
 from .detail import detail
 from .pane import Pane
@@ -29,126 +29,34 @@ class HomeScreen(Screen[None], Guarded):
 
     AUTO_FOCUS = ".pane"
     BINDINGS = [
-        Binding(
-            "b",
-            "app.bench",
-            translatable("bench"),
-            tooltip=translatable("benchmark the working tree"),
-        ),
-        Binding(
-            "B",
-            "app.bench(True)",
-            translatable("benchmark all tiers of cases, and profile"),
-            show=False,
-        ),
-        Binding(
-            "H", "app.bench(False, 'HEAD')", translatable("benchmark against HEAD"), show=False
-        ),
-        Binding(
-            "h", "propose", translatable("hypothesis"), tooltip=translatable("propose a hypothesis")
-        ),
-        Binding(
-            "d",
-            "app.decide",
-            translatable("decide"),
-            tooltip=translatable("keep, discard or shelve"),
-        ),
-        Binding(
-            "t",
-            "app.try_edit",
-            translatable("try an edit"),
-            tooltip=translatable("try a ready demo edit"),
-        ),
-        Binding(
-            "o",
-            "app.edit_source",
-            translatable("source"),
-            tooltip=translatable("open the kernel in $EDITOR"),
-        ),
-        Binding("O", "app.edit_spec", translatable("open the spec in $EDITOR"), show=False),
-        Binding(
-            "v",
-            "app.evidence",
-            translatable("evidence"),
-            tooltip=translatable("profiles and their findings"),
-        ),
-        Binding("P", "app.collect", translatable("collect a profile"), show=False),
-        Binding(
-            "A",
-            "app.ascend",
-            translatable("check an Ascend profile against its roofline"),
-            show=False,
-        ),
-        Binding(
-            "r",
-            "app.history",
-            translatable("history"),
-            tooltip=translatable("history and past runs"),
-        ),
-        Binding(
-            "c", "app.check", translatable("check"), tooltip=translatable("run the gate alone")
-        ),
-        Binding(
-            "D",
-            "app.documents",
-            translatable("documents"),
-            tooltip=translatable("preview and write documents"),
-        ),
-        Binding(
-            "L",
-            "app.study",
-            translatable("lessons"),
-            tooltip=translatable("study the kernel in lessons"),
-        ),
-        Binding(
-            "w",
-            "app.watch",
-            translatable("watch"),
-            tooltip=translatable("benchmark on every save, or stop"),
-        ),
-        Binding(
-            "e",
-            "edit_memory",
-            translatable("memory file"),
-            tooltip=translatable("open the memory file in $EDITOR"),
-        ),
-        Binding(
-            "s",
-            "app.switch_kernel",
-            translatable("kernels"),
-            tooltip=translatable("switch to another kernel"),
-        ),
-        Binding(
-            "E", "app.doctor", translatable("doctor: check the driver and the tools"), show=False
-        ),
-        Binding("g", "app.choose_gpu", translatable("choose a GPU"), show=False),
-        Binding("N", "app.set_up", translatable("set up a kernel"), show=False),
-        Binding(
-            "1,f1",
-            "jump(0)",
-            translatable("jump to a pane (also F1 to F5)"),
-            show=False,
-            key_display="1-5",
-        ),
+        shortcut("b", "app.bench", "bench", "benchmark the working tree"),
+        shortcut("B", "app.bench(True)", "benchmark all tiers of cases, and profile", in_bar=False),
+        shortcut("H", "app.bench(False, 'HEAD')", "benchmark against HEAD", in_bar=False),
+        shortcut("h", "propose", "hypothesis", "propose a hypothesis"),
+        shortcut("d", "app.decide", "decide", "keep, discard or shelve"),
+        shortcut("t", "app.try_edit", "try an edit", "try a ready demo edit"),
+        shortcut("o", "app.edit_source", "source", "open the kernel in $EDITOR"),
+        shortcut("O", "app.edit_spec", "open the spec in $EDITOR", in_bar=False),
+        shortcut("v", "app.evidence", "evidence", "profiles and their findings"),
+        shortcut("P", "app.collect", "collect a profile", in_bar=False),
+        shortcut("A", "app.ascend", "check an Ascend profile against its roofline", in_bar=False),
+        shortcut("r", "app.history", "history", "history and past runs"),
+        shortcut("c", "app.check", "check", "run the gate alone"),
+        shortcut("D", "app.documents", "documents", "preview and write documents"),
+        shortcut("L", "app.study", "lessons", "study the kernel in lessons"),
+        shortcut("w", "app.watch", "watch", "benchmark on every save, or stop"),
+        shortcut("e", "edit_memory", "memory file", "open the memory file in $EDITOR"),
+        shortcut("s", "app.switch_kernel", "kernels", "switch to another kernel"),
+        shortcut("E", "app.doctor", "doctor: check the driver and the tools", in_bar=False),
+        shortcut("g", "app.choose_gpu", "choose a GPU", in_bar=False),
+        shortcut("N", "app.set_up", "set up a kernel", in_bar=False),
+        shortcut("1,f1", "jump(0)", "jump to a pane (also F1 to F5)", in_bar=False, shown_as="1-5"),
         *(Binding(f"{n + 1},f{n + 1}", f"jump({n})") for n in range(1, 5)),
-        Binding(
-            "right,l,0",
-            "focus_detail",
-            translatable("go to the detail"),
-            show=False,
-            key_display="→",
-        ),
-        Binding(
-            "slash", "filter", translatable("filter"), tooltip=translatable("filter this pane")
-        ),
-        Binding(
-            "plus",
-            "enlarge",
-            translatable("enlarge"),
-            tooltip=translatable("enlarge, or shrink again"),
-        ),
-        Binding("escape,left", "back", translatable("back out"), show=False),
-        Binding("q", "app.quit", translatable("quit"), tooltip=translatable("quit; a run goes on")),
+        shortcut("right,l,0", "focus_detail", "go to the detail", in_bar=False, shown_as="→"),
+        shortcut("slash", "filter", "filter", "filter this pane"),
+        shortcut("plus", "enlarge", "enlarge", "enlarge, or shrink again"),
+        shortcut("escape,left", "back", "back out", in_bar=False),
+        shortcut("q", "app.quit", "quit", "quit; a run goes on"),
         HELP,
     ]
 

@@ -5,7 +5,6 @@ import asyncio
 from rich.console import Group, RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import ProgressBar, Static
@@ -17,14 +16,14 @@ from ktui.display import lint, words
 from ktui.display import run as display
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
-from ktui.language import tr, translatable
+from ktui.language import tr
 from ktui.model import figures, ids
 from ktui.model.memory import Memory
 from ktui.model.run import Block, Mode, Progress, Run
 
 from ..widgets.basics import Scroller, titled
 from ..widgets.dialogs import Notice
-from ..widgets.keys import HELP, Guarded, KeyBar, why_not
+from ..widgets.keys import HELP, Guarded, KeyBar, shortcut, why_not
 from ..widgets.plot import Plot
 from ..workbench import Workbench
 from .distributions import Distributions
@@ -43,65 +42,18 @@ class RunScreen(Screen[None], Guarded):
     CSS_PATH = ["run.tcss", "../widgets/dialogs.tcss"]
     AUTO_FOCUS = ""
     BINDINGS = [
-        Binding("x", "cancel", translatable("cancel run")),
-        Binding(
-            "d",
-            "app.decide",
-            translatable("decide"),
-            tooltip=translatable("keep, discard or shelve"),
-        ),
-        Binding(
-            "h",
-            "app.propose",
-            translatable("hypothesis"),
-            tooltip=translatable("propose a hypothesis"),
-        ),
-        Binding(
-            "t",
-            "app.try_edit",
-            translatable("try an edit"),
-            tooltip=translatable("try a ready demo edit"),
-        ),
-        Binding(
-            "b",
-            "app.bench",
-            translatable("again"),
-            tooltip=translatable("benchmark the working tree"),
-        ),
-        Binding(
-            "o",
-            "edit_source",
-            translatable("source"),
-            tooltip=translatable("open the kernel in $EDITOR"),
-        ),
-        Binding(
-            "l",
-            "lint",
-            translatable("lint"),
-            tooltip=translatable("show the lint's findings and fixes"),
-        ),
-        Binding(
-            "v",
-            "output",
-            translatable("output"),
-            tooltip=translatable("show what the kernels printed"),
-        ),
-        Binding(
-            "p",
-            "profile",
-            translatable("profile"),
-            tooltip=translatable("open the profile that it collected"),
-        ),
-        Binding("w", "app.watch", translatable("benchmark on every save, or stop"), show=False),
-        Binding(
-            "tab", "app.focus_next", translatable("go to the next box, to scroll it"), show=False
-        ),
-        Binding(
-            "escape,q",
-            "dismiss",
-            translatable("back"),
-            tooltip=translatable("go back; the run goes on"),
-        ),
+        shortcut("x", "cancel", "cancel run"),
+        shortcut("d", "app.decide", "decide", "keep, discard or shelve"),
+        shortcut("h", "app.propose", "hypothesis", "propose a hypothesis"),
+        shortcut("t", "app.try_edit", "try an edit", "try a ready demo edit"),
+        shortcut("b", "app.bench", "again", "benchmark the working tree"),
+        shortcut("o", "edit_source", "source", "open the kernel in $EDITOR"),
+        shortcut("l", "lint", "lint", "show the lint's findings and fixes"),
+        shortcut("v", "output", "output", "show what the kernels printed"),
+        shortcut("p", "profile", "profile", "open the profile that it collected"),
+        shortcut("w", "app.watch", "benchmark on every save, or stop", in_bar=False),
+        shortcut("tab", "app.focus_next", "go to the next box, to scroll it", in_bar=False),
+        shortcut("escape,q", "dismiss", "back", "go back; the run goes on"),
         HELP,
     ]
 

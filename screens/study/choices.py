@@ -15,7 +15,7 @@ from ktui.lessons.wording import say
 from ..widgets.basics import titled
 from ..widgets.choice import Choice
 from ..widgets.dialogs import Dialog
-from ..widgets.keys import KeyBar
+from ..widgets.keys import KeyBar, shortcut
 
 _PROMISES: dict[Background | Approach, str] = {
     Background.EXPERT: translatable(
@@ -35,10 +35,10 @@ class ChoicesDialog(Dialog[tuple[Background, Approach] | None]):
     """Asks for the reader's background and approach, and says what each choice brings."""
 
     BINDINGS = [
-        Binding("enter,ctrl+s", "begin", translatable("begin")),
-        Binding("down,j,tab", "app.focus_next", translatable("next field"), key_display="↓"),
+        shortcut("enter,ctrl+s", "begin", "begin"),
+        shortcut("down,j,tab", "app.focus_next", "next field", shown_as="↓"),
         Binding("up,k", "app.focus_previous"),
-        Binding("escape,q", "dismiss", translatable("cancel")),
+        shortcut("escape,q", "dismiss", "cancel"),
     ]
 
     def __init__(self, progress: StudyProgress) -> None:

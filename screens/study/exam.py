@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Static
 
@@ -13,12 +12,12 @@ from ktui.display import lessons as display
 from ktui.display import words
 from ktui.display.prose import prose
 from ktui.display.words import joined, plain
-from ktui.language import tr, translatable
+from ktui.language import tr
 from ktui.lessons.exam import LETTERS, Question
 from ktui.lessons.pages import choice
 
 from ..widgets.basics import Scroller, titled
-from ..widgets.keys import HELP, KeyBar
+from ..widgets.keys import HELP, KeyBar, shortcut
 
 
 class ExamScreen(Screen[None]):
@@ -27,19 +26,14 @@ class ExamScreen(Screen[None]):
     CSS_PATH = "study.tcss"
     BINDINGS = [
         *(
-            Binding(
-                f"{key.lower()},{key}",
-                f"pick({index})",
-                translatable("choose"),
-                key_display=key.lower(),
-            )
+            shortcut(f"{key.lower()},{key}", f"pick({index})", "choose", shown_as=key.lower())
             for index, key in enumerate(LETTERS)
         ),
-        Binding("enter", "reveal", translatable("show the answer")),
-        Binding("enter", "go_on", translatable("next question")),
-        Binding("y", "mark(True)", translatable("had it")),
-        Binding("n", "mark(False)", translatable("missed it")),
-        Binding("escape,q", "dismiss", translatable("back")),
+        shortcut("enter", "reveal", "show the answer"),
+        shortcut("enter", "go_on", "next question"),
+        shortcut("y", "mark(True)", "had it"),
+        shortcut("n", "mark(False)", "missed it"),
+        shortcut("escape,q", "dismiss", "back"),
         HELP,
     ]
 
@@ -79,7 +73,7 @@ class ExamScreen(Screen[None]):
         self.refresh_bindings()
 
     def _asked(self, question: Question) -> RenderableType:
-        parts = [display.blocks(question.prompt)]
+        parts = [display.passages(question.prompt)]
         if self._picked is not None:
             parts += [_verdict(question, self._picked), prose(choice(question, question.right)), ""]
         elif question.choices:
@@ -89,7 +83,7 @@ class ExamScreen(Screen[None]):
         else:
             parts.append(plain(tr("Answer"), f"bold {words.ACCENT}"))
         if self._is_revealed:
-            parts.append(display.blocks(question.answer))
+            parts.append(display.passages(question.answer))
         return Group(*parts)
 
     def _score(self) -> RenderableType:
@@ -99,7 +93,7 @@ class ExamScreen(Screen[None]):
         missed = [question.prompt[0] for question, is_right in marked if not is_right]
         if not missed:
             return score
-        return Group(score, plain(f"\n{tr('Worth another look:')}\n"), display.blocks(missed))
+        return Group(score, plain(f"\n{tr('Worth another look:')}\n"), display.passages(missed))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         question = self._question

@@ -13,14 +13,14 @@ from textual.widgets import OptionList, Static
 from ktui.display import lessons as display
 from ktui.display import words
 from ktui.display.words import joined, plain
-from ktui.language import tr, translatable
+from ktui.language import tr
 from ktui.lessons import study as studying
 from ktui.lessons.study import Study, Written
 from ktui.lessons.study_progress import Approach, Background
 
 from ..widgets.basics import Rows, Scroller, titled
 from ..widgets.dialogs import Picker
-from ..widgets.keys import HELP, Guarded, KeyBar
+from ..widgets.keys import HELP, Guarded, KeyBar, shortcut
 from ..workbench import Workbench
 from .choices import ChoicesDialog
 from .exam import ExamScreen
@@ -35,38 +35,17 @@ class StudyScreen(Screen[None], Guarded):
     CSS_PATH = "study.tcss"
     AUTO_FOCUS = "Scroller"
     BINDINGS = [
-        Binding(
-            "space", "read_on", translatable("read on"), tooltip=translatable("scroll, then go on")
-        ),
-        Binding("n", "next", translatable("next"), tooltip=translatable("open the next lesson")),
-        Binding(
-            "p",
-            "previous",
-            translatable("previous"),
-            tooltip=translatable("open the previous lesson"),
-        ),
-        Binding(
-            "m", "menu", translatable("menu"), tooltip=translatable("pick a lesson from the menu")
-        ),
+        shortcut("space", "read_on", "read on", "scroll, then go on"),
+        shortcut("n", "next", "next", "open the next lesson"),
+        shortcut("p", "previous", "previous", "open the previous lesson"),
+        shortcut("m", "menu", "menu", "pick a lesson from the menu"),
         Binding("tab", "menu"),
-        Binding(
-            "f",
-            "finish",
-            translatable("finish"),
-            tooltip=translatable("sum up, and write the exam"),
-        ),
-        Binding("e", "exam", translatable("exam"), tooltip=translatable("take the exam")),
-        Binding("E", "comparison", translatable("family exam")),
-        Binding(
-            "D", "documents", translatable("documents"), tooltip=translatable("write the documents")
-        ),
-        Binding(
-            "c",
-            "choose",
-            translatable("level"),
-            tooltip=translatable("change background and approach"),
-        ),
-        Binding("escape,q", "back", translatable("back")),
+        shortcut("f", "finish", "finish", "sum up, and write the exam"),
+        shortcut("e", "exam", "exam", "take the exam"),
+        shortcut("E", "comparison", "family exam"),
+        shortcut("D", "documents", "documents", "write the documents"),
+        shortcut("c", "choose", "level", "change background and approach"),
+        shortcut("escape,q", "back", "back"),
         HELP,
     ]
 
@@ -114,7 +93,7 @@ class StudyScreen(Screen[None], Guarded):
             if following is not None:
                 title = display.title(following, study.lessons[following])
                 hint = tr("Press n when you are ready for {lesson}", lesson=title)
-            page = Group(display.blocks(lesson.blocks), plain(hint, words.ACCENT))
+            page = Group(display.passages(lesson.passages), plain(hint, words.ACCENT))
             self._show(display.title(number, lesson), page)
 
     def _following(self) -> int | None:
@@ -203,7 +182,7 @@ class StudyScreen(Screen[None], Guarded):
             else:
                 offers.append(display.docgen_needs_setup())
             offered = joined(*(plain(each, words.ACCENT) for each in offers), between="\n")
-            summary = display.blocks(study.summary.blocks)
+            summary = display.passages(study.summary.passages)
             self._show(
                 study.summary.title, Group(summary, display.written(study, done), "", offered)
             )

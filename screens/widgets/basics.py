@@ -2,14 +2,14 @@
 
 from typing import TypeVar
 
-from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import OptionList
 
-from ktui.language import translatable
 from ktui.model.text import one_line
+
+from .keys import shortcut
 
 W = TypeVar("W", bound=Widget)
 
@@ -24,9 +24,9 @@ class Rows(OptionList):
     """A list of rows to pick one from."""
 
     BINDINGS = [
-        Binding("enter", "select", translatable("open")),
-        Binding("j,down", "cursor_down", translatable("next row"), show=False, key_display="j ↓"),
-        Binding("k,up", "cursor_up", translatable("previous row"), show=False, key_display="k ↑"),
+        shortcut("enter", "select", "open"),
+        shortcut("j,down", "cursor_down", "next row", in_bar=False, shown_as="j ↓"),
+        shortcut("k,up", "cursor_up", "previous row", in_bar=False, shown_as="k ↑"),
     ]
 
 
@@ -34,8 +34,6 @@ class Scroller(VerticalScroll):
     """An area that scrolls."""
 
     BINDINGS = [
-        Binding(
-            "j,down", "scroll_down", translatable("scroll down"), show=False, key_display="j ↓"
-        ),
-        Binding("k,up", "scroll_up", translatable("scroll up"), show=False, key_display="k ↑"),
+        shortcut("j,down", "scroll_down", "scroll down", in_bar=False, shown_as="j ↓"),
+        shortcut("k,up", "scroll_up", "scroll up", in_bar=False, shown_as="k ↑"),
     ]

@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.widget import Widget
 
-from ktui.language import translatable
+from .keys import shortcut
 
 T = TypeVar("T")
 
@@ -18,7 +18,7 @@ class Choice(Widget, Generic[T], can_focus=True):
     """One of a few options, all on one line."""
 
     BINDINGS = [
-        Binding("right,l,space", "step(1)", translatable("choose"), key_display="← →"),
+        shortcut("right,l,space", "step(1)", "choose", shown_as="← →"),
         Binding("left,h", "step(-1)"),
     ]
 

@@ -7,17 +7,16 @@ from typing import Any, Generic, TypeVar
 from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Vertical
 from textual.screen import ModalScreen, Screen
 from textual.widgets import OptionList, Static
 
 from ktui.display import words
 from ktui.display.words import joined, plain
-from ktui.language import tr, translatable
+from ktui.language import tr
 
 from .basics import Rows, Scroller, titled
-from .keys import KeyBar, live_keys
+from .keys import KeyBar, live_keys, shortcut
 
 T = TypeVar("T")
 
@@ -36,7 +35,7 @@ class Dialog(ModalScreen[T]):
 class Notice(Dialog[None]):
     """A message. `kind` is its style: error, help or news."""
 
-    BINDINGS = [Binding("escape,enter,q,question_mark", "dismiss", translatable("close"))]
+    BINDINGS = [shortcut("escape,enter,q,question_mark", "dismiss", "close")]
 
     def __init__(self, title: str, body: RenderableType, kind: str = "error") -> None:
         super().__init__()
@@ -63,7 +62,7 @@ def key_help(screen: Screen[Any]) -> Notice:
 class Picker(Dialog[T | None], Generic[T]):
     """A list of choices. It is dismissed with the chosen value, or None."""
 
-    BINDINGS = [Binding("escape,q", "dismiss", translatable("cancel"))]
+    BINDINGS = [shortcut("escape,q", "dismiss", "cancel")]
 
     def __init__(
         self, title: str, choices: Sequence[tuple[Text, T]], current: int = 0, text: str = ""

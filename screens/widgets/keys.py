@@ -11,22 +11,54 @@ from textual.widget import Widget
 
 from ktui.display import words
 from ktui.display.words import joined, plain
-from ktui.language import tr, translatable
+from ktui.language import tr
 
-HELP = Binding(
-    "question_mark,？,fullwidth_question_mark", "app.keys", translatable("keys"), key_display="?"
-)
-_SPELT = {"escape": "esc", "slash": "/", "plus": "+"}
+_LISTED = Binding.Group("ktui")
+"""Marks the bindings that `shortcut` made, and so tells them from Textual's own."""
+
+_KEY_NAMES = {"escape": "esc", "slash": "/", "plus": "+"}
+_GAP = "  "
+
+
+def shortcut(
+    keys: str,
+    action: str,
+    label: str,
+    explanation: str = "",
+    *,
+    in_bar: bool = True,
+    shown_as: str | None = None,
+    priority: bool = False,
+) -> Binding:
+    """Bind keys that the help and the palette list. A plain `Binding` works, but is not listed.
+
+    `label` is for the key bar, and the longer `explanation` for the help. Both are translated.
+    """
+    return Binding(
+        keys,
+        action,
+        label,
+        show=in_bar,
+        key_display=shown_as,
+        priority=priority,
+        tooltip=explanation,
+        group=_LISTED,
+    )
+
+
+HELP = shortcut("question_mark,？,fullwidth_question_mark", "app.keys", "keys", shown_as="?")
 
 
 class Guarded:
     """A node whose keys cannot always act. The app shows the reason in place of acting."""
 
     def why_not(self, action: str) -> str | None:
+        """Say why this action cannot be taken yet, or return None if it can."""
         return None
 
 
 def why_not(node: DOMNode, action: str) -> str | None:
+    """Say why an action of this node, or of the app, cannot be taken yet. None if it can."""
     owner = node.app if action.startswith("app.") else node
     name = action.removeprefix("app.").partition("(")[0]
     return owner.why_not(name) if isinstance(owner, Guarded) else None
@@ -34,12 +66,14 @@ def why_not(node: DOMNode, action: str) -> str | None:
 
 @dataclass(frozen=True)
 class Key:
+    """A shortcut as it is live on one widget or screen."""
+
     node: DOMNode
     binding: Binding
 
     @property
     def name(self) -> str:
-        return self.binding.key_display or _SPELT.get(self.binding.key, self.binding.key)
+        return self.binding.key_display or _KEY_NAMES.get(self.binding.key, self.binding.key)
 
     @property
     def label(self) -> str:
@@ -55,31 +89,43 @@ class Key:
 
 
 def live_keys(screen: Screen[Any]) -> list[Key]:
-    """ktui's own keys, the focused widget's first. Textual's have descriptions with a capital."""
-    found: dict[tuple[DOMNode, str], Key] = {}
-    for node, binding, *_ in screen.active_bindings.values():
-        if binding.description[:1].islower() and not binding.system:
-            found.setdefault((node, binding.action), Key(node, binding))
-    return list(found.values())
+    """List a screen's shortcuts, one for each action, the focused widget's first."""
+    first_by_action: dict[tuple[DOMNode, str], Key] = {}
+    for active in screen.active_bindings.values():
+        if active.binding.group is _LISTED:
+            key = Key(active.node, active.binding)
+            first_by_action.setdefault((key.node, key.binding.action), key)
+    return list(first_by_action.values())
 
 
 class KeyBar(Widget):
-    """As many of the shown keys as fit. Those that cannot act yet are dimmed."""
+    """A screen's last line: as many of its keys as fit. Those that cannot act yet are dimmed."""
 
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
     def render(self) -> Text:
         keys = [key for key in live_keys(self.screen) if key.binding.show]
-        last = joined(*(_hint(key) for key in keys if key.binding.action == HELP.action))
-        room, hints = self.size.width - last.cell_len, []
-        for key in sorted(keys, key=lambda key: key.blocked is not None):
-            if key.binding.action != HELP.action and _hint(key).cell_len + 2 <= room:
-                room -= _hint(key).cell_len + 2
-                hints.append(key)
-        line = joined(*(_hint(key) for key in keys if key in hints), between="  ")
-        line.pad_right(max(0, self.size.width - line.cell_len - last.cell_len))
-        return line + last
+        help_keys = [key for key in keys if key.binding.action == HELP.action]
+        others = [key for key in keys if key not in help_keys]
+        right = joined(*map(_hint, help_keys))
+        room = self.size.width - right.cell_len
+        left = joined(*map(_hint, _fitting(others, room)), between=_GAP)
+        left.pad_right(max(0, room - left.cell_len))
+        return left + right
+
+
+def _fitting(keys: list[Key], room: int) -> list[Key]:
+    """The keys that fit into `room` cells, in their order. Those that can act get room first."""
+    usable = [key for key in keys if key.blocked is None]
+    blocked = [key for key in keys if key not in usable]
+    chosen = []
+    for key in usable + blocked:
+        width = _hint(key).cell_len + len(_GAP)
+        if width <= room:
+            chosen.append(key)
+            room -= width
+    return [key for key in keys if key in chosen]
 
 
 def _hint(key: Key) -> Text:

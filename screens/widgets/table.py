@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from rich.text import Text
-from textual.binding import Binding
 from textual.widgets import DataTable
 
 from ktui.display import ascend
 from ktui.display.tables import TableView
 from ktui.display.words import plain
-from ktui.language import tr, translatable
+from ktui.language import tr
+
+from .keys import shortcut
 
 # A table of more rows is slow to draw. Sorting still picks them from all.
 _SHOWN_ROWS = 300
@@ -22,11 +23,11 @@ class SortedTable(DataTable[Text]):
     """One view's rows, at first in the view's own order."""
 
     BINDINGS = [
-        Binding("enter", "select_cursor", translatable("open")),
-        Binding("s", "sort_by_next", translatable("sort")),
-        Binding("S", "reverse", translatable("reverse the order"), show=False),
-        Binding("j,down", "cursor_down", translatable("next row"), show=False, key_display="j ↓"),
-        Binding("k,up", "cursor_up", translatable("previous row"), show=False, key_display="k ↑"),
+        shortcut("enter", "select_cursor", "open"),
+        shortcut("s", "sort_by_next", "sort"),
+        shortcut("S", "reverse", "reverse the order", in_bar=False),
+        shortcut("j,down", "cursor_down", "next row", in_bar=False, shown_as="j ↓"),
+        shortcut("k,up", "cursor_up", "previous row", in_bar=False, shown_as="k ↑"),
     ]
 
     def __init__(self) -> None:

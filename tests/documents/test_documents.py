@@ -7,7 +7,6 @@ import shlex
 import shutil
 from dataclasses import replace
 from pathlib import Path
-from string import Formatter
 
 import pytest
 from histories import A100, History
@@ -16,8 +15,7 @@ from projects import SLOW, SPEC, Workshop
 from published import check_published, contents, docgen, pieces, shown
 
 from ktui.documents.changes import read_change
-from ktui.documents.computation import Computation, read_operation
-from ktui.documents.wording import phrases
+from ktui.documents.computation import Computation, read_computation
 from ktui.language import Language, current_language, set_language
 from ktui.loop.decide.decision import decide, void
 from ktui.loop.evidence import profiles
@@ -27,7 +25,6 @@ from ktui.loop.setup import init_kernel
 from ktui.model.job import Case
 from ktui.model.memory import Outcome, Proposal
 from ktui.profiles.records import Records
-from ktui.techniques.technique import Symptom
 
 PAGE = "docs/kernel-opt/scale.md"
 
@@ -129,15 +126,6 @@ def test_a_document_has_a_language_of_its_own(history, shop):
     for language in Language:
         set_language(language)
         assert not docgen(shop).changed
-
-
-def test_every_phrase_has_both_languages_with_the_same_blanks():
-    def blanks(form):
-        return {name for _, name, _, _ in Formatter().parse(form) if name} - {"count"}
-
-    assert set(Symptom) <= phrases().keys()
-    for key, forms in phrases().items():
-        assert blanks(forms["en"]) == blanks(forms["zh"]), key
 
 
 def test_figures_that_do_not_stand_are_not_counted(history, shop):
@@ -298,15 +286,15 @@ def test_a_users_text_stays_text(shop):
 def test_a_spec_is_read_through_its_imports_and_as_a_kernelbench_problem():
     maths = b"EPS = 1\ndef norm(x):\n    'Normalises x.'\n    return x / EPS\n"
     source = {"spec.py": b"from maths import norm as reference\n", "maths.py": maths}
-    found = read_operation("spec.py", source, b"")
+    found = read_computation("spec.py", source, b"")
     assert (
         found.summary == "Normalises x." and "def norm(x):\n    return x / EPS" in found.reference
     )
     model = b"class Model:\n  'ReLU.'\n  def forward(self, x):\n    'Long.'\n    return x.relu()\n"
-    found = read_operation("p.py", {"p.py": model}, b"")
+    found = read_computation("p.py", {"p.py": model}, b"")
     assert found.summary == "ReLU."
     assert found.reference == "class Model:\n  def forward(self, x):\n    return x.relu()"
-    assert read_operation("task.yml", {"task.yml": b"tests:\n- {n: 1"}, b"") == Computation()
+    assert read_computation("task.yml", {"task.yml": b"tests:\n- {n: 1"}, b"") == Computation()
 
 
 def test_a_change_shows_its_gaps_and_is_never_a_paste():

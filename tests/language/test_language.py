@@ -9,18 +9,17 @@ from rich.console import Console
 
 from ktui.display.prose import prose
 
+TRANSLATED_ARGUMENTS = {"tr": slice(0, 1), "translatable": slice(0, 1), "shortcut": slice(2, 4)}
+
 
 def spoken():
-    """The text of every `tr(...)` and `translatable(...)` in the source."""
-    found = {}
-    for path in sorted([*(ROOT / "ktui").rglob("*.py"), *(ROOT / "screens").rglob("*.py")]):
+    """Every text in the source that is translated when it is shown."""
+    found = set()
+    for path in [*(ROOT / "ktui").rglob("*.py"), *(ROOT / "screens").rglob("*.py")]:
         for node in ast.walk(ast.parse(path.read_text())):
-            is_spoken = isinstance(node, ast.Call) and getattr(node.func, "id", "") in (
-                "tr",
-                "translatable",
-            )
-            if is_spoken and isinstance(node.args[0], ast.Constant):
-                found[node.args[0].value] = path
+            if isinstance(node, ast.Call) and getattr(node.func, "id", "") in TRANSLATED_ARGUMENTS:
+                texts = node.args[TRANSLATED_ARGUMENTS[node.func.id]]
+                found |= {each.value for each in texts if isinstance(each, ast.Constant)}
     return found
 
 

@@ -13,7 +13,6 @@ from driving import driving, driving_app
 from histories import History
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jinja2 import Environment, meta
 from ktui.screens.study.app import StudyApp
 from markdown_it import MarkdownIt
 from places import ENTRIES, KERNELS
@@ -29,7 +28,6 @@ from ktui.lessons.passages import Excerpt, as_markdown
 from ktui.lessons.study import Study
 from ktui.lessons.study_progress import Approach, Background, StudyProgress
 from ktui.lessons.subject import Subject
-from ktui.lessons.wording import read_table
 from ktui.loop.decide.decision import void
 from ktui.loop.setup import init_kernel
 from ktui.project.config import load_project
@@ -64,7 +62,7 @@ def page(study):
 
 
 def lesson(study, name):
-    return as_markdown(next(each for each in study.lessons if each.id == name).blocks)
+    return as_markdown(next(each for each in study.lessons if each.id == name).passages)
 
 
 def tokens(text):
@@ -100,23 +98,6 @@ def test_every_choice_gives_a_different_and_complete_course(file, language):
         assert language is Language.EN or not re.search(r"\b(?:the|and|is)\b", prose)
 
 
-def test_both_languages_say_the_same_facts():
-    environment = Environment(variable_start_string="{", variable_end_string="}")
-
-    def pairs(table):
-        if isinstance(table, dict) and "en" in table:
-            yield table["en"], table["zh"]
-        elif not isinstance(table, str | int):
-            for each in table.values() if isinstance(table, dict) else table:
-                yield from pairs(each)
-
-    tables = [read_table(name) for name in ("wording", "techniques", "notation")]
-    for pair in pairs(tables):
-        english, chinese = (meta.find_undeclared_variables(environment.parse(x)) for x in pair)
-        assert english == chinese, pair
-    assert set(read_table("techniques")) <= set(load_catalogue().techniques)
-
-
 def test_lesson_0_has_the_flow_the_workers_the_optimisations_and_the_outline():
     text = lesson(course("specialised.cu"), "overview")
     assert re.search(r"A ─+▶ left ─+▶ sums", text)
@@ -136,7 +117,7 @@ def test_barriers_are_explained_by_what_they_guard():
 
 def test_where_highlights_the_lines():
     study = course("tiled.cu", "beginner", "technique")
-    blocks = next(each for each in study.lessons if each.id == "smem-padding").blocks
+    blocks = next(each for each in study.lessons if each.id == "smem-padding").passages
     excerpt = next(each for each in blocks if isinstance(each, Excerpt))
     marked = [line.strip() for number, line in excerpt.lines if number in excerpt.marked]
     assert marked == ["__shared__ float a_tile[BM][BK + 1];"]
@@ -188,7 +169,7 @@ def test_the_exam_is_about_this_kernel():
     exam = course("tiled.cu").exam
     right = [each.choices[each.right] for each in exam if each.choices]
     assert right[:2] == ["256", "16.25 KiB"]
-    written = pages.exam_pages(pages.Shelf(KERNELS, "k"), "k", exam)
+    written = pages.exam_pages(pages.StudyPaths(KERNELS, "k"), "k", exam)
     questions, answers = written.values()
     assert "finished reading `a_tile`" in answers
     assert not re.search(r"finished reading|Answer\.|\*\*What|tiled\.cu", questions)
@@ -228,7 +209,7 @@ def test_the_log_gives_the_counterfactuals_that_it_measured(project):
         assert any(HOSTILE in each.content for each in found if each.type == "text")
     console = Console(width=200)
     with console.capture() as shown:
-        console.print(display.blocks(study.summary.blocks))
+        console.print(display.passages(study.summary.passages))
     assert HOSTILE in shown.get()
 
     # A voided measurement, and one of lines that are gone, say nothing of today's kernel.

@@ -8,7 +8,8 @@ from ktui.loop.decide.review import review as review_of
 from ktui.loop.edits import journal
 from ktui.loop.edits.patches import files_to_restore
 from ktui.loop.remember.notes import reasoned_condition
-from ktui.loop.state import KernelState, keep_trailer
+from ktui.loop.state import KernelState
+from ktui.loop.versions import keep_trailer
 from ktui.memory import driver, labels
 from ktui.memory.document import Fields
 from ktui.memory.labels import Field

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from ktui.errors import InputError, KtuiError, Refusal
 from ktui.language import tr
-from ktui.loop.state import KernelState, keep_trailer
+from ktui.loop.state import KernelState
+from ktui.loop.versions import keep_trailer
 from ktui.memory import labels, store
 from ktui.memory.document import Document
 from ktui.memory.labels import Field

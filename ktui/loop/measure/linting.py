@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ktui.errors import InputError
+from ktui.errors import InputError, KtuiError
 from ktui.language import tr
 from ktui.model.run import LintFinding
 from ktui.project import config
@@ -17,6 +17,7 @@ from ktui.source.lint.cached import lint_cached
 from ktui.source.lint.violations import LintReport, Target
 from ktui.source.python_module import may_define_triton
 from ktui.storage import files
+from ktui.storage.bug_log import log_bug
 
 _FOREIGN_SOURCES = (".cu", ".cuh", ".cpp", ".cc", ".c", ".h", ".hpp")
 # About 0.4 s of linting. Unlike a limit on time, this gives equal source equal findings.
@@ -101,7 +102,8 @@ def lint_candidate(
         try:
             findings += lint_cached(path, content, target).findings
         except Exception as error:  # Nothing here may stop a run: the gate is the judge.
-            notes.append(tr("{path} was not linted: {cause}", path=path, cause=error))
+            cause = error if isinstance(error, KtuiError) else log_bug(error)
+            notes.append(tr("{path} was not linted: {cause}", path=path, cause=cause))
     return tuple(findings), notes
 
 

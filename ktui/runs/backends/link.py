@@ -16,7 +16,7 @@ from ktui.model.job import CallFailure, Environment
 from ktui.model.text import one_line
 from ktui.runs.backends.spare import Spare, caller_environment
 from ktui.runs.folder import Request, RunFolder
-from ktui.storage import files
+from ktui.storage.bug_log import bug_log_path
 
 _POLL_S = 0.05
 _RECEIVE_BYTES = 1 << 16
@@ -45,7 +45,7 @@ class WorkerLink:
         from ktui.worker import wire
 
         self._interrupt = interrupt
-        log = error_log or files.state_folder() / "bugs.log"
+        log = error_log or bug_log_path()
         self.calls = wire.remote(self._round_trip, lambda failure: logged(failure, log))
         self.spare = Spare(python)
         branch = self.spare.connect_to_branch(origin, modules) if modules else None
