@@ -16,7 +16,7 @@ from ktui.display.words import joined, plain
 from ktui.doctor.check import Check, Component, Health
 from ktui.doctor.editors import Aid, write_aids
 from ktui.doctor.examination import examine
-from ktui.doctor.installation import Installation, find_site
+from ktui.doctor.installation import Installation, find_installation
 from ktui.errors import KtuiError, Refusal
 from ktui.language import tr
 from ktui.model.text import one_line
@@ -27,7 +27,7 @@ from .widgets.dialogs import Notice, Picker
 from .widgets.keys import HELP, Guarded, KeyBar, shortcut
 from .workbench import Workbench, in_daemon_thread
 
-_SUBJECTS = list(Component)
+_COMPONENTS = list(Component)
 
 
 class _Checks(Rows):
@@ -72,9 +72,9 @@ class DoctorScreen(Screen[None], Guarded):
     def why_not(self, action: str) -> str | None:
         return tr("The checks are still going.") if action == "examine" and self._is_busy else None
 
-    def _site(self) -> Installation:
+    def _installation(self) -> Installation:
         kernel = self._workbench.view.kernel
-        return find_site(self._workbench.folder, kernel.name if kernel else None)
+        return find_installation(self._workbench.folder, kernel.name if kernel else None)
 
     def action_examine(self) -> None:
         self._is_busy, self.checks = True, []
@@ -83,7 +83,7 @@ class DoctorScreen(Screen[None], Guarded):
 
     async def _examine(self) -> None:
         try:
-            coming = examine(self._site())
+            coming = examine(self._installation())
             while check := await in_daemon_thread(lambda: next(coming, None)):
                 self.checks.append(check)
                 self._show()
@@ -103,7 +103,7 @@ class DoctorScreen(Screen[None], Guarded):
         if index >= len(self.checks):
             is_next = self._is_busy and index == len(self.checks)
             status = plain(tr("checking…"), words.ACCENT) if is_next else None
-            return joined(display.label(_SUBJECTS[index], None), status, between="  ")
+            return joined(display.label(_COMPONENTS[index], None), status, between="  ")
         check = self.checks[index]
         found = display.found(replace(check, found=one_line(check.found)))
         return joined(display.label(check.name, check.state), found, between="  ")
@@ -114,7 +114,7 @@ class DoctorScreen(Screen[None], Guarded):
         self.query_one("#run-title", Static).update(title)
         rows = self.query_one(_Checks)
         place = rows.highlighted or 0
-        rows.set_options(map(self._row, range(len(_SUBJECTS))))
+        rows.set_options(map(self._row, range(len(_COMPONENTS))))
         rows.highlighted = place
         self._show_detail()
         self.refresh_bindings()
@@ -122,7 +122,7 @@ class DoctorScreen(Screen[None], Guarded):
     @on(OptionList.OptionHighlighted)
     def _show_detail(self) -> None:
         index = self.query_one(_Checks).highlighted or 0
-        titled(self.query_one("#finding"), _SUBJECTS[index].title)
+        titled(self.query_one("#finding"), _COMPONENTS[index].title)
         text = Text()
         if index < len(self.checks):
             check = self.checks[index]
@@ -133,7 +133,7 @@ class DoctorScreen(Screen[None], Guarded):
         async def picked(aids: list[Aid] | None) -> None:
             if not aids:
                 return
-            if await self._workbench.attempt(lambda: write_aids(self._site(), aids)):
+            if await self._workbench.attempt(lambda: write_aids(self._installation(), aids)):
                 self.app.notify(tr("Wrote {path}", path=", ".join(aid.file for aid in aids)))
 
         choices = [(plain(aid.file), [aid]) for aid in Aid] + [(plain(tr("All three")), list(Aid))]

@@ -10,7 +10,8 @@ from ktui.loop.edits.patches import apply_patch, same_patch
 from ktui.loop.evidence.validity import citable, default_evidence
 from ktui.loop.measure.devices import device_if_known
 from ktui.loop.propose import hypothesis
-from ktui.loop.propose.hypothesis import Checklist, Mark, checklist, percent, retry_proposal
+from ktui.loop.propose.checklist import Checklist, Mark, checklist
+from ktui.loop.propose.hypothesis import percent, retry_proposal
 from ktui.loop.remember.reconsider import reminders
 from ktui.loop.state import KernelState
 from ktui.model.evidence import Evidence

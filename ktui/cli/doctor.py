@@ -13,7 +13,7 @@ from ktui.display import doctor as display
 from ktui.doctor.check import is_healthy
 from ktui.doctor.editors import Aid, write_aids
 from ktui.doctor.examination import examine
-from ktui.doctor.installation import Installation, find_site
+from ktui.doctor.installation import Installation, find_installation
 from ktui.language import tr
 
 
@@ -40,22 +40,22 @@ def doctor(kernel: str | None, aids: tuple[Aid, ...], error: str | None, as_json
     """
     if aids and error is not None:
         raise click.UsageError(tr("Give --write or --explain, not both."))
-    site = find_site(Path.cwd(), kernel)
+    installation = find_installation(Path.cwd(), kernel)
     if aids:
-        paths = write_aids(site, aids)
+        paths = write_aids(installation, aids)
         lines = (tr("Wrote {path}", path=path) for path in paths)
         report(as_json, {"files": paths}, "\n".join(lines))
     elif error is None:
-        _examine(site, as_json)
+        _examine(installation, as_json)
     else:
         advice = advice_for(decoded(sys.stdin.buffer.read()) if error == "-" else error)
         report(as_json, {"advice": advice}, advice or tr("ktui knows no remedy for this error."))
         raise click.exceptions.Exit(int(advice is None))
 
 
-def _examine(site: Installation, as_json: bool) -> None:
+def _examine(installation: Installation, as_json: bool) -> None:
     checks = []
-    for check in examine(site):
+    for check in examine(installation):
         checks.append(check)
         if not as_json:
             console().print(display.with_remedy(check))

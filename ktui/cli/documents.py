@@ -23,16 +23,16 @@ def docgen(kernel: Kernel, lang: Language | None, dry_run: bool, as_json: bool) 
     if not dry_run:
         publishing.write(planned)
     shown: list[RenderableType] = []
-    for draft in planned.drafts:
-        shown.append(display.row(draft, planned.name(draft)))
-        if dry_run and draft.is_changed and not draft.is_plot:
-            shown += [display.pending_diff(draft), ""]
+    for update in planned.updates:
+        shown.append(display.row(update, planned.name(update)))
+        if dry_run and update.is_changed and not update.is_plot:
+            shown += [display.pending_diff(update), ""]
     shown += [plain(notice, UNSURE) for notice in planned.notices]
     if dry_run:
         shown.append(plain(tr("This is a preview: nothing was written.")))
     result = {
-        "files": [draft.path for draft in planned.drafts if draft.after is not None],
-        "changed": [draft.path for draft in planned.changed],
+        "files": [update.path for update in planned.updates if update.after is not None],
+        "changed": [update.path for update in planned.changed],
         "written": not dry_run,
         "notices": planned.notices,
     }

@@ -26,13 +26,13 @@ _COUNTS = {
 }
 
 
-def label(subject: Component, state: Health | None) -> Text:
+def label(component: Component, state: Health | None) -> Text:
     """A check's mark and title, padded so that what follows lines up.
 
     Without a state, the component is still to be checked.
     """
     mark, style = _MARKS[state] if state else ("·", words.QUIET)
-    title = plain(subject.title, words.QUIET if style == words.QUIET else "bold")
+    title = plain(component.title, words.QUIET if style == words.QUIET else "bold")
     title.align("left", _TITLE_CELLS)
     return joined(plain(mark, style), title)
 

@@ -121,7 +121,7 @@ def _is_for_linking(flag: str) -> bool:
     return flag.endswith((*ENTRY_SUFFIXES, ".a", ".o"))
 
 
-def find_site(folder: Path, kernel: str | None = None) -> Installation:
+def find_installation(folder: Path, kernel: str | None = None) -> Installation:
     """Return the installation at `folder`, with a kernel's, the project's or default settings."""
     project = config.load_project(folder) if kernel else config.find_project(folder)
     if project is None:

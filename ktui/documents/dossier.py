@@ -133,7 +133,7 @@ class Dossier:
     @property
     def found_techniques(self) -> tuple[FoundTechnique, ...]:
         """The techniques that the accepted source shows."""
-        return self.anatomy.findings if self.anatomy else ()
+        return self.anatomy.techniques if self.anatomy else ()
 
     @cached_property
     def techniques(self) -> frozenset[str]:

@@ -27,7 +27,7 @@ class Plan:
 
     kernel: Kernel
     language: Language
-    drafts: tuple[FileUpdate, ...]
+    updates: tuple[FileUpdate, ...]
     """The whole set, the kernel's own document first."""
     warnings: tuple[str, ...]
     questions: tuple[ContractQuestion, ...]
@@ -35,7 +35,7 @@ class Plan:
     @property
     def changed(self) -> tuple[FileUpdate, ...]:
         """The files that `write` would touch."""
-        return tuple(update for update in self.drafts if update.is_changed)
+        return tuple(update for update in self.updates if update.is_changed)
 
     def name(self, update: FileUpdate) -> str:
         """A file's path from the project's root."""
@@ -45,7 +45,7 @@ class Plan:
     def notices(self) -> tuple[str, ...]:
         """All that the user should be told: the warnings, then each file's notices."""
         notices = list(self.warnings)
-        for update in self.drafts:
+        for update in self.updates:
             notices += [f"{self.name(update)}: {notice}" for notice in update.notices]
         return tuple(notices)
 

@@ -60,10 +60,10 @@ def _passed(kernel: Survey, parameter: str) -> str:
     """What a Triton launcher passes, which is the only sign of a tensor's type and shape."""
     if not kernel.kernel.is_python:
         return ""
-    arguments = kernel.program.arguments(kernel.kernel, parameter)
+    arguments = kernel.call_graph.arguments(kernel.kernel, parameter)
     if not arguments:
         return ""
-    _, expression = kernel.program.meaning(*arguments[0]) or arguments[0]
+    _, expression = kernel.call_graph.meaning(*arguments[0]) or arguments[0]
     return expression
 
 

@@ -33,14 +33,14 @@ def flow_diagram(subject: Subject) -> str:
     """Draw the main kernel's data flow, or the entry's if it launches none. It may be empty."""
     if subject.kernel:
         return data_flow(subject.kernel)
-    return _host_flow(subject.anatomy.program.entry)
+    return _host_flow(subject.anatomy.call_graph.entry)
 
 
 def space_name(kernel: Survey, space: Space) -> Markup:
     """Name a kind of memory. Triton and Blackwell keep some values elsewhere than in registers."""
     if space is Space.REGISTERS and kernel.kernel.is_python:
         return say("space.chip")
-    if space is Space.REGISTERS and kernel.program.search(r"\btcgen05\.mma|\bSM100_MMA"):
+    if space is Space.REGISTERS and kernel.call_graph.search(r"\btcgen05\.mma|\bSM100_MMA"):
         return say("space.tensor")
     return say(f"space.{space}")
 

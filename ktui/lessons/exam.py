@@ -131,10 +131,10 @@ def _on_a_barrier(context: LessonContext, kernel: Survey) -> Iterator[Question]:
 
 
 def _barrier_to_ask_about(kernel: Survey) -> Action | None:
-    guards = [guard for guard in kernel.guards if guard.step in kernel.in_loop]
-    barriers = [guard.step for guard in guards if guard.protects or guard.publishes]
+    guards = [guard for guard in kernel.guards if guard.action in kernel.in_loop]
+    barriers = [guard.action for guard in guards if guard.protects or guard.publishes]
     for action in kernel.in_loop:
-        if action.role is ActionKind.BARRIER and "wait" in action.statement.text:
+        if action.kind is ActionKind.BARRIER and "wait" in action.statement.text:
             barriers.append(action)
     if not barriers:
         return None

@@ -32,7 +32,9 @@ def notation_lesson(context: LessonContext) -> Lesson | None:
     new_dialects = _new_dialects(anatomy.language, context.background)
     rows = []
     for construct in _constructs():
-        if construct.dialect in new_dialects and (found := anatomy.program.search(construct.sign)):
+        if construct.dialect in new_dialects and (
+            found := anatomy.call_graph.search(construct.sign)
+        ):
             _, first_match = found[0]
             shown = construct.shown or first_match[0].rstrip("(")
             meaning = construct.cuda if knows_cuda and construct.cuda else construct.plain

@@ -82,7 +82,7 @@ def read_optimisations(context: LessonContext) -> list[Optimisation]:
     A beginner gets the foundations first; an expert, what was measured and what is advanced.
     """
     subject = context.subject
-    optimisations = [_of_technique(context, found) for found in subject.anatomy.findings]
+    optimisations = [_of_technique(context, found) for found in subject.anatomy.techniques]
     told = [attempt for each in optimisations for attempt in each.measured]
     for attempt in subject.attempts:
         if attempt not in told and (where := decisions.surviving_lines(subject, attempt)):

@@ -28,7 +28,7 @@ def overview_lesson(
 
 def _introduction(context: LessonContext) -> Iterator[Passage]:
     subject = context.subject
-    main, entry = subject.main_function, subject.anatomy.program.entry
+    main, entry = subject.main_function, subject.anatomy.call_graph.entry
     if subject.history and subject.history.summary:
         yield Prose(subject.history.summary, is_index=True)
     intro = say(

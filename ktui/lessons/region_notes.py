@@ -28,9 +28,9 @@ def teach_region(context: LessonContext, region: Region) -> Iterator[Passage]:
     """Explain a region in the way that suits its kind."""
     subject = context.subject
     if subject.kernel:
-        yield from _TEACHERS[region.part](context, subject.kernel, region)
+        yield from _TEACHERS[region.kind](context, subject.kernel, region)
         return
-    entry = subject.anatomy.program.entry
+    entry = subject.anatomy.call_graph.entry
     yield from paragraph(say("region.no-kernel", name=entry.name, python=entry.is_python))
     yield from _skeleton_first(context, subject.anatomy.skeleton)
     yield from subject.excerpt(region.spans)
@@ -59,7 +59,7 @@ def _skeleton(context: LessonContext, kernel: Survey, region: Region) -> Iterato
 
 
 def _main_loop(context: LessonContext, kernel: Survey, region: Region) -> Iterator[Passage]:
-    loop = region.steps[0]
+    loop = region.actions[0]
     sentences = []
     bounds = loop.statement.range
     if bounds and bounds.start and not bounds.step.startswith(_NOT_COUNTING_UP):
@@ -71,34 +71,34 @@ def _main_loop(context: LessonContext, kernel: Survey, region: Region) -> Iterat
     yield from paragraph(*sentences)
     yield from _skeleton_first(context, fragment(loop))
     yield from _source(context, kernel, region)
-    actions = list(region.steps)
+    actions = list(region.actions)
     if RegionKind.PRODUCER in context.subject.regions:
         # The producer's and the consumer's lessons go through their own lines.
-        actions = [action for action in actions if action.role is ActionKind.BARRIER]
+        actions = [action for action in actions if action.kind is ActionKind.BARRIER]
     yield from walk_through(context, kernel, actions)
 
 
 def _producer(context: LessonContext, kernel: Survey, region: Region) -> Iterator[Passage]:
     yield from paragraph(threads.producer(context.subject, kernel))
     yield from _source(context, kernel, region)
-    yield from walk_through(context, kernel, region.steps)
+    yield from walk_through(context, kernel, region.actions)
 
 
 def _consumer(context: LessonContext, kernel: Survey, region: Region) -> Iterator[Passage]:
     yield from paragraph(threads.consumer(context.subject, kernel))
     yield from _source(context, kernel, region)
-    barriers = [action for action in kernel.in_loop if action.role is ActionKind.BARRIER]
+    barriers = [action for action in kernel.in_loop if action.kind is ActionKind.BARRIER]
     told_elsewhere = [*barriers, *kernel.after_loop]
-    actions = [action for action in region.steps if action not in told_elsewhere]
+    actions = [action for action in region.actions if action not in told_elsewhere]
     yield from walk_through(context, kernel, actions)
 
 
 def _straight_code(context: LessonContext, kernel: Survey, region: Region) -> Iterator[Passage]:
     """The epilogue, or the whole body of a kernel that has no main loop."""
-    actions = list(region.steps)
+    actions = list(region.actions)
     stores = written(actions, Space.GLOBAL)
     loads = tuple(name for name in read(actions, Space.GLOBAL) if name not in stores)
-    is_body = region.part is RegionKind.BODY
+    is_body = region.kind is RegionKind.BODY
     key = "region.body" if is_body else "region.epilogue"
     yield from paragraph(say(key, loads=loads, stores=stores, carried=kernel.carried))
     if is_body:
@@ -114,7 +114,7 @@ def _scheduling(context: LessonContext, kernel: Survey, region: Region) -> Itera
     if context.background is Background.EXPERT:
         return
     names_by_scope: dict[threads.ValueScope, list[str]] = {}
-    for action in region.steps:
+    for action in region.actions:
         if action.statement.operator == "=":
             scope = threads.scope_of(kernel, action)
             names_by_scope.setdefault(scope, []).append(action.statement.target)
@@ -141,7 +141,7 @@ def _launcher(context: LessonContext, kernel: Survey, region: Region) -> Iterato
     extra_work = []
     if host.is_python:
         for argument in call.arguments:
-            assignments = kernel.program.assignments(host, argument)
+            assignments = kernel.call_graph.assignments(host, argument)
             extra_work += [each.text for each in assignments if _TENSOR_WORK.search(each.value)]
     remarks = [say("launcher.extra", statement=each) for each in extra_work[:_EXTRA_WORK_SHOWN]]
     match call.launch:
@@ -154,7 +154,7 @@ def _launcher(context: LessonContext, kernel: Survey, region: Region) -> Iterato
 
 def _source(context: LessonContext, kernel: Survey, region: Region) -> Iterator[Passage]:
     """A region's lines, with those that move data or multiply matrices highlighted."""
-    busy = (action for action in region.steps if action.moves or action in kernel.products)
+    busy = (action for action in region.actions if action.moves or action in kernel.products)
     yield from context.subject.excerpt(region.spans, (action.statement.span for action in busy))
 
 

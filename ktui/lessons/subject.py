@@ -45,7 +45,7 @@ class Subject:
     @property
     def main_function(self) -> Function:
         """The function that the lessons follow: that kernel, or else the entry."""
-        return self.kernel.kernel if self.kernel else self.anatomy.program.entry
+        return self.kernel.kernel if self.kernel else self.anatomy.call_graph.entry
 
     @property
     def attempts(self) -> tuple[Attempt, ...]:
@@ -72,7 +72,7 @@ class Subject:
         """What was found in the main kernel, by technique."""
         return {
             found.technique: found.facts
-            for found in self.anatomy.findings
+            for found in self.anatomy.techniques
             if not self.other_kernel(found.file, found.lines)
         }
 
@@ -85,11 +85,11 @@ class Subject:
         """The parts of the code. Without a kernel, the whole entry is one."""
         if self.kernel:
             return read_regions(self.kernel)
-        return {RegionKind.BODY: Region(RegionKind.BODY, (self.anatomy.program.entry.span,))}
+        return {RegionKind.BODY: Region(RegionKind.BODY, (self.anatomy.call_graph.entry.span,))}
 
     def _without_comments(self, file: str) -> str:
         """A file's lines as far as the compiler reads them."""
-        modules = [module for module in self.anatomy.program.modules if module.file == file]
+        modules = [module for module in self.anatomy.call_graph.modules if module.file == file]
         # In a module's code the comments are blanked, so a line ends where its code does.
         blanked = [module.code.split("\n") for module in modules]
         lines = []

@@ -32,7 +32,7 @@ class ValueScope(StrEnum):
 
 def scope_of(kernel: Survey, action: Action) -> ValueScope:
     """Tell who shares the value that an action computes, from the ids that go into it."""
-    origin = kernel.program.sources_of(action.function, action.statement.value)
+    origin = kernel.call_graph.sources_of(action.function, action.statement.value)
     without_warp_ids = WARP_ID.sub("", _WARPGROUP_ID.sub("", origin))
     if THREAD_ID.search(without_warp_ids):
         return ValueScope.THREAD
@@ -62,7 +62,7 @@ def grid(kernel: Survey) -> Markup:
 
 def producer(subject: Subject, kernel: Survey) -> Markup:
     """Say who copies what into shared memory."""
-    actions = list(subject.regions[RegionKind.PRODUCER].steps)
+    actions = list(subject.regions[RegionKind.PRODUCER].actions)
     copies = [action for action in actions if action.writes(Space.SHARED)]
     test, is_else = "", False
     if kernel.roles:
@@ -80,7 +80,7 @@ def producer(subject: Subject, kernel: Survey) -> Markup:
 
 def consumer(subject: Subject, kernel: Survey) -> Markup:
     """Say who computes on the tiles in shared memory, and where the sums go."""
-    actions = list(subject.regions[RegionKind.CONSUMER].steps)
+    actions = list(subject.regions[RegionKind.CONSUMER].actions)
     accumulators = dict.fromkeys(filter(None, map(accumulator, actions)))
     return say(
         "who.consumer",

@@ -61,7 +61,7 @@ def walk_through(context: LessonContext, kernel: Survey, actions: Iterable[Actio
 def barrier_purpose(kernel: Survey, barrier: Action) -> Markup:
     """Say what a barrier is for, or nothing if its kind is unknown."""
     for guard in kernel.guards:
-        if guard.step is barrier:
+        if guard.action is barrier:
             return say("action.barrier", publishes=guard.publishes, protects=guard.protects)
     calls = barrier.statement.calls
     key = _phrase_for(operation(calls[0]), _BARRIERS) if calls else None
@@ -96,7 +96,7 @@ def _phrase_for(source: str, signs: Mapping[str, str]) -> str | None:
 
 def _description(kernel: Survey, action: Action, background: Background) -> Markup:
     statement = action.statement
-    if action.role is ActionKind.BARRIER:
+    if action.kind is ActionKind.BARRIER:
         return barrier_purpose(kernel, action)
     if background is Background.EXPERT:
         return Markup()
@@ -104,12 +104,12 @@ def _description(kernel: Survey, action: Action, background: Background) -> Mark
         return _product(action)
     if accumulator(action) and not action.body:
         return say("action.multiply-add", into=accumulator(action))
-    if action.moves and action.role in (ActionKind.LOAD, ActionKind.STORE):
+    if action.moves and action.kind in (ActionKind.LOAD, ActionKind.STORE):
         return _load_or_store(action)
     sources = read([action], Space.GLOBAL) + read([action], Space.SHARED)
     if statement.operator == "+=" and sources:
         return say("action.accumulate", sources=sources, into=statement.target)
-    if action.role is ActionKind.COMPUTE and background is Background.BEGINNER:
+    if action.kind is ActionKind.COMPUTE and background is Background.BEGINNER:
         key = _phrase_for(statement.text, _ARITHMETIC)
         return say(key, target=statement.target) if key else Markup()
     return Markup()
@@ -135,7 +135,7 @@ def _product(action: Action) -> Markup:
 
 def _load_or_store(action: Action) -> Markup:
     calls, transfer = action.statement.calls, action.moves[0]
-    is_store = action.role is ActionKind.STORE
+    is_store = action.kind is ActionKind.STORE
     if is_store:
         # A store that also reads memory is told as the writing of its result.
         from_registers = (each for each in action.moves if each.source.space is Space.REGISTERS)

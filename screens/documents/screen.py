@@ -55,13 +55,13 @@ class DocumentsScreen(Screen[None], Guarded):
 
     def on_mount(self) -> None:
         self._show_plan()
-        is_first_time = self._plan.drafts[0].before is None
+        is_first_time = self._plan.updates[0].before is None
         if self._plan.questions and is_first_time:
             self.action_ask()
 
     @property
     def _highlighted(self) -> FileUpdate:
-        return self._plan.drafts[self.query_one(Rows).highlighted or 0]
+        return self._plan.updates[self.query_one(Rows).highlighted or 0]
 
     def _show_plan(self) -> None:
         planned = self._plan
@@ -78,8 +78,8 @@ class DocumentsScreen(Screen[None], Guarded):
         notices.update(joined(*(plain(line, words.UNSURE) for line in lines), between="\n"))
         notices.display = bool(lines)
         rows = self.query_one(Rows)
-        place = min(rows.highlighted or 0, len(planned.drafts) - 1)
-        rows.set_options(display.row(update) for update in planned.drafts)
+        place = min(rows.highlighted or 0, len(planned.updates) - 1)
+        rows.set_options(display.row(update) for update in planned.updates)
         rows.highlighted = place
         self.refresh_bindings()
 
@@ -118,7 +118,7 @@ class DocumentsScreen(Screen[None], Guarded):
         shown = self._plan
         if not await self._replan():
             return
-        if self._plan.drafts != shown.drafts:
+        if self._plan.updates != shown.updates:
             self.notify(tr("Something has changed. Look again, then press w."), severity="warning")
         elif not shown.changed:
             self.notify(tr("Nothing is new, so nothing was written."))

@@ -50,8 +50,10 @@ class DecisionForm(Form):
             words.outcome_word(review.recommended), plain(review.because), between=": "
         )
         rows = [(tr("Result"), run and display.headline(run)), *self._gains()]
-        if aim := review.aim:
-            rows.append((tr("Target metric"), plain(aim, MOVEMENT_STYLES[aim.change.movement])))
+        if target := review.target_change:
+            rows.append(
+                (tr("Target metric"), plain(target, MOVEMENT_STYLES[target.change.movement]))
+            )
         yield Static(words.facts([*rows, (tr("Recommended"), recommendation)]), id="figures")
         diff = words.diff(review.diff) or plain(tr("No source has changed."), words.QUIET)
         proof = [Static(diff)]

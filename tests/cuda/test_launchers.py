@@ -21,9 +21,9 @@ from ktui.loop.setup import discover, init_kernel
 from ktui.model.build import kernels_of
 from ktui.model.gate import Fault, Side
 from ktui.model.run import Status, Verdict
+from ktui.runs.folder import cancel
 from ktui.runs.following import Follower
 from ktui.runs.report import report
-from ktui.runs.start.process import cancel
 
 needs_ninja = pytest.mark.skipif(not shutil.which("ninja"), reason="ninja is not installed")
 

@@ -17,7 +17,7 @@ from ktui.doctor import installation as sites
 from ktui.doctor.check import Component, Health
 from ktui.doctor.editors import Aid, write_aids
 from ktui.doctor.examination import examine
-from ktui.doctor.installation import Installation, find_site
+from ktui.doctor.installation import Installation, find_installation
 from ktui.doctor.jsonc import merged
 from ktui.doctor.profilers import check_profilers
 from ktui.doctor.toolchain import check_toolchain
@@ -162,11 +162,11 @@ def test_editor_settings_keep_the_users_own_and_the_script_compiles(cuda_project
     done = subprocess.run([paths[2], "transpose.cu"], cwd=root / "src", capture_output=True)
     assert b"for 'sm_80'" in done.stderr and (root / "build/transpose.o").exists()
 
-    write_aids(find_site(root), Aid)
+    write_aids(find_installation(root), Aid)
     assert [Path(path).read_bytes().decode() for path in paths] == first
     Path(paths[2]).write_text(f"{compiler}echo mine\n")
     cuda_project.write("ktui.toml", cuda_project.read("ktui.toml").replace("sm_80", "sm_86"))
-    write_aids(find_site(root), Aid)
+    write_aids(find_installation(root), Aid)
     assert Path(paths[0]).read_bytes().decode() == clangd.replace("sm_80", "sm_86")
     assert Path(paths[2]).read_text() == compiler.replace("_80", "_86") + "echo mine\n"
 
@@ -176,7 +176,7 @@ def test_editor_settings_keep_the_users_own_and_the_script_compiles(cuda_project
 @pytest.mark.parametrize("theirs", ["", f"---\n{CLANGD}"])
 def test_clangd_finds_no_error_in_a_kernel(cuda_project, theirs):
     cuda_project.write(".clangd", theirs)
-    write_aids(find_site(cuda_project.root), [Aid.CLANGD])
+    write_aids(find_installation(cuda_project.root), [Aid.CLANGD])
     check = ["clangd", "--check=src/transpose.cu", "--check-locations=0"]
     said = subprocess.run(check, cwd=cuda_project.root, capture_output=True, text=True).stderr
     assert " 0 errors" in said and "config error" not in said, said
@@ -194,7 +194,7 @@ def test_clangd_finds_no_error_in_a_kernel(cuda_project, theirs):
 def test_a_file_that_cannot_be_merged_stops_all_writing(shop, aid, text, error, cause):
     shop.write(aid.file, text)
     with pytest.raises(error, match=cause):
-        write_aids(find_site(shop.root), Aid)
+        write_aids(find_installation(shop.root), Aid)
     assert shop.read(aid.file) == text and not (shop.root / ".clangd").exists()
 
 

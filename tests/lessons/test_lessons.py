@@ -91,7 +91,7 @@ def test_every_choice_gives_a_different_and_complete_course(file, language):
     for text in texts:
         for label in labels[language.value].split():
             answered = re.findall(rf"(?m)^\*\*{label}[^*]*\*\* ?\S", text)
-            assert len(answered) == len(sample(file).anatomy.findings), label
+            assert len(answered) == len(sample(file).anatomy.techniques), label
         assert not re.search(r"(?m)^(#+) .*\n\n(?:\1|##) ", text), "an empty heading"
         prose = re.sub(r"(?s)```.*?```|`[^`]+`|\]\(.*?\)", "", text)
         assert not re.search(r"\bNone\b|\bFalse\b|[{}]", prose)

@@ -110,7 +110,7 @@ def test_a_decision_says_whether_the_targeted_metric_moved(project, tmp_path):
     propose(kernel, Proposal("Make fewer passes", (record.id,), 50, made), None)
     project.write("kernel.py", FAST)
     project.bench()
-    assert "was 77.8%" in str(review(project.state).aim)
+    assert "was 77.8%" in str(review(project.state).target_change)
     profiles.add_profile(kernel, edited(tmp_path, '"14680064"', '"0"'))
     decide(kernel, Outcome.KEEP, "Faster")
     said = recorded_target(project.memory.decisions[0])

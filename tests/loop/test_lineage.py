@@ -20,7 +20,7 @@ def plotted(project):
 
 
 def progress_svg(project):
-    updates = publishing.plan(project.kernel).drafts
+    updates = publishing.plan(project.kernel).updates
     return next(each.after for each in updates if each.path.name.endswith("progress.svg"))
 
 
@@ -75,4 +75,4 @@ def test_a_run_with_a_sustained_case_has_a_document(project, monkeypatch):
     history.place = replace(H100, regime=Regime.SUSTAINED)
     history.step("Fuse the passes", 2)
     history.step("Wider loads", 0.9)
-    assert "regime sustained" in publishing.plan(project.kernel).drafts[0].after
+    assert "regime sustained" in publishing.plan(project.kernel).updates[0].after

@@ -14,7 +14,8 @@ from ktui.loop.edits.patches import apply_patch
 from ktui.loop.history import milestones
 from ktui.loop.measure.starting import Options, start_bench
 from ktui.loop.overview import Step, overview
-from ktui.loop.propose.hypothesis import checklist, propose
+from ktui.loop.propose.checklist import checklist
+from ktui.loop.propose.hypothesis import propose
 from ktui.loop.remember import notes
 from ktui.loop.setup import init_kernel
 from ktui.model.memory import Outcome, Proposal

@@ -18,8 +18,8 @@ from ktui.machine import gpus, turns
 from ktui.model.run import Stage, Status
 from ktui.runs.backends.spare import caller_environment
 from ktui.runs.backends.workers import Workers
+from ktui.runs.folder import cancel
 from ktui.runs.following import Follower
-from ktui.runs.start.process import cancel
 
 # As another user where the tests may be one.
 HOLD = """

@@ -15,8 +15,8 @@ from ktui.loop.measure import starting
 from ktui.model.gate import Fault
 from ktui.model.job import Profiler
 from ktui.model.run import Status
+from ktui.runs.folder import cancel
 from ktui.runs.following import Follower
-from ktui.runs.start.process import cancel
 
 WITH_NCU = starting.Options(profiler=Profiler.NCU, budget=BRIEF_S)
 

@@ -77,9 +77,9 @@ async def test_keys_go_from_ncu_to_a_hypothesis_whose_metric_then_moves(demo):
     run = Follower(starting.start_bench(demo, full=True)).wait()
     assert shown(demo, run).profile.launches == 1
     assert run.speedup and run.status is not Status.PROFILE_PARTIAL
-    aim = review(KernelState.of(demo)).aim
-    print(aim)
-    assert aim.change.movement is Movement.BETTER
+    target = review(KernelState.of(demo)).target_change
+    print(target)
+    assert target.change.movement is Movement.BETTER
 
 
 def test_without_ncu_a_full_run_falls_back_on_torch_and_triton(demo, monkeypatch, tmp_path):

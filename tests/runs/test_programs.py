@@ -18,8 +18,8 @@ from ktui.loop.setup import discover, init_kernel, template
 from ktui.model.gate import Fault, Side
 from ktui.model.run import Status, Verdict
 from ktui.project.harness import Harness, parse_harness
+from ktui.runs.folder import cancel
 from ktui.runs.following import Follower
-from ktui.runs.start.process import cancel
 
 HARNESS = r"""
 #include <stdio.h>
@@ -110,7 +110,7 @@ def test_a_program_goes_through_the_loop(program):
     assert not (program.root / "op/bench").exists()
     program.json("decide", "scale", "keep", "--reason=faster")
     assert program.git("show", "HEAD:op/passes.h") == "#define PASSES 1"
-    document = publishing.plan(program.kernel).drafts[0].after
+    document = publishing.plan(program.kernel).updates[0].after
     assert "(C/C++) takes" in document and "the spec's own check, in [R2]" in document
     assert program.bench(options=PATIENT, named_baseline="first").verdict is Verdict.FASTER
     assert usable_evidence(program.state, device_if_known(program.kernel))

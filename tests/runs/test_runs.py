@@ -18,8 +18,8 @@ from ktui.loop.measure import starting
 from ktui.loop.measure.baselines import baseline_path, save_baseline
 from ktui.model.gate import Fault, Side
 from ktui.model.run import Stage, Status, Verdict
+from ktui.runs.folder import cancel
 from ktui.runs.following import Follower
-from ktui.runs.start.process import cancel
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def sample(file):
 
 
 def found(anatomy):
-    return {each.technique: each for each in anatomy.findings}
+    return {each.technique: each for each in anatomy.techniques}
 
 
 def cuda(body, before=""):
@@ -94,7 +94,7 @@ def test_exactly_the_techniques_in_the_code_are_found(file, language, threads, t
     ],
 )
 def test_what_the_compiler_never_sees_is_not_present(body):
-    assert not cuda(body).findings
+    assert not cuda(body).techniques
     assert list(found(cuda("atomicAdd(x, 1);"))) == ["atomic-accumulation"]
 
 
@@ -210,7 +210,7 @@ def test_an_entry_is_followed_to_the_file_that_defines_it(imported):
     sources = {"k.py": f"from new import {imported}", "a_first_try.py": "def run(x): ..."}
     sources["new.py"] = "import a_first_try" + TRITON.format("tl.store(out + at, row)")
     anatomy = read_anatomy(sources, "k.py", "run", load_catalogue())
-    assert (anatomy.program.entry.span.file, anatomy.language) == ("new.py", "Triton")
+    assert (anatomy.call_graph.entry.span.file, anatomy.language) == ("new.py", "Triton")
 
 
 @pytest.mark.parametrize(

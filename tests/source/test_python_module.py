@@ -59,7 +59,7 @@ def taught(source, function="run"):
     read = anatomy(source, function)
     [kernel] = read.kernels
     settings = {name: each.values for name, each in kernel.settings.items()}
-    return read.language, read.skeleton, read.findings, kernel.launch.grid, settings
+    return read.language, read.skeleton, read.techniques, kernel.launch.grid, settings
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
@@ -116,8 +116,8 @@ def test_a_variable_hides_an_alias_of_its_name():
 def test_an_alias_after_wide_characters_is_found_and_the_code_stays_as_written():
     source = SPELLINGS["alias"].replace("    L.atomic_add", "    行 = 1; L.atomic_add")
     read = anatomy(source)
-    assert "atomic-accumulation" in {each.technique for each in read.findings}
-    assert "L.atomic_add" in read.program.modules[0].code
+    assert "atomic-accumulation" in {each.technique for each in read.techniques}
+    assert "L.atomic_add" in read.call_graph.modules[0].code
 
 
 def test_torchscript_is_torch_and_can_be_an_entry(shop):

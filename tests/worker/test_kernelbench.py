@@ -238,7 +238,7 @@ def test_a_problem_goes_through_the_loop(shop):
     assert Follower(starting.start_profile(shop.kernel)).wait().profile
     shop.json("decide", "scale", "keep", "--reason=faster")
     assert shop.git("show", "HEAD:kernel.py") == SAME.strip()
-    assert "batch_size = 8  # Far too large" in publishing.plan(shop.kernel).drafts[0].after
+    assert "batch_size = 8  # Far too large" in publishing.plan(shop.kernel).updates[0].after
     assert usable_evidence(shop.state, None)
     shop.write("ktui.toml", shop.read("ktui.toml").replace("batch_size = 8", "batch_size = 9"))
     assert not usable_evidence(shop.state, None)

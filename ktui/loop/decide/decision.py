@@ -109,7 +109,7 @@ def _decision_fields(state: KernelState, review: Review, outcome: Outcome, reaso
         Field.REASON: reason,
         Field.RESULT: _result(review) or labels.UNMEASURED,
         Field.CASES: figures.changes(review.run) if review.run else None,
-        Field.TARGET: str(review.aim or ""),
+        Field.TARGET: str(review.target_change or ""),
         Field.RECOMMENDED: labels.OUTCOMES[review.recommended],
         Field.OVERRIDE: labels.YES if outcome is not review.recommended else None,
         Field.HYPOTHESIS: hypothesis.id,

@@ -27,7 +27,7 @@ class Review:
     keep_blocker: str | None
     diff: str
     spec_changed: bool
-    aim: TargetChange | None = None
+    target_change: TargetChange | None = None
 
     @property
     def measured_percent(self) -> float | None:
@@ -70,7 +70,7 @@ def review(state: KernelState) -> Review:
         keep_blocker=blocker,
         diff=_diff(state, with_spec=spec_changed),
         spec_changed=spec_changed,
-        aim=target_change(state),
+        target_change=target_change(state),
     )
 
 

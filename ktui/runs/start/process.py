@@ -1,4 +1,4 @@
-"""Starting a run as a process of its own or as a Slurm job, and stopping it."""
+"""Starting a run as a process of its own or as a Slurm job."""
 
 import fcntl
 import subprocess
@@ -13,8 +13,6 @@ from ktui.machine import slurm
 from ktui.model.share import Share
 from ktui.runs.folder import Request, RunFolder, cancel
 from ktui.storage import files
-
-__all__ = ["cancel", "launch"]
 
 
 def launch(folder: RunFolder, request: Request) -> None:

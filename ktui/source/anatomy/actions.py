@@ -52,7 +52,7 @@ class Action:
 
     statement: Statement
     function: Function
-    role: ActionKind
+    kind: ActionKind
     within: tuple[Statement, ...]
     """The loops, branches and calls around it, outermost first."""
     moves: tuple[Transfer, ...] = ()
@@ -74,7 +74,7 @@ class Action:
     @property
     def is_work(self) -> bool:
         """Whether it moves data, computes on it or waits, as against preparing and steering."""
-        return self.role not in (ActionKind.SETUP, ActionKind.CONTROL)
+        return self.kind not in (ActionKind.SETUP, ActionKind.CONTROL)
 
     @property
     def inner(self) -> list["Action"]:

@@ -53,9 +53,9 @@ class Anatomy:
     language: Dialect
     skeleton: str
     skeleton_language: str
-    findings: tuple[FoundTechnique, ...]
+    techniques: tuple[FoundTechnique, ...]
     """One for each technique."""
-    program: CallGraph
+    call_graph: CallGraph
     kernels: tuple[Survey, ...]
     """The one with the most work first. Plain torch code has none."""
 
@@ -75,7 +75,7 @@ def _read(program: CallGraph, catalogue: Catalogue) -> Anatomy:
     kernels.sort(key=lambda each: -weight(each.all))
     if kernels:
         main = kernels[0].kernel
-        skeleton = kernel_skeleton([(each.kernel, each.steps) for each in kernels])
+        skeleton = kernel_skeleton([(each.kernel, each.actions) for each in kernels])
     else:
         _refuse_foreign_language(program)
         main = program.entry
@@ -84,8 +84,8 @@ def _read(program: CallGraph, catalogue: Catalogue) -> Anatomy:
         language=_dialect(program, main.is_python),
         skeleton=skeleton,
         skeleton_language="python" if main.is_python else "cpp",
-        findings=_techniques(program, kernels, catalogue),
-        program=program,
+        techniques=_techniques(program, kernels, catalogue),
+        call_graph=program,
         kernels=tuple(kernels),
     )
 

@@ -39,18 +39,18 @@ class WarpRoles(NamedTuple):
 class Body:
     """What a kernel does, in order, with the device functions that it calls opened up."""
 
-    program: CallGraph
+    call_graph: CallGraph
     kernel: Function
 
     @cached_property
-    def steps(self) -> tuple[Action, ...]:
+    def actions(self) -> tuple[Action, ...]:
         """The kernel's outermost actions."""
-        return classify_statements(self.program, self.kernel)
+        return classify_statements(self.call_graph, self.kernel)
 
     @cached_property
     def all(self) -> list[Action]:
         """Every action at any depth, in the order of the source."""
-        return list(flatten(self.steps))
+        return list(flatten(self.actions))
 
     @cached_property
     def loops(self) -> list[Action]:
@@ -70,7 +70,7 @@ class Body:
     @cached_property
     def staging_copies(self) -> list[Action]:
         """The loads that fill shared memory."""
-        loads = (each for each in self.all if each.role is ActionKind.LOAD)
+        loads = (each for each in self.all if each.kind is ActionKind.LOAD)
         return [each for each in loads if each.writes(Space.SHARED)]
 
     @cached_property
@@ -135,7 +135,7 @@ class Body:
     def depends(self, action: Action, on: re.Pattern[str], expression: str | None = None) -> bool:
         """Whether an action's value, or an `expression` in it, is computed from a match of `on`."""
         text = action.statement.value if expression is None else expression
-        return bool(on.search(self.program.sources_of(action.function, text)))
+        return bool(on.search(self.call_graph.sources_of(action.function, text)))
 
     def matching(self, pattern: str, actions: Iterable[Action] | None = None) -> list[Action]:
         """Those of `actions`, or of all, whose text has a match of `pattern`."""
@@ -144,7 +144,7 @@ class Body:
 
     def number(self, action: Action, expression: str) -> int | None:
         """The value of an expression where an action stands, if constants fix it."""
-        return self.program.number(action.function, expression)
+        return self.call_graph.number(action.function, expression)
 
     def trips(self, action: Action, loop: Statement) -> int | None:
         """How often a loop around an action runs, if constants fix that."""
@@ -168,7 +168,7 @@ def accumulator(action: Action) -> str:
         position = _ACCUMULATOR_POSITIONS.get(call.short_name, len(call.arguments) - 1)
         return first_of(names_in(" ".join(call.arguments[position:])))
     is_multiply_add = statement.operator == "+=" and "*" in statement.value
-    is_on_elements = action.role is ActionKind.COMPUTE and bool(statement.accesses)
+    is_on_elements = action.kind is ActionKind.COMPUTE and bool(statement.accesses)
     # In a single loop, it is a dot product.
     is_nested = len(action.loops) > 1
     return statement.target if is_multiply_add and is_on_elements and is_nested else ""
@@ -220,7 +220,7 @@ def _is_innermost_product(action: Action) -> bool:
 def _works(loop: Action) -> bool:
     """Whether a loop multiplies matrices, or both loads and computes."""
     inner = loop.inner
-    computes = any(each.role is ActionKind.COMPUTE for each in inner)
+    computes = any(each.kind is ActionKind.COMPUTE for each in inner)
     loads = any(each.reads(Space.GLOBAL) for each in inner)
     return bool(_products(inner)) or (computes and loads)
 
@@ -243,7 +243,7 @@ def _read_then_updated(loop: Action) -> list[str]:
         inherited |= set(names_in(statement.value)) - assigned
         if statement.is_update:
             inherited |= set(statement.targets) - assigned
-        if action.role in (ActionKind.COMPUTE, ActionKind.CALL) and not statement.declared:
+        if action.kind in (ActionKind.COMPUTE, ActionKind.CALL) and not statement.declared:
             found += (name for name in statement.targets if name in inherited)
         assigned.update(statement.targets)
     return found

@@ -93,14 +93,14 @@ class _Classifier:
         return action
 
     def _note_effects(self, action: Action) -> None:
-        if action.role in (ActionKind.LOAD, ActionKind.COMPUTE, ActionKind.CALL):
+        if action.kind in (ActionKind.LOAD, ActionKind.COMPUTE, ActionKind.CALL):
             self._data.update(action.statement.targets)
             self._data.update(move.target.name for move in action.moves)
         for inner in action.inner:
             self._data.update(move.target.name for move in inner.moves)
-        if action.role is ActionKind.COMPUTE:
+        if action.kind is ActionKind.COMPUTE:
             self._finder.note_changed(action.statement.target)
-        elif action.role is ActionKind.LOAD:
+        elif action.kind is ActionKind.LOAD:
             self._finder.note_loaded(action.moves)
 
     def _open_call(

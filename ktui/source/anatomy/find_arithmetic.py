@@ -136,7 +136,7 @@ def _warp_tile(kernel: Survey) -> Iterator[FoundTechnique]:
 
 def matrix_units(kernel: Survey) -> Iterator[FoundTechnique]:
     """Find tensor cores, used through Triton, a CuTe atom, PTX or WMMA."""
-    program, products = kernel.program, spans(kernel.products)
+    program, products = kernel.call_graph, spans(kernel.products)
     if kernel.kernel.is_python and products:
         briefs = distinct(each.statement.brief for each in kernel.products)
         yield found_at("tensor-cores", products, products=briefs[:_PRODUCTS_QUOTED])
@@ -172,7 +172,7 @@ def wide_sums(kernel: Survey) -> Iterator[FoundTechnique]:
 def fused_epilogue(kernel: Survey) -> Iterator[FoundTechnique]:
     """Find a bias or an activation that is applied to a product before it is stored."""
     kinds = (ActionKind.COMPUTE, ActionKind.CALL, ActionKind.STORE)
-    epilogue = [each for each in kernel.after_loop if each.role in kinds]
+    epilogue = [each for each in kernel.after_loop if each.kind in kinds]
     fused = kernel.matching(_ACTIVATION, epilogue)
     if fused and kernel.multiplies_matrices:
         operations = distinct(each.statement.brief.rstrip(";") for each in fused)

@@ -53,7 +53,7 @@ def prefetching(kernel: Survey) -> Iterator[FoundTechnique]:
         if each.writes(Space.REGISTERS) and not each.body
     ]
     from_global = [
-        each for each in early if each.role is ActionKind.LOAD and each.reads(Space.GLOBAL)
+        each for each in early if each.kind is ActionKind.LOAD and each.reads(Space.GLOBAL)
     ]
     from_shared = kernel.matching(_NEXT_STAGE, (each for each in early if each.reads(Space.SHARED)))
     if stores := _late_stores(kernel, from_global, first_sum):
@@ -88,7 +88,7 @@ def kept_on_chip(kernel: Survey) -> Iterator[FoundTechnique]:
     candidates = kernel.before_loop if kernel.main_loop else kernel.all
     for load in candidates:
         name = load.statement.target
-        if load.role is not ActionKind.LOAD or not name:
+        if load.kind is not ActionKind.LOAD or not name:
             continue
         users = [each for each in products_in_loop if name in names_in(each.statement.value)]
         array = load.reads(Space.GLOBAL)[0].name

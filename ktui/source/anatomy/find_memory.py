@@ -31,7 +31,7 @@ def shared_tiles(kernel: Survey) -> Iterator[FoundTechnique]:
     copies = [each for each in kernel.staging_copies if each.reads(Space.GLOBAL)]
     tiles = kernel.shared_buffers_written_by(copies)
     is_summed_in_place = any(
-        each.role is ActionKind.COMPUTE and each.writes(Space.SHARED) for each in kernel.all
+        each.kind is ActionKind.COMPUTE and each.writes(Space.SHARED) for each in kernel.all
     )
     is_scratch_of_reduction = is_summed_in_place and len(tiles) == 1 and not kernel.products
     if tiles and not is_scratch_of_reduction:
@@ -51,10 +51,10 @@ def padding(kernel: Survey) -> Iterator[FoundTechnique]:
         row = _PADDED_ROW.search(buffer.shape)
         if row is None or _STENCIL_BORDER.search(row[0]):
             continue
-        extra = kernel.program.number(kernel.kernel, row["extra"])
+        extra = kernel.call_graph.number(kernel.kernel, row["extra"])
         if not extra or extra > _BANKS // 2:
             continue
-        width = kernel.program.number(kernel.kernel, row["width"])
+        width = kernel.call_graph.number(kernel.kernel, row["width"])
         fills_banks = bool(width and width % _BANKS == 0) and buffer.type in ("float", "int")
         yield found_at(
             "smem-padding",
@@ -86,7 +86,7 @@ def transposing(kernel: Survey) -> Iterator[FoundTechnique]:
 def _stores_read_downwards(kernel: Survey, write: Access) -> Iterator[Action]:
     """The stores whose neighbouring lanes read different rows of the array that `write` fills."""
     for action in kernel.all:
-        if action.role is not ActionKind.STORE:
+        if action.kind is not ActionKind.STORE:
             continue
         for access in action.statement.accesses:
             reads_array = not access.is_write and access.roots == write.roots
@@ -100,7 +100,7 @@ def _has_coalesced_source(kernel: Survey, copy: Action) -> bool:
 
 
 def _stride(kernel: Survey, action: Action, access: Access) -> float | None:
-    return lane_stride(kernel.program, action.function, access.index)
+    return lane_stride(kernel.call_graph, action.function, access.index)
 
 
 def global_strides(kernel: Survey) -> Iterator[tuple[Action, Access, float]]:
@@ -129,7 +129,7 @@ def coalescing(kernel: Survey) -> Iterator[FoundTechnique]:
     where = spans(action for action, _ in coalesced)
     action, access = coalesced[0]
     lane = _lane_variable(kernel, action, access)
-    where += (each.span for each in kernel.program.assignments(action.function, lane)[:1])
+    where += (each.span for each in kernel.call_graph.assignments(action.function, lane)[:1])
     yield found_at(
         "coalescing",
         where,
@@ -142,16 +142,16 @@ def coalescing(kernel: Survey) -> Iterator[FoundTechnique]:
 def _lane_variable(kernel: Survey, action: Action, access: Access) -> str:
     """The first name in an index that differs from lane to lane, or ""."""
     for name in re.findall(r"[A-Za-z_][\w.]*", access.index):
-        if lane_stride(kernel.program, action.function, name):
+        if lane_stride(kernel.call_graph, action.function, name):
             return str(name)
     return ""
 
 
 def _with_definition(kernel: Survey, action: Action, name: str) -> str:
     """Such as `column = threadIdx.x % 32`. One mere renaming is looked through."""
-    meaning = kernel.program.meaning(action.function, name)
+    meaning = kernel.call_graph.meaning(action.function, name)
     if meaning and meaning.expression.isidentifier():
-        meaning = kernel.program.meaning(meaning.scope, meaning.expression)
+        meaning = kernel.call_graph.meaning(meaning.scope, meaning.expression)
     return f"{name} = {meaning.expression}" if meaning else name
 
 
@@ -167,7 +167,7 @@ def wide_accesses(kernel: Survey) -> Iterator[FoundTechnique]:
             bytes=_NARROW_VECTOR_BYTES if is_narrow else _WIDE_VECTOR_BYTES,
             arrays=distinct(read(moves, Space.GLOBAL) + written(moves, Space.GLOBAL)),
         )
-    elif atoms := kernel.program.search(_WIDE_COPY_ATOM):
+    elif atoms := kernel.call_graph.search(_WIDE_COPY_ATOM):
         copies = [each for each in kernel.in_loop if each.reads(Space.GLOBAL)]
         where = [*(span for span, _ in atoms), *spans(copies)]
         yield found_at("vectorised-access", where, type="uint128_t", bytes=_WIDE_VECTOR_BYTES)

@@ -58,9 +58,9 @@ def specialised_warps(kernel: Survey) -> Iterator[FoundTechnique]:
 
 def cluster_barriers(kernel: Survey) -> Iterator[FoundTechnique]:
     """Find CUTLASS's barriers, at which a thread arrives in one place and waits in another."""
-    if types := kernel.program.search(r"\bCluster(?:Transaction)?Barrier\b"):
+    if types := kernel.call_graph.search(r"\bCluster(?:Transaction)?Barrier\b"):
         first_mention, _ = types[0]
-        barriers = (each for each in kernel.all if each.role is ActionKind.BARRIER)
+        barriers = (each for each in kernel.all if each.kind is ActionKind.BARRIER)
         uses = kernel.matching(r"arrive\w*\(.+\)|wait\(.+\)", barriers)
         yield found_at("split-barriers", spans(uses) or [first_mention])
 
@@ -91,7 +91,7 @@ def launch_options(kernel: Survey) -> Iterator[FoundTechnique]:
 
 def _option(kernel: Survey, technique: str, name: str) -> Iterator[FoundTechnique]:
     setting = kernel.settings.get(name)
-    where = [span for span, _ in kernel.program.search(rf"\b{name}\s*=")]
+    where = [span for span, _ in kernel.call_graph.search(rf"\b{name}\s*=")]
     if setting and where:
         yield found_at(technique, where, setting=setting.text, depth=setting.number)
 
@@ -118,7 +118,7 @@ def _tested_names(branch: Action) -> list[str]:
 
 def unrolling(kernel: Survey) -> Iterator[FoundTechnique]:
     """Find CuTe's mark for a loop to unroll."""
-    if marks := kernel.program.search(r"\bCUTE_UNROLL\b"):
+    if marks := kernel.call_graph.search(r"\bCUTE_UNROLL\b"):
         yield found_at("loop-unrolling", (span for span, _ in marks), sign="CUTE_UNROLL")
 
 

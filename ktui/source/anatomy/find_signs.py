@@ -33,11 +33,11 @@ def is_refuted(technique: str, kernel: Survey) -> bool:
         case "smem-staging" | "smem-padding":
             return writes_shared  # The detectors have seen these writes, and found neither.
         case "tensor-cores":
-            return bool(kernel.program.search(r"\bUniversalFMA\b"))
+            return bool(kernel.call_graph.search(r"\bUniversalFMA\b"))
         case "pipeline-depth":
             return not kernel.loops
         case "exp2":
-            return not kernel.program.search(LOG2_E)
+            return not kernel.call_graph.search(LOG2_E)
         case "block-size":
             return True  # A name that no launch of the kernel is given.
         case "fewer-barriers":
@@ -64,11 +64,11 @@ def _uses(action: Action, technique: str) -> bool:
         case "async-copy" | "tma":
             return bool(action.reads(Space.GLOBAL) and action.writes(Space.SHARED))
         case "ldmatrix":
-            return action.role is ActionKind.LOAD and bool(action.reads(Space.SHARED))
+            return action.kind is ActionKind.LOAD and bool(action.reads(Space.SHARED))
         case "split-barriers":
             text = action.statement.text
             arrives_or_waits = bool(re.search(r"mbarrier\.|\b(?:arrive|wait)\w*\(", text))
-            return action.role is ActionKind.BARRIER and arrives_or_waits and "group" not in text
+            return action.kind is ActionKind.BARRIER and arrives_or_waits and "group" not in text
         case "wgmma":
             return is_matrix_product(action.statement)
     return False

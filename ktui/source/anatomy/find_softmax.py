@@ -65,7 +65,7 @@ def _running_maximum(kernel: Survey, actions: list[Action]) -> _RunningMaximum |
     for rescale in kernel.matching(_EXPONENTIAL, actions):
         text = _SUBSCRIPT.sub("", rescale.statement.text)
         for old, new in _EXPONENTIAL_OF_DIFFERENCE.findall(text):
-            sources = kernel.program.sources_of(rescale.function, f"{new} {old}")
+            sources = kernel.call_graph.sources_of(rescale.function, f"{new} {old}")
             for raised in maxima:
                 maximum = _RunningMaximum(old, new, raised, rescale)
                 feeds_rescale = raised.statement.value in sources
@@ -131,7 +131,7 @@ def _causal_skipping(kernel: Survey, loop: Action) -> Iterator[FoundTechnique]:
 
 def _row_bounds(kernel: Survey, loop: Action, stop: str) -> list[Statement]:
     """The statements that end a loop at the block's own row, in its function or in a caller."""
-    program = kernel.program
+    program = kernel.call_graph
     own = program.assignments(loop.function, stop)
     found = [each for each in own if kernel.depends(loop, _ROW_BOUND, each.value)]
     for caller, argument in program.arguments(loop.function, stop):
@@ -160,8 +160,8 @@ def _diagonal_masking(kernel: Survey, loop: Action) -> Iterator[FoundTechnique]:
 def base_two(kernel: Survey) -> Iterator[FoundTechnique]:
     """Find `exp2` standing in for `exp`, with log2(e) folded into a scale."""
     exponentials = kernel.matching(r"\bexp2f?\(")
-    if exponentials and kernel.program.search(LOG2_E):
-        constants = kernel.program.search(_LOG2_E_CONSTANT)
+    if exponentials and kernel.call_graph.search(LOG2_E):
+        constants = kernel.call_graph.search(_LOG2_E_CONSTANT)
         texts = [match[0] for _, match in constants]
         yield found_at(
             "exp2",

@@ -43,7 +43,7 @@ class DataBuffer:
 class Guard:
     """A block-wide barrier, and the shared buffers whose accesses it keeps in order."""
 
-    step: Action
+    action: Action
     publishes: tuple[str, ...]
     """Written before it and read after it."""
     protects: tuple[str, ...]
@@ -87,7 +87,7 @@ def _declared(
     statement = action.statement
     if "make_smem_ptr" in statement.value:
         layout = split_arguments(statement.value.removeprefix("make_tensor"))[-1]
-        scope, extents = body.program.shape_of(action.function, layout)
+        scope, extents = body.call_graph.shape_of(action.function, layout)
         shape = f"({', '.join(extents)})" if extents else ""
         item_type = ""
     else:
@@ -96,7 +96,7 @@ def _declared(
         item_type = _plain_type(statement.declared)
     if item_type in ("Tensor", "auto"):
         item_type = ""
-    sizes = body.program.numbers(scope, extents)
+    sizes = body.call_graph.numbers(scope, extents)
     item_bytes = _item_bytes(item_type)
     size_bytes = item_bytes * math.prod(sizes) if item_bytes and sizes else None
     return DataBuffer(
@@ -109,7 +109,7 @@ def _member_extents(body: Body, pointer: Action) -> tuple[str, ...]:
     member = re.search(r"(?:\.|->)(\w+)$", pointer.statement.value)
     if member is None:
         return ()
-    declarations = body.program.search(rf"\b{member[1]}\s*\[(?P<length>[^\]]+)\]\s*;")
+    declarations = body.call_graph.search(rf"\b{member[1]}\s*\[(?P<length>[^\]]+)\]\s*;")
     return tuple(match["length"] for _, match in declarations[:1])
 
 

@@ -63,7 +63,7 @@ class LaunchConfig:
 
 def read_launch(body: Body, settings: dict[str, Setting]) -> LaunchConfig | None:
     """Read the kernel's first launch. None if the entry reaches no launch of it."""
-    program = body.program
+    program = body.call_graph
     launches = [each for each in program.sites(body.kernel) if each.call.launch]
     if not launches:
         return None
@@ -170,16 +170,16 @@ def _value_templates(kernel: Function) -> list[str]:
 
 def _cute_integers(body: Body) -> Iterator[Setting]:
     """Each `auto bM = Int<128>{}` of a launcher. They reach the kernel inside types."""
-    for site in body.program.sites(body.kernel):
+    for site in body.call_graph.sites(body.kernel):
         for statement in walk(site.caller.body):
             if statement.value.startswith("Int<") and (
-                number := body.program.number(site.caller, statement.value)
+                number := body.call_graph.number(site.caller, statement.value)
             ):
                 yield Setting(statement.target, (str(number),), statement.span)
 
 
 def _setting(body: Body, name: str) -> Setting | None:
-    program, kernel = body.program, body.kernel
+    program, kernel = body.call_graph, body.kernel
     parameters = [each for each in (*kernel.templates, *kernel.parameters) if each.name == name]
     is_constexpr = any(each.is_constexpr for each in parameters)
     if is_constexpr or name in _TRITON_OPTIONS or name in _value_templates(kernel):
@@ -197,7 +197,7 @@ def _setting(body: Body, name: str) -> Setting | None:
 
 def _chosen_outside(body: Body, name: str, parameters: list[Parameter]) -> Setting | None:
     """A constant that the autotuner, the launcher or a default gives."""
-    program, kernel = body.program, body.kernel
+    program, kernel = body.call_graph, body.kernel
     if tuned := _tuned_values(body, name):
         return Setting(name, tuned, _line_naming(program, kernel.header, name), is_tuned=True)
     if given := program.arguments(kernel, name):
@@ -233,7 +233,7 @@ def _value(program: CallGraph, function: Function, expression: str) -> str:
 
 def tuning_source(body: Body) -> str:
     """The text of the autotuner's configurations, with the lists and functions that it names."""
-    tuner, program = body.kernel.autotuner, body.program
+    tuner, program = body.kernel.autotuner, body.call_graph
     if tuner is None:
         return ""
     texts = [tuner.keywords.get("configs", first_of(tuner.arguments))]

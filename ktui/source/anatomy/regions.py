@@ -34,9 +34,9 @@ class RegionKind(StrEnum):
 class Region:
     """One part of a kernel: its lines, and its actions where it has any."""
 
-    part: RegionKind
+    kind: RegionKind
     spans: tuple[Span, ...]
-    steps: tuple[Action, ...] = ()
+    actions: tuple[Action, ...] = ()
 
     def holds(self, file: str, line: int) -> bool:
         """Whether a line is in this part."""
@@ -45,7 +45,7 @@ class Region:
 
 def read_regions(kernel: Survey) -> dict[RegionKind, Region]:
     """Divide a kernel into the parts that it has."""
-    return {region.part: region for region in _regions(kernel) if region.spans}
+    return {region.kind: region for region in _regions(kernel) if region.spans}
 
 
 def _regions(kernel: Survey) -> Iterator[Region]:
@@ -72,7 +72,7 @@ def _regions(kernel: Survey) -> Iterator[Region]:
 
 
 def _is_in_epilogue(action: Action) -> bool:
-    is_empty = action.role is ActionKind.CONTROL and not action.body
+    is_empty = action.kind is ActionKind.CONTROL and not action.body
     return not is_empty and action.statement.shape is not Shape.RETURN
 
 
@@ -84,7 +84,7 @@ def _producers_and_consumers(kernel: Survey) -> tuple[list[Action], list[Action]
     if not copies or not any(map(accumulator, kernel.in_loop)):
         return [], []
     loads = [
-        each for each in kernel.in_loop if each.role is ActionKind.LOAD and each.reads(Space.GLOBAL)
+        each for each in kernel.in_loop if each.kind is ActionKind.LOAD and each.reads(Space.GLOBAL)
     ]
     producers = [each for each in kernel.all if each in copies or each in loads]
     consumers = [each for each in kernel.in_loop if each.reads(Space.SHARED) or accumulator(each)]
@@ -118,7 +118,7 @@ def placement(kernel: Survey) -> list[Action]:
 
 
 def _sets_scalar(action: Action) -> bool:
-    sets_index = action.role is ActionKind.SETUP and bool(action.statement.target)
+    sets_index = action.kind is ActionKind.SETUP and bool(action.statement.target)
     return sets_index and not _NOT_SCALAR.search(action.statement.value)
 
 

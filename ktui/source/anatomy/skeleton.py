@@ -98,7 +98,7 @@ class _Writer:
     def _block(self, actions: Sequence[Action]) -> list[str]:
         lines: list[str] = []
         kept = [each for each in actions if each.statement.body or _is_shown(each)]
-        for kind, run in groupby(kept, lambda each: None if each.statement.body else each.role):
+        for kind, run in groupby(kept, lambda each: None if each.statement.body else each.kind):
             if kind is None:
                 lines += (line for each in run for line in self.compound(each))
             else:
