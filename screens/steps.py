@@ -65,6 +65,8 @@ class Steps:
         kernel = self._workbench.kernel
         if handle := await self._workbench.attempt(lambda: running(kernel) or start()):
             self._show_run(handle)
+            # A reading between the folder's making and its locking took the run for a dead one.
+            self._app.run_worker(self._workbench.reload())
 
     async def _repeat_warnings(self) -> list[str] | None:
         """None if they could not be read. Joining a run that is going needs no warning."""

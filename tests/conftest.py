@@ -31,6 +31,7 @@ _QUICK_FOLDERS = {"dead_ends", "memory", "profiles", "source"}
 
 
 def pytest_configure():
+    gc.disable()  # Until the tests are collected: imports make many objects and no garbage.
     # Without bytecode, each of pytest's workers would rewrite the assertions of every test and of
     # Hypothesis again, in every session. So Hypothesis is imported after this.
     sys.dont_write_bytecode = False
@@ -50,6 +51,7 @@ def pytest_collection_finish():
     # With torch and Textual loaded, the collector's usual pace costs a good part of each test.
     gc.freeze()
     gc.set_threshold(50_000)
+    gc.enable()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -39,6 +39,9 @@ def test_the_wheel_is_complete_and_plays_the_demo(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == wanted
         wheel.extractall(site)
+    # On a busy CPU, each run of equal kernels would otherwise go on for the whole default budget.
+    with (site / "ktui/memory_templates/ktui.toml").open("a") as template:
+        template.write("budget_s = 2.5\nbar_percent = 5\n")
 
     # Without `site`, the editable install cannot stand in for a file that the wheel lacks.
     others = [path for path in sys.path if "site-packages" in path or path.endswith("site")]

@@ -224,6 +224,8 @@ class RunScreen(Screen[None], Guarded):
 
     def _show_distributions(self, run: Run, layout: bool = True) -> None:
         """After the layout, as the histograms take what height is left."""
+        if self not in self.app.screen_stack:
+            return  # It was closed before that layout.
         cases = sorted(run.timed_cases, key=lambda case: not case.representative)
         room = self.query_one("#spread").size.height // max(1, len(cases))
         rows = max(1, min(6, (room - 1) // 2))

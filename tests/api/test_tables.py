@@ -3,7 +3,6 @@
 import io
 from dataclasses import replace
 
-import pandas
 import pytest
 from histories import H100, History
 from places import DATA
@@ -14,6 +13,8 @@ NCU = DATA / "profiles/raw.csv"
 
 
 def csv_of(project, *arguments):
+    import pandas
+
     done = project.ktui("table", *arguments)
     assert done.returncode == 0, done.stderr
     return pandas.read_csv(io.StringIO(done.stdout))

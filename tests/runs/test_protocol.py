@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from groups import imports_torch
 
 from ktui.language import Language
 from ktui.model.gate import Element, Errors, Fault, Invalid, Problem, Side
@@ -28,7 +29,6 @@ from ktui.runs.backends.program import ProgramBackend
 from ktui.runs.backends.workers import Workers
 from ktui.worker import wire
 from ktui.worker.protocol import WorkerCalls
-from ktui.worker.session import Session
 
 CALLS = [name for name in dir(WorkerCalls) if not name.startswith("_")]
 NOT_UTF8 = os.fsdecode(b"/caf\xe9")
@@ -39,14 +39,19 @@ def across_the_wire(**methods):
     return wire.remote(lambda line: wire.answer(worker, line), report=None)
 
 
-@pytest.mark.parametrize("backend", [Session, Workers, ProgramBackend])
-def test_a_back_end_names_its_arguments_as_the_protocol_does(backend):
+@imports_torch
+def test_a_back_end_names_its_arguments_as_the_protocol_does():
     """Callers may pass them by name, which is the one thing that mypy leaves unchecked."""
-    answered = [name for name in CALLS if callable(getattr(backend, name, None))]
-    assert "measure" in answered
-    for name in answered:
-        own, declared = (inspect.signature(getattr(each, name)) for each in (backend, WorkerCalls))
-        assert list(own.parameters) == list(declared.parameters), name
+    from ktui.worker.session import Session
+
+    for backend in (Session, Workers, ProgramBackend):
+        answered = [name for name in CALLS if callable(getattr(backend, name, None))]
+        assert "measure" in answered
+        for name in answered:
+            own, declared = (
+                inspect.signature(getattr(each, name)) for each in (backend, WorkerCalls)
+            )
+            assert list(own.parameters) == list(declared.parameters), name
 
 
 def test_every_call_is_documented_and_has_types_that_can_cross():

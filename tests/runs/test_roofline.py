@@ -4,7 +4,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-import torch
+from groups import imports_torch
 from histories import H100
 from projects import SPEC
 from rich.console import Console
@@ -14,7 +14,6 @@ from ktui.model.gate import Fault
 from ktui.model.job import Case, MeasuredPeaks
 from ktui.project.config import Peaks
 from ktui.runs.runner import roofline
-from ktui.worker import peaks
 
 GEMM = Case("gemm", "", flops=1e12, bytes_moved=1e8)
 DATASHEET = roofline.stated_ceilings(None, H100)
@@ -76,7 +75,12 @@ def test_without_its_compute_peak_a_kernel_is_not_called_memory_bound(inputs, tf
     assert (estimate.bound, estimate.mfu, estimate.lacks_a_peak) == ("unknown", None, True)
 
 
+@imports_torch
 def test_tf32_is_measured_with_the_switch_on_and_the_specs_choice_is_put_back(monkeypatch):
+    import torch
+
+    from ktui.worker import peaks
+
     matmul = torch.backends.cuda.matmul
     monkeypatch.setattr(peaks, "_best_seconds", lambda _: 1 if matmul.allow_tf32 else 4)
     measure = peaks._product_tflops.__wrapped__

@@ -5,6 +5,7 @@ import random
 from statistics import median
 
 import pytest
+from groups import imports_torch
 
 from ktui.model.job import Batch
 from ktui.model.run import Speedup, Verdict
@@ -19,8 +20,6 @@ from ktui.runs.statistics import (
     speedup_of,
     verdict_of,
 )
-from ktui.worker.timing.busy_time import busy_us, split_at
-from ktui.worker.timing.cupti import Activity
 
 
 class Card:
@@ -206,7 +205,11 @@ def test_latency_quantiles():
     assert (latency.calls, len(latency.samples_us)) == (1001, 167)
 
 
+@imports_torch
 def test_device_time_is_the_union_of_a_calls_activities():
+    from ktui.worker.timing.busy_time import busy_us, split_at
+    from ktui.worker.timing.cupti import Activity
+
     rows = [(b"earlier", 0, 9), (b"mark", 10, 11), (b"a", 1000, 3000), (b"b", 2000, 5000)]
     rows += [(b"c", 9000, 9500), (b"mark", 9600, 9700), (b"a", 9800, 10800)]
     activities = [Activity(n, start, end, 7, name) for n, (name, start, end) in enumerate(rows)]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from groups import imports_torch
 from hardware import SANDBOXED, stand_in
 from projects import TRITON
 from rich.console import Console
@@ -16,10 +17,6 @@ from ktui.display.run import summary
 from ktui.model.launch import Launch, Pin, Ran, same_code
 from ktui.model.run import Status
 from ktui.worker.cubins import instruction_hashes
-from ktui.worker.launches import counted, identified
-from ktui.worker.native import mapped_libraries
-from ktui.worker.timing.busy_time import unseen_us
-from ktui.worker.timing.cupti import Activity
 
 OWN = Launch("scale", (4, 1, 1), (128, 1, 1), 32, 0, "0123456789ab")
 TORCHS = Launch("void at::native::vectorized_elementwise_kernel<4>(int)", (4, 1, 1), (128, 1, 1))
@@ -41,7 +38,11 @@ def test_the_code_is_the_same_only_where_every_launch_is_known_to_be(old, new, s
     assert same_code(Ran(old, False), Ran(new, True)) is None
 
 
+@imports_torch
 def test_launches_get_readable_names_their_hashes_and_a_count():
+    from ktui.worker.launches import counted, identified
+    from ktui.worker.timing.cupti import Activity
+
     symbol = "_Z5scalePf"
     records = [
         Activity(n, 0, 1, 7, symbol.encode(), (32, 4, 1, 1, 128, 1, 1, 16, 48)) for n in (1, 2)
@@ -69,14 +70,21 @@ def test_a_binary_that_cannot_be_read_has_no_hash(rest):
     assert instruction_hashes(b"\x7fELF\x02\x01" + bytes(12) + struct.pack("<H", 190) + rest) == {}
 
 
+@imports_torch
 def test_gaps_between_launches_are_not_unseen_work_and_a_missing_kernel_is():
+    from ktui.worker.timing.busy_time import unseen_us
+    from ktui.worker.timing.cupti import Activity
+
     kernels = [Activity(n, 12_000 * n, 12_000 * n + 10_000, 7, b"k", (1,) * 9) for n in range(5)]
     assert unseen_us(kernels, elapsed_us=62) == 0
     assert unseen_us(kernels[:1], elapsed_us=62) > 40
     assert unseen_us([], elapsed_us=62) > 50
 
 
+@imports_torch
 def test_a_library_is_found_under_a_path_with_spaces(tmp_path):
+    from ktui.worker.native import mapped_libraries
+
     library = tmp_path / "my  tools" / "libstandin.so.13"
     library.parent.mkdir()
     shutil.copy(next(path for path in mapped_libraries() if "libm.so" in path), library)

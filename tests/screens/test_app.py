@@ -183,7 +183,7 @@ async def test_a_key_that_cannot_act_says_why(project, keys, reason):
 @pytest.mark.recorded
 async def test_outside_edits_appear_and_a_broken_file_leaves_the_app_up(project):
     path = project.kernel.memory_path
-    async with driving(project.root) as app:
+    async with driving(project.root, (160, 50)) as app:
         notes.add_bottleneck(project.kernel, "from \x1b[2Joutside")
         await app.sees("B1 from outside")
         good = path.read_text()

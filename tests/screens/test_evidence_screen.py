@@ -33,7 +33,7 @@ async def test_a_small_terminal_adds_sorts_and_compares(project, tmp_path):
         await app.opens("AddProfileForm", "a")
         await app.type(str(bracketed) + "x")
         await app.press("enter")
-        await app.sees("No such file")
+        await app.until(lambda: "No such file" in str(app.app.screen.query_one("#refusal").content))
         await app.opens("EvidenceScreen", "backspace", "enter")
         await app.sees("t[/red]: Uncoalesced global access")
         assert "77.8%" in app.text and "Coalesced access" in app.text

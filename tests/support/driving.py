@@ -143,7 +143,7 @@ def _parsed_once(stylesheet, css, **options):
     return _rules[key]
 
 
-def driving(folder, size=(160, 50), kernel=None):
+def driving(folder, size=(132, 40), kernel=None):
     """Open ktui's app in a folder."""
     return driving_app(KtuiApp(folder, kernel), size)
 

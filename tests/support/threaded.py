@@ -18,7 +18,7 @@ from types import SimpleNamespace
 import pytest
 
 from ktui.runs.backends import libraries
-from ktui.runs.folder import RunFolder
+from ktui.runs.folder import RunFolder, cancel
 from ktui.runs.runner import stopping
 from ktui.runs.runner.__main__ import main
 from ktui.runs.start import process
@@ -45,7 +45,7 @@ def runner_in_a_thread(request, monkeypatch):
         yield
         for path, run in runs.items():
             if not run.done():
-                process.cancel(RunFolder(path))
+                cancel(RunFolder(path))
     for run in runs.values():
         run.result()
 

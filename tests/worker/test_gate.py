@@ -8,7 +8,6 @@ from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.model.gate import Fault, Side
 from ktui.model.run import Status
-from ktui.worker.tensors import CHUNK_ELEMENTS
 
 
 def spec(inputs, reference, extra=""):
@@ -343,7 +342,11 @@ def test_a_kernel_may_write_to_a_buffer_that_the_reference_returns(shop, device)
 
 def test_the_report_counts_mismatches_and_lists_the_first_five_across_chunks(shop, device):
     # Four rows fill a chunk. A CPU takes seconds over one of the real size, so it gets small ones.
-    columns = CHUNK_ELEMENTS // 4 if device == "cuda" else 1024
+    columns = 1024
+    if device == "cuda":
+        from ktui.worker.tensors import CHUNK_ELEMENTS
+
+        columns = CHUNK_ELEMENTS // 4
     source = spec(
         f"(torch.ones(5, {columns}, device=device, dtype=torch.int8),)",
         "x + 1",

@@ -4,8 +4,8 @@ import os
 from types import SimpleNamespace
 
 import pytest
-import torch
 from driving import driving
+from groups import imports_torch
 from hardware import DEVICE_FILES, DRIVER, ON_THE_BUS, SANDBOXED, WORKING, stand_in
 
 from ktui.doctor.check import Component, Health
@@ -15,7 +15,6 @@ from ktui.errors import InputError
 from ktui.loop.measure.devices import find_device
 from ktui.project.config import Settings
 from ktui.runs.runner.roofline import stated_ceilings
-from ktui.worker import device
 from ktui.worker.gpu_trouble import TorchBuild, why_unused
 
 # As torch words them.
@@ -89,6 +88,10 @@ async def test_the_status_line_and_the_doctor_give_the_workers_reason(
 
 
 def described(monkeypatch, name, hip=None):
+    import torch
+
+    from ktui.worker import device
+
     card = SimpleNamespace(name=name, uuid="12-34", L2_cache_size=1 << 20)
     monkeypatch.setattr(device, "name", lambda: "cuda")
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
@@ -96,6 +99,7 @@ def described(monkeypatch, name, hip=None):
     return device.describe()
 
 
+@imports_torch
 def test_a_working_card_has_no_trouble_and_a_slice_is_not_the_whole_card(monkeypatch, tmp_path):
     stand_in(monkeypatch, tmp_path, WORKING, visible=None)
     whole = described(monkeypatch, "NVIDIA H200")
@@ -106,7 +110,10 @@ def test_a_working_card_has_no_trouble_and_a_slice_is_not_the_whole_card(monkeyp
     assert stated_ceilings(None, described(monkeypatch, "NVIDIA H200")) is None
 
 
+@imports_torch
 def test_rocm_says_what_it_lacks(monkeypatch, tmp_path):
+    from ktui.worker import device
+
     place = described(monkeypatch, "AMD Instinct MI300X", hip="7.0")
     assert (place.rocm, device.architecture()) == ("7.0", None)
     site = Installation(tmp_path, Settings())

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from budgets import PATIENT_S
+from groups import imports_torch
 from projects import PATIENT, SLOW, SPEC, kernel_source
 from threaded import runner_in_a_thread  # noqa: F401
 
@@ -12,7 +13,6 @@ from ktui.model.gate import Fault, Side
 from ktui.model.run import Status, Verdict
 from ktui.runs.backends import libraries
 from ktui.runs.statistics import PROCESS_OFFSET
-from ktui.worker import bytecode
 
 ONE_CASE = SPEC + 'CASES = {"only": {"n": 4096}}\n'
 WORK = """
@@ -213,7 +213,10 @@ def test_a_wrong_edit_in_a_file_that_only_the_package_imports_is_that_files_faul
     assert project.state.wrong_run is None
 
 
+@imports_torch
 def test_a_function_of_ones_own_may_be_named_setattr():
+    from ktui.worker import bytecode
+
     names = {}
     exec(bytecode.compiled("def setattr(*own): return own\ngot = setattr(1, 2, 3)", "").code, names)
     assert names["got"] == (1, 2, 3)
@@ -250,7 +253,10 @@ OFFSET = int(os.environ.get("OFFSET") or open(__file__ + ".txt").read())
         assert project.check().status is Status.PASS
 
 
+@imports_torch
 def test_bytecode_is_kept_by_content_and_a_damaged_entry_is_compiled_again(tmp_path, monkeypatch):
+    from ktui.worker import bytecode
+
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     text = "#" * 3000 + "\n@staticmethod\ndef answer():\n    return %d\n"
 

@@ -1,10 +1,13 @@
 """Kernels that tune themselves: Triton's tuner is steered, and any other starts afresh."""
 
 import random
+from functools import partial
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import pytest
 from budgets import BRIEF_S, PATIENT_S
+from groups import imports_torch
 from places import SUPPORT
 from projects import PATIENT, SPEC, TRITON
 from threaded import runner_in_a_thread  # noqa: F401
@@ -13,8 +16,6 @@ from ktui.loop.decide.review import review
 from ktui.model.gate import Fault
 from ktui.model.memory import Outcome
 from ktui.model.run import CautionCode, Status, Verdict
-from ktui.worker.timing.clocks import WallClock
-from ktui.worker.tuning.race import race
 
 needs_triton = pytest.mark.skipif(not find_spec("triton"), reason="Triton is not installed")
 
@@ -31,18 +32,25 @@ def pins(run, side):
     return [pin.config for case in run.cases for pin in getattr(case, f"{side}_ran").pins]
 
 
-class Noisy(WallClock):
-    """A clock that reads what the calls say that they cost, with noise and interrupts."""
+@imports_torch
+def test_a_race_finds_a_lead_of_two_percent_and_spends_little_on_the_slow(monkeypatch):
+    from ktui.worker.timing.clocks import WallClock
+    from ktui.worker.tuning.race import race
 
-    def __init__(self, seed):
-        self.random, self.cost_us = random.Random(seed), 0
+    class Noisy(WallClock):
+        """A clock that reads what the calls say that they cost, with noise and interrupts."""
 
-    def stop(self):
-        interrupt = 5 if self.random.random() < 0.03 else 1
-        self._times.append(self.cost_us * self.random.gauss(1, 0.02) * interrupt)
+        def __init__(self, seed):
+            self.random, self.cost_us = random.Random(seed), 0
 
+        def stop(self):
+            interrupt = 5 if self.random.random() < 0.03 else 1
+            self._times.append(self.cost_us * self.random.gauss(1, 0.02) * interrupt)
 
-def test_a_race_finds_a_lead_of_two_percent_and_spends_little_on_the_slow():
+    # Neither a busy machine, which would cut a stage short, nor the order of the calls is chance.
+    monkeypatch.setattr("ktui.worker.tuning.race._STAGE_S", 1000)
+    seeded = SimpleNamespace(Random=partial(random.Random, 0))
+    monkeypatch.setattr("ktui.worker.tuning.race.random", seeded)
     costs = {"best": 10, "close": 10.2, "near": 10.4} | {f"slow {n}": 13 + n for n in range(20)}
     for seed in range(20):
         clock, calls = Noisy(seed), []

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import threading
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 import ktui
@@ -39,6 +40,12 @@ def caller_environment() -> dict[str, str]:
     return variables
 
 
+@cache
+def _build_stamp() -> int:
+    """When ktui's own code last changed, as this process first found it."""
+    return max(path.stat().st_mtime_ns for path in _PACKAGE.rglob("*.py"))
+
+
 class Spare:
     """The process that has imported torch and forks workers, as its callers see it.
 
@@ -50,7 +57,7 @@ class Spare:
         self._variables = caller_environment()
         variables = sorted(self._variables.items())
         relevant = [(name, value) for name, value in variables if name.startswith(_READ_AT_LOAD)]
-        build = max(path.stat().st_mtime_ns for path in _PACKAGE.rglob("*.py"))
+        build = _build_stamp()
         # A sandbox that hides the GPU may share this folder with a shell that does not.
         sees_gpu = Path("/dev/nvidiactl").exists()
         self._address = _address((python, platform.node(), relevant, _PACKAGE, build, sees_gpu))
