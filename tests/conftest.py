@@ -1,6 +1,7 @@
 """Every test gets real git and, unless it is marked `recorded`, the real runner and worker."""
 
 import gc
+import os
 import shutil
 import sys
 import tempfile
@@ -30,8 +31,10 @@ auto = false
 _QUICK_FOLDERS = {"dead_ends", "memory", "profiles", "source"}
 
 
-def pytest_configure():
+def pytest_configure(config):
     gc.disable()  # Until the tests are collected: imports make many objects and no garbage.
+    if not hasattr(config, "workerinput"):
+        _share_a_runtime_folder(config)
     # Without bytecode, each of pytest's workers would rewrite the assertions of every test and of
     # Hypothesis again, in every session. So Hypothesis is imported after this.
     sys.dont_write_bytecode = False
@@ -41,6 +44,14 @@ def pytest_configure():
         "seeded", derandomize=True, deadline=None, database=None, max_examples=150
     )
     settings.load_profile("seeded")
+
+
+def _share_a_runtime_folder(config):
+    """Give all of pytest's workers one folder for sockets, and so one spare with torch loaded."""
+    # A short path, as a socket's must be. Spares exit when it is removed.
+    folder = tempfile.mkdtemp(prefix="ktui-test-", dir="/tmp")
+    os.environ["XDG_RUNTIME_DIR"] = folder
+    config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
 
 
 def pytest_collection_modifyitems(items):
@@ -54,13 +65,15 @@ def pytest_collection_finish():
     gc.enable()
 
 
+def pytest_sessionfinish():
+    gc.freeze()  # pytest and Python would otherwise collect several times on their way out.
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _home():
-    # A short path, as it holds sockets. Spare workers exit when it is removed.
-    home = Path(tempfile.mkdtemp(prefix="ktui-test-", dir="/tmp"))
+    home = Path(tempfile.mkdtemp(dir=os.environ["XDG_RUNTIME_DIR"]))
     (home / "gitconfig").write_text(_GIT_CONFIG)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_RUNTIME_DIR", str(home))
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
@@ -68,7 +81,6 @@ def _home():
         for name in ("KTUI_LANG", "KTUI_PYTHON", "KTUI_SPARE_SECONDS", "VISUAL", "NO_COLOR"):
             patch.delenv(name, raising=False)
         yield
-    shutil.rmtree(home, ignore_errors=True)
 
 
 @cache

@@ -63,3 +63,9 @@ def test_every_command_and_option_is_named():
         known = options | roofline_options if name == "roofline" else options
         taken = {flag for each in command.params for flag in each.opts if flag.startswith("--")}
         assert taken <= known, name
+
+
+def test_every_picture_shows_something():
+    pictures = list((ROOT / "docs/images").glob("*.svg"))
+    assert pictures
+    assert [path.name for path in pictures if path.read_text("utf-8").count("<text") < 6] == []

@@ -8,6 +8,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+from budgets import time_one_case
 from places import ROOT
 
 PLACES = {"ktui": "ktui", "screens": "ktui/screens", "memory_templates": "ktui/memory_templates"}
@@ -42,6 +43,7 @@ def test_the_wheel_is_complete_and_plays_the_demo(tmp_path):
     # On a busy CPU, each run of equal kernels would otherwise go on for the whole default budget.
     with (site / "ktui/memory_templates/ktui.toml").open("a") as template:
         template.write("budget_s = 2.5\nbar_percent = 5\n")
+    time_one_case(site / "ktui/memory_templates/demo/cpu/spec.py")
 
     # Without `site`, the editable install cannot stand in for a file that the wheel lacks.
     others = [path for path in sys.path if "site-packages" in path or path.endswith("site")]

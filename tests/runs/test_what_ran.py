@@ -5,6 +5,7 @@ import shutil
 import struct
 import subprocess
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -116,7 +117,8 @@ def test_a_run_shows_the_same_code_and_each_sides_config_as_text(measured):
 def test_a_run_opens_with_why_the_gpu_is_unused_and_the_interpreter_works(
     project, tmp_path, monkeypatch
 ):
-    pytest.importorskip("triton")
+    if not find_spec("triton"):
+        pytest.skip("Triton is not installed")
     stand_in(monkeypatch, tmp_path / "machine", SANDBOXED, visible="")
     reducing = TRITON.replace("affine(tl.load", "0 * tl.max(at) + affine(tl.load")
     project.write("kernel.py", "import torch\n" + reducing.replace("def run", "def scale"))

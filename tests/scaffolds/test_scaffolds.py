@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from driving import driving
+from groups import imports_torch
 from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.cuda.toolkit import find_cutlass, find_nvcc
@@ -72,6 +73,7 @@ def test_cuda_scaffolds_compile_and_fit_their_specs(repository, kind, target):
     assert "it compiles and fits the spec, but there is no GPU" in run.problem.message
 
 
+@imports_torch
 @pytest.mark.parametrize("kind", SCAFFOLDS)
 def test_specs_have_edges_tiers_a_representative_and_true_byte_counts(repository, kind):
     spec = {}

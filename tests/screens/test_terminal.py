@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from budgets import BRIEF_S, PATIENT_S, set_budget
+from budgets import BRIEF_S, PATIENT_S, set_budget, time_one_case
 from projects import Workshop
 from terminals import Terminal
 
@@ -36,6 +36,8 @@ def test_the_demo_by_keys(terminal, device):
             set_budget(terminal.demo, seconds)
 
     terminal.keys(then="benchmark for evidence")
+    if device == "cpu":
+        time_one_case(terminal.demo.root / "spec.py")
     allow(BRIEF_S)
     terminal.keys("b", then="% after")
     terminal.keys("Escape", then="propose a hypothesis")

@@ -11,3 +11,9 @@ def set_budget(shop, seconds):
     """Set it in ktui.toml, for runs that the app starts."""
     settings = re.sub(r"(?m)^budget_s = .*\n", "", shop.read("ktui.toml"))
     shop.write("ktui.toml", f"budget_s = {seconds}\n{settings}")
+
+
+def time_one_case(spec):
+    """Leave the CPU demo's spec with one timed case, as each must be measured until it settles."""
+    with spec.open("a") as file:
+        file.write('CASES = {"prefill": CASES["prefill"]}\n')

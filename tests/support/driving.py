@@ -143,6 +143,14 @@ def _parsed_once(stylesheet, css, **options):
     return _rules[key]
 
 
+_render_update = Compositor.render_update
+
+
+def _only_screenshots(compositor, full=False, **options):
+    """With no terminal, every frame but a screenshot's whole one would be thrown away."""
+    return _render_update(compositor, full, **options) if full else None
+
+
 def driving(folder, size=(132, 40), kernel=None):
     """Open ktui's app in a folder."""
     return driving_app(KtuiApp(folder, kernel), size)
@@ -159,8 +167,7 @@ async def driving_app(app, size):
         # The driver lays the screen out whenever the app is idle, so the timer seldom has to.
         patch.setattr("textual.screen.UPDATE_PERIOD", _LAYOUT_EVERY_S)
         patch.setattr(Stylesheet, "_parse_rules", _parsed_once)
-        # With no terminal, these frames would be thrown away.
-        patch.setattr(Compositor, "render_update", lambda *_, **__: None)
+        patch.setattr(Compositor, "render_update", _only_screenshots)
         async with app.run_test(size=size, notifications=True) as pilot:
             driver = Driver(pilot)
             await driver.settle()
