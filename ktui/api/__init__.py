@@ -20,6 +20,7 @@ __all__ = [
     "KernelStatus",
     "KtuiError",
     "Outcome",
+    "Progress",
     "Project",
     "Recalled",
     "Refusal",
@@ -56,7 +57,7 @@ _MODULES = {
     "ktui.api.tables": ("history_table", "case_table", "profile_table"),
     "ktui.errors": ("KtuiError", "InputError", "Refusal"),
     "ktui.model.memory": ("Outcome",),
-    "ktui.model.run": ("Run",),
+    "ktui.model.run": ("Run", "Progress"),
 }
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ if TYPE_CHECKING:
     from ktui.api.tables import case_table, history_table, profile_table
     from ktui.errors import InputError, KtuiError, Refusal
     from ktui.model.memory import Outcome
-    from ktui.model.run import Run
+    from ktui.model.run import Progress, Run
 else:
 
     def __getattr__(name: str) -> object:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ktui.api.arguments import checks_arguments
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.loop.decide import decision as deciding
@@ -41,11 +42,13 @@ class Decided:
     against_recommendation: bool
 
 
+@checks_arguments
 def review(kernel: Kernel) -> Review:
     """Weigh the open hypothesis: its run, its diff, and what ktui recommends. Nothing changes."""
     return reviewing.review(KernelState.of(kernel))
 
 
+@checks_arguments
 def decide(
     kernel: Kernel,
     outcome: Literal["keep", "discard", "shelve"] | Outcome,
@@ -80,6 +83,7 @@ def decide(
     )
 
 
+@checks_arguments
 def abandon(
     kernel: Kernel, direction: str, *, reason: str, reconsider_if: str, checked_by: str = ""
 ) -> str:

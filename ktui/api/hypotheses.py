@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from ktui.api.arguments import checked, one_or_more
+from ktui.api.arguments import checks_arguments, one_or_more
 from ktui.dead_ends.matching.index import Match
 from ktui.dead_ends.recall import DeadEnds, RecallResult
 from ktui.loop.edits.patches import apply_patch, same_patch
@@ -69,9 +69,10 @@ class Recalled:
     hints: tuple[OtherKernelsDirection, ...]
 
 
+@checks_arguments
 def recall(kernel: Kernel, ideas: str | Iterable[str]) -> list[Recalled]:
     """Look ideas up among the abandoned directions. There is one result for each."""
-    return [_recalled(idea, found) for idea, found in look_up(kernel, one_or_more(ideas))]
+    return [_recalled(idea, found) for idea, found in look_up(kernel, one_or_more(ideas, "ideas"))]
 
 
 def look_up(kernel: Kernel, ideas: Iterable[str]) -> list[tuple[str, RecallResult]]:
@@ -112,6 +113,7 @@ def _similar(match: Match) -> SimilarDirection:
     )
 
 
+@checks_arguments
 def propose(
     kernel: Kernel,
     idea: str,
@@ -131,12 +133,12 @@ def propose(
     """
     proposal = Proposal(
         idea=idea,
-        evidence=checked(one_or_more(evidence), tuple[str, ...], "evidence"),
+        evidence=one_or_more(evidence, "evidence"),
         expected_percent=float(expect),
         bottleneck=bottleneck,
         retry_because=retry_because,
         is_different=different_idea,
-        techniques=one_or_more(techniques) or None,
+        techniques=one_or_more(techniques, "techniques") or None,
     )
     return hypothesis.propose(kernel, proposal, device_if_known(kernel))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ktui.api.arguments import checks_arguments
 from ktui.api.views import read_kernel
 from ktui.loop import brief as briefing
 from ktui.loop.overview import Step
@@ -87,6 +88,7 @@ class KernelStatus:
     abandoned: tuple[AbandonedDirection, ...]
 
 
+@checks_arguments
 def status(kernel: Kernel) -> KernelStatus:
     """Read a kernel's next step, its hypothesis, bottlenecks, decisions and dead ends."""
     state, overview = read_kernel(kernel)

@@ -1,12 +1,10 @@
 """Starting a run: the gate, a paired benchmark or a profile. Each function returns at once."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
-from ktui.api.arguments import AnyPath, checked
+from ktui.api.arguments import AnyPath, checks_arguments, converted, existing_folder
 from ktui.api.runs import RunHandle
-from ktui.errors import InputError
 from ktui.language import tr
 from ktui.loop.edits.patches import repeat_warning, unacknowledged_repeats
 from ktui.loop.measure import starting
@@ -46,6 +44,7 @@ class RunOptions(TypedDict, total=False):
     local: bool
 
 
+@checks_arguments
 def compare(
     baseline: str,
     candidate: str,
@@ -62,22 +61,24 @@ def compare(
     `problem` table in `ktui.toml`.
     """
     started = starting.start_comparison(
-        Path(folder).absolute(),
+        existing_folder(folder),
         baseline,
         candidate,
         str(spec),
         _options(options),
         full=full,
-        overrides=checked(problem or {}, Overrides, "problem"),
+        overrides=converted(problem or {}, Overrides, "problem"),
     )
     return RunHandle(started)
 
 
+@checks_arguments
 def check(kernel: Kernel, **options: Unpack[RunOptions]) -> RunHandle:
     """Put the working tree through the correctness gate, on every case of the spec."""
     return RunHandle(starting.start_check(kernel, _options(options)))
 
 
+@checks_arguments
 def bench(
     kernel: Kernel,
     *,
@@ -98,6 +99,7 @@ def bench(
     return RunHandle(started)
 
 
+@checks_arguments
 def collect_profile(
     kernel: Kernel, *, sudo: bool = False, **options: Unpack[RunOptions]
 ) -> RunHandle:
@@ -115,10 +117,8 @@ def repeat_warnings(kernel: Kernel) -> list[str]:
 
 
 def _options(given: RunOptions) -> starting.Options:
-    known = RunOptions.__annotations__
-    if unknown := sorted(given.keys() - known.keys()):
-        message = tr(
-            "A run has no option {name}. It has: {known}.", name=unknown[0], known=", ".join(known)
-        )
-        raise InputError(message)
-    return checked(given, starting.Options, tr("options"))
+    # NumPy's numbers, as they come out of a table, turn into Python's.
+    plain = {
+        name: value.item() if hasattr(value, "item") else value for name, value in given.items()
+    }
+    return converted(plain, starting.Options, tr("options"))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ktui.api.arguments import AnyPath
+from ktui.api.arguments import AnyPath, checks_arguments
 from ktui.loop.evidence import profiles
 from ktui.loop.evidence.profiles import add_profile as record_profile
 from ktui.loop.evidence.profiles import (
@@ -37,6 +37,7 @@ __all__ = [
 ]
 
 
+@checks_arguments
 def add_profile(kernel: Kernel, file: AnyPath) -> str:
     """Record a profiler's file as evidence for today's source, and return its id."""
     return record_profile(kernel, Path(file)).id

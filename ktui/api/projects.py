@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from ktui.api.arguments import AnyPath, checked
+from ktui.api.arguments import AnyPath, checks_arguments, converted, existing_folder
 from ktui.errors import InputError
 from ktui.language import Language
 from ktui.loop.edits.journal import recover
@@ -29,13 +29,14 @@ __all__ = [
 _LOCK_PATIENCE_S = 3
 
 
+@checks_arguments
 def open_project(folder: AnyPath = ".") -> Project:
     """Read the `ktui.toml` of the git repository around `folder`.
 
     From then on ktui's messages are in the project's language. A decision that was interrupted is
     finished or undone first, with a warning.
     """
-    project = require_project(Path(folder).absolute())
+    project = require_project(existing_folder(folder))
     settle(project, warnings.warn)
     return project
 
@@ -70,6 +71,7 @@ def kernel_names(folder: Path) -> list[str]:
     return []
 
 
+@checks_arguments
 def init(
     name: str,
     *,
@@ -88,10 +90,10 @@ def init(
     from ktui.loop.setup import init_kernel
 
     return init_kernel(
-        Path(folder).absolute(),
+        existing_folder(folder),
         name,
         entry,
         str(Path(spec)),
-        checked(language, Language, "language") if language else None,
-        checked(problem or {}, Overrides, "problem"),
+        Language(language) if language else None,
+        converted(problem or {}, Overrides, "problem"),
     )

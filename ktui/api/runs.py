@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ktui.api.arguments import checks_arguments
 from ktui.errors import Refusal
 from ktui.language import tr
 from ktui.loop.measure import watching
@@ -56,6 +57,7 @@ class RunHandle:
         return self._folder.output_tail(size)
 
 
+@checks_arguments
 def find_run(kernel: Kernel, run_id: str) -> RunHandle:
     """Find one of a kernel's runs by its id, whole (`R3-k7f`) or short (`R3`)."""
     return RunHandle(KernelState.of(kernel).folder(run_id))

@@ -3,13 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ktui.api.arguments import AnyPath
+from ktui.api.arguments import AnyPath, checks_arguments
+from ktui.errors import InputError
+from ktui.language import tr
 from ktui.loop.history import milestones
 from ktui.loop.lineage import own_run
 from ktui.loop.state import KernelState
-from ktui.model.memory import Decision
+from ktui.model import ids
+from ktui.model.memory import Decision, Outcome
 from ktui.model.profile import ProfiledKernel
 from ktui.model.run import CaseResult, Run, Speedup
 from ktui.project.config import Kernel
@@ -79,16 +83,19 @@ class TypedRows:
         return DataFrame(list(self.rows), columns=list(self.columns), dtype=object).astype(types)
 
 
+@checks_arguments
 def history_table(kernel: Kernel) -> "DataFrame":
     """Tabulate the decision log: a row for each entry, oldest first, with its run's figures."""
     return history_rows(kernel).data_frame()
 
 
+@checks_arguments
 def case_table(source: Kernel | Run) -> "DataFrame":
     """Tabulate the timed cases of one run, or of all of a kernel's runs: a row for each."""
     return case_rows(source).data_frame()
 
 
+@checks_arguments
 def profile_table(profile: AnyPath, kernel: Kernel | None = None) -> "DataFrame":
     """Tabulate a profiler's file: a row for each launched kernel, the most time first.
 
@@ -104,13 +111,19 @@ def history_rows(kernel: Kernel) -> TypedRows:
     steps = {step.decision: step for step in state.lineage}
     latencies_us = {each.decision: each.standing_us for each in milestones(state.lineage)}
     rows = []
+    standing: dict[str, Datum] = {}
     for decision in state.memory.decisions:
-        row = _decision_cells(decision, own_run(decision, runs))
-        row["voided"] = decision.id in state.memory.voided
-        row["standing_us"] = latencies_us.get(decision)
+        is_voided = decision.id in state.memory.voided
+        row = _decision_cells(decision, own_run(decision, runs)) | {"voided": is_voided}
         if step := steps.get(decision):
-            row |= {"standing_speedup": step.standing, "restart": _word(step.restart)}
-        rows.append(row)
+            row["restart"] = _word(step.restart)
+            standing = {
+                "standing_speedup": step.standing,
+                "standing_us": latencies_us.get(decision),
+            }
+        elif decision.outcome is Outcome.KEEP and not is_voided:
+            standing = {}  # Its run is lost, so nobody knows what it left.
+        rows.append(row | standing)
     return _table(_HISTORY_COLUMNS, rows)
 
 
@@ -127,6 +140,8 @@ def profile_rows(name: str, kernel: Kernel | None) -> TypedRows:
     from ktui.api.profiles import open_profile
     from ktui.profiles.metrics import METRICS, values_of
 
+    if kernel is None and ids.is_id(name) and not Path(name).exists():
+        raise InputError(tr("{id} is no file. To look an id up, name its kernel too.", id=name))
     profile, _ = open_profile(name, kernel)
     rows = []
     for launched in profile.kernels:
@@ -157,7 +172,7 @@ def _run_cells(run: Run) -> dict[str, Datum]:
         "run": run.id,
         "started": run.started,
         "status": _word(run.status),
-        "setup": str(setup_of(run)),
+        "setup": str(setup_of(run)) if run.timed_cases else None,
     }
 
 

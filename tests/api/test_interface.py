@@ -120,7 +120,9 @@ def test_a_wrong_kernel_is_a_status_and_a_finished_run_is_found_again(project, k
 
 
 def test_options_are_plain_values_and_reach_the_run(project, kernel):
-    run = api.bench(kernel, cache="warm", bar=5, seed=7).wait()
+    import numpy
+
+    run = api.bench(kernel, cache="warm", bar=numpy.float64(5), seed=numpy.int64(7)).wait()
     assert (run.seed, run.bar_percent) == (7, 5)
     assert "--cache=warm --bar=5.0 --seed=7" in run.command
     project.write("fast.py", FAST)
@@ -131,11 +133,28 @@ def test_options_are_plain_values_and_reach_the_run(project, kernel):
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda kernel: api.bench(kernel, budgte=1), "no option budgte. It has: timer"),
+        (lambda kernel: api.bench(kernel, budgte=1), "no argument budgte. It has: .* budget"),
         (lambda kernel: api.bench(kernel, budget=-1), "budget"),
         (lambda kernel: api.bench(kernel, budget=float("nan")), "budget"),
-        (lambda kernel: api.check(kernel, regime="hot"), "'hot'"),
-        (lambda kernel: api.decide(kernel, "void"), "void is not keep, discard or shelve"),
+        (lambda kernel: api.check(kernel, regime="hot"), "'burst' . 'sustained' .* given 'hot'"),
+        (
+            lambda kernel: api.bench("scale"),
+            r"bench\(\) needs Kernel for kernel, and was given 'scale'",
+        ),
+        (lambda kernel: api.case_table([]), "needs Kernel . Run for source, and was given list"),
+        (lambda kernel: api.profile_table(kernel, "P1"), "for profile, and was given Kernel"),
+        (lambda kernel: api.profile_table("P1"), "name its kernel too"),
+        (
+            lambda kernel: api.propose(kernel, "Fuse", evidence="R1", expect="20%"),
+            "float for expect",
+        ),
+        (lambda kernel: api.recall(kernel, None), "for ideas, and was given None"),
+        (lambda kernel: api.open_project(kernel.root / "typo"), "typo is not a folder"),
+        (lambda kernel: api.decide(kernel, "kep"), "'keep' . 'discard' . 'shelve'"),
+        (
+            lambda kernel: api.decide(kernel, api.Outcome.VOID),
+            "void is not keep, discard or shelve",
+        ),
         (lambda kernel: api.find_run(kernel, "R9"), "scale has no run R9"),
         (lambda kernel: api.propose(kernel, "Fuse", evidence=[1], expect=5), "evidence"),
         (lambda kernel: api.open_project(kernel.root.parent), "No ktui.toml"),

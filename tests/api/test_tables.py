@@ -32,7 +32,7 @@ def test_history_has_each_decision_and_restarts_where_the_set_up_changes(project
     table = api.history_table(project.kernel)
     assert list(table.outcome) == ["keep", "discard", "discard", "keep", "keep"]
     assert list(table.speedup.fillna(0)) == pytest.approx([2, 0.5, 0, 1.5, 1.25])
-    assert list(table.standing_speedup.fillna(0)) == pytest.approx([2, 2, 0, 3, 1.25])
+    assert list(table.standing_speedup) == pytest.approx([2, 2, 2, 3, 1.25])
     assert list(table.restart.fillna("")) == ["", "", "", "", "other-setup"]
     assert list(table.standing_us.notna()) == [False, False, False, False, True]
     assert table.status[2] == "INVALID"
