@@ -1,12 +1,11 @@
 """The five panes, each with the keys that edit its section.
 
-A form is imported when its key is pressed, as the first frame should not wait for its widgets.
+Forms and operations are imported when their key is pressed: the first frame needs neither.
 """
 
 from functools import partial
 from typing import Any
 
-from ktui.api import decisions, notes
 from ktui.language import tr, translatable
 from ktui.model.memory import Bottleneck, Decision, Direction, Entry, Section
 
@@ -23,6 +22,8 @@ class StatePane(Pane[Entry]):
     BINDINGS = [shortcut("enter", "edit", "note", "edit the next step")]
 
     def action_edit(self) -> None:
+        from ktui.api import notes
+
         from ..forms.notes import LinesForm
 
         lines = {tr("Next step"): self.state.memory.next_step}
@@ -72,9 +73,13 @@ class BottlenecksPane(Pane[Bottleneck]):
         self.ask(BottleneckForm(self.state, self.entry), "edit")
 
     async def action_rank(self, places: int) -> None:
+        from ktui.api import notes
+
         await self.change(partial(notes.rank_bottleneck, self.state.kernel, self.entry, places))
 
     async def action_resolve(self) -> None:
+        from ktui.api import notes
+
         entry = self.entry
         await self.change(
             partial(notes.resolve_bottleneck, self.state.kernel, entry, not entry.resolved)
@@ -105,6 +110,8 @@ class DecisionsPane(Pane[Decision]):
         )
 
     def action_accept(self) -> None:
+        from ktui.api import notes
+
         from ..forms.notes import LinesForm
 
         def accept(reason: str) -> str:
@@ -118,6 +125,8 @@ class DecisionsPane(Pane[Decision]):
         await self.app.run_action(f"open_run({self.entry.run!r})")
 
     def action_void(self) -> None:
+        from ktui.api import decisions
+
         from ..forms.notes import LinesForm
 
         title = tr("Void {id}", id=self.entry.id)
@@ -160,6 +169,8 @@ class AbandonedPane(Pane[Direction]):
         await self.app.run_action(f"retry({self.entry.id!r})")
 
     async def action_apply(self) -> None:
+        from ktui.api import decisions
+
         paths = await self.workbench.perform(
             partial(decisions.apply_patch, self.state.kernel, self.entry.id)
         )

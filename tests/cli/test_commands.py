@@ -127,7 +127,10 @@ def test_a_second_kernel_keeps_the_configs_comments_and_has_its_own_language(pro
     ("modules", "absent"),
     [
         ("ktui.cli.project, ktui.cli.runs, ktui.cli.decisions", "textual torch"),
-        ("ktui.cli.main, ktui.screens.app", "git torch plotext pynvml rich.markdown"),
+        (
+            "ktui.cli.main, ktui.screens.app",
+            "git torch plotext pynvml rich.markdown pandas chardet jinja2",
+        ),
     ],
 )
 def test_heavy_modules_stay_out(modules, absent):
