@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 
 import psutil
 import pytest
@@ -47,7 +48,8 @@ def kill_client(terminal):
 
 @pytest.mark.parametrize("way", ["plain", "ignoring SIGHUP", "in tmux"])
 def test_a_killed_client_loses_neither_a_draft_nor_a_run(project, over_ssh, tmp_path, way):
-    far_tmux = ["tmux", "-u", "-f", "/dev/null", "-S", f"{os.environ['XDG_RUNTIME_DIR']}/far"]
+    far_socket = tempfile.mktemp(prefix="far-", dir=os.environ["XDG_RUNTIME_DIR"])
+    far_tmux = ["tmux", "-u", "-f", "/dev/null", "-S", far_socket]
     command = {
         "plain": KTUI,
         "ignoring SIGHUP": ["env", "--ignore-signal=HUP", *KTUI],
