@@ -83,7 +83,8 @@ def barrier_purpose(kernel: Survey, barrier: Action) -> Markup:
 def _guarded_work(kernel: Survey, barrier: Action, is_wait: bool) -> Action | None:
     """The use of shared memory that follows a wait, or precedes an arrival, in the same loop."""
     index = kernel.all.index(barrier)
-    for action in kernel.all[index:] if is_wait else kernel.all[index::-1]:
+    nearest_first = kernel.all[index:] if is_wait else kernel.all[index::-1]
+    for action in nearest_first:
         if action.reads(Space.SHARED) or action.writes(Space.SHARED):
             is_in_same_loop = bool(barrier.loops) and barrier.loops[-1] in action.loops
             return action if is_in_same_loop else None

@@ -296,11 +296,6 @@ class Run:
         return tuple(case for case in self.cases if case.candidate)
 
     @property
-    def slower_cases(self) -> tuple[str, ...]:
-        """The names of the cases in which the candidate is slower."""
-        return tuple(case.name for case in self.cases if case.verdict is Verdict.SLOWER)
-
-    @property
     def unchanged(self) -> bool:
         """Whether both sides were the same source."""
         baseline, candidate = self.baseline, self.candidate

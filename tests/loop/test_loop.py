@@ -238,7 +238,8 @@ def test_a_regression_in_one_case_vetoes_keep_whatever_the_mean(project):
     project.propose()
     project.write("kernel.py", kernel_source("1 if len(x) == 256 else 16"))
     run = project.bench(options=PATIENT)
-    assert (run.verdict, run.slower_cases, run.status) == (Verdict.FASTER, ("large",), "REGRESSION")
+    slower = [case.name for case in run.cases if case.verdict is Verdict.SLOWER]
+    assert (run.verdict, slower, run.status) == (Verdict.FASTER, ["large"], "REGRESSION")
     assert review(project.state).recommended is SHELVE
 
 

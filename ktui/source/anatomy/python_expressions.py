@@ -34,7 +34,8 @@ def root_name(node: ast.AST) -> str:
 def assigned_names(node: ast.Assign | ast.AnnAssign | ast.AugAssign) -> tuple[str, ...]:
     """The variables that an assignment sets, or sets a part of."""
     names: list[str] = []
-    for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    for target in targets:
         parts = target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
         names += map(root_name, parts)
     return tuple(name for name in names if name)
