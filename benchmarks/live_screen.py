@@ -13,13 +13,11 @@ from pathlib import Path
 
 from pseudoterminal import Pseudoterminal
 
+from ktui import api
 from ktui.demo.repository import create_demo
 from ktui.loop.measure.devices import find_device
-from ktui.loop.measure.starting import Options, start_bench
-from ktui.loop.measure.watching import stop
 from ktui.model.run import Stage
 from ktui.project.config import Settings
-from ktui.runs.following import Follower
 
 WATCHED_S = 10
 KEYS = 20
@@ -40,14 +38,15 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "demo")
         kernel = create_demo(folder, find_device(folder, Settings()))
-        follower = Follower(start_bench(kernel, Options(bar=1e-6, budget=120)))
+        run = api.bench(kernel, bar=1e-6, budget=120)
         environment = os.environ | {"COLORTERM": "truecolor"}
         with Pseudoterminal([sys.executable, "-m", "ktui"], folder, environment) as terminal:
             terminal.read_until(b"blocks")
             rate = terminal.read_for(WATCHED_S) / WATCHED_S
             answers = [answer_ms(terminal) for _ in range(KEYS)]
-        assert follower.poll().stage is Stage.MEASURING
-        stop(follower.folder)
+        assert run.poll().stage is Stage.MEASURING
+        run.cancel()
+        run.wait()
     print(f"sent {rate / 1000:.1f} KB/s")
     print(
         f"a key is answered in {statistics.median(answers):.0f} ms, at worst {max(answers):.0f} ms"

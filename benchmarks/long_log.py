@@ -7,7 +7,6 @@ machine disturbs less than the clock.
 
 import argparse
 import compileall
-import os
 import re
 import statistics
 import sys
@@ -48,9 +47,8 @@ def project(folder, size):
 def start(shop, size):
     """CPU seconds until the newest decision is drawn, and until the whole log and git are read."""
     with opened("ktui", shop.root, f"D{size}" if size else None) as (app, terminal, _):
-        first, shown = sum(app.cpu_times()[:4]), b""
-        while b"next:" not in shown:
-            shown += os.read(terminal, 1 << 16)
+        first = sum(app.cpu_times()[:4])
+        terminal.read_until(b"next:")
         return first, sum(app.cpu_times()[:4])
 
 
