@@ -16,7 +16,7 @@ from pseudoterminal import Pseudoterminal
 from ktui import api
 from ktui.demo.repository import create_demo
 from ktui.loop.measure.devices import find_device
-from ktui.model.run import Stage
+from ktui.model.progress import Stage
 from ktui.project.config import Settings
 
 WATCHED_S = 10

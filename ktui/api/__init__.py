@@ -57,7 +57,8 @@ _MODULES = {
     "ktui.api.tables": ("history_table", "case_table", "profile_table"),
     "ktui.errors": ("KtuiError", "InputError", "Refusal"),
     "ktui.model.memory": ("Outcome",),
-    "ktui.model.run": ("Run", "Progress"),
+    "ktui.model.progress": ("Progress",),
+    "ktui.model.run": ("Run",),
 }
 
 if TYPE_CHECKING:
@@ -71,7 +72,8 @@ if TYPE_CHECKING:
     from ktui.api.tables import case_table, history_table, profile_table
     from ktui.errors import InputError, KtuiError, Refusal
     from ktui.model.memory import Outcome
-    from ktui.model.run import Progress, Run
+    from ktui.model.progress import Progress
+    from ktui.model.run import Run
 else:
 
     def __getattr__(name: str) -> object:

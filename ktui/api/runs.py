@@ -8,7 +8,8 @@ from ktui.errors import Refusal
 from ktui.language import tr
 from ktui.loop.measure import watching
 from ktui.loop.state import KernelState
-from ktui.model.run import LintFinding, Progress, Run
+from ktui.model.progress import Progress
+from ktui.model.run import LintFinding, Run
 from ktui.project.config import Kernel
 from ktui.runs.folder import RunFolder, cancel
 from ktui.runs.following import Follower

@@ -14,7 +14,8 @@ from ktui.display import words
 from ktui.display.lint import in_brief
 from ktui.language import tr
 from ktui.model.gate import Fault
-from ktui.model.run import Run, Stage, Status
+from ktui.model.progress import Stage
+from ktui.model.run import Run, Status
 from ktui.model.text import printable
 
 _LINT_LINES = 10

@@ -16,7 +16,7 @@ from ktui.display import words
 from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model import figures
-from ktui.model.run import Progress
+from ktui.model.progress import Progress
 
 _which_run = click.argument(
     "names", nargs=-1, metavar="[KERNEL] [RUN]", shell_complete=complete_kernel

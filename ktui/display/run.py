@@ -14,7 +14,8 @@ from ktui.language import tr, translatable
 from ktui.model import figures
 from ktui.model.evidence import ProfileRecord
 from ktui.model.gate import Errors, Fault, Problem
-from ktui.model.run import CardReading, CaseResult, Latency, Progress, Run, Stage
+from ktui.model.progress import Progress, Stage
+from ktui.model.run import CardReading, CaseResult, Latency, Run
 
 _NONE = Text("–", words.QUIET)
 # The widths from which there is room for the gate beside a finished run's times, and its errors.

@@ -6,7 +6,8 @@ from ktui.model.build import Build
 from ktui.model.gate import GateReport, Side
 from ktui.model.job import Batch, Case, Environment, Preparation
 from ktui.model.launch import Ran
-from ktui.model.run import CardReading, Speedup, Stage
+from ktui.model.progress import Stage
+from ktui.model.run import CardReading, Speedup
 
 
 class Staged(msgspec.Struct, frozen=True, tag=True):

@@ -11,7 +11,8 @@ from ktui.errors import InputError
 from ktui.language import tr
 from ktui.machine import slurm
 from ktui.model.gate import Fault, Problem
-from ktui.model.run import Progress, Run, Stage
+from ktui.model.progress import Progress, Stage
+from ktui.model.run import Run
 from ktui.runs.events import Event
 from ktui.runs.folder import RunFolder, cancel
 from ktui.runs.shares import together

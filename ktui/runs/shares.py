@@ -8,7 +8,8 @@ from ktui.language import tr
 from ktui.machine.telemetry import worst_of
 from ktui.model.gate import Fault, Problem
 from ktui.model.job import Cache, Environment, Regime
-from ktui.model.run import Progress, Run, Speedup, Stage, Status, TracePoint, Verdict
+from ktui.model.progress import Progress, Stage
+from ktui.model.run import Run, Speedup, Status, TracePoint, Verdict
 from ktui.runs.statistics import resolution_percent, verdict_of
 from ktui.runs.status import invalidated
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from ktui.model.gate import Side
 from ktui.model.job import Case, Preparation, Regime
 from ktui.model.launch import same_code
-from ktui.model.run import Block, CaseResult, Progress, Run, Stage, TracePoint
+from ktui.model.progress import Block, Progress, Stage
+from ktui.model.run import CaseResult, Run, TracePoint
 from ktui.runs import events
 from ktui.runs.statistics import latency_of, resolution_percent, verdict_of
 

@@ -16,7 +16,7 @@ from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model import ids
 from ktui.model.memory import Outcome
-from ktui.model.run import Progress, Stage
+from ktui.model.progress import Progress, Stage
 
 from ..widgets.basics import Scroller, titled
 from ..widgets.choice import Choice

@@ -14,7 +14,8 @@ from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr, translatable
 from ktui.model.memory import Decision, Direction, Entry, Hypothesis, Outcome, Section
-from ktui.model.run import Progress, Run, Stage
+from ktui.model.progress import Progress, Stage
+from ktui.model.run import Run
 
 from .rows import Row
 

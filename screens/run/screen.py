@@ -19,7 +19,8 @@ from ktui.errors import KtuiError
 from ktui.language import tr
 from ktui.model import figures, ids
 from ktui.model.memory import Memory
-from ktui.model.run import Block, Mode, Progress, Run
+from ktui.model.progress import Block, Progress
+from ktui.model.run import Mode, Run
 
 from ..widgets.basics import Scroller, titled
 from ..widgets.dialogs import Notice

@@ -15,7 +15,8 @@ from threaded import runner_in_a_thread  # noqa: F401
 from ktui.errors import InputError
 from ktui.loop.measure import starting
 from ktui.machine import gpus, turns
-from ktui.model.run import Stage, Status
+from ktui.model.progress import Stage
+from ktui.model.run import Status
 from ktui.runs.backends.spare import caller_environment
 from ktui.runs.backends.workers import Workers
 from ktui.runs.folder import cancel

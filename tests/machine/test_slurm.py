@@ -22,7 +22,8 @@ from ktui.loop.measure import starting
 from ktui.loop.setup import init_kernel
 from ktui.loop.state import KernelState
 from ktui.machine import slurm as scheduler
-from ktui.model.run import Stage, Status, Verdict
+from ktui.model.progress import Stage
+from ktui.model.run import Status, Verdict
 from ktui.runs.following import Follower
 from ktui.runs.runner.__main__ import main as run_runner
 from ktui.runs.shares import together

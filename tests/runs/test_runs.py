@@ -17,7 +17,8 @@ from ktui.errors import Refusal
 from ktui.loop.measure import starting
 from ktui.loop.measure.baselines import baseline_path, save_baseline
 from ktui.model.gate import Fault, Side
-from ktui.model.run import Stage, Status, Verdict
+from ktui.model.progress import Stage
+from ktui.model.run import Status, Verdict
 from ktui.runs.folder import cancel
 from ktui.runs.following import Follower
 

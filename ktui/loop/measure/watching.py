@@ -8,7 +8,7 @@ from ktui.errors import InputError
 from ktui.language import tr
 from ktui.loop.measure.starting import comparisons_path
 from ktui.model import ids
-from ktui.model.run import Progress
+from ktui.model.progress import Progress
 from ktui.project.config import find_project, load_project
 from ktui.runs.folder import RunFolder
 from ktui.runs.following import Follower

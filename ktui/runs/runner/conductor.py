@@ -17,7 +17,8 @@ from ktui.machine.telemetry import Card, card_of
 from ktui.machine.turns import CardHolder, turn
 from ktui.model.gate import Fault, Invalid, Problem, Side
 from ktui.model.job import Cache, Case, SpecFormat
-from ktui.model.run import CaseResult, Run, Stage, Version
+from ktui.model.progress import Stage
+from ktui.model.run import CaseResult, Run, Version
 from ktui.project.repository import Repository
 from ktui.runs import events, status
 from ktui.runs.backends.contract import Backend

@@ -8,7 +8,8 @@ from ktui.language import tr
 from ktui.model.gate import Fault, GateReport, Invalid, Problem, Side
 from ktui.model.job import Case, SpecFormat
 from ktui.model.launch import Ran
-from ktui.model.run import Mode, Stage
+from ktui.model.progress import Stage
+from ktui.model.run import Mode
 from ktui.runs import events
 from ktui.runs.backends.contract import Backend, WorkerBackend
 from ktui.runs.folder import Request

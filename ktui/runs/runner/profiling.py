@@ -16,7 +16,8 @@ from ktui.model.evidence import ProfiledCall, ProfileRecord, Roofs
 from ktui.model.gate import Fault, Invalid, Problem
 from ktui.model.job import Case, Environment, Profiler, ProfilingJob, Races, Rehearsal, TuningSetup
 from ktui.model.profile import Profile
-from ktui.model.run import Mode, Run, Stage, Status
+from ktui.model.progress import Stage
+from ktui.model.run import Mode, Run, Status
 from ktui.profiles.diagnosis import trimmed
 from ktui.profiles.fallback import of_operators, with_triton_figures
 from ktui.profiles.formats import read_profile

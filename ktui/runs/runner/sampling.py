@@ -11,7 +11,8 @@ from time import monotonic
 from ktui.language import tr
 from ktui.model.gate import Invalid, Side
 from ktui.model.job import Batch, Observation, Preparation
-from ktui.model.run import Speedup, Stage, Verdict
+from ktui.model.progress import Stage
+from ktui.model.run import Speedup, Verdict
 from ktui.runs import events
 from ktui.runs.runner.power import LongTurns
 from ktui.runs.runner.stopping import Round
