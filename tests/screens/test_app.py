@@ -322,7 +322,10 @@ async def test_history_reopens_a_run_and_a_saved_patch_applies_again(project):
 
 @pytest.mark.recorded
 async def test_a_screens_work_stops_before_its_widgets_go(project):
+    drawing = asyncio.Event()
+
     async def keep_drawing(screen):
+        drawing.set()
         while True:
             screen.query_one("#run-title")
             await asyncio.sleep(0)
@@ -331,6 +334,7 @@ async def test_a_screens_work_stops_before_its_widgets_go(project):
     async with driving(project.root) as app:
         await app.opens("HistoryScreen", "r")
         worker = app.app.screen.run_worker(keep_drawing(app.app.screen))
+        await drawing.wait()
         await app.app.pop_screen()
         with pytest.raises(WorkerCancelled):
             await worker.wait()
