@@ -161,6 +161,7 @@ class Workbench:
     ) -> None:
         """Show a form whose typing is kept as a draft. `topic` is for opening it again."""
         form.keep_draft(self.drafts, self.view.kernel.name if self.view.kernel else None, topic)
+        form.follow(self.changed, self.view)
         self._app.push_screen(form, closed)
 
     async def attempt(self, operation: Callable[[], T]) -> T | None:

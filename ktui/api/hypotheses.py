@@ -154,12 +154,17 @@ class PendingHypothesis:
     ) -> None:
         self.state = KernelState.of(kernel)
         self._device = device
-        proposal = draft(self.state)
+        self.initial = draft(self.state)
         self._dead_ends = DeadEnds(kernel, self.state.memory)
-        evidence = default_evidence(self.state, device, proposal.bottleneck)
-        self.initial = replace(proposal, evidence=evidence)
+        self.catch_up(self.state)
+
+    def catch_up(self, state: KernelState) -> None:
+        """Check against this reading from now on, and start from its evidence."""
+        evidence = default_evidence(state, self._device, self.initial.bottleneck)
+        initial = replace(self.initial, evidence=evidence)
         # Once here, so that git is not waited for while the user types.
-        self.check(self.initial)
+        checklist(state, initial, self._device, self._dead_ends)
+        self.state, self.initial = state, initial
 
     @property
     def citable(self) -> list[Evidence]:

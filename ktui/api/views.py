@@ -46,6 +46,15 @@ class View:
     recoveries: tuple[Recovery, ...] = ()
 
     @property
+    def recorded(self) -> frozenset[str]:
+        """The ids of the finished runs and of the profiles. A glance has read none."""
+        if self.state is None or self.overview is None:
+            return frozenset()
+        return frozenset(
+            [*(run.id for run in self.state.runs), *(each.id for each in self.state.profiles)]
+        )
+
+    @property
     def recovered(self) -> list[str]:
         """What became of each interrupted decision that this reading settled."""
         return self._recoveries_that_are(RecoveryState.FINISHED, RecoveryState.UNDONE)

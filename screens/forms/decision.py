@@ -1,14 +1,17 @@
 """The decision form: the figures and the diff, a recommendation, and the user's choice."""
 
+import asyncio
 from collections.abc import Mapping
 from functools import partial
 
+from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Input, Static
 
 from ktui import api
 from ktui.api import Kernel, Review
+from ktui.api.views import KernelState
 from ktui.display import run as display
 from ktui.display import words
 from ktui.display.profile import MOVEMENT_STYLES
@@ -45,6 +48,32 @@ class DecisionForm(Form):
         return self._review.hypothesis.id
 
     def compose_fields(self) -> ComposeResult:
+        review = self._review
+        yield Static(self._figures(), id="figures")
+        yield titled(Scroller(*self._proof(), id="proof"), tr("Diff and cases"))
+        outcomes = (Outcome.KEEP, Outcome.DISCARD, Outcome.SHELVE)
+        choice = Choice(
+            {each: words.outcome_word(each) for each in outcomes}, review.recommended, "outcome"
+        )
+        yield field(tr("Decision"), choice)
+        yield field(tr("Reason"), line_input("reason"))
+        yield ConditionFields(self._offers)
+        yield Static(id="effect")
+
+    async def catch_up(self, state: KernelState) -> None:
+        """Show the new review. The chosen outcome stays, lest it change just before a key press."""
+        review = await asyncio.to_thread(api.review, self._kernel)
+        if review.hypothesis.id != self.basis or review == self._review:
+            return
+        self._review = review
+        self.query_one("#figures", Static).update(self._figures())
+        proof = self.query_one("#proof")
+        await proof.remove_children()
+        await proof.mount_all(self._proof())
+        self.on_choice_changed()
+        self.notify(tr("A run has ended, and the figures have changed."))
+
+    def _figures(self) -> RenderableType:
         review, run = self._review, self._review.run
         recommendation = joined(
             words.outcome_word(review.recommended), plain(review.because), between=": "
@@ -54,22 +83,17 @@ class DecisionForm(Form):
             rows.append(
                 (tr("Target metric"), plain(target, MOVEMENT_STYLES[target.change.movement]))
             )
-        yield Static(words.facts([*rows, (tr("Recommended"), recommendation)]), id="figures")
+        return words.facts([*rows, (tr("Recommended"), recommendation)])
+
+    def _proof(self) -> list[Static]:
+        review, run = self._review, self._review.run
         diff = words.diff(review.diff) or plain(tr("No source has changed."), words.QUIET)
         proof = [Static(diff)]
         if run and run.timed_cases:
             proof += [Static(display.CaseRows(Progress(run, Stage.FINISHED)))]
         if run and (remarks := display.remarks(run)):
             proof += [Static(remarks)]
-        yield titled(Scroller(*proof, id="proof"), tr("Diff and cases"))
-        outcomes = (Outcome.KEEP, Outcome.DISCARD, Outcome.SHELVE)
-        choice = Choice(
-            {each: words.outcome_word(each) for each in outcomes}, review.recommended, "outcome"
-        )
-        yield field(tr("Decision"), choice)
-        yield field(tr("Reason"), line_input("reason"))
-        yield ConditionFields(self._offers)
-        yield Static(id="effect")
+        return proof
 
     def _gains(self) -> list[tuple[str, Text | None]]:
         predicted, measured = (

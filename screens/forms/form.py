@@ -1,20 +1,23 @@
 """What all forms share. A form closes only when its operation succeeds, so no typing is lost."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from rich.segment import Segment
-from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
+from textual.signal import Signal
 from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Button, Input, Label, Select, SelectionList, Static, TextArea
+from textual.widgets.selection_list import Selection
 
+from ktui.api.views import KernelState, View
 from ktui.display import words
 from ktui.display.run import brief, profile_brief
 from ktui.display.words import joined, plain
@@ -71,14 +74,32 @@ class RunPicker(TickList):
         Binding("k", "cursor_up"),
     ]
 
-    def __init__(self, runs: Iterable[Evidence], picked: Iterable[str]) -> None:
-        def row(run: Evidence) -> tuple[Text, str, bool]:
-            started = plain(figures.moment(run.started), words.QUIET)
-            result = brief(run) if isinstance(run, Run) else profile_brief(run)
-            label = joined(plain(ids.short(run.id), words.ACCENT), result, started)
-            return label, run.id, run.id in picked
+    def __init__(self, runs: Sequence[Evidence], suggested: Collection[str]) -> None:
+        super().__init__(*(_row(run, suggested) for run in runs), id="evidence", compact=True)
+        self._suggested = {run.id for run in runs if run.id in suggested}
 
-        super().__init__(*map(row, runs), id="evidence", compact=True)
+    def on_mount(self) -> None:
+        self._hide_if_empty()
+
+    def offer(self, runs: Sequence[Evidence], suggested: Collection[str]) -> None:
+        """List these instead. The user's own picks stay, and untouched ones follow `suggested`."""
+        picked = suggested if set(self.selected) == self._suggested else self.selected
+        self._suggested = {run.id for run in runs if run.id in suggested}
+        under_cursor = self.highlighted_option.id if self.highlighted_option else None
+        self.clear_options()
+        self.add_options([_row(run, picked) for run in runs])
+        self.highlighted = next((n for n, run in enumerate(runs) if run.id == under_cursor), 0)
+        self._hide_if_empty()
+
+    def _hide_if_empty(self) -> None:
+        self.query_ancestor(".field").display = self.option_count > 0
+
+
+def _row(run: Evidence, picked: Collection[str]) -> Selection[str]:
+    started = plain(figures.moment(run.started), words.QUIET)
+    result = brief(run) if isinstance(run, Run) else profile_brief(run)
+    label = joined(plain(ids.short(run.id), words.ACCENT), result, started)
+    return Selection(label, run.id, run.id in picked, id=run.id)
 
 
 class Form(Dialog[str | None]):
@@ -99,6 +120,8 @@ class Form(Dialog[str | None]):
         self.draft: Draft | None = None
         self._drafts: Drafts | None = None
         self._untouched: FormValues | None = None
+        self._views: Signal[View] | None = None
+        self._recorded: frozenset[str] = frozenset()
 
     @property
     def basis(self) -> str:
@@ -108,8 +131,24 @@ class Form(Dialog[str | None]):
     def keep_draft(self, drafts: Drafts, kernel: str | None, topic: tuple[str, ...]) -> None:
         self._drafts, self.draft = drafts, Draft(kernel, topic, self.basis)
 
+    def follow(self, views: Signal[View], current: View) -> None:
+        """Have `catch_up` called whenever a view has other runs or profiles than the last."""
+        self._views, self._recorded = views, current.recorded
+
+    async def catch_up(self, state: KernelState) -> None:
+        """Show what was recorded since the form was opened, and leave the typing as it is."""
+
+    async def _notice_new_runs(self, view: View) -> None:
+        if view.state and view.overview and view.recorded != self._recorded:
+            self._recorded = view.recorded
+            # Saving the form meets the same error, and says it.
+            with suppress(KtuiError):
+                await self.catch_up(view.state)
+
     def on_mount(self) -> None:
         self.call_later(self._restore_draft)
+        if self._views:
+            self._views.subscribe(self, self._notice_new_runs)
 
     def _restore_draft(self) -> None:
         self._untouched = values_in(self)

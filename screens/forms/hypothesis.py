@@ -1,5 +1,6 @@
 """The hypothesis form, with its live checklist."""
 
+import asyncio
 from dataclasses import replace
 from functools import partial
 
@@ -10,6 +11,7 @@ from textual.containers import Vertical
 from textual.widgets import Input, Select, SelectionList, Static
 
 from ktui.api.hypotheses import Checklist, Mark, PendingHypothesis, percent
+from ktui.api.views import KernelState
 from ktui.display import words
 from ktui.display.recall import dead_end
 from ktui.display.words import joined, plain
@@ -47,15 +49,13 @@ class HypothesisForm(Form):
             for each in self._pending.state.memory.bottlenecks
             if each.id and (not each.resolved or each.id == draft.bottleneck)
         ]
-        runs = self._pending.citable
         expected = f"{draft.expected_percent:g}" if draft.expected_percent else ""
         yield field(tr("Idea"), line_input("idea", draft.idea, tr("What will you change?")))
         yield field(tr("Expected gain %"), line_input("expect", expected, tr("in percent")))
         chosen = draft.bottleneck or Select.NULL
         select = Select(bottlenecks, prompt=tr("none"), value=chosen, id="bottleneck", compact=True)
         yield field(tr("Bottleneck"), select)
-        if runs:
-            yield field(tr("Evidence"), RunPicker(runs, draft.evidence))
+        yield field(tr("Evidence"), RunPicker(self._pending.citable, draft.evidence))
         names = self._pending.technique_names
         yield field(tr("Techniques"), TechniqueLine(names, draft.techniques))
         answers = {False: plain(tr("something has changed")), True: plain(tr("a different idea"))}
@@ -76,7 +76,7 @@ class HypothesisForm(Form):
         except ValueError:
             expected = None
         bottleneck = self.query_one(Select).selection
-        evidence = tuple(run_id for picker in self.query(RunPicker) for run_id in picker.selected)
+        evidence = tuple(self.query_one(RunPicker).selected)
         asked = self.query_one("#answer").display
         return replace(
             self._pending.initial,
@@ -97,6 +97,12 @@ class HypothesisForm(Form):
         self.say(str(error).partition("\n")[0])
 
     def on_mount(self) -> None:
+        self._review()
+
+    async def catch_up(self, state: KernelState) -> None:
+        await asyncio.to_thread(self._pending.catch_up, state)
+        self.query_one(RunPicker).offer(self._pending.citable, self._pending.initial.evidence)
+        self.say("")
         self._review()
 
     @on(Input.Changed)

@@ -70,17 +70,25 @@ class BottleneckForm(Form):
         self._kernel = state.kernel
         self._runs = notes.citable(state)
         self._bottleneck = bottleneck
-        self._cited = bottleneck.evidence if bottleneck else tuple(r.id for r in self._runs[:1])
+
+    @property
+    def _cited(self) -> tuple[str, ...]:
+        if self._bottleneck:
+            return self._bottleneck.evidence
+        return tuple(run.id for run in self._runs[:1])
 
     def compose_fields(self) -> ComposeResult:
         title = self._bottleneck.title if self._bottleneck else ""
         yield field(tr("Bottleneck"), line_input("title", title, tr("What holds the kernel back?")))
-        if self._runs:
-            yield field(tr("Evidence"), RunPicker(self._runs, self._cited))
+        yield field(tr("Evidence"), RunPicker(self._runs, self._cited))
+
+    async def catch_up(self, state: KernelState) -> None:
+        self._runs = notes.citable(state)
+        self.query_one(RunPicker).offer(self._runs, self._cited)
 
     def operation(self) -> Operation:
         offered = {run.id for run in self._runs}
-        picked = [run_id for picker in self.query(RunPicker) for run_id in picker.selected]
+        picked = self.query_one(RunPicker).selected
         evidence = (*(each for each in self._cited if each not in offered), *picked)
         title = self.text("title")
         if self._bottleneck:

@@ -37,7 +37,7 @@ def _value_of(widget: Widget) -> str | list[str] | None:
         case Select():
             return [] if widget.selection is None else [str(widget.selection)]
         case SelectionList():
-            return list(widget.selected)
+            return list(widget.selected) if widget.option_count else None
         case Picks():
             return widget.picks
     return None

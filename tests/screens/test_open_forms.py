@@ -1,0 +1,66 @@
+"""A form that is open when a run ends shows that run, and keeps what was typed."""
+
+import asyncio
+
+import pytest
+from driving import driving
+from ktui.screens.forms.form import RunPicker
+from projects import BRIEF, FAST, PATIENT
+
+from ktui.model.memory import Outcome
+
+pytestmark = pytest.mark.recorded
+
+
+async def bench_elsewhere(project, options=BRIEF):
+    return await asyncio.to_thread(project.bench, options=options)
+
+
+async def test_a_hypothesis_cites_the_first_run_once_it_ends(project):
+    async with driving(project.root) as app:
+        await app.opens("HypothesisForm", "h")
+        await app.type("Make fewer passes")
+        await app.press("tab", "5", "0")
+        await app.sees("No evidence")
+        run = await bench_elsewhere(project)
+        await app.sees("The evidence is of this source")
+        await app.opens("HomeScreen", "ctrl+s")
+    opened = project.memory.hypothesis
+    assert (opened.title, opened.expected_percent) == ("Make fewer passes", 50)
+    assert opened.evidence == (run.id,)
+
+
+async def test_a_bottleneck_offers_new_runs_and_keeps_the_users_picks(project):
+    async with driving(project.root) as app:
+        await app.opens("BottleneckForm", "3", "a")
+        await app.type("Too many passes")
+        picker = app.app.screen.query_one(RunPicker)
+        first = await bench_elsewhere(project)
+        await app.until(lambda: picker.selected == [first.id])
+        second = await bench_elsewhere(project)
+        await app.until(lambda: picker.selected == [second.id])
+        await app.press("tab", "space")
+        await bench_elsewhere(project)
+        await app.until(lambda: picker.option_count == 3)
+        await app.opens("HomeScreen", "ctrl+s")
+    [bottleneck] = project.memory.bottlenecks
+    assert bottleneck.title == "Too many passes"
+    assert set(bottleneck.evidence) == {first.id, second.id}
+
+
+async def test_a_decision_is_made_on_the_run_that_ended_meanwhile(project):
+    project.propose()
+    project.write("kernel.py", FAST)
+    async with driving(project.root) as app:
+        await app.opens("DecisionForm", "d")
+        await app.sees("Nothing has been measured")
+        await app.press("tab")
+        await app.type("as hoped")
+        run = await bench_elsewhere(project, PATIENT)
+        await app.sees(f"{run.speedup.geomean:.3f}x")
+        await app.sees("This goes against the recommendation")
+        await app.press("shift+tab", "right")
+        await app.opens("HomeScreen", "ctrl+s")
+    [decision] = project.memory.decisions
+    assert (decision.outcome, decision.reason, decision.run) == (Outcome.KEEP, "as hoped", run.id)
+    assert not decision.against_recommendation
