@@ -96,6 +96,15 @@ def _serve(
                 return
             _start_worker(listener, work)
             deadline = time.monotonic() + idle_s
+    if _stamp(_spare.address) == own_stamp and _stamps(files) == stamps:
+        _retire(listener, work)
+
+
+def _retire(listener: socket.socket, work: Serve) -> None:
+    """Send later callers to a new spare, and serve those who are waiting for this one."""
+    Path(_spare.address).unlink(missing_ok=True)
+    while select.select([listener], [], [], 0)[0]:
+        _start_worker(listener, work)
 
 
 def _start_worker(listener: socket.socket, work: Serve) -> None:

@@ -19,8 +19,10 @@ from ktui.loop.measure.baselines import baseline_path, save_baseline
 from ktui.model.gate import Fault, Side
 from ktui.model.progress import Stage
 from ktui.model.run import Status, Verdict
+from ktui.runs.backends.spare import Spare
 from ktui.runs.folder import cancel
 from ktui.runs.following import Follower
+from ktui.worker import wire
 
 
 @pytest.mark.parametrize(
@@ -290,3 +292,17 @@ def test_a_spare_serves_the_next_run_and_exits_when_idle(project, monkeypatch):
     spare = psutil.Process(int(first[0]))
     assert spare.cmdline()[0].startswith(sys.prefix)
     until(lambda: not spare.is_running())
+
+
+def test_a_spare_that_may_not_idle_serves_all_who_wait_for_it(monkeypatch):
+    monkeypatch.setenv("KTUI_SPARE_SECONDS", "0")
+    spare = Spare(sys.executable)
+    # All of them call while it is still importing torch.
+    connections = [spare.connect() for _ in range(5)]
+    join = wire.encode({"call": "join", "arguments": [{}, sorted(os.sched_getaffinity(0)), "en"]})
+    workers = set()
+    for connection in connections:
+        with connection, connection.makefile("rb") as replies:
+            connection.sendall(join)
+            workers.add(json.loads(replies.readline())["result"])
+    assert len(workers) == 5

@@ -136,7 +136,8 @@ class Workers(WorkerBackend):
         # A job's processes end with it.
         if self._needs_branch and self._libraries.files and "SLURM_JOB_ID" not in os.environ:
             with suppress(Invalid, KtuiError):
-                self._leave_branch()
+                if idle_s() > 0:
+                    self._leave_branch()
 
     def _leave_branch(self) -> None:
         origin, modules = self._request.candidate.origin, self._libraries.files
