@@ -29,8 +29,10 @@ _ENDINGS = {
     "TIMEOUT": translatable("it reached its time limit; raise slurm.time in ktui.toml"),
     "": translatable("Slurm no longer lists it"),
 }
+# In a federation, the state of a job's copies once another cluster has started it.
+_REVOKED = "REVOKED"
 # A completed job has written its record, though a shared file system may be slow to show it.
-_UNDER_WAY = ("RUNNING", "COMPLETING", "COMPLETED")
+_UNDER_WAY = ("RUNNING", "COMPLETING", "COMPLETED", _REVOKED)
 
 
 @dataclass(frozen=True)
@@ -127,17 +129,20 @@ def state_of(job: SlurmJob) -> JobState:
 
 
 def _ask(job: SlurmJob) -> JobState:
-    options = ("--all", "--noheader", "--states=all", "--format=%i|%T|%r")
+    options = ("--all", "--federation", "--noheader", "--states=all", "--format=%i|%T|%r")
     try:
         listing = _call("squeue", *options, *job.selection)
     except InputError as error:
         # Jobs go on while their controller is away.
         return JobState("UNKNOWN", str(error))
+    state = JobState("")
     for line in listing.splitlines():
         job_id, *name_and_reason = line.strip().split("|", 2)
         if job_id == str(job.id):
-            return JobState(*name_and_reason)
-    return JobState("")
+            state = JobState(*name_and_reason)
+            if state.name != _REVOKED:
+                break
+    return state
 
 
 def _call(*command: str, script: str = "") -> str:

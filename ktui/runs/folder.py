@@ -154,23 +154,24 @@ class RunFolder:
             request = replace(request, baseline=baseline, frozen_alike=alike)
         files.write_json(self.request, request)
 
-    def write(self, run: Run) -> None:
-        """Finish the run: store its manifest, report and record, and remove its exports."""
-        manifest = {
-            "format": files.FORMAT,
-            "ktui": __version__,
-            "command": run.command,
-            "seed": run.seed,
-            "baseline_commit": run.baseline.commit if run.baseline else None,
-            "candidate_files": run.candidate.files,
-            "spec_files": run.spec.files,
-        }
-        text = json.dumps(manifest, indent=1, ensure_ascii=False)
-        files.write_atomically(self.path / "manifest.json", text + "\n")
-        files.write_atomically(self.report, report(run))
-        # Last, as the record's presence is what tells watchers that the run is over.
-        files.write_json(self.record, run)
+    def write(self, run: Run) -> bool:
+        """Finish the run: store its manifest, report and record, and remove its exports.
+
+        The first record stands, as a decision may cite it. Return whether that is this one.
+        """
+        record = files.as_json(run)
+        companions = {self.path / "manifest.json": _manifest(run), self.report: report(run)}
+        # Before the record, as its presence is what tells watchers that the run is over.
+        taken = [
+            path for path, text in companions.items() if not files.write_once(path, text.encode())
+        ]
+        if not files.write_once(self.record, record):
+            return False
+        for path in taken:
+            # Its writer was overtaken, or died before it came to the record.
+            files.write_atomically(path, companions[path])
         shutil.rmtree(self.exports, ignore_errors=True)
+        return True
 
     def output_tail(self, size: int = 4000) -> str:
         """The end of what the kernels printed."""
@@ -194,6 +195,19 @@ def cancel(folder: RunFolder) -> None:
     for each in going:
         if job := each.job:
             slurm.cancel(job)
+
+
+def _manifest(run: Run) -> str:
+    manifest = {
+        "format": files.FORMAT,
+        "ktui": __version__,
+        "command": run.command,
+        "seed": run.seed,
+        "baseline_commit": run.baseline.commit if run.baseline else None,
+        "candidate_files": run.candidate.files,
+        "spec_files": run.spec.files,
+    }
+    return json.dumps(manifest, indent=1, ensure_ascii=False) + "\n"
 
 
 @lru_cache(maxsize=512)

@@ -59,7 +59,10 @@ class Follower:
         if folder.shares and not folder.is_locked():
             return self._look_at_shares()
         if not running:
-            return self._close(invalidated(self._catch_up().run, _why_it_stopped(folder)))
+            last = self._catch_up()
+            # A new folder is locked only just before its request is written, so ask once more.
+            if not folder.is_running():
+                return self._close(invalidated(last.run, _why_it_stopped(folder)))
         job = folder.job
         state = slurm.state_of(job) if job else None
         if job and state and state.is_waiting:
@@ -82,11 +85,16 @@ class Follower:
 
     def _close(self, run: Run) -> Progress:
         """Leave the record that no runner will. Someone who may only read still sees it."""
+        try:
+            is_first = self.folder.write(run)
+        except InputError:
+            is_first = not self.folder.record.exists()
+        if is_first:
+            return Progress(run, Stage.FINISHED)
         if self.folder.record.exists():
             return Progress(self.folder.read(), Stage.FINISHED)
-        with suppress(InputError):
-            self.folder.write(run)
-        return Progress(run, Stage.FINISHED)
+        # The record is there, but a shared file system does not show it on this machine yet.
+        return self._catch_up()
 
     def _catch_up(self) -> Progress:
         if self._tally is None:

@@ -1,6 +1,7 @@
 """Reading and writing stored files: atomic, locked, versioned, and with errors that name them."""
 
 import codecs
+import errno
 import fcntl
 import glob
 import os
@@ -25,6 +26,7 @@ FORMAT = 1
 CONFIG_NAME = "ktui.toml"
 _SIZE_LIMIT_MB = 64
 _LOCK_POLL_S = 0.02
+_NO_HARD_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS)
 
 
 class Busy(InputError):
@@ -124,6 +126,35 @@ def write_atomically(path: Path, content: str | bytes) -> None:
                 draft.chmod(target.stat().st_mode)
 
 
+def write_once(path: Path, content: bytes) -> bool:
+    """Make the file in one step, unless there is one. Return whether this call made it.
+
+    The file system decides, and not a look beforehand: NFS goes on saying that there is no such
+    file for up to a minute after another machine has made it.
+    """
+    with naming(path):
+        target = confined(path)
+        with _drafting(target) as draft:
+            _write(draft, content)
+            return _link(draft, target)
+
+
+def _link(draft: Path, target: Path) -> bool:
+    try:
+        os.link(draft, target)
+    except FileExistsError:
+        # NFS sends a request again if the reply is lost, and then finds its own link in the way.
+        return draft.stat().st_nlink > 1
+    except OSError as error:
+        if error.errno not in _NO_HARD_LINKS:
+            raise
+        # A project may lie on FAT or in a virtual machine's shared folder, where looking must do.
+        if target.exists():
+            return False
+        draft.replace(target)
+    return True
+
+
 def copy_atomically(source: Path, path: Path) -> None:
     """Make `path` what `source` is, in one step. A link is copied or replaced, never followed."""
     with naming(path):
@@ -155,11 +186,17 @@ def _write(path: Path, content: bytes) -> None:
 
 @contextmanager
 def _replacing(target: Path) -> Iterator[Path]:
+    with _drafting(target) as draft:
+        yield draft
+        draft.replace(target)
+
+
+@contextmanager
+def _drafting(target: Path) -> Iterator[Path]:
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield draft
-        draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
     # So that writes outlast a power cut in their order. Some file systems cannot promise it.
@@ -233,7 +270,12 @@ def read_json(path: Path, kind: type[T]) -> T:
 
 
 def write_json(path: Path, record: object) -> None:
-    """Store a dataclass with one top-level field a line, which keeps diffs short."""
+    """Store a dataclass, in place of any earlier one."""
+    write_atomically(path, as_json(record))
+
+
+def as_json(record: object) -> bytes:
+    """Encode a dataclass with one top-level field a line, which keeps diffs short."""
     fields = {"format": FORMAT, **msgspec.to_builtins(record)}
     lines = [b' "%b": %b' % (name.encode(), msgspec.json.encode(fields[name])) for name in fields]
-    write_atomically(path, b"{\n%b\n}\n" % b",\n".join(lines))
+    return b"{\n%b\n}\n" % b",\n".join(lines)
