@@ -19,6 +19,7 @@ from ktui.language import tr
 from ktui.model.build import Build
 from ktui.model.gate import Fault, Invalid, Problem, Side, excerpt
 from ktui.model.job import Program
+from ktui.storage.output import Output, piped_to
 
 _BRIDGE = Path(__file__).with_name("bridge.h")
 _ENTRY = Path(__file__).with_name("entry.cu.in")
@@ -125,22 +126,24 @@ class _Job:
         for flag in linker:
             command += ["-Xlinker", f'"{flag}"']
         command += ["-o", str(library)]
-        done = subprocess.run(
-            command,
-            cwd=self._root,
-            env=os.environ | {"TMPDIR": str(folder), "LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-        )
-        print(done.stdout, end="")
+        printed = Output()
+        with piped_to(printed.add) as output:
+            done = subprocess.run(
+                command,
+                cwd=self._root,
+                env=os.environ | {"TMPDIR": str(folder), "LC_ALL": "C"},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        log = bytes(printed).decode(errors="replace")
+        print(log, end="")
         sides.read_sources(program, self._sources, ())  # Raises if one was edited meanwhile.
         if done.returncode or not launcher or not library.exists():
-            raise self._failure(done.stdout, entry)
+            raise self._failure(log, entry)
         linked = [self._root / flag for flag in self._flags if not flag.startswith("-")]
         read = [*filter(Path.is_file, linked), *_dependencies(folder.glob("*.d"), self._root)]
-        return BuiltLibrary(library, done.stdout, tuple(dict.fromkeys(read)))
+        return BuiltLibrary(library, log, tuple(dict.fromkeys(read)))
 
     def _failure(self, log: str, entry: Path) -> Invalid:
         failure = failure_in(log)

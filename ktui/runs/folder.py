@@ -5,7 +5,7 @@ import itertools
 import json
 import shutil
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ktui import __version__
@@ -18,6 +18,7 @@ from ktui.model.share import Share
 from ktui.project.config import Settings
 from ktui.runs.report import report
 from ktui.storage import files
+from ktui.storage.output import OutputLog
 
 
 @dataclass(frozen=True)
@@ -172,6 +173,11 @@ class RunFolder:
             files.write_atomically(path, companions[path])
         shutil.rmtree(self.exports, ignore_errors=True)
         return True
+
+    @cached_property
+    def output_log(self) -> OutputLog:
+        """Where the runner puts what the kernels print."""
+        return OutputLog(self.output)
 
     def output_tail(self, size: int = 4000) -> str:
         """The end of what the kernels printed."""

@@ -27,6 +27,7 @@ from ktui.cuda.includes import decoded, include_folders, included_by, split_flag
 from ktui.language import tr
 from ktui.model.build import SOURCE_SUFFIXES, Build
 from ktui.model.gate import Fault, Invalid, Problem, Side
+from ktui.storage.output import END_BYTES, Output
 from ktui.worker import device, preloading
 from ktui.worker.failures import describe
 from ktui.worker.namespace import Namespace, entered
@@ -243,15 +244,22 @@ def _host_compiler() -> str:
 
 @contextmanager
 def _output_to(path: Path) -> Iterator[None]:
-    """Catch what ninja prints, and pass it on afterwards."""
+    """Catch the start and the end of what ninja prints, and pass that on afterwards."""
     sys.stdout.flush()
     usual = os.dup(1)
+    # A process, as no thread could read while the library prints on being loaded. The end gets
+    # one byte too many, by which `Output` knows that there is a cut to mark.
+    command = f"head -c {END_BYTES}; tail -c {END_BYTES + 1}"
     with path.open("wb") as file:
-        os.dup2(file.fileno(), 1)
+        reader = subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, stdout=file)
+    assert reader.stdin
+    os.dup2(reader.stdin.fileno(), 1)
     try:
         yield
     finally:
         sys.stdout.flush()
         os.dup2(usual, 1)
         os.close(usual)
+        reader.communicate()
+        path.write_bytes(bytes(Output(path.read_bytes())))
         print(decoded(path.read_bytes()), end="")

@@ -139,7 +139,7 @@ class WorkerCalls(BenchmarkCalls, KernelCalls, Protocol):
     def settle(
         self, folder: Path, output: Path, stack: Path, hang_after_s: float, seed: int
     ) -> None:
-        """Work in `folder`. Send prints to `output`, and a crash's or a hang's stack to `stack`."""
+        """Work in `folder`. Print to the pipe `output`, and a crash or a hang to `stack`."""
 
     def architecture(self) -> str | None:
         """Return the card's architecture as nvcc names it, or None without an NVIDIA card."""

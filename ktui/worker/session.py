@@ -35,6 +35,7 @@ from ktui.model.launch import Pin
 from ktui.worker import device, preloading, spare, wire
 from ktui.worker.extensions import keep_extensions_apart
 from ktui.worker.failures import failure_of
+from ktui.worker.forks import end_children_that_return
 from ktui.worker.gate.checks import Gate
 from ktui.worker.kernel import LoadedKernel
 from ktui.worker.namespace import watch_programs
@@ -52,12 +53,14 @@ from ktui.worker.tuning.steering import steer_triton, steering
 
 def work(connection: socket.socket) -> None:
     """Answer the calls that come over this connection, until it is closed."""
-    session = Session()
+    session, own_pid = Session(), os.getpid()
     for line in connection.makefile("rb"):
         try:
             reply = wire.answer(session, line)
         except Exception as error:
             reply = wire.failed(failure_of(error))
+        if os.getpid() != own_pid:
+            os._exit(0)  # A child that C code has forked, of which Python was not told.
         connection.sendall(reply)
 
 
@@ -88,7 +91,7 @@ class Session(WorkerCalls):
         self, folder: Path, output: Path, stack: Path, hang_after_s: float, seed: int
     ) -> None:
         os.chdir(folder)
-        log = os.open(output, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+        log = os.open(output, os.O_WRONLY)
         os.dup2(log, 1)
         os.dup2(log, 2)
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
@@ -117,6 +120,7 @@ class Session(WorkerCalls):
     def load_spec(self, program: Program, kernel_files: tuple[str, ...]) -> list[Case]:
         device.allow_interpreter()
         watch_programs()
+        end_children_that_return()
         steer_triton()
         keep_extensions_apart()
         if program.form is SpecFormat.KERNELBENCH:

@@ -182,6 +182,10 @@ def _serve_branch(
 
     def import_and_serve() -> None:
         gc.disable()
+        # Nobody reads what these libraries print, and the spare's log has no limit.
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, 1)
+        os.dup2(nowhere, 2)
         if not _spare.has_gpu:
             os.environ["TRITON_INTERPRET"] = "1"  # Triton reads this as it is imported.
         before, started_ns = set(sys.modules), time.time_ns() - _FILE_CLOCK_LAG_NS

@@ -1,11 +1,12 @@
 """The line to one worker. Closing it ends the worker and all that it started."""
 
 import os
+import secrets
 import select
 import socket
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
@@ -14,9 +15,11 @@ from ktui.language import current_language
 from ktui.model.gate import Fault, Invalid, OwnBug, Problem
 from ktui.model.job import CallFailure, Environment
 from ktui.model.text import one_line
-from ktui.runs.backends.spare import Spare, caller_environment
+from ktui.runs.backends.spare import Spare, caller_environment, runtime_folder
 from ktui.runs.folder import Request, RunFolder
+from ktui.storage import files
 from ktui.storage.bug_log import bug_log_path
+from ktui.storage.output import draining
 
 _POLL_S = 0.05
 _RECEIVE_BYTES = 1 << 16
@@ -45,6 +48,7 @@ class WorkerLink:
         from ktui.worker import wire
 
         self._interrupt = interrupt
+        self._listening = ExitStack()
         log = error_log or bug_log_path()
         self.calls = wire.remote(self._round_trip, lambda failure: logged(failure, log))
         self.spare = Spare(python)
@@ -79,21 +83,30 @@ class WorkerLink:
 
     def settle(self, folder: RunFolder, request: Request, seconds_left: float) -> None:
         """Have the worker work for this run: in its project, with its logs and its seed."""
-        self.calls.settle(
-            folder=Path(request.candidate.origin),
-            output=folder.output,
-            stack=folder.stack,
-            hang_after_s=max(_SOONEST_STACK_S, seconds_left - _STACK_LEAD_S),
-            seed=request.run.seed,
-        )
+        pipe = runtime_folder() / f"{secrets.token_hex(8)}.pipe"
+        try:
+            with files.naming(pipe):
+                os.mkfifo(pipe, 0o600)
+                opened = os.open(pipe, os.O_RDWR)
+            self._listening.enter_context(draining(opened, folder.output_log.add))
+            self.calls.settle(
+                folder=Path(request.candidate.origin),
+                output=pipe,
+                stack=folder.stack,
+                hang_after_s=max(_SOONEST_STACK_S, seconds_left - _STACK_LEAD_S),
+                seed=request.run.seed,
+            )
+        finally:
+            pipe.unlink(missing_ok=True)
 
     def close(self) -> None:
         """Close the line, and leave the worker to be ended."""
         self._connection.close()
+        self._listening.close()
 
     def end(self) -> None:
         """Close the line, and wait until the worker has left the card."""
-        with self._connection, suppress(OSError):
+        with self, suppress(OSError):
             self._connection.shutdown(socket.SHUT_WR)
             while self._read_line():
                 pass

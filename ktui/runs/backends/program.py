@@ -47,7 +47,7 @@ class ProgramBackend(Backend):
     workers = None
 
     def __init__(self, folder: RunFolder, request: Request, interrupt: Callable[[], None]) -> None:
-        self._log = folder.output
+        self._log = folder.output_log
         self._interrupt = interrupt
         self._share = request.share
         self._spec = spec = request.spec

@@ -14,9 +14,9 @@ from pathlib import Path
 from ktui.model.text import printable
 from ktui.runs.backends.spare import caller_environment
 from ktui.storage import files
+from ktui.storage.output import Output, OutputLog, piped_to
 
 _POLL_S = 0.05
-_KEPT_BYTES = 1 << 20
 _KILLED = 128
 
 
@@ -41,7 +41,7 @@ def execute(
     command: str,
     folder: Path,
     variables: Mapping[str, str],
-    log: Path,
+    log: OutputLog,
     interrupt: Callable[[], None],
 ) -> CommandResult:
     """Run a shell command to its end, and then kill whatever it has left running.
@@ -50,8 +50,9 @@ def execute(
     """
     # A failure anywhere must show: `./test | tee log` would otherwise always pass.
     shell = ["bash", "-eo", "pipefail"] if shutil.which("bash") else ["sh", "-e"]
-    with files.naming(log), log.open("a+b") as output:
-        offset, start = output.tell(), time.perf_counter()
+    printed = Output()
+    with files.naming(folder), piped_to(printed.add, log.add) as output:
+        start = time.perf_counter()
         process = subprocess.Popen(
             [*shell, "-c", command],
             cwd=folder,
@@ -76,8 +77,6 @@ def execute(
                 os.killpg(process.pid, signal.SIGKILL)
             waiter.join()
             code = process.wait()
-        end = output.seek(0, os.SEEK_END)
-        output.seek(max(offset, end - _KEPT_BYTES))
-        text = output.read().decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+    text = bytes(printed).decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
     status = code if code >= 0 else _KILLED - code
     return CommandResult(status, printable(text), seconds)

@@ -119,7 +119,7 @@ class Spare:
 
 
 def _address(key: object) -> Path:
-    return _runtime_folder() / hashlib.sha256(ascii(key).encode()).hexdigest()[:16]
+    return runtime_folder() / hashlib.sha256(ascii(key).encode()).hexdigest()[:16]
 
 
 def idle_s() -> float:
@@ -130,8 +130,8 @@ def idle_s() -> float:
         raise InputError(tr("KTUI_SPARE_SECONDS must be a number.")) from None
 
 
-def _runtime_folder() -> Path:
-    """A folder for sockets that only this user can enter, with a path short enough for one."""
+def runtime_folder() -> Path:
+    """A folder for sockets and pipes that only this user can enter. Its path is short enough."""
     base = os.environ.get("XDG_RUNTIME_DIR", "")
     usable = 0 < len(base) < _LONGEST_RUNTIME_PATH and os.access(base, os.W_OK)
     folder = Path(base if usable else "/tmp", f"ktui-{os.getuid()}")

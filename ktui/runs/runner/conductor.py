@@ -32,6 +32,7 @@ from ktui.runs.runner.postmortem import located
 from ktui.runs.runner.timing import Timed, Timing, require_match
 from ktui.runs.start.staging import check_unchanged
 from ktui.runs.tally import Tally
+from ktui.storage.output import END_MB
 
 
 class Runner:
@@ -62,6 +63,17 @@ class Runner:
 
     def run(self) -> Run:
         """Check, time and perhaps profile. Return the record, which is invalid if that failed."""
+        output = self._folder.output_log
+        try:
+            run = self._attempt()
+        finally:
+            output.refresh()
+        if not output.is_cut:
+            return run
+        note = tr("The output was cut to its first and its last {size} MB.", size=END_MB)
+        return replace(run, notes=(*run.notes, note))
+
+    def _attempt(self) -> Run:
         try:
             with reporting_bugs(self._folder.error_log), ExitStack() as self._held:
                 with closing(self._start_backend()) as self._backend:

@@ -21,6 +21,7 @@ from ktui.profiles.formats import read_profile
 from ktui.profiles.readers.ncu_report import find_ncu
 from ktui.runs.backends.link import logged
 from ktui.runs.backends.spare import BOOT, caller_environment
+from ktui.storage.output import OutputLog, piped_to
 from ktui.worker import wire
 
 MOST_LAUNCHES = 32
@@ -83,7 +84,7 @@ class Nsight:
         ]
         self._around_the_call("nsys", command, report, as_root=False)
         summary = [nsys, "stats", "--report=cuda_gpu_kern_sum", "--format=csv", report.name]
-        with self._started(summary, table) as process:
+        with table.open("wb") as rows, self._started(summary, rows.fileno()) as process:
             self._wait(process)
         return read_profile(table)
 
@@ -93,13 +94,16 @@ class Nsight:
         command = [*command, self.python, str(BOOT), str(job_file)]
         if as_root:
             command = sudo.as_root(command, caller_environment())
-        with job_file.open("r+b") as lifeline:
+        log.unlink(missing_ok=True)
+        printed = OutputLog(log)
+        with job_file.open("r+b") as lifeline, piped_to(printed.add) as pipe:
             fcntl.flock(lifeline, fcntl.LOCK_EX)
-            with self._started(command, log) as process:
+            with self._started(command, pipe) as process:
                 try:
                     self._wait(process)
                 finally:
                     fcntl.flock(lifeline, fcntl.LOCK_UN)
+        printed.refresh()
         job_file.unlink()
         if process.returncode or not report.exists():
             output = log.read_text(errors="replace")
@@ -108,19 +112,18 @@ class Nsight:
             raise InputError(_why_it_failed(tool, output))
 
     @contextmanager
-    def _started(self, command: list[str], output: Path) -> Iterator[subprocess.Popen[bytes]]:
+    def _started(self, command: list[str], output: int) -> Iterator[subprocess.Popen[bytes]]:
         # In `folder`, as both tools expand % in a path, and ncu obeys a config file where it runs.
         try:
-            with output.open("wb") as log:
-                process = subprocess.Popen(
-                    command,
-                    cwd=self.folder,
-                    env=caller_environment(),
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    process_group=0,
-                )
+            process = subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=caller_environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                process_group=0,
+            )
         except OSError as error:
             raise InputError(f"{command[0]}: {error.strerror}") from error
         try:
