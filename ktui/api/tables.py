@@ -107,7 +107,7 @@ def profile_table(profile: AnyPath, kernel: Kernel | None = None) -> "DataFrame"
 def history_rows(kernel: Kernel) -> TypedRows:
     """Make `history_table` without pandas."""
     state = KernelState.of(kernel)
-    runs = {run.id: run for run in state.runs}
+    runs = ids.IdIndex({run.id: run for run in state.runs})
     steps = {step.decision: step for step in state.lineage}
     latencies_us = {each.decision: each.standing_us for each in milestones(state.lineage)}
     rows = []

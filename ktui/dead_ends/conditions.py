@@ -10,6 +10,7 @@ import shlex
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 
 from ktui.errors import InputError
@@ -41,6 +42,27 @@ class Facts:
     """Whether each is resolved."""
     decisions: Mapping[str, bool] = field(default_factory=dict)
     """In the log's order, whether each is a keep that still stands."""
+
+    @cached_property
+    def resolved(self) -> ids.IdIndex[bool]:
+        """`bottlenecks`, by their ids as they may be typed."""
+        return ids.IdIndex(self.bottlenecks)
+
+    @cached_property
+    def next_keep(self) -> ids.IdIndex[str | None]:
+        """For each decision, the first keep after it that still stands."""
+        following: dict[str, str | None] = {}
+        keep = None
+        for decision_id, is_kept in reversed(list(self.decisions.items())):
+            following[decision_id] = keep
+            if is_kept:
+                keep = decision_id
+        return ids.IdIndex(following)
+
+    @cached_property
+    def first_keep(self) -> str | None:
+        """The first keep of all that still stands."""
+        return next((each for each, is_kept in self.decisions.items() if is_kept), None)
 
 
 @dataclass(frozen=True)
@@ -122,7 +144,7 @@ class Resolved:
 
     def met(self, facts: Facts) -> str | None:
         """Why the test holds, in words for the user, or None if it does not."""
-        full_id = ids.resolve(self.bottleneck, facts.bottlenecks)
+        full_id = facts.resolved.resolve(self.bottleneck)
         if full_id and facts.bottlenecks[full_id]:
             return tr("{id} is resolved", id=full_id)
         return None
@@ -139,13 +161,7 @@ class KeptAfter:
 
     def met(self, facts: Facts) -> str | None:
         """Why the test holds, in words for the user, or None if it does not."""
-        later = list(facts.decisions)
-        if self.decision:
-            full_id = ids.resolve(self.decision, later)
-            if not full_id:
-                return None
-            later = later[later.index(full_id) + 1 :]
-        kept = next((each for each in later if facts.decisions[each]), None)
+        kept = facts.next_keep.get(self.decision) if self.decision else facts.first_keep
         return tr("{id} was kept", id=kept) if kept else None
 
 
@@ -189,7 +205,7 @@ def _parse_test(words: list[str], today: Facts | None) -> ConditionTest:
         case ["any", "keep"]:
             return KeptAfter(None)
         case [name, "resolved"] if ids.is_id(name.capitalize()):
-            bottleneck = ids.resolve(name, today.bottlenecks) if today else words[0]
+            bottleneck = today.resolved.resolve(name) if today else words[0]
             if bottleneck is None:
                 raise InputError(tr("There is no bottleneck {id}.", id=words[0]))
             return Resolved(bottleneck)

@@ -91,10 +91,11 @@ def read_attempts(
     decisions = [each for each in memory.decisions if each.outcome not in (None, Outcome.VOID)]
     decision_ids = {each.id for each in decisions if each.id}
     undecided = [each for each in memory.directions if each.decision not in decision_ids]
+    cited = _Cited(memory, records)
     attempts = [
         *_kept_before(memory, recognise),
         *(_dropped_before(each, recognise) for each in undecided),
-        *(_decided(each, memory, records, recognise) for each in decisions),
+        *(_decided(each, memory, cited, recognise) for each in decisions),
     ]
     kept_by: dict[str, str] = {}
     for decision in memory.standing_decisions:
@@ -126,20 +127,28 @@ def _dropped_before(direction: Direction, recognise: Recogniser) -> Attempt:
     )
 
 
-def _decided(
-    decision: Decision, memory: Memory, records: Mapping[str, Evidence], recognise: Recogniser
-) -> Attempt:
-    runs = {run_id: each for run_id, each in records.items() if isinstance(each, Run)}
-    run, cited_id = own_run(decision, runs), cited_run_id(decision)
-    is_lost = cited_id is not None and ids.resolve(cited_id, runs) is None
+class _Cited:
+    """All that a decision may name or be named by, so that none has to search the log."""
+
+    def __init__(self, memory: Memory, records: Mapping[str, Evidence]) -> None:
+        self.records = ids.IdIndex(records)
+        self.runs = ids.IdIndex({id: each for id, each in records.items() if isinstance(each, Run)})
+        # Reversed, so that the first of two entries wins.
+        directions, decisions = memory.directions[::-1], memory.decisions[::-1]
+        self.directions = {each.id: each for each in directions}
+        self.dropped_by = {each.decision: each for each in directions if each.decision}
+        self.voiding = {each.voids: each for each in decisions if each.voids}
+
+
+def _decided(decision: Decision, memory: Memory, cited: _Cited, recognise: Recogniser) -> Attempt:
+    run, cited_id = own_run(decision, cited.runs), cited_run_id(decision)
+    is_lost = cited_id is not None and cited.runs.get(cited_id) is None
     caveat = ""
     if run and run.speedup:
         caveat = decision.result.partition(run.status)[2].strip()
-    direction = None
-    if decision.id:
-        direction = next((each for each in memory.directions if each.decision == decision.id), None)
-    evidence_ids = ids.ids_in(_field(decision, Field.EVIDENCE))
-    found_ids = [ids.resolve(each, records) for each in evidence_ids]
+    direction = cited.dropped_by.get(decision.id)
+    evidence = map(cited.records.get, ids.ids_in(_field(decision, Field.EVIDENCE)))
+    retried = filter(None, map(cited.directions.get, set(decision.retries)))
     return Attempt(
         title=decision.title,
         outcome=decision.outcome,
@@ -150,20 +159,13 @@ def _decided(
         run=run,
         lost_run=cited_id if is_lost else None,
         caveat=caveat,
-        bottleneck=bottleneck_of(decision, memory),
-        evidence=tuple(records[each] for each in found_ids if each),
+        bottleneck=memory.bottleneck_of(decision),
+        evidence=tuple(filter(None, evidence)),
         notes=" ".join(filter(None, (_field(decision, Field.NOTES), decision.notes))),
-        retried=tuple(each for each in memory.directions if each.id in decision.retries),
+        retried=tuple(sorted(retried, key=lambda each: each.line)),
         retry_because=_field(decision, Field.RETRY_BECAUSE),
-        voided_by=next((each for each in memory.decisions if each.voids == decision.id), None),
+        voided_by=cited.voiding.get(decision.id),
     )
-
-
-def bottleneck_of(decision: Decision, memory: Memory) -> Bottleneck | None:
-    """Find the bottleneck that a decision worked on."""
-    bottlenecks = {each.id: each for each in memory.bottlenecks if each.id}
-    found_id = ids.resolve(decision.bottleneck or "", bottlenecks)
-    return bottlenecks[found_id] if found_id else None
 
 
 def _techniques(

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-from ktui.documents.attempts import bottleneck_of
 from ktui.loop.remember.targets import TargetMetric, recorded_target
-from ktui.loop.state import KernelState
 from ktui.model import ids
 from ktui.model.evidence import ProfileRecord
-from ktui.model.memory import Bottleneck, Decision
+from ktui.model.memory import Bottleneck, Decision, Memory
 from ktui.profiles.comparison import MetricChange, compare
 from ktui.profiles.diagnosis import diagnose
 from ktui.profiles.finding import Finding
@@ -24,7 +22,9 @@ class ProfiledMetric:
     after: ProfileRecord | None
 
 
-def read_metric(state: KernelState, entry: Bottleneck | Decision) -> ProfiledMetric | None:
+def read_metric(
+    entry: Bottleneck | Decision, memory: Memory, recorded_profiles: ids.IdIndex[ProfileRecord]
+) -> ProfiledMetric | None:
     """Read the target metric of a bottleneck, or of a decision on one.
 
     It comes from the profiles themselves, so that no figure is taken from what was typed.
@@ -32,11 +32,11 @@ def read_metric(state: KernelState, entry: Bottleneck | Decision) -> ProfiledMet
     """
     recorded = recorded_target(entry) or ""
     if isinstance(entry, Decision):
-        bottleneck = bottleneck_of(entry, state.memory)
-        profiles = _profiles(state, ids.ids_in(recorded))
+        bottleneck = memory.bottleneck_of(entry)
+        profiles = _profiles(recorded_profiles, ids.ids_in(recorded))
     else:
         bottleneck = entry
-        profiles = _profiles(state, entry.evidence)[-1:]
+        profiles = _profiles(recorded_profiles, entry.evidence)[-1:]
     target = TargetMetric.of(bottleneck) if bottleneck else None
     # The bottleneck may have been given another target since the decision.
     if target is None or target.metric not in recorded or not profiles:
@@ -54,8 +54,10 @@ def main_findings(record: ProfileRecord) -> tuple[Finding, ...]:
     return diagnose(record.profile, record.call)[:_FINDINGS_SHOWN]
 
 
-def _profiles(state: KernelState, cited_ids: tuple[str, ...]) -> list[ProfileRecord]:
+def _profiles(
+    recorded: ids.IdIndex[ProfileRecord], cited_ids: tuple[str, ...]
+) -> list[ProfileRecord]:
     """The profiles among the ids, or none if one is gone: an "after" would pass for a "before"."""
-    if not all(state.cited([each]) for each in cited_ids if each.startswith("P")):
+    if not all(recorded.get(each) for each in cited_ids if each.startswith("P")):
         return []
-    return [each for each in state.cited(cited_ids) if isinstance(each, ProfileRecord)]
+    return list(filter(None, map(recorded.get, cited_ids)))

@@ -18,6 +18,7 @@ from ktui.loop.history import kept_diff
 from ktui.loop.state import KernelState
 from ktui.loop.versions import keep_trailer
 from ktui.model.evidence import Evidence, ProfileRecord
+from ktui.model.ids import IdIndex
 from ktui.model.memory import Bottleneck, Decision, Memory
 from ktui.project.config import Kernel
 from ktui.project.repository import Commit
@@ -76,7 +77,7 @@ class Dossier:
         """The results of the set-up that says most of today's source and spec."""
         return self.results[0] if self.results else None
 
-    @property
+    @cached_property
     def profile(self) -> ProfileRecord | None:
         """The latest profile of the accepted version."""
         for record in reversed(self.state.profiles):
@@ -105,27 +106,27 @@ class Dossier:
         """The attempts that were not voided."""
         return tuple(each for each in self.attempts if not each.voided_by)
 
-    @property
+    @cached_property
     def voided(self) -> tuple[Attempt, ...]:
         """The attempts that a later decision voided."""
         return tuple(each for each in self.attempts if each.voided_by)
 
-    @property
+    @cached_property
     def decided(self) -> tuple[Attempt, ...]:
         """The standing attempts that have a decision."""
         return tuple(each for each in self.standing if each.decision)
 
-    @property
+    @cached_property
     def steps(self) -> tuple[Attempt, ...]:
         """The kept decisions, which lead from the first version to the accepted one."""
         return tuple(each for each in self.decided if each.is_kept)
 
-    @property
+    @cached_property
     def kept_before(self) -> tuple[Attempt, ...]:
         """The changes that an imported log says were kept."""
         return tuple(each for each in self.standing if each.is_kept and not each.decision)
 
-    @property
+    @cached_property
     def dead_ends(self) -> tuple[Attempt, ...]:
         """The attempts that were dropped, and that no second try has brought back."""
         return tuple(each for each in self.standing if not each.is_kept and not each.kept_later)
@@ -149,7 +150,11 @@ class Dossier:
 
     def metric(self, entry: Bottleneck | Decision) -> ProfiledMetric | None:
         """What the profiles show of a bottleneck's target, or of a decision's effect on it."""
-        return read_metric(self.state, entry)
+        return read_metric(entry, self.memory, self._profiles)
+
+    @cached_property
+    def _profiles(self) -> IdIndex[ProfileRecord]:
+        return IdIndex({each.id: each for each in self.state.profiles})
 
     def commits(self) -> list[Commit]:
         """The latest commits to the accepted source that no decision made, newest first."""
@@ -161,7 +166,8 @@ class Dossier:
 
     def change(self, attempt: Attempt) -> SourceChange | None:
         """What an attempt edited, if its patch or its commit can still be read."""
-        index = self.attempts.index(attempt)
+        # By identity, as an attempt holds a run, which has no hash.
+        index = id(attempt)
         if index not in self._changes:
             try:
                 self._changes[index] = self._read_change(attempt)

@@ -116,6 +116,25 @@ class Results:
         return tuple(each.case.name for each in self.compared if not each.steps)
 
 
+class _Stood:
+    """The versions that stood, in order. One may have stood more than once."""
+
+    def __init__(self, sources: list[Source]) -> None:
+        self.first, self.last = sources[0], sources[-1]
+        places = list(enumerate(sources))
+        self._first_place = {source: place for place, source in reversed(places)}
+        self._last_place = {source: place for place, source in places}
+
+    def ends_among(self, sources: set[Source]) -> tuple[Source, Source] | None:
+        """The first and the last of these to have stood, if any did."""
+        seen = [source for source in sources if source in self._first_place]
+        if not seen:
+            return None
+        return min(seen, key=self._first_place.__getitem__), max(
+            seen, key=self._last_place.__getitem__
+        )
+
+
 def read_results(
     runs: Sequence[Run], attempts: Sequence[Attempt], source_hash: str, spec_hash: str
 ) -> list[Results]:
@@ -125,24 +144,25 @@ def read_results(
     kept_ids = {run_id for run_id, attempt in decided.items() if attempt.is_kept}
     timed = [run for run in runs if run.timed_cases and run.id not in voided_ids]
 
-    stood: list[Source] = []
+    sources: list[Source] = []
     for run in timed:
         if run.baseline and (run.unchanged or run.id in decided):
-            stood.append(source_of(run.baseline))
+            sources.append(source_of(run.baseline))
         if run.id in kept_ids:
-            stood.append(source_of(run.candidate))
-    if not stood or stood[-1][0] != source_hash:
-        stood.append(_as_last_timed(source_hash, timed))
+            sources.append(source_of(run.candidate))
+    if not sources or sources[-1][0] != source_hash:
+        sources.append(_as_last_timed(source_hash, timed))
+    stood = _Stood(sources)
 
     by_setup: dict[Setup, list[Run]] = {}
     for run in reversed(timed):  # So that the set-up with the latest run wins a tie.
         if run.status is not Status.UNSTABLE or run.id in kept_ids:
-            by_setup.setdefault(setup_of(run), []).insert(0, run)
+            by_setup.setdefault(setup_of(run), []).append(run)
 
     def relevance(results: Results) -> tuple[bool, ...]:
         return results.ends_at_current, results.spec_hash == spec_hash, bool(results.compared)
 
-    found = (_results(group, kept_ids, stood) for group in by_setup.values())
+    found = (_results(group[::-1], kept_ids, stood) for group in by_setup.values())
     return sorted(filter(None, found), key=relevance, reverse=True)
 
 
@@ -162,14 +182,13 @@ def _case_times(run: Run) -> Iterator[CaseTime]:
                 yield CaseTime(run, case, version, latency)
 
 
-def _results(runs: list[Run], kept_ids: set[str], stood: list[Source]) -> Results | None:
+def _results(runs: list[Run], kept_ids: set[str], stood: _Stood) -> Results | None:
     """What the runs of one set-up say, unless they timed none of the versions that stood."""
     times = [case_time for run in runs for case_time in _case_times(run)]
-    timed_sources = {each.source for each in times}
-    seen = [source for source in stood if source in timed_sources]
-    if not seen:
+    ends = stood.ends_among({each.source for each in times})
+    if ends is None:
         return None
-    first, last = seen[0], seen[-1]
+    first, last = ends
     cases = []
     for name in dict.fromkeys(each.case.name for each in times if each.source == last):
         own_times = [each for each in times if each.case.name == name]
@@ -179,8 +198,8 @@ def _results(runs: list[Run], kept_ids: set[str], stood: list[Source]) -> Result
         environment=runs[0].environment,
         spec_hash=runs[0].spec.source_hash,
         cases=tuple(cases),
-        starts_at_first=first == stood[0],
-        ends_at_current=last == stood[-1],
+        starts_at_first=first == stood.first,
+        ends_at_current=last == stood.last,
     )
 
 

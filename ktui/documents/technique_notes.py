@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ktui.documents.attempts import Attempt
 from ktui.documents.changes import SourceChange
@@ -52,17 +53,17 @@ class TechniqueNote:
     attempts: tuple[TechniqueAttempt, ...]
     uses: tuple[TechniqueUse, ...]
 
-    @property
+    @cached_property
     def kept(self) -> tuple[TechniqueAttempt, ...]:
         """The attempts that were kept."""
         return tuple(each for each in self.attempts if each.attempt.is_kept)
 
-    @property
+    @cached_property
     def dropped(self) -> tuple[TechniqueAttempt, ...]:
         """The attempts that were discarded or shelved."""
         return tuple(each for each in self.attempts if not each.attempt.is_kept)
 
-    @property
+    @cached_property
     def example(self) -> TechniqueAttempt | None:
         """The first kept attempt whose change is short enough to show."""
         return next((each for each in self.kept if each.change and each.change.excerpt), None)

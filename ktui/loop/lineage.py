@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ktui.memory import labels
-from ktui.model import ids
+from ktui.model.ids import IdIndex
 from ktui.model.memory import Decision, Memory, Outcome
 from ktui.model.run import Run, Speedup
 from ktui.runs.comparability import setup_of, source_of
@@ -59,12 +59,11 @@ def cited_run_id(decision: Decision) -> str | None:
     return decision.run
 
 
-def own_run(decision: Decision, runs: Mapping[str, Run]) -> Run | None:
-    """The run of this decision's very change, if `runs` (by id) still has it."""
-    run_id = ids.resolve(cited_run_id(decision) or "", runs)
-    if run_id is None:
+def own_run(decision: Decision, runs: IdIndex[Run]) -> Run | None:
+    """The run of this decision's very change, if `runs` still has it."""
+    run = runs.get(cited_run_id(decision))
+    if run is None:
         return None
-    run = runs[run_id]
     # The gate's finding holds for the source, under whichever hypothesis it was made.
     if run.hypothesis == decision.hypothesis or run.candidate_is_wrong:
         return run
@@ -74,8 +73,9 @@ def own_run(decision: Decision, runs: Mapping[str, Run]) -> Run | None:
 def read_lineage(memory: Memory, runs: Mapping[str, Run]) -> tuple[MeasuredDecision, ...]:
     """Chain the decisions that have a speed-up, oldest first. Voided ones are left out."""
     lineage: list[MeasuredDecision] = []
+    index = IdIndex(runs)
     for decision in memory.standing_decisions:
-        run = own_run(decision, runs)
+        run = own_run(decision, index)
         if run is None or run.speedup is None or decision.outcome is None:
             continue
         level, restart = 1.0, None

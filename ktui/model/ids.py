@@ -2,7 +2,10 @@
 
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
 
 ID_PATTERN = r"[A-Z]\d{1,9}(?:-[a-z0-9]{3})?"
 _MENTIONED_ID = re.compile(rf"(?<![A-Za-z0-9]){ID_PATTERN}(?![A-Za-z0-9])")
@@ -38,9 +41,28 @@ def short(full_id: str) -> str:
 
 
 def resolve(typed: str, known: Iterable[str]) -> str | None:
-    """The one id that `typed` names, in full or without its tag."""
-    wanted = typed.strip().casefold()
-    ids = set(known)
-    exact = [each for each in ids if each.casefold() == wanted]
-    matches = exact or [each for each in ids if short(each).casefold() == wanted]
-    return matches[0] if len(matches) == 1 else None
+    """The one id that `typed` names, in full or without its tag. For many, make an `IdIndex`."""
+    return IdIndex(dict.fromkeys(known)).resolve(typed)
+
+
+class IdIndex(Generic[T]):
+    """Finds things by their ids, in full or without the tag, however many there are."""
+
+    def __init__(self, by_id: Mapping[str, T]) -> None:
+        self._by_id = by_id
+        self._full: dict[str, list[str]] = {}
+        self._short: dict[str, list[str]] = {}
+        for each in by_id:
+            self._full.setdefault(each.casefold(), []).append(each)
+            self._short.setdefault(short(each).casefold(), []).append(each)
+
+    def resolve(self, typed: str) -> str | None:
+        """The one id that `typed` names."""
+        wanted = typed.strip().casefold()
+        matches = self._full.get(wanted) or self._short.get(wanted, [])
+        return matches[0] if len(matches) == 1 else None
+
+    def get(self, typed: str | None) -> T | None:
+        """The one thing that `typed` names."""
+        found = self.resolve(typed) if typed else None
+        return self._by_id[found] if found else None

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import final
 
 from ktui.language import Language, tr, translatable
+from ktui.model.ids import IdIndex
 
 
 class Section(StrEnum):
@@ -204,7 +205,7 @@ class Memory:
         """The ids of the decisions that have been taken back."""
         return frozenset(decision.voids for decision in self.decisions if decision.voids)
 
-    @property
+    @cached_property
     def standing_decisions(self) -> tuple[Decision, ...]:
         """Keeps, discards and shelves that no later entry has voided."""
         return tuple(
@@ -213,7 +214,7 @@ class Memory:
             if decision.outcome not in (None, Outcome.VOID) and decision.id not in self.voided
         )
 
-    @property
+    @cached_property
     def standing_directions(self) -> tuple[Direction, ...]:
         """Directions that are still dead ends: not voided, and not kept on a later try."""
         keeps = (each for each in self.standing_decisions if each.outcome is Outcome.KEEP)
@@ -226,8 +227,24 @@ class Memory:
 
     def retries_of(self, direction: Direction) -> tuple[Hypothesis | Decision, ...]:
         """The later tries of a direction: those decided, then any that is open."""
+        return tuple(self._retries.get(direction.id, ()))
+
+    @cached_property
+    def _retries(self) -> dict[str, list[Hypothesis | Decision]]:
         tries: tuple[Hypothesis | Decision, ...] = (*self.standing_decisions, *self.hypotheses)
-        return tuple(each for each in tries if direction.id in each.retries)
+        by_direction: dict[str, list[Hypothesis | Decision]] = {}
+        for each in tries:
+            for direction_id in set(each.retries):
+                by_direction.setdefault(direction_id, []).append(each)
+        return by_direction
+
+    def bottleneck_of(self, entry: Hypothesis | Decision) -> Bottleneck | None:
+        """The bottleneck that a hypothesis or a decision works on."""
+        return self._bottlenecks.get(entry.bottleneck)
+
+    @cached_property
+    def _bottlenecks(self) -> IdIndex[Bottleneck]:
+        return IdIndex({each.id: each for each in self.bottlenecks if each.id})
 
     @property
     def last_keep(self) -> Decision | None:

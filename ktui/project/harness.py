@@ -19,7 +19,7 @@ from ktui.storage import files
 _UNITS_US = {"ns": 1e-3, "us": 1.0, "µs": 1.0, "μs": 1.0, "ms": 1e3, "s": 1e6}
 _UNITS_US |= {"nsec": 1e-3, "usec": 1.0, "msec": 1e3, "sec": 1e6}
 _UNITS_US |= {"nanoseconds": 1e-3, "microseconds": 1.0, "milliseconds": 1e3, "seconds": 1e6}
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _UNIT = rf"[ \t]*({'|'.join(_UNITS_US)})(?![\w/])"
 # Signs and commas are taken in, so that "1,234 us" is refused and not read as 234.
 _TIME = re.compile(rf"(?<![\w.,])(-?(?:\d+,)*{_NUMBER}){_UNIT}", re.ASCII)
