@@ -105,6 +105,7 @@ def read_script(kernel: Kernel) -> Script:
     """Read a demo's script. Raises InputError if the file is missing or broken."""
     path = kernel.root / SCRIPT_NAME
     try:
-        return msgspec.convert(tomllib.loads(files.read_text(path)), Script)
+        with files.refusing_deep_nesting(path):
+            return msgspec.convert(tomllib.loads(files.read_text(path)), Script)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error

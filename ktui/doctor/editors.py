@@ -178,7 +178,8 @@ def _vscode(installation: Installation, compiler: _Compiler, old: str) -> str:
     }
     blank = '{\n    "version": 4\n}\n'
     try:
-        return merged(old if old.strip() else blank, {"configurations": [configuration]})
+        with files.refusing_deep_nesting(installation.root / Aid.VSCODE.file):
+            return merged(old if old.strip() else blank, {"configurations": [configuration]})
     except json.JSONDecodeError as error:
         raise InputError(
             f"{installation.root / Aid.VSCODE.file}:{error.lineno}: {error.msg}"

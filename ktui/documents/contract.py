@@ -16,7 +16,7 @@ from ktui.documents.markup import Markup
 from ktui.language import Language
 from ktui.loop.setup import template
 from ktui.loop.state import KernelState
-from ktui.model.markdown import escape
+from ktui.model.markdown import escape, without_deep_emphasis
 from ktui.model.text import printable
 
 _COMMENT = re.compile(r"^ *<!--.*?-->[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -69,7 +69,7 @@ def _visible(contract: str) -> str:
 def _parsed(contract: str) -> SyntaxTreeNode:
     parser = MarkdownIt(options_update={"html": False}).enable("table")
     parser.disable(["link", "image", "autolink", "reference"])
-    return SyntaxTreeNode(parser.parse(_visible(contract)))
+    return SyntaxTreeNode(without_deep_emphasis(parser.parse(_visible(contract))))
 
 
 def _blocks(parent: SyntaxTreeNode, between: str) -> str:

@@ -13,6 +13,7 @@ from ktui.model.evidence import Evidence
 from ktui.profiles.records import Records
 from ktui.runs.start.spec_formats import as_it_runs
 from ktui.runs.start.staging import Snapshot
+from ktui.storage.files import refusing_deep_nesting
 from ktui.techniques.technique import Catalogue
 
 
@@ -25,13 +26,15 @@ def gather(state: KernelState, catalogue: Catalogue, recognise: Recogniser) -> D
     accepted = _accepted(state)
     source_hash, spec_hash = accepted.version().source_hash, state.spec.version().source_hash
     blank_spec = template("spec.py").encode()
+    with refusing_deep_nesting(state.kernel.spec):
+        computation = read_computation(state.kernel.spec, as_it_runs(state.spec), blank_spec)
     return Dossier(
         state=state,
         catalogue=catalogue,
         accepted=accepted,
         source_hash=source_hash,
         spec_hash=spec_hash,
-        computation=read_computation(state.kernel.spec, as_it_runs(state.spec), blank_spec),
+        computation=computation,
         anatomy=anatomy_of(accepted, catalogue),
         attempts=attempts,
         results=tuple(read_results(runs, attempts, source_hash, spec_hash)),

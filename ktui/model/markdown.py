@@ -5,9 +5,15 @@ Only what could start markup is escaped, so `smem[tid]` and `BLOCK_M` stay reada
 
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ktui.model.text import printable
 
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+_EMPHASIS_TAGS = ("em", "strong", "s")
+_DEEPEST_EMPHASIS = 8
 _MARKUP = re.compile(
     r"""
       [\\`*<~$|]
@@ -53,3 +59,17 @@ def _original(escaped: re.Match[str]) -> str:
     if escaped[0] == NOTHING:
         return ""
     return escaped["sign"] or escaped["link_text"] or "\n"
+
+
+def without_deep_emphasis(tokens: list["Token"]) -> list["Token"]:
+    """Drop emphasis that is nested past any use, and keep its text.
+
+    The parser limits every other kind of nesting. This one would overflow a walk of the tree.
+    """
+    kept = []
+    for token in tokens:
+        if token.children:
+            token.children = without_deep_emphasis(token.children)
+        if token.tag not in _EMPHASIS_TAGS or token.level < _DEEPEST_EMPHASIS:
+            kept.append(token)
+    return kept

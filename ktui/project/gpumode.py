@@ -12,6 +12,7 @@ from ktui.errors import InputError
 from ktui.language import tr
 from ktui.project.overrides import Size
 from ktui.storage import encoding, source_cache
+from ktui.storage.files import refusing_deep_nesting
 
 TASK_FILE = "task.yml"
 REFERENCE = "reference.py"
@@ -95,7 +96,8 @@ def parse_task(path: Path, content: bytes) -> Task:
     import yaml
 
     try:
-        task = msgspec.convert(yaml.safe_load(_decoded(content)), Task)
+        with refusing_deep_nesting(path):
+            task = msgspec.convert(yaml.safe_load(_decoded(content)), Task)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}:{line}: {error.problem}") from error

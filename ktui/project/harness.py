@@ -112,10 +112,11 @@ def _microseconds(number: str, unit: str | None) -> tuple[float, float]:
 def parse_harness(path: Path, text: str) -> Harness:
     """The harness in a TOML spec's text. Errors name `path`."""
     try:
-        table = tomllib.loads(text.removeprefix("\ufeff"))
-        if isinstance(table.get("format"), int):
-            files.check_format(path, table["format"])
-        return msgspec.convert(table, Harness)
+        with files.refusing_deep_nesting(path):
+            table = tomllib.loads(text.removeprefix("\ufeff"))
+            if isinstance(table.get("format"), int):
+                files.check_format(path, table["format"])
+            return msgspec.convert(table, Harness)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error
     except re.error as error:

@@ -59,7 +59,7 @@ def _size(text: str) -> tuple[str, Size]:
     name, _, value = (part.strip() for part in text.partition("="))
     try:
         return name, msgspec.convert(ast.literal_eval(value), Size)
-    except (ValueError, SyntaxError, TypeError) as error:
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
         if value.isidentifier():
             return name, value
         raise InputError(

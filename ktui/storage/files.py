@@ -60,6 +60,15 @@ def naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror or error}") from error
 
 
+@contextmanager
+def refusing_deep_nesting(path: Path | str) -> Iterator[None]:
+    """Turn the overflow of a reader's stack into an error that names the file that it read."""
+    try:
+        yield
+    except RecursionError:
+        raise InputError(tr("{path} is nested too deeply to read.", path=path)) from None
+
+
 def check_size(path: Path, size: int) -> None:
     """Refuse a file that is too large to read whole."""
     if size > _SIZE_LIMIT_MB << 20:
@@ -263,8 +272,9 @@ def read_json(path: Path, kind: type[T]) -> T:
     confined(path)
     content = read_bytes(path).removeprefix(codecs.BOM_UTF8)
     try:
-        check_format(path, msgspec.json.decode(content, type=_Versioned).format)
-        return msgspec.json.decode(content, type=kind)
+        with refusing_deep_nesting(path):
+            check_format(path, msgspec.json.decode(content, type=_Versioned).format)
+            return msgspec.json.decode(content, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path}: {error}") from error
 

@@ -13,6 +13,7 @@ from functools import cache
 from pathlib import Path
 from types import CodeType
 
+from ktui.language import tr
 from ktui.storage.disk_cache import DiskCache
 from ktui.worker.process_state import ASSIGNMENT_HOOK, ITEM_HOOK, SETATTR_HOOK
 
@@ -45,6 +46,15 @@ def compiled(text: str, path: str) -> Compiled:
 
 
 def _compile(text: str, path: str) -> Compiled:
+    try:
+        return _with_hooks(text, path)
+    # Python's parser reports the overflow of its own stack as a lack of memory.
+    except (RecursionError, MemoryError):
+        message = tr("the source is nested too deeply to compile")
+        raise SyntaxError(message, (path, None, None, None)) from None
+
+
+def _with_hooks(text: str, path: str) -> Compiled:
     tree = ast.parse(text, path)
     nodes, function_ends = list(ast.walk(tree)), {}
     aliases = (node for node in nodes if isinstance(node, ast.alias))

@@ -10,6 +10,7 @@ from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
 from ktui.dead_ends.logs.tables import LogRow
+from ktui.model.markdown import without_deep_emphasis
 from ktui.model.text import one_line
 
 
@@ -52,7 +53,7 @@ def outline(text: str) -> list[OutlineNode]:
     outermost: list[OutlineNode] = []
     open_headings: dict[int, OutlineNode] = {}
     siblings = outermost
-    for node in SyntaxTreeNode(tokens).children:
+    for node in SyntaxTreeNode(without_deep_emphasis(tokens)).children:
         if node.type != "heading":
             siblings.extend(_blocks(node))
             continue

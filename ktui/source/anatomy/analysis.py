@@ -21,6 +21,7 @@ from ktui.source.anatomy.found_techniques import FoundTechnique
 from ktui.source.anatomy.reach import read_call_graph
 from ktui.source.anatomy.skeleton import host_skeleton, kernel_skeleton
 from ktui.source.anatomy.survey import Survey
+from ktui.storage.files import refusing_deep_nesting
 from ktui.techniques.technique import Catalogue
 
 # Lessons take the techniques in this order. Of two finds of one technique, the first counts.
@@ -64,10 +65,8 @@ def read_anatomy(
     sources: Mapping[str, str], entry_file: str, function: str, catalogue: Catalogue
 ) -> Anatomy:
     """Read what `function` reaches in `sources`. Raises InputError if it is missing or broken."""
-    try:
+    with refusing_deep_nesting(entry_file):
         return _read(read_call_graph(sources, entry_file, function), catalogue)
-    except RecursionError:
-        raise InputError(tr("{path} is nested too deeply to read.", path=entry_file)) from None
 
 
 def _read(program: CallGraph, catalogue: Catalogue) -> Anatomy:

@@ -13,7 +13,7 @@ from ktui.errors import InputError
 from ktui.language import tr
 from ktui.language.phrase import Phrase
 from ktui.model.text import one_line
-from ktui.storage.files import check_format, naming, read_text
+from ktui.storage.files import check_format, naming, read_text, refusing_deep_nesting
 from ktui.techniques.technique import Catalogue, Symptom, Technique
 from ktui.techniques.tokens import parse_phrase
 
@@ -138,11 +138,12 @@ def _built_in() -> Catalogue:
 
 def _read(path: Path) -> _File:
     try:
-        content = tomllib.loads(read_text(path).removeprefix("\ufeff"))
+        with refusing_deep_nesting(path):
+            content = tomllib.loads(read_text(path).removeprefix("\ufeff"))
         if isinstance(version := content.get("format"), int):
             check_format(path, version)
         return msgspec.convert(content, _File)
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {one_line(str(error))}") from error
 
 
