@@ -1,5 +1,7 @@
 """However much is printed, a run keeps its start and its end, and has its usual result."""
 
+import ctypes
+
 import pytest
 from projects import FAST, SPEC, until
 from threaded import runner_in_a_thread  # noqa: F401
@@ -60,3 +62,16 @@ def test_a_cut_leaves_whole_lines_and_less_output_is_left_alone():
     line = b"in 123.456 us\n"
     assert set(bytes(Output(line * 200_000)).splitlines()) == {line.strip(), MARK.encode()}
     assert bytes(Output(b"x" * 2 * END_BYTES)) == b"x" * 2 * END_BYTES
+
+
+def test_an_extension_may_flood_while_it_holds_the_interpreter(tmp_path, capfd):
+    # Imported here, as it brings torch.
+    from ktui.worker.extensions import _output_to
+
+    flood = b"first error\n" + b"x" * 5 * END_BYTES + b"\nFAILED\n"
+    with _output_to(tmp_path / "output"):
+        ctypes.PyDLL(None).write(1, flood, len(flood))
+    kept = (tmp_path / "output").read_text()
+    assert kept.startswith("first error\n") and kept.endswith("\nFAILED\n")
+    assert len(kept) < LIMIT_BYTES and MARK in kept
+    assert capfd.readouterr().out == kept
