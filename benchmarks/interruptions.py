@@ -22,7 +22,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
 from interrupting import Trial, exit_code, wait_until
 from stored_projects import unpack
 
-from ktui.loop.edits.journal import RecoveryState, journal_path, recover
+from ktui.loop.edits.journal import RecoveryState, recover
+from ktui.loop.edits.steps import journal_path
 from ktui.model.memory import Outcome
 
 PAGE = 4096

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 _LOOK_EVERY_S = 0.5
 _LOOK_AT_RUN_EVERY_S = 5
 _NEED_A_KERNEL = {"bench", "check", "watch", "propose", "try_edit", "decide", "history"}
-_NEED_A_KERNEL |= {"edit_source", "edit_spec", "evidence", "collect", "documents", "study"}
+_NEED_A_KERNEL |= {"edit_source", "edit_spec", "evidence", "collect", "documents", "study", "undo"}
 
 
 class KtuiApp(InOrderApp, Guarded):
@@ -186,6 +186,8 @@ class KtuiApp(InOrderApp, Guarded):
             return tr("No hypothesis is open. Propose one with h.")
         if action == "decide" and step is Step.WAIT:
             return tr("A run is still going.")
+        if action == "undo" and not view.state.memory.standing_decisions:
+            return tr("There is no decision to undo.")
         if action == "try_edit" and step is Step.GATHER:
             return tr("A hypothesis needs evidence. Benchmark with b first.")
         if action == "try_edit" and view.state.memory.hypothesis:
@@ -231,6 +233,9 @@ class KtuiApp(InOrderApp, Guarded):
 
     async def action_decide(self) -> None:
         await self._steps.decide()
+
+    async def action_undo(self) -> None:
+        await self._steps.undo()
 
     async def action_evidence(self, profile_id: str = "") -> None:
         await self._steps.evidence(profile_id)

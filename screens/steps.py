@@ -10,7 +10,8 @@ from textual.app import App
 from textual.screen import ModalScreen
 
 from ktui import api
-from ktui.api import Kernel, Review, RunHandle, hypotheses
+from ktui.api import Kernel, RunHandle, hypotheses
+from ktui.api.decisions import previews
 from ktui.api.devices import choose_gpu, sudo_login, usable_gpus
 from ktui.api.hypotheses import PendingHypothesis
 from ktui.api.measuring import repeat_warnings
@@ -21,9 +22,11 @@ from ktui.api.setup import setup_choices
 from ktui.api.views import KernelState
 from ktui.demo.script import ReadyEdit, read_script
 from ktui.display import words
+from ktui.display.change import action_lines, undone_line
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr
+from ktui.model import ids
 from ktui.model.gpu import Gpu
 from ktui.model.job import Environment
 from ktui.model.memory import Proposal
@@ -31,7 +34,7 @@ from ktui.model.memory import Proposal
 from .doctor import DoctorScreen
 from .evidence.ascend import AscendScreen
 from .evidence.screen import EvidenceScreen
-from .forms.decision import DecisionForm
+from .forms.decision import DecisionForm, Weighed
 from .forms.hypothesis import HypothesisForm
 from .forms.setup import SetupForm
 from .gpus import GpuPicker
@@ -211,11 +214,31 @@ class Steps:
                 await self._go_home()
                 self._workbench.recorded.publish(decision_id)
 
-        def prepare() -> tuple[Review, dict[str, str]]:
-            return api.review(kernel), offered_tests(KernelState.of(kernel))
+        def prepare() -> tuple[Weighed, dict[str, str]]:
+            return previews(kernel), offered_tests(KernelState.of(kernel))
 
         if prepared := await self._workbench.attempt(prepare):
             self._workbench.open(DecisionForm(kernel, *prepared), ("decide",), closed)
+
+    async def undo(self) -> None:
+        kernel = self._workbench.kernel
+        planned = await self._workbench.attempt(partial(api.undo, kernel, dry_run=True))
+        if planned is None:
+            return
+
+        async def answered(confirmed: bool | None) -> None:
+            undo = partial(api.undo, kernel, seen=planned)
+            if confirmed and (undone := await self._workbench.perform(undo)):
+                self._app.notify(undone_line(undone))
+
+        outcome = planned.outcome.word if planned.outcome else ""
+        title = tr("Undo {id} ({outcome})", id=ids.short(planned.voids), outcome=outcome)
+        lines = [
+            tr("Its entry is voided, and its hypothesis is open again."),
+            *action_lines(planned.files, (), is_done=False),
+        ]
+        answers = [(plain(tr("Undo it")), True), (plain(tr("Leave it")), False)]
+        self._app.push_screen(Picker(title, answers, text="\n".join(lines)), answered)
 
     def history(self) -> None:
         assert self._workbench.view.state

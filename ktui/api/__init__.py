@@ -20,6 +20,7 @@ __all__ = [
     "KernelStatus",
     "KtuiError",
     "Outcome",
+    "Preview",
     "Progress",
     "Project",
     "Recalled",
@@ -27,10 +28,12 @@ __all__ = [
     "Review",
     "Run",
     "RunHandle",
+    "Undone",
     "abandon",
     "add_profile",
     "bench",
     "case_table",
+    "change",
     "check",
     "collect_profile",
     "compare",
@@ -39,11 +42,13 @@ __all__ = [
     "history_table",
     "init",
     "open_project",
+    "preview",
     "profile_table",
     "propose",
     "recall",
     "review",
     "status",
+    "undo",
 ]
 
 _MODULES = {
@@ -53,7 +58,10 @@ _MODULES = {
     "ktui.api.hypotheses": ("recall", "propose", "Recalled"),
     "ktui.api.measuring": ("compare", "check", "bench", "collect_profile"),
     "ktui.api.runs": ("find_run", "RunHandle"),
-    "ktui.api.decisions": ("review", "decide", "abandon", "Review", "Decided"),
+    "ktui.api.decisions": (
+        *("change", "review", "preview", "decide", "undo", "abandon"),
+        *("Review", "Preview", "Decided", "Undone"),
+    ),
     "ktui.api.tables": ("history_table", "case_table", "profile_table"),
     "ktui.errors": ("KtuiError", "InputError", "Refusal"),
     "ktui.model.memory": ("Outcome",),
@@ -62,7 +70,18 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
-    from ktui.api.decisions import Decided, Review, abandon, decide, review
+    from ktui.api.decisions import (
+        Decided,
+        Preview,
+        Review,
+        Undone,
+        abandon,
+        change,
+        decide,
+        preview,
+        review,
+        undo,
+    )
     from ktui.api.hypotheses import Recalled, propose, recall
     from ktui.api.kernel_status import KernelStatus, status
     from ktui.api.measuring import bench, check, collect_profile, compare

@@ -12,6 +12,7 @@ from ktui.loop.measure.devices import device_if_known
 from ktui.loop.propose import hypothesis
 from ktui.loop.propose.checklist import Checklist, Mark, checklist
 from ktui.loop.propose.hypothesis import percent, retry_proposal
+from ktui.loop.propose.older_edits import measurement_of_edits
 from ktui.loop.remember.reconsider import reminders
 from ktui.loop.state import KernelState
 from ktui.model.evidence import Evidence
@@ -124,12 +125,15 @@ def propose(
     retry_because: str = "",
     different_idea: bool = False,
     techniques: str | Iterable[str] = (),
+    take: str | Iterable[str] = (),
+    leave: str | Iterable[str] = (),
 ) -> str:
     """Open a hypothesis, and return its id. Raises Refusal with all that blocks it.
 
     `evidence` has the ids of runs or profiles, and `expect` is the gain in percent. An idea that
     repeats a dead end needs `retry_because` or `different_idea`. `techniques` corrects those that
-    ktui would recognise in the idea.
+    ktui would recognise in the idea. `take` and `leave` name files whose uncommitted edits are to
+    be its change, or are not.
     """
     proposal = Proposal(
         idea=idea,
@@ -139,6 +143,8 @@ def propose(
         retry_because=retry_because,
         is_different=different_idea,
         techniques=one_or_more(techniques, "techniques") or None,
+        take=one_or_more(take, "take"),
+        leave=one_or_more(leave, "leave"),
     )
     return hypothesis.propose(kernel, proposal, device_if_known(kernel))
 
@@ -192,7 +198,11 @@ def blank_hypothesis(
 
     def draft(state: KernelState) -> Proposal:
         highest = next((each.id for each in state.memory.bottlenecks if not each.resolved), None)
-        return Proposal("", (), None, bottleneck or highest)
+        # An edit that is faster already needs no guess.
+        run = None if state.memory.hypothesis else measurement_of_edits(state)
+        gain = run.speedup.gain_percent if run and run.speedup else 0
+        expected = round(gain, 1) if gain >= kernel.settings.bar_percent else None
+        return Proposal("", (), expected, bottleneck or highest)
 
     return PendingHypothesis(kernel, device, draft)
 

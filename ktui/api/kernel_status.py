@@ -7,9 +7,10 @@ from typing import Literal
 from ktui.api.arguments import checks_arguments
 from ktui.api.views import read_kernel
 from ktui.loop import brief as briefing
-from ktui.loop.overview import Step
+from ktui.loop.overview import Overview, Step
 from ktui.loop.remember.reconsider import Reminder
-from ktui.model.memory import Decision, Direction, Memory, Outcome
+from ktui.loop.state import KernelState
+from ktui.model.memory import Decision, Direction, Hypothesis, Memory, Outcome
 from ktui.project.config import Kernel
 
 
@@ -27,6 +28,7 @@ class OpenHypothesis:
 
     id: str
     idea: str
+    after_the_fact: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class LoggedDecision:
     reason: str
     against_recommendation: bool
     voided: bool
+    after_the_fact: bool = False
 
 
 @dataclass(frozen=True)
@@ -86,12 +89,19 @@ class KernelStatus:
     bottlenecks: tuple[ListedBottleneck, ...]
     decisions: tuple[LoggedDecision, ...]
     abandoned: tuple[AbandonedDirection, ...]
+    changed_files: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 @checks_arguments
 def status(kernel: Kernel) -> KernelStatus:
     """Read a kernel's next step, its hypothesis, bottlenecks, decisions and dead ends."""
-    state, overview = read_kernel(kernel)
+    return status_of(*read_kernel(kernel))
+
+
+def status_of(state: KernelState, overview: Overview) -> KernelStatus:
+    """Put a reading of a kernel in the form that scripts get."""
+    kernel = state.kernel
     memory, hypothesis = state.memory, state.memory.hypothesis
     return KernelStatus(
         name=kernel.name,
@@ -103,7 +113,7 @@ def status(kernel: Kernel) -> KernelStatus:
             for each in overview.altered
         ),
         next_step=memory.next_step,
-        hypothesis=OpenHypothesis(hypothesis.id, hypothesis.title) if hypothesis else None,
+        hypothesis=_open(hypothesis) if hypothesis else None,
         evidence=overview.evidence_id,
         running=state.running.id if state.running else None,
         bottlenecks=tuple(
@@ -114,12 +124,18 @@ def status(kernel: Kernel) -> KernelStatus:
             _abandoned(kernel, each, overview.reminders.get(each.id))
             for each in memory.standing_directions
         ),
+        changed_files=overview.changed_files,
+        warnings=(overview.ignored,) if overview.ignored else (),
     )
 
 
 def brief(kernel: Kernel) -> str:
     """Write what a colleague or a coding agent needs to carry on, as Markdown."""
     return briefing.brief(*read_kernel(kernel))
+
+
+def _open(hypothesis: Hypothesis) -> OpenHypothesis:
+    return OpenHypothesis(hypothesis.id, hypothesis.title, hypothesis.after_the_fact is not None)
 
 
 def _logged(decision: Decision, memory: Memory) -> LoggedDecision:
@@ -131,6 +147,7 @@ def _logged(decision: Decision, memory: Memory) -> LoggedDecision:
         reason=decision.reason,
         against_recommendation=decision.against_recommendation,
         voided=decision.id in memory.voided,
+        after_the_fact=decision.after_the_fact is not None,
     )
 
 

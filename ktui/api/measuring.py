@@ -88,7 +88,7 @@ def bench(
     sudo: bool = False,
     **options: Unpack[RunOptions],
 ) -> RunHandle:
-    """Check the working tree, then time it against the last kept version.
+    """Check the working tree, then time it against itself without the change.
 
     It is timed against the named `baseline`, or the git revision `against`, if one is given.
     `full` adds the spec's tiers and a profile, for which `sudo` runs ncu as root.

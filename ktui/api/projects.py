@@ -31,7 +31,7 @@ _LOCK_PATIENCE_S = 3
 
 @checks_arguments
 def open_project(folder: AnyPath = ".") -> Project:
-    """Read the `ktui.toml` of the git repository around `folder`.
+    """Read the nearest `ktui.toml` in the git repository around `folder`.
 
     From then on ktui's messages are in the project's language. A decision that was interrupted is
     finished or undone first, with a warning.
@@ -80,11 +80,12 @@ def init(
     folder: AnyPath = ".",
     language: Literal["en", "zh"] | Language | None = None,
     problem: Mapping[str, object] | None = None,
+    here: bool = False,
 ) -> Kernel:
     """Add a kernel, with a memory file, to the git repository around `folder`.
 
     `entry` is `FILE:FUNCTION`. It and `spec` are relative to `folder`. `problem` has the keys of
-    a kernel's `problem` table in `ktui.toml`.
+    a kernel's `problem` table in `ktui.toml`. With `here`, that file goes in `folder` itself.
     """
     # Imported here, as every command opens a project and few add to it.
     from ktui.loop.setup import init_kernel
@@ -96,4 +97,5 @@ def init(
         str(Path(spec)),
         Language(language) if language else None,
         converted(problem or {}, Overrides, "problem"),
+        here,
     )

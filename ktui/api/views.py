@@ -1,5 +1,6 @@
 """A project as the front ends show it: one immutable reading at a time."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,11 +11,12 @@ from ktui.loop.history import Milestone, kept_diff, milestones
 from ktui.loop.measure.devices import device_for_conditions
 from ktui.loop.overview import Overview, Step, overview
 from ktui.loop.remember.reconsider import Reminder
-from ktui.loop.remember.upkeep import alteration_warning
+from ktui.loop.remember.upkeep import alteration_warning, ignored_records
 from ktui.loop.state import KernelState
 from ktui.model.job import Environment
 from ktui.project import config
 from ktui.project.config import Kernel, Project
+from ktui.project.roots import project_root
 from ktui.runs.start.spec_formats import is_program
 
 __all__ = [
@@ -26,10 +28,12 @@ __all__ = [
     "Step",
     "View",
     "alteration_warning",
+    "ignored_records",
     "kept_diff",
     "milestones",
     "patch_text",
     "read_kernel",
+    "read_kernels",
 ]
 
 
@@ -80,10 +84,18 @@ class View:
         return [each.text for each in self.recoveries if each.state in states]
 
 
+def read_kernels(kernels: Iterable[Kernel]) -> Iterator[tuple[KernelState, Overview]]:
+    """Read where each kernel of one project stands, and its next step. Git is read once for all."""
+    first = None
+    for kernel in kernels:
+        state = KernelState.of(kernel, beside=first)
+        first = first or state
+        yield state, overview(state, device_for_conditions(state))
+
+
 def read_kernel(kernel: Kernel) -> tuple[KernelState, Overview]:
     """Read where one kernel stands, and the loop's next step."""
-    state = KernelState.of(kernel)
-    return state, overview(state, device_for_conditions(state))
+    return next(read_kernels([kernel]))
 
 
 class ProjectReader:
@@ -91,7 +103,7 @@ class ProjectReader:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.root = config.repository_root(folder) or folder
+        self.root = project_root(folder) or folder
         self.config_path = self.root / config.CONFIG_NAME
 
     def glance(self, kernel_name: str | None) -> View:

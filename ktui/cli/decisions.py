@@ -1,13 +1,19 @@
-"""Commands that write the memory file: propose, decide, abandon, apply and void."""
+"""Commands that write the memory file: propose, decide, undo, and the like."""
+
+import os
+from pathlib import Path
 
 import click
 
 from ktui import api
 from ktui.api import Kernel, decisions
+from ktui.api.decisions import Belonging
 from ktui.api.hypotheses import percent
 from ktui.api.notes import TEST_FORMS
 from ktui.cli.context import json_option, kernel_argument
 from ktui.cli.output import report
+from ktui.display.change import action_lines, edited_lines, undone_line
+from ktui.errors import Refusal
 from ktui.language import tr
 from ktui.model.memory import Outcome
 
@@ -15,6 +21,32 @@ _reason_option = click.option("--reason", default="", help="Why, for the log.")
 _condition_option = click.option("--reconsider-if", default="", help="When to try it again.")
 _test_option = click.option(
     "--checked-by", "test", default="", metavar="TEST", help=f"A test for it, such as: {TEST_FORMS}"
+)
+
+
+def _from_the_root(
+    context: click.Context, parameter: click.Parameter, typed: tuple[str, ...]
+) -> list[str]:
+    """Paths are typed from the current folder, or copied from a list, which has them from the root."""
+    return [str(Path(each).absolute()) if os.path.lexists(each) else each for each in typed]
+
+
+_take_option = click.option(
+    "--take",
+    multiple=True,
+    metavar="FILE",
+    callback=_from_the_root,
+    help="Count this file's edits as part of the change. May repeat.",
+)
+_leave_option = click.option(
+    "--leave",
+    multiple=True,
+    metavar="FILE",
+    callback=_from_the_root,
+    help="Leave this file's edits out of the change. May repeat.",
+)
+_dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="List the files, and change nothing."
 )
 
 
@@ -29,6 +61,8 @@ _test_option = click.option(
 @click.option(
     "--technique", "techniques", multiple=True, metavar="ID", help="Correct what is recognised."
 )
+@_take_option
+@_leave_option
 @json_option
 def propose(
     kernel: Kernel,
@@ -39,6 +73,8 @@ def propose(
     retry_because: str,
     different_idea: bool,
     techniques: tuple[str, ...],
+    take: list[str],
+    leave: list[str],
     as_json: bool,
 ) -> None:
     """Open a hypothesis, backed by evidence."""
@@ -51,14 +87,46 @@ def propose(
         retry_because=retry_because,
         different_idea=different_idea,
         techniques=techniques,
+        take=take,
+        leave=leave,
     )
-    message = tr(
-        "{id} is open. Edit {file}, then run: ktui bench {kernel}",
-        id=hypothesis_id,
-        file=kernel.file,
-        kernel=kernel.name,
-    )
-    report(as_json, {"id": hypothesis_id}, message)
+    hypothesis, edited = decisions.open_change(kernel)
+    names = {"id": hypothesis_id, "file": kernel.file, "kernel": kernel.name}
+    if hypothesis.after_the_fact:
+        said = tr(
+            "{id} is open, as proposed after the fact: {run} has measured its change. "
+            "Next: ktui decide {kernel}",
+            run=hypothesis.after_the_fact,
+            **names,
+        )
+    elif any(each.belonging is Belonging.CHANGE for each in edited):
+        said = tr(
+            "{id} is open, with the edit that you have made. Next: ktui bench {kernel}", **names
+        )
+    else:
+        said = tr("{id} is open. Edit {file}, then run: ktui bench {kernel}", **names)
+    lines = [said, *edited_lines(edited)]
+    if any(each.belonging is Belonging.OLDER for each in edited):
+        lines.append(tr("To take an older edit in: ktui change {kernel} --take FILE", **names))
+    result = {
+        "id": hypothesis_id,
+        "after_the_fact": bool(hypothesis.after_the_fact),
+        "edited": edited,
+    }
+    report(as_json, result, "\n".join(lines))
+
+
+@click.command()
+@kernel_argument
+@_take_option
+@_leave_option
+@click.option("--here", is_flag=True, help="Move the hypothesis to the branch that is checked out.")
+@json_option
+def change(kernel: Kernel, take: list[str], leave: list[str], here: bool, as_json: bool) -> None:
+    """List the edited files, and choose which of them make the hypothesis's change."""
+    edited = api.change(kernel, take=take, leave=leave, here=here)
+    lines = edited_lines(edited) or [tr("No file of {kernel} has an edit.", kernel=kernel.name)]
+    report(as_json, {"edited": edited}, "\n".join(lines))
 
 
 @click.command()
@@ -67,29 +135,73 @@ def propose(
 @_reason_option
 @_condition_option
 @_test_option
+@_take_option
+@_leave_option
+@_dry_run_option
 @json_option
 def decide(
-    kernel: Kernel, outcome: str, reason: str, reconsider_if: str, test: str, as_json: bool
-) -> None:
+    kernel: Kernel,
+    outcome: str,
+    reason: str,
+    reconsider_if: str,
+    test: str,
+    take: list[str],
+    leave: list[str],
+    dry_run: bool,
+    as_json: bool,
+) -> int:
     """Keep, discard or shelve the open hypothesis.
 
-    A keep makes one commit. Discard and shelve save the edit as a patch and restore the sources;
-    they need --reason and --reconsider-if.
+    A keep commits its change. Discard and shelve save the change as a patch and take it out of the
+    files; they need --reason and --reconsider-if.
     """
+    if dry_run:
+        return _preview(api.preview(kernel, Outcome(outcome), take=take, leave=leave), as_json)
     decided = api.decide(
-        kernel, Outcome(outcome), reason=reason, reconsider_if=reconsider_if, checked_by=test
+        kernel,
+        Outcome(outcome),
+        reason=reason,
+        reconsider_if=reconsider_if,
+        checked_by=test,
+        take=take,
+        leave=leave,
     )
     lines = [f"{decided.id}: {decided.outcome.word}. {decided.result}"]
     if decided.target:
         lines.append(decided.target)
+    lines += action_lines(decided.files, decided.left, is_done=True)
     if decided.patch:
-        saved = tr("The sources are restored. The edit is saved as {path}.", path=decided.patch)
-        lines.append(saved)
+        lines.append(tr("The edit is saved as {path}.", path=decided.patch))
     if decided.staged:
         lines.append(tr("Text that was only staged is saved: git show {ref}", ref=decided.staged))
     if decided.against_recommendation:
         lines.append(tr("This goes against the recommendation, and is logged as such."))
+    lines += [*decided.warnings, tr("To take it back: ktui undo {kernel}", kernel=kernel.name)]
     report(as_json, decided, "\n".join(lines))
+    return 0
+
+
+def _preview(preview: api.Preview, as_json: bool) -> int:
+    lines = [*action_lines(preview.files, preview.left, is_done=False), *preview.warnings]
+    if preview.refusal:
+        lines.append(tr("It would be refused. {why}", why=preview.refusal))
+    report(as_json, preview, "\n".join([tr("A dry run. Nothing was changed."), *lines]))
+    return Refusal.exit_status if preview.refusal else 0
+
+
+@click.command()
+@kernel_argument
+@_reason_option
+@_dry_run_option
+@json_option
+def undo(kernel: Kernel, reason: str, dry_run: bool, as_json: bool) -> None:
+    """Take back the last decision, and open its hypothesis again."""
+    undone = api.undo(kernel, reason=reason, dry_run=dry_run)
+    if dry_run:
+        said = tr("A dry run of undoing {id}. Nothing was changed.", id=undone.voids)
+    else:
+        said = undone_line(undone)
+    report(as_json, undone, "\n".join([said, *action_lines(undone.files, (), is_done=not dry_run)]))
 
 
 @click.command()

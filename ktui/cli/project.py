@@ -9,10 +9,11 @@ from rich.text import Text
 from ktui import api
 from ktui.api import Kernel, RunHandle
 from ktui.api.devices import ask_device
-from ktui.api.views import KernelState, Overview, alteration_warning, read_kernel
+from ktui.api.kernel_status import status_of
+from ktui.api.views import KernelState, Overview, alteration_warning, ignored_records, read_kernels
 from ktui.cli.context import complete_kernel, current_project, json_option
 from ktui.cli.following import follow
-from ktui.cli.output import console, print_json, report
+from ktui.cli.output import console, print_json, report, warn
 from ktui.cli.run_options import problem_options
 from ktui.cli.terminal import has_terminal, open_app
 from ktui.demo.play import play
@@ -68,6 +69,7 @@ def demo(folder: Path | None, headless: bool, lang: Language | None, as_json: bo
 @click.argument("name")
 @click.option("--entry", required=True, metavar="FILE:FUNCTION", help="The kernel's host function.")
 @click.option("--spec", required=True, metavar="FILE", help="The cases and the reference.")
+@click.option("--here", is_flag=True, help="Start a project of its own in this folder.")
 @problem_options
 @_language_option
 @json_option
@@ -75,13 +77,16 @@ def init(
     name: str,
     entry: str,
     spec: str,
+    here: bool,
     problem: dict[str, object],
     lang: Language | None,
     as_json: bool,
 ) -> None:
     """Add a kernel to this repository, with a memory file."""
-    kernel = api.init(name, entry=entry, spec=spec, language=lang, problem=problem)
+    kernel = api.init(name, entry=entry, spec=spec, language=lang, problem=problem, here=here)
     current_project()
+    if ignored := ignored_records(kernel):
+        warn(ignored)
     message = tr(
         "The memory file is {path}. Commit it with ktui.toml, then run: ktui bench {kernel}",
         path=kernel.memory_path,
@@ -101,9 +106,9 @@ def status(kernel: str | None, as_json: bool) -> None:
 
 def _print_status(kernels: list[Kernel], as_json: bool) -> None:
     if as_json:
-        print_json({"kernels": [api.status(kernel) for kernel in kernels]})
+        print_json({"kernels": [status_of(*each) for each in read_kernels(kernels)]})
     else:
-        console().print(words.spaced(*(_readable(*read_kernel(kernel)) for kernel in kernels)))
+        console().print(words.spaced(*(_readable(*each) for each in read_kernels(kernels))))
 
 
 def _readable(state: KernelState, view: Overview) -> RenderableType:
@@ -111,6 +116,7 @@ def _readable(state: KernelState, view: Overview) -> RenderableType:
     rows: list[tuple[str, str | Text | None]] = [
         *memory.state.fields,
         (tr("Hypothesis"), memory.hypothesis and display.row(memory.hypothesis, memory)),
+        (tr("Change"), ", ".join(view.changed_files)),
         (tr("Evidence"), view.evidence_id),
         (tr("Next"), view.error or view.step.word),
     ]
@@ -126,6 +132,8 @@ def _readable(state: KernelState, view: Overview) -> RenderableType:
     ]
     if warning := alteration_warning(state.kernel, view.altered):
         rows.append((tr("Warning"), words.plain(warning, words.BAD)))
+    if view.ignored:
+        rows.append((tr("Warning"), words.plain(view.ignored, words.UNSURE)))
     name = words.plain(state.kernel.name, "bold")
     return Group(
         words.joined(name, words.plain(state.kernel.memory_path, words.QUIET)), words.facts(rows)

@@ -9,6 +9,7 @@ from ktui.loop.remember import notes
 from ktui.loop.setup import init_kernel, template
 from ktui.loop.state import KernelState
 from ktui.model.job import Environment
+from ktui.project.commits import commit_files
 from ktui.project.config import Kernel
 from ktui.project.repository import Repository
 from ktui.storage import files
@@ -42,7 +43,7 @@ def create_demo(folder: Path, device: Environment | None) -> Kernel:
     repository.create()
     kernel = init_kernel(folder, KERNEL_NAME, "softmax.py:softmax", "spec.py", current_language())
     _fill_memory(kernel)
-    repository.commit(repository.visible_files(), "softmax: first version\n")
+    commit_files(repository, repository.visible_files(), "softmax: first version\n")
     return kernel
 
 

@@ -13,6 +13,7 @@ from ktui.model.job import Environment
 from ktui.project import config
 from ktui.project.config import Settings
 from ktui.project.interpreter import worker_python
+from ktui.project.roots import project_root
 from ktui.runs.backends.link import WorkerLink
 from ktui.runs.backends.spare import caller_environment
 
@@ -125,7 +126,7 @@ def find_installation(folder: Path, kernel: str | None = None) -> Installation:
     """Return the installation at `folder`, with a kernel's, the project's or default settings."""
     project = config.load_project(folder) if kernel else config.find_project(folder)
     if project is None:
-        return Installation(config.repository_root(folder) or folder, Settings())
+        return Installation(project_root(folder) or folder, Settings())
     config.adopt_language(project)
     return Installation(
         project.root, project.kernel(kernel).settings if kernel else project.settings

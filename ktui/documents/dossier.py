@@ -181,7 +181,7 @@ class Dossier:
             return read_change(patch_text(self.kernel, attempt.direction))
         if not (decision and attempt.run and attempt.is_kept):
             return None
-        commit = self.state.repository.find_commit(keep_trailer(decision.id))
+        commit = self.state.keep_commits.get(decision.id)
 
         def skeletons() -> list[str]:
             before = anatomy_of(self.state.at(decision.baseline_commit or ""), self.catalogue)

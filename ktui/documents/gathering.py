@@ -6,7 +6,7 @@ from ktui.documents.attempts import Recogniser, read_attempts
 from ktui.documents.computation import read_computation
 from ktui.documents.dossier import Dossier, anatomy_of
 from ktui.documents.results import read_results
-from ktui.errors import InputError
+from ktui.errors import KtuiError
 from ktui.loop.setup import template
 from ktui.loop.state import KernelState
 from ktui.model.evidence import Evidence
@@ -55,6 +55,6 @@ def _reports(state: KernelState) -> dict[str, Path]:
 
 def _accepted(state: KernelState) -> Snapshot:
     try:
-        return state.baseline if state.memory.hypothesis else state.start
-    except InputError:
-        return state.candidate  # It is in no commit yet.
+        return state.without_change
+    except KtuiError:
+        return state.candidate  # It is in no commit yet, or its hypothesis is on another branch.

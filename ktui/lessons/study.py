@@ -21,6 +21,7 @@ from ktui.loop.history import kept_diff
 from ktui.loop.state import KernelState
 from ktui.project import config
 from ktui.project.config import Kernel
+from ktui.project.roots import project_root
 from ktui.runs.start.staging import Snapshot
 from ktui.source.anatomy.analysis import read_anatomy
 from ktui.source.anatomy.call_graph import plain_text
@@ -109,7 +110,7 @@ def open_kernel(kernel: Kernel) -> Study:
 def open_function(folder: Path, entry: str) -> Study:
     """Open a `FILE:FUNCTION`, which needs no spec, no ktui.toml and no repository."""
     file, function = config.split_entry(entry)
-    root = config.repository_root(folder) or folder.resolve()
+    root = project_root(folder) or folder.resolve()
     file = config.inside(root, os.path.relpath(folder.resolve() / file, root))
     project = config.find_project(root)
     kernels = project.kernels if project else ()

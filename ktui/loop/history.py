@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from ktui.loop.lineage import MeasuredDecision
 from ktui.loop.state import KernelState
-from ktui.loop.versions import keep_trailer
 from ktui.model import figures
 from ktui.model.memory import Decision, Outcome
 from ktui.model.run import Run
@@ -66,8 +65,9 @@ def kept_diff(state: KernelState, decision: Decision, run: Run) -> str:
     """Show what a keep changed in the kernel's source, if git still has both commits."""
     repository = state.repository
     before = decision.baseline_commit and repository.resolve(decision.baseline_commit)
-    after = repository.find_commit(keep_trailer(decision.id))
+    after = state.keep_commits.get(decision.id)
     if not (before and after and run.baseline):
         return ""
-    paths = {*run.baseline.files, *run.candidate.files}
-    return repository.diff(before, after, paths).decode(errors="replace")
+    old, new = run.baseline.files, run.candidate.files
+    paths = [path for path in old | new if old.get(path) != new.get(path)]
+    return repository.diff(before, after, paths).decode(errors="replace") if paths else ""

@@ -64,6 +64,8 @@ def own_run(decision: Decision, runs: IdIndex[Run]) -> Run | None:
     run = runs.get(cited_run_id(decision))
     if run is None:
         return None
+    if decision.after_the_fact:
+        return run
     # The gate's finding holds for the source, under whichever hypothesis it was made.
     if run.hypothesis == decision.hypothesis or run.candidate_is_wrong:
         return run

@@ -6,16 +6,17 @@ from pathlib import Path
 
 from ktui.errors import KtuiError
 from ktui.language import tr, translatable
-from ktui.loop.edits.journal import journal_path
+from ktui.loop.edits.steps import journal_path
 from ktui.loop.evidence.validity import usable_evidence, usable_profiles
 from ktui.loop.remember.reconsider import Reminder, reminders
-from ktui.loop.remember.upkeep import altered_decisions
+from ktui.loop.remember.upkeep import altered_decisions, ignored_records
 from ktui.loop.state import KernelState
 from ktui.memory import ledger
 from ktui.model.evidence import ProfileRecord
 from ktui.model.job import Environment
 from ktui.model.run import Run, Status
 from ktui.project.config import CONFIG_NAME
+from ktui.project.roots import git_folder
 
 
 class Step(StrEnum):
@@ -51,7 +52,7 @@ _STEP_WORDS = {
 class Overview:
     """A kernel at a glance.
 
-    `error` is what stops the loop. `paths` are the files whose change would outdate this.
+    `error` is what stops the loop. `ignored` warns of records that git ignores. `paths` are the files whose change would outdate this.
     """
 
     step: Step
@@ -64,6 +65,7 @@ class Overview:
     profiles: tuple[ProfileRecord, ...] = ()
     reminders: dict[str, Reminder] = field(default_factory=dict)
     altered: tuple[ledger.Alteration, ...] = ()
+    ignored: str | None = None
     error: str | None = None
     paths: tuple[Path, ...] = ()
 
@@ -76,9 +78,11 @@ class Overview:
 def overview(state: KernelState, device: Environment | None = None) -> Overview:
     """Sum up a kernel. What cannot be read becomes the overview's `error`."""
     kernel = state.kernel
-    names = [CONFIG_NAME, kernel.file, kernel.spec, ".git/HEAD", ".git/logs/HEAD"]
+    names = [CONFIG_NAME, kernel.file, kernel.spec]
     paths = [kernel.memory_path, kernel.runs_folder, *(kernel.root / name for name in names)]
     paths += [kernel.profiles_folder, kernel.folder / ledger.NAME, journal_path(kernel)]
+    paths += [git_folder(kernel.root) / name for name in (".", "HEAD", "logs/HEAD")]
+    paths.append(state.start_folder.record)
     altered: tuple[ledger.Alteration, ...] = ()
     try:
         altered = altered_decisions(kernel)
@@ -89,13 +93,14 @@ def overview(state: KernelState, device: Environment | None = None) -> Overview:
             step=_next_step(state, bool(evidence or profiles)),
             branch=state.git.branch,
             head=state.git.head,
-            changed_files=state.changed_files,
+            changed_files=(*state.change.own, *state.change.claimable),
             source_hash=state.candidate.version().source_hash + state.spec.version().source_hash,
-            diff=state.patch.decode(errors="replace") if state.own_changes else "",
+            diff=state.patch.decode(errors="replace"),
             evidence=evidence,
             profiles=profiles,
             reminders=reminders(state, device),
             altered=altered,
+            ignored=ignored_records(kernel),
             paths=tuple(paths),
         )
     except KtuiError as error:
@@ -104,7 +109,7 @@ def overview(state: KernelState, device: Environment | None = None) -> Overview:
 
 def _paths_read_by(state: KernelState) -> list[Path]:
     """The kernel's and the spec's files, and the record that a run under way will leave."""
-    names = [*state.candidate.source, *state.spec.source]
+    names = [*state.candidate.source, *state.spec.source, *state.change.kernel_files]
     if state.latest_run:
         names += state.latest_run.candidate.files
     paths = [state.kernel.root / name for name in names]
@@ -118,7 +123,8 @@ def _next_step(state: KernelState, has_evidence: bool) -> Step:
         return Step.WAIT
     if state.memory.hypothesis is None:
         return Step.PROPOSE if has_evidence else Step.GATHER
-    if not state.changed_files:
+    state.require_separable()
+    if not (state.change.own or state.change.claimable):
         return Step.EDIT
     if state.wrong_run:
         return Step.FIX

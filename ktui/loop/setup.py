@@ -17,16 +17,19 @@ from ktui.model.build import is_native
 from ktui.model.job import SpecFormat
 from ktui.model.markdown import escape
 from ktui.project import config, gpumode, kernelbench
+from ktui.project.commits import commit_files
 from ktui.project.config import Kernel
 from ktui.project.imports import parse_python
 from ktui.project.overrides import UNCHANGED, Overrides
 from ktui.project.repository import Repository
+from ktui.project.roots import project_root
 from ktui.project.sources import (
-    WorkingTree,
+    listed_sources,
     read_source,
     require_names,
     top_level_names,
 )
+from ktui.project.trees import WorkingTree
 from ktui.runs.start import spec_formats
 from ktui.source.python_module import PythonModule
 from ktui.storage import files
@@ -41,8 +44,8 @@ def template(name: str) -> str:
 
 
 def require_repository(folder: Path) -> Path:
-    """The root of the git repository around `folder`. Raises InputError if there is none."""
-    root = config.repository_root(folder)
+    """The root of the project or git repository around `folder`. Raises InputError without one."""
+    root = project_root(folder)
     if root is None:
         raise InputError(
             tr(
@@ -61,11 +64,17 @@ def init_kernel(
     spec: str,
     language: Language | None,
     overrides: Overrides = UNCHANGED,
+    is_own_project: bool = False,
     /,
     **settings: str,
 ) -> Kernel:
-    """Add a kernel to the repository around `folder`, to which the paths are relative."""
+    """Add a kernel to the repository around `folder`, to which the paths are relative.
+
+    With `is_own_project`, `ktui.toml` goes in `folder` itself.
+    """
     root = require_repository(folder)
+    if is_own_project:
+        root = folder.resolve()
     config.check_name(name)
     file, function = config.split_entry(entry)
     spec_path = spec_formats.spec_file(folder / spec)
@@ -98,7 +107,7 @@ def create_memory(kernel: Kernel, language: Language) -> None:
     blank = Template(template(f"memory.{language.value}.md"))
     text = blank.substitute({key: escape(value) for key, value in values.items()})
     contents = {
-        ".gitignore": ".lock\n.untracked\n.*.tmp\n",
+        ".gitignore": ".lock\n.*.tmp\n",
         ".gitattributes": f"memory.md merge=ktui\n{ledger.NAME} merge=union\n*.patch -text\n",
         ledger.NAME: ledger.BLANK,
         kernel.memory_path.name: text,
@@ -203,8 +212,9 @@ def commit_if_new(kernel: Kernel) -> bool:
     if head and kernel.file in repository.blobs(head):
         return False
     flags = kernel.settings.cuda.nvcc_flags(kernel.root)
-    source = read_source(WorkingTree(kernel.root), kernel.file, kernel.sources, flags)
+    tree = WorkingTree(kernel.root)
+    source = read_source(tree, kernel.file, listed_sources(tree, kernel), flags)
     spec = spec_formats.take_spec(kernel.root, kernel.spec, kernel.overrides).source
     paths = [*source, *spec, config.CONFIG_NAME, str(kernel.folder.relative_to(kernel.root))]
-    repository.commit(repository.visible_files(*paths), f"{kernel.name}: set up ktui\n")
+    commit_files(repository, repository.visible_files(*paths), f"{kernel.name}: set up ktui\n")
     return True

@@ -1,23 +1,35 @@
 """Where a kernel stands in the loop: its memory, its runs, and how its source has changed."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
-from ktui.errors import InputError
+from ktui.errors import InputError, Refusal
 from ktui.language import tr
+from ktui.loop.change.belonging import Belonging, Change
+from ktui.loop.change.checkout import Checkout
+from ktui.loop.change.choosing import checked_choice
+from ktui.loop.change.finding import ChangeFinder
+from ktui.loop.change.neighbours import Neighbours
+from ktui.loop.change.past import Past
+from ktui.loop.change.route import DECISION_TRAILER
+from ktui.loop.change.running import Clues
+from ktui.loop.change.start import Start, StartFolder, present_start, read_start
 from ktui.loop.lineage import MeasuredDecision, read_lineage
-from ktui.loop.versions import kept_commit, snapshot_at
+from ktui.loop.versions import kept_commit, no_commit_yet, snapshot_at
 from ktui.memory.store import read_latest, read_memory
 from ktui.model import ids
 from ktui.model.evidence import Evidence, ProfileRecord
-from ktui.model.memory import Memory
+from ktui.model.memory import Hypothesis, Memory
 from ktui.model.run import Mode, Run, Status, Version
 from ktui.profiles.records import Records
-from ktui.project.config import Kernel, load_project
+from ktui.project.config import Kernel, split_entry
+from ktui.project.contents import text_of
+from ktui.project.patching import make_patch
 from ktui.project.repository import GitState, Repository
-from ktui.project.sources import Revision, WorkingTree, is_current
+from ktui.project.sources import is_current, listed_sources
+from ktui.project.trees import Reverted
 from ktui.runs.folder import RunFolder
 from ktui.runs.start.spec_formats import is_program, take_spec
 from ktui.runs.start.staging import Snapshot
@@ -28,17 +40,21 @@ from ktui.source.fingerprints import fingerprint
 class KernelState:
     """A kernel at one moment. Each part is read when it is first asked for, and then kept.
 
-    It has three groups of parts: the versions of the source, the change between the baseline and
-    the working tree, and the recorded runs and profiles.
+    It has three groups of parts: the change, the versions of the source with and without it, and
+    the recorded runs and profiles.
     """
 
     kernel: Kernel
     memory: Memory
+    beside: "KernelState | None" = field(default=None, compare=False, repr=False)
+    """A state of the same moment, whose reading of git this one shares."""
+    chosen_start: Start | None = field(default=None, compare=False, repr=False)
+    """In place of the hypothesis's recorded start."""
 
     @classmethod
-    def of(cls, kernel: Kernel) -> "KernelState":
+    def of(cls, kernel: Kernel, beside: "KernelState | None" = None) -> "KernelState":
         """Read the kernel's memory file, and start from that."""
-        return cls(kernel, read_memory(kernel.memory_path))
+        return cls(kernel, read_memory(kernel.memory_path), beside)
 
     @classmethod
     def glance(cls, kernel: Kernel) -> "KernelState":
@@ -46,12 +62,148 @@ class KernelState:
         return cls(kernel, read_latest(kernel.memory_path))
 
     @cached_property
-    def repository(self) -> Repository:
-        return Repository(self.kernel.root)
+    def checkout(self) -> Checkout:
+        return self.beside.checkout if self.beside else Checkout(self.kernel.root)
 
     @cached_property
+    def neighbours(self) -> Neighbours:
+        return self.beside.neighbours if self.beside else Neighbours(self.checkout)
+
+    @property
+    def repository(self) -> Repository:
+        return self.checkout.repository
+
+    @property
     def git(self) -> GitState:
-        return self.repository.state()
+        return self.checkout.git
+
+    @property
+    def head(self) -> str:
+        """The commit that is checked out. Raises InputError before the first."""
+        if self.git.head is None:
+            raise InputError(no_commit_yet(self.kernel))
+        return self.git.head
+
+    # The change
+
+    @property
+    def start_folder(self) -> StartFolder:
+        hypothesis = self.memory.hypothesis
+        return StartFolder(self.kernel, hypothesis.id if hypothesis else "")
+
+    @cached_property
+    def start(self) -> Start:
+        """Where the open hypothesis started. Without one, where one would start now."""
+        hypothesis = self.memory.hypothesis
+        start = self.chosen_start
+        if hypothesis and not start:
+            start = read_start(self.checkout, self.kernel, hypothesis)
+        if start:
+            return start
+        # A keep that made no commit may have left files that git does not track.
+        checkout = self.checkout
+        new = set(checkout.last_acceptances)
+        with suppress(InputError):
+            new.update(self.candidate.source)
+        paths = checkout.edits.paths | new.difference(checkout.tracked)
+        edited = [path for path in paths if not self.kernel.is_record(path)]
+        return present_start(self.checkout, self.head, edited, lambda: self._kept_commit)
+
+    def require_its_branch(self) -> None:
+        """Refuse where the open hypothesis's change cannot be told from other work."""
+        hypothesis = self.memory.hypothesis
+        if hypothesis is None:
+            return
+        self.checkout.require_settled()
+        branch = hypothesis.branch or self.start.branch
+        if branch:
+            is_elsewhere = branch != self.git.branch
+        elif self.git.branch is None and self.head != self.start.commit:
+            is_elsewhere = not self.repository.contains(self.head, self.start.commit)
+        else:
+            is_elsewhere = False
+        if is_elsewhere:
+            raise Refusal(self._way_back(hypothesis, branch or self.start.commit[:10]))
+
+    def _way_back(self, hypothesis: Hypothesis, place: str) -> str:
+        return tr(
+            "{id} was opened on {place}, and this is {here}. Check out {place} again. "
+            "If its work has moved here, run: ktui change {kernel} --here",
+            id=hypothesis.id,
+            place=place,
+            here=self.git.branch or self.head[:10],
+            kernel=self.kernel.name,
+        )
+
+    @cached_property
+    def past(self) -> Past:
+        """The tree without the user's work since the start."""
+        self.require_its_branch()
+        return Past(self.checkout, self.start, self.start_folder)
+
+    @cached_property
+    def change(self) -> Change:
+        """The open hypothesis's change. Without one, the kernel's uncommitted edits."""
+        hypothesis = self.memory.hypothesis
+        cited = self.cited(hypothesis.evidence) if hypothesis else ()
+        runs = [*(each for each in cited if isinstance(each, Run)), *self.hypothesis_runs]
+        if not runs:
+            runs = [run for run in self.runs if run.timed_cases][-1:]
+        # A decision must work on a kernel or a spec that has been deleted.
+        source, spec_source = {self.kernel.file}, {self.kernel.spec}
+        with suppress(InputError):
+            source.update(self.candidate.source)
+        with suppress(InputError):
+            spec_source.update(self.spec.source)
+        clues = Clues(source, spec_source, runs)
+        finder = ChangeFinder(self.kernel, self.checkout, self.neighbours, self.past, clues)
+        return finder.find(self.hypothesis_runs)
+
+    def choosing(self, take: Collection[str], leave: Collection[str]) -> "KernelState":
+        """The same moment, with these files taken into the open hypothesis's change or left out."""
+        if not (take or leave) or self.memory.hypothesis is None:
+            return self
+        choice = checked_choice(self.kernel, self.checkout, self.change, take, leave)
+        state = self
+        if returning := self.start.left.intersection(choice.take):
+            # A file that is taken back comes as it was, without an older edit that it may have.
+            state = self._starting(replace(self.start, left=self.start.left - returning))
+            still_out = (
+                each
+                for each in choice.take
+                if each not in returning or each not in state.change.own
+            )
+            choice = replace(choice, take=tuple(still_out))
+        return self._starting(choice.over(state.start, state.change, self.head))
+
+    def _starting(self, start: Start) -> "KernelState":
+        return replace(self, beside=self, chosen_start=start)
+
+    def require_separable(self) -> None:
+        """Refuse if the change cannot be taken out of a file."""
+        if tangled := self.change.paths(Belonging.TANGLED):
+            raise Refusal(
+                tr(
+                    "In {path}, your edit cannot be told from another on the same lines. "
+                    "Leave the file out: ktui change {kernel} --leave {path}. "
+                    "Or count all that has happened to it since the start as yours, with --take.",
+                    path=tangled[0],
+                    kernel=self.kernel.name,
+                )
+            )
+
+    @cached_property
+    def patch(self) -> bytes:
+        """The change, as git's diff against the baseline."""
+        return make_patch(self.repository, self.change.rewrites(Belonging.CHANGE))
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        """A digest of what the edit does, whatever its formatting, comments and local names."""
+        edits = self.change.rewrites(Belonging.CHANGE).items()
+        return fingerprint(
+            {path: (text_of(each.before), text_of(each.after)) for path, each in edits}
+        )
 
     # The versions of the source
 
@@ -59,12 +211,21 @@ class KernelState:
     def candidate(self) -> Snapshot:
         """The kernel as the working tree has it."""
         kernel = self.kernel
+        listed = listed_sources(self.checkout.tree, kernel)
         whole = Snapshot.take(
-            kernel.root, kernel.file, kernel.function, kernel.sources, cuda=kernel.settings.cuda
+            kernel.root, kernel.file, kernel.function, listed, cuda=kernel.settings.cuda
         )
-        # Ignored files and submodules are shared by both sides, and are never this kernel's.
-        visible = {kernel.file, *self.repository.visible_files(*whole.source)}
-        source = {path: content for path, content in whole.source.items() if path in visible}
+        return self._without_ignored(whole, ())
+
+    def _without_ignored(self, whole: Snapshot, replaced: Iterable[str]) -> Snapshot:
+        """Ignored files and submodules are shared by both sides, and are never this kernel's."""
+        checkout = self.checkout
+        known = {whole.file, *replaced, *checkout.untracked(whole.source)}
+        source = {
+            path: content
+            for path, content in whole.source.items()
+            if path in known or path in checkout.tracked
+        }
         return replace(whole, source=source)
 
     @cached_property
@@ -79,118 +240,50 @@ class KernelState:
         return snapshot_at(self.kernel, self.repository, revision)
 
     @cached_property
-    def kept(self) -> Snapshot:
-        """The version that the last decision left in place. Before any decision, HEAD."""
-        commit = kept_commit(self.memory, self.repository)
-        if commit and self._has_the_kernel(commit):
-            return self.at(commit)
-        return self.at("HEAD")
+    def tree_without_change(self) -> Reverted:
+        """Today's tree with the change taken out."""
+        edits = self.change.rewrites(Belonging.CHANGE)
+        return self.past.tree({path: edit.before for path, edit in edits.items()})
+
+    @cached_property
+    def without_change(self) -> Snapshot:
+        """The kernel in that tree."""
+        kernel, tree = self.kernel, self.tree_without_change
+        file, function = split_entry(self.change.entry)
+        if not tree.replaced:
+            return replace(self.candidate, revision=tree, exported=True)
+        listed = listed_sources(tree, kernel)
+        whole = Snapshot.take(kernel.root, file, function, listed, tree, kernel.settings.cuda)
+        return self._without_ignored(whole, tree.replaced)
+
+    @cached_property
+    def keep_commits(self) -> dict[str, str]:
+        """The commit of each keep that git has, by the decision's id."""
+        return self.repository.commits_by_trailer(DECISION_TRAILER)
+
+    @cached_property
+    def _kept_commit(self) -> str | None:
+        return kept_commit(self.memory, self.repository)
 
     @cached_property
     def baseline(self) -> Snapshot:
-        """The version that a benchmark compares the working tree with.
+        """The version that a benchmark compares the working tree with: that without the change.
 
-        The user's own commits under a hypothesis are work in progress. A colleague's move the
-        baseline, so that the hypothesis neither takes the credit for them nor undoes them.
+        With no hypothesis and no edit, it is the last kept version if commits have changed the
+        kernel since. That shows what they did to its speed.
         """
-        hypothesis = self.memory.hypothesis
-        opened_at = hypothesis.baseline_commit if hypothesis else None
-        if not opened_at or not self._has_the_kernel(opened_at):
-            return self.kept
-        by_a_colleague = self.repository.last_foreign_commit(opened_at, self.candidate.source)
-        return self.at(by_a_colleague or opened_at)
-
-    @cached_property
-    def start(self) -> Snapshot:
-        """The version that a new hypothesis would start from.
-
-        Commits made to the kernel outside ktui count as accepted. Otherwise a hypothesis would be
-        credited with a colleague's change, and discarding it would undo that change.
-        """
-        kept = self.kept
-        assert kept.revision
-        if kept.version().files == self.candidate.version().files:
-            return kept
-        paths = {*kept.source, *self.candidate.source}
-        if self.repository.committed_since(kept.revision.commit, paths):
-            return self.at("HEAD")
-        return kept
-
-    def _has_the_kernel(self, commit: str) -> bool:
-        """Whether the commit survived any rebase, and has the kernel under today's name."""
-        return self.repository.has(commit, self.kernel.file)
-
-    @property
-    def _baseline_tree(self) -> Revision:
-        assert self.baseline.revision
-        return self.baseline.revision
-
-    # The change since the baseline
-
-    @cached_property
-    def changed_files(self) -> tuple[str, ...]:
-        """The files that the kernel loads, on either side, whose content is not the baseline's."""
-        tree = self._baseline_tree
-        old, new = self.baseline.version().files, self.candidate.version().files
-        loaded_at_run_time = self.latest_run.candidate.files if self.latest_run else {}
-        known_alike = {path for path in old if old[path] == new.get(path)}
-        suspects = sorted({*old, *new, *loaded_at_run_time} - known_alike)
-        committed = tree.hashes_of(suspects)
-        differing = [path for path in suspects if committed[path] != self._hash_today(path)]
-        if not differing:
-            return ()
-        visible = self.repository.visible_files(*differing)
-        return tuple(path for path in differing if path in visible or tree.exists(path))
-
-    @cached_property
-    def contested(self) -> dict[str, str]:
-        """The files that another kernel's open hypothesis may be changing, each with its name."""
-        owners: dict[str, str] = {}
-        for other in load_project(self.kernel.root).kernels:
-            if other.name == self.kernel.name:
-                continue
-            # Another kernel's broken files are reported when that kernel is opened.
-            with suppress(InputError):
-                theirs = KernelState.of(other)
-                if theirs.memory.hypothesis:
-                    owners |= dict.fromkeys(theirs.candidate.source, other.name)
-        return owners
-
-    @cached_property
-    def own_files(self) -> frozenset[str]:
-        """What a decision may commit or restore: `sources` if that is set, else what is loaded."""
-        kernel = self.kernel
-        if kernel.sources:
-            listed_then = self._baseline_tree.matching(kernel.sources)
-            listed_today = WorkingTree(kernel.root).matching(kernel.sources)
-            return frozenset({kernel.file, *listed_then, *listed_today})
-        loaded = {*self.candidate.source, *self.changed_files}
-        of_others = {*kernel.other_entries, *self.contested, kernel.spec}
-        return frozenset({kernel.file, *(loaded - of_others)})
-
-    @cached_property
-    def own_spec_files(self) -> frozenset[str]:
-        """The spec and the modules that only it imports, which a keep commits with the kernel."""
-        of_others = {*self.kernel.other_entries, *self.contested, *self.candidate.source}
-        imported = set(self.repository.visible_files(*self.spec.source))
-        return frozenset({self.kernel.spec, *(imported - of_others)})
-
-    @cached_property
-    def own_changes(self) -> tuple[str, ...]:
-        """The changed files that are this kernel's to commit or restore."""
-        return tuple(path for path in self.changed_files if path in self.own_files)
-
-    @cached_property
-    def patch(self) -> bytes:
-        """Those changes, as git's diff against the baseline."""
-        return self.repository.patch(self._baseline_tree.commit, self.own_changes)
-
-    @cached_property
-    def fingerprint(self) -> str | None:
-        """A digest of what the edit does, whatever its formatting, comments and local names."""
-        before, after = self._baseline_tree, WorkingTree(self.kernel.root)
-        changes = {path: (before.text_of(path), after.text_of(path)) for path in self.own_changes}
-        return fingerprint(changes)
+        if self.memory.hypothesis or self.change.files:
+            return self.without_change
+        kept = self._kept_commit
+        if kept in (None, self.head) or self.start.decided:
+            return self.without_change
+        assert kept
+        since = self.repository.differences(kept, self.head)
+        if self.change.kernel_files.isdisjoint(since) or not self.repository.has(
+            kept, self.kernel.file
+        ):
+            return self.without_change
+        return self.at(kept)
 
     # The runs and profiles
 
@@ -242,6 +335,8 @@ class KernelState:
 
     def is_of_today(self, run: Run) -> bool:
         """Whether the run's candidate and spec are what the working tree holds."""
+        if self._versions_today is None:
+            return False
         candidate, spec = self._versions_today
         if run.spec.source_hash != spec.source_hash:
             return False
@@ -249,9 +344,18 @@ class KernelState:
 
     def is_up_to_date(self, run: Run) -> bool:
         """Whether the run's candidate, spec and baseline are all today's."""
-        if run.baseline and run.baseline.source_hash != self.baseline.version().source_hash:
+        if not self.is_of_today(run):
             return False
-        return self.is_of_today(run)
+        if run.baseline is None:
+            return True
+        if is_program(self.kernel.spec) and not self._lists_the_change(run):
+            return False
+        return is_current(run.baseline, self.without_change.version(), self._hash_without_change)
+
+    def _lists_the_change(self, run: Run) -> bool:
+        """A program may read any file, so one that has joined the change since needs a new run."""
+        assert run.baseline
+        return {*run.baseline.files, *run.candidate.files}.issuperset(self.change.own)
 
     @cached_property
     def hypothesis_runs(self) -> list[Run]:
@@ -259,7 +363,13 @@ class KernelState:
         hypothesis = self.memory.hypothesis
         if hypothesis is None:
             return []
-        return [run for run in self.runs if run.hypothesis == hypothesis.id and _has_news(run)]
+        first = next((run for run in self.runs if run.id == hypothesis.after_the_fact), None)
+
+        def is_its_own(run: Run) -> bool:
+            # Every earlier run of the edit counts, lest the best of them be picked.
+            return run.hypothesis == hypothesis.id or bool(first and _are_of_one_edit(first, run))
+
+        return [run for run in self.runs if is_its_own(run) and _has_news(run)]
 
     @cached_property
     def latest_run(self) -> Run | None:
@@ -277,13 +387,32 @@ class KernelState:
         return None
 
     @cached_property
-    def _versions_today(self) -> tuple[Version, Version]:
-        return self.candidate.version(), self.spec.version()
+    def _versions_today(self) -> tuple[Version, Version] | None:
+        """None if the kernel or its spec cannot be read."""
+        with suppress(InputError):
+            return self.candidate.version(), self.spec.version()
+        return None
+
+    @property
+    def is_readable(self) -> bool:
+        """Whether the kernel's file and its spec are there."""
+        return self._versions_today is not None
 
     @cached_property
     def _hash_today(self) -> Callable[[str], str | None]:
         """Hashes a file of the working tree, once: every run may list the same hundreds."""
-        return cache(WorkingTree(self.kernel.root).hash_of)
+        return cache(self.checkout.tree.hash_of)
+
+    @cached_property
+    def _hash_without_change(self) -> Callable[[str], str | None]:
+        return cache(self.tree_without_change.hash_of)
+
+
+def _are_of_one_edit(one: Run, other: Run) -> bool:
+    if not one.baseline or not other.baseline or other.named_baseline:
+        return False
+    sides = ((one.baseline, other.baseline), (one.candidate, other.candidate))
+    return all(this.source_hash == that.source_hash for this, that in sides)
 
 
 def _has_news(run: Run) -> bool:

@@ -18,7 +18,8 @@ from ktui.memory.labels import Field
 from ktui.memory.parsing import read_entries
 from ktui.memory.spans import EntryStyle
 from ktui.model.memory import Section
-from ktui.project.repository import Repository
+from ktui.project.git import Git
+from ktui.project.patching import merge_lines
 
 _OF_THE_LAST_KEEP = (Field.BEST_VERSION, Field.LATENCY, Field.ROOFLINE)
 _BYTE_ORDER_MARK = "\ufeff"
@@ -243,7 +244,8 @@ def _merged(
     elif ours.field is Field.NEXT_STEP:
         text = ours.text + theirs.text
     else:
-        text = Repository(path.parent).merge_lines(base_text or "", ours.text, theirs.text)
+        texts = (each.encode() for each in (base_text or "", ours.text, theirs.text))
+        text = merge_lines(Git(path.parent), *texts, mark=True).decode()
     we_kept_spacing = base is not None and ours.blank_lines == base.blank_lines
     return replace(theirs if we_kept_spacing else ours, text=text)
 

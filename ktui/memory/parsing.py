@@ -152,6 +152,8 @@ def _hypothesis(entry: _WrittenEntry) -> Hypothesis:
         differs_from=entry.ids(Field.DIFFERS_FROM),
         retry_because=entry.text(Field.RETRY_BECAUSE),
         techniques=entry.names(Field.TECHNIQUES),
+        branch=entry.text(Field.BRANCH) or None,
+        after_the_fact=entry.id(Field.AFTER_THE_FACT),
     )
 
 
@@ -188,6 +190,7 @@ def _decision(entry: _WrittenEntry, full_ids: dict[str, str]) -> Decision:
         against_recommendation=labels.says(entry.text(Field.OVERRIDE), labels.YES),
         retries=entry.ids(Field.RETRIES),
         voids=full_ids.get(voids, voids) if voids else None,
+        after_the_fact=entry.id(Field.AFTER_THE_FACT),
     )
 
 

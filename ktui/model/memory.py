@@ -74,7 +74,7 @@ class Hypothesis(Entry):
     expected_percent: float | None
     """The gain that is expected: 20 for 20%."""
     baseline_commit: str | None
-    """The commit that its edit is measured against."""
+    """The commit that it started from."""
     retries: tuple[str, ...]
     """The ids of the abandoned directions that it tries again, for `retry_because`."""
     differs_from: tuple[str, ...]
@@ -82,6 +82,10 @@ class Hypothesis(Entry):
     retry_because: str
     techniques: tuple[str, ...]
     """Ids in the catalogue of techniques."""
+    branch: str | None = None
+    """The git branch that it was opened on."""
+    after_the_fact: str | None = None
+    """The id of the run that had measured its edit before it was proposed."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,7 @@ class Decision(Entry):
     expected_percent: float | None
     """The gain that the hypothesis expected: 20 for 20%."""
     baseline_commit: str | None
-    """The commit that the edit was measured against."""
+    """The commit nearest to the baseline that the edit was measured against."""
     reason: str
     result: str
     """The run's result as text, such as "1.869x [1.826, 1.913], faster, PASS"."""
@@ -116,6 +120,8 @@ class Decision(Entry):
     """The ids of the abandoned directions that it tried again."""
     voids: str | None
     """The id of the earlier decision that it takes back."""
+    after_the_fact: str | None = None
+    """The id of the run that had measured the edit before its hypothesis was proposed."""
 
 
 @dataclass(frozen=True)
@@ -160,6 +166,10 @@ class Proposal:
     """Ids in the catalogue, to correct those that would be recognised in `idea`."""
     retries: str | None = None
     """The id of an abandoned direction that this takes up on purpose."""
+    take: tuple[str, ...] = ()
+    """Files whose uncommitted edits become part of its change."""
+    leave: tuple[str, ...] = ()
+    """Files whose uncommitted edits do not."""
 
 
 @dataclass(frozen=True)

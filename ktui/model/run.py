@@ -277,6 +277,8 @@ class Run:
     """The name of the stored baseline that it was run against, if it was."""
     candidate: Version
     spec: Version
+    called_files: tuple[str, ...] = ()
+    """The project's files whose Python functions a call of either side was seen to run."""
     environment: Environment | None = None
     builds: tuple[Build, ...] = ()
     """For CUDA source, how each side was compiled."""

@@ -4,6 +4,7 @@ import os
 import re
 import tomllib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
@@ -14,10 +15,16 @@ from ktui.language import Language, set_language, tr
 from ktui.model.job import Cache, Profiler, Regime, Timer
 from ktui.project.cuda_settings import PLAIN_BUILD, Cuda
 from ktui.project.overrides import UNCHANGED, Overrides
+from ktui.project.roots import project_root
 from ktui.storage import files
 
 CONFIG_NAME = files.CONFIG_NAME
 _NAME = re.compile(r"\w[\w.-]{0,63}")
+# What ktui keeps in a kernel's folder, which may hold the kernel's source too.
+_RECORDS = {
+    *("memory.md", "decisions.ledger", "runs", "profiles", "patches", "baselines"),
+    *(".gitignore", ".gitattributes", ".lock", ".untracked"),
+}
 
 Positive = Annotated[float, msgspec.Meta(gt=0, lt=1e9)]
 
@@ -84,7 +91,8 @@ class Kernel:
     spec: str
     sources: tuple[str, ...]
     settings: Settings
-    other_entries: frozenset[str]
+    project_kernels: frozenset[str]
+    """The names of all the project's kernels."""
     overrides: Overrides
     family: str | None = None
 
@@ -104,6 +112,18 @@ class Kernel:
     @property
     def profiles_folder(self) -> Path:
         return self.folder / "profiles"
+
+    def is_record(self, path: str) -> bool:
+        """Whether ktui keeps this file for one of the project's kernels."""
+        if not path.startswith(self._folders_prefix):
+            return False
+        name, _, within = path.removeprefix(self._folders_prefix).partition("/")
+        return name in self.project_kernels and within.partition("/")[0] in _RECORDS
+
+    @cached_property
+    def _folders_prefix(self) -> str:
+        parent = self.folder.parent.relative_to(self.root)
+        return f"{parent}/" if parent.name else ""
 
 
 @dataclass(frozen=True)
@@ -137,23 +157,9 @@ class Project:
         )
 
 
-def repository_root(start: Path) -> Path | None:
-    """The top of the git working tree around `start`, found without starting git."""
-    start = start.resolve()
-    return next((each for each in (start, *start.parents) if (each / ".git").exists()), None)
-
-
-def private_folder(root: Path) -> Path:
-    """ktui's folder in this working tree's git directory, which no clone or pull can fill."""
-    git = root / ".git"
-    if git.is_file():
-        git = root / os.fsdecode(files.read_bytes(git)).removeprefix("gitdir:").strip()
-    return git.resolve() / "ktui"
-
-
 def find_project(start: Path) -> Project | None:
     """The project around `start`, or None where there is no `ktui.toml`."""
-    root = repository_root(start)
+    root = project_root(start)
     if root is None or not (root / CONFIG_NAME).exists():
         return None
     return parse_project(root, files.read_text(root / CONFIG_NAME))
@@ -165,7 +171,7 @@ def load_project(start: Path) -> Project:
     if project is None:
         raise InputError(
             tr(
-                "No ktui.toml at the root of a git repository around {path}. "
+                "No ktui.toml in {path}, or above it in its git repository. "
                 "Run `ktui` or `ktui init` to set up a kernel.",
                 path=start,
             )
@@ -177,13 +183,15 @@ def parse_project(root: Path, text: str) -> Project:
     """The project that this text of `ktui.toml` describes."""
     path = root / CONFIG_NAME
     try:
-        table = tomllib.loads(text.removeprefix("\ufeff"))
+        with files.refusing_deep_nesting(path):
+            table = tomllib.loads(text.removeprefix("\ufeff"))
         if isinstance(table.get("format"), int):
             files.check_format(path, table["format"])
         shared, rest = _split_settings(table)
         top = msgspec.convert(rest, _TopTable)
         settings = msgspec.convert(shared, Settings)
-        kernels = tuple(_kernel(root, top, name, shared) for name in top.kernels)
+        names = frozenset(top.kernels)
+        kernels = tuple(_kernel(root, top, name, names, shared) for name in top.kernels)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error
     return Project(root, top.language, settings, kernels, top.folder)
@@ -194,7 +202,9 @@ def _split_settings(table: dict[str, Any]) -> tuple[dict[str, Any], dict[str, An
     return settings, {key: value for key, value in table.items() if key not in settings}
 
 
-def _kernel(root: Path, top: _TopTable, name: str, shared: dict[str, Any]) -> Kernel:
+def _kernel(
+    root: Path, top: _TopTable, name: str, names: frozenset[str], shared: dict[str, Any]
+) -> Kernel:
     own, rest = _split_settings(top.kernels[name])
     try:
         check_name(name)
@@ -204,7 +214,6 @@ def _kernel(root: Path, top: _TopTable, name: str, shared: dict[str, Any]) -> Ke
         if table.family is not None:
             check_name(table.family)
         file, function = split_entry(table.entry)
-        entries = {str(each.get("entry")).rpartition(":")[0] for each in top.kernels.values()}
         return Kernel(
             name=name,
             root=root,
@@ -214,7 +223,7 @@ def _kernel(root: Path, top: _TopTable, name: str, shared: dict[str, Any]) -> Ke
             spec=inside(root, table.spec),
             sources=tuple(inside(root, pattern) for pattern in table.sources),
             settings=msgspec.convert(shared | own, Settings),
-            other_entries=frozenset(os.path.normpath(each) for each in entries - {file}),
+            project_kernels=names,
             overrides=table.problem,
             family=table.family,
         )

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ktui.errors import InputError
-from ktui.project.config import private_folder
+from ktui.project.roots import private_folder
 from ktui.storage import files
 
 _PROBE_LIMIT_S = 20

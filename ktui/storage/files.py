@@ -96,7 +96,9 @@ def _is_in_working_tree(path: Path, root: Path) -> bool:
 
 
 def _is_project(folder: Path) -> bool:
-    return (folder / ".git").exists() and os.path.lexists(folder / CONFIG_NAME)
+    if not os.path.lexists(folder / CONFIG_NAME):
+        return False
+    return any((each / ".git").exists() for each in (folder, *folder.parents))
 
 
 def read_bytes(path: Path) -> bytes:
@@ -129,10 +131,11 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     """Replace the file in one step, keeping its permissions and any link to it."""
     with naming(path):
         target = confined(path)
-        with _replacing(target) as draft:
+        with draft_beside(target) as draft:
             _write(draft, content.encode() if isinstance(content, str) else content)
             if target.exists():
                 draft.chmod(target.stat().st_mode)
+            draft.replace(target)
 
 
 def write_once(path: Path, content: bytes) -> bool:
@@ -143,7 +146,7 @@ def write_once(path: Path, content: bytes) -> bool:
     """
     with naming(path):
         target = confined(path)
-        with _drafting(target) as draft:
+        with draft_beside(target) as draft:
             _write(draft, content)
             return _link(draft, target)
 
@@ -164,28 +167,6 @@ def _link(draft: Path, target: Path) -> bool:
     return True
 
 
-def copy_atomically(source: Path, path: Path) -> None:
-    """Make `path` what `source` is, in one step. A link is copied or replaced, never followed."""
-    with naming(path):
-        target = confined(path.parent) / path.name
-        with _replacing(target) as draft:
-            if source.is_symlink():
-                draft.symlink_to(source.readlink())
-            else:
-                _write(draft, source.read_bytes())
-                draft.chmod(_mode_of_copy(source, target))
-
-
-def _mode_of_copy(source: Path, target: Path) -> int:
-    """The target's own permissions, unless the two differ in being executable, which git tracks."""
-    source_mode = source.stat().st_mode
-    if target.is_symlink() or not target.exists():
-        return source_mode
-    target_mode = target.stat().st_mode
-    agree = source_mode & stat.S_IXUSR == target_mode & stat.S_IXUSR
-    return target_mode if agree else source_mode
-
-
 def _write(path: Path, content: bytes) -> None:
     with path.open("xb") as file:
         file.write(content)
@@ -193,15 +174,16 @@ def _write(path: Path, content: bytes) -> None:
         os.fsync(file.fileno())
 
 
-@contextmanager
-def _replacing(target: Path) -> Iterator[Path]:
-    with _drafting(target) as draft:
-        yield draft
-        draft.replace(target)
+def sync(path: Path) -> None:
+    """Wait until the file is on the disk. A link has no content to wait for."""
+    if not path.is_symlink():
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
 
 
 @contextmanager
-def _drafting(target: Path) -> Iterator[Path]:
+def draft_beside(target: Path) -> Iterator[Path]:
+    """Name a file that can be renamed to `target`. It is deleted unless that is done."""
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     target.parent.mkdir(parents=True, exist_ok=True)
     try:

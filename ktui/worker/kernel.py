@@ -151,6 +151,11 @@ class LoadedKernel:
         }
         return hashes | self.namespace.files_used()
 
+    def files_called(self) -> list[str]:
+        """The side's own files whose functions ran in the calls that were traced."""
+        root = self.namespace.root
+        return sorted(file for file in self.namespace.loaded if f"{root}/{file}" in self._files_run)
+
     @property
     def _own_files(self) -> set[str]:
         return {f"{self.namespace.root}/{file}" for file in self.namespace.loaded}

@@ -88,6 +88,9 @@ class KernelCalls(Protocol):
     def loaded_files(self, side: Side) -> dict[str, str]:
         """Return the hash of each of its own files that a side has imported or read, by path."""
 
+    def called_files(self, side: Side) -> list[str]:
+        """Return those of a side's own files whose functions its calls have been seen to run."""
+
     def pins(self, side: Side, case: str) -> tuple[Pin, ...]:
         """Return the config that was chosen for each of a side's autotuned Triton kernels."""
 

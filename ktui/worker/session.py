@@ -176,6 +176,9 @@ class Session(WorkerCalls):
     def loaded_files(self, side: Side) -> dict[str, str]:
         return self._kernels[side].files_used()
 
+    def called_files(self, side: Side) -> list[str]:
+        return self._kernels[side].files_called()
+
     def builds(self) -> tuple[Build, ...]:
         return tuple(build for kernel in self._kernels.values() for build in kernel.builds())
 

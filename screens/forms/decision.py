@@ -6,16 +6,20 @@ from functools import partial
 
 from rich.console import RenderableType
 from rich.text import Text
+from textual import on
 from textual.app import ComposeResult
 from textual.widgets import Input, Static
 
 from ktui import api
-from ktui.api import Kernel, Review
+from ktui.api import Kernel, Preview, Review
+from ktui.api.decisions import Belonging, previews
 from ktui.api.views import KernelState
 from ktui.display import run as display
 from ktui.display import words
+from ktui.display.change import to_be_done
 from ktui.display.profile import MOVEMENT_STYLES
 from ktui.display.words import joined, plain
+from ktui.errors import KtuiError
 from ktui.language import tr
 from ktui.model import ids
 from ktui.model.memory import Outcome
@@ -24,9 +28,12 @@ from ktui.model.progress import Progress, Stage
 from ..widgets.basics import Scroller, titled
 from ..widgets.choice import Choice
 from .condition import ConditionFields
+from .files import FileList, FileRow
 from .form import Form, Operation, field, line_input
 
 _BAR_CELLS = 24
+
+Weighed = tuple[Review, Mapping[Outcome, Preview]]
 
 
 class DecisionForm(Form):
@@ -35,13 +42,15 @@ class DecisionForm(Form):
     SIZE = "large"
     AUTO_FOCUS = "Choice"
 
-    def __init__(self, kernel: Kernel, review: Review, offers: Mapping[str, str]) -> None:
+    def __init__(self, kernel: Kernel, weighed: Weighed, offers: Mapping[str, str]) -> None:
+        review, self._previews = weighed
         hypothesis = review.hypothesis
         title = tr("Decide on {id}: {idea}", id=ids.short(hypothesis.id), idea=hypothesis.title)
         super().__init__(title, tr("Record decision"))
         self._kernel = kernel
         self._review = review
         self._offers = offers
+        self._own_at_first = {e.path for e in review.files if e.belonging is Belonging.CHANGE}
 
     @property
     def basis(self) -> str:
@@ -55,6 +64,7 @@ class DecisionForm(Form):
         choice = Choice(
             {each: words.outcome_word(each) for each in outcomes}, review.recommended, "outcome"
         )
+        yield field(tr("Files"), FileList())
         yield field(tr("Decision"), choice)
         yield field(tr("Reason"), line_input("reason"))
         yield ConditionFields(self._offers)
@@ -62,16 +72,44 @@ class DecisionForm(Form):
 
     async def catch_up(self, state: KernelState) -> None:
         """Show the new review. The chosen outcome stays, lest it change just before a key press."""
-        review = await asyncio.to_thread(api.review, self._kernel)
-        if review.hypothesis.id != self.basis or review == self._review:
-            return
-        self._review = review
+        if await self._weigh_again():
+            self.notify(tr("A run has ended, and the figures have changed."))
+
+    async def _weigh_again(self) -> bool:
+        """Return whether the review has changed."""
+        review, self._previews = await asyncio.to_thread(previews, self._kernel)
+        if review.hypothesis.id != self.basis:
+            return False
+        is_new, self._review = review != self._review, review
         self.query_one("#figures", Static).update(self._figures())
         proof = self.query_one("#proof")
         await proof.remove_children()
         await proof.mount_all(self._proof())
         self.on_choice_changed()
-        self.notify(tr("A run has ended, and the figures have changed."))
+        return is_new
+
+    @on(FileList.SelectionToggled)
+    async def _take_or_leave(self, event: FileList.SelectionToggled[str]) -> None:
+        """The choice is stored at once, as the next benchmark has to follow it."""
+        path = event.selection.value
+        take, leave = ([path], []) if path in event.selection_list.selected else ([], [path])
+        try:
+            await asyncio.to_thread(partial(api.change, self._kernel, take=take, leave=leave))
+            await self._weigh_again()
+        except KtuiError as error:
+            self.on_choice_changed()
+            self.refused(error)
+
+    def _file_rows(self, outcome: Outcome) -> list[FileRow]:
+        actions = {each.path: to_be_done(each.action) for each in self._previews[outcome].files}
+        rows = []
+        for each in self._review.files:
+            is_the_spec = each.belonging is Belonging.SPEC
+            is_ticked = each.path in actions or each.belonging is Belonging.CHANGE
+            remark = actions.get(each.path, each.why)
+            rows.append(FileRow(each.path, is_ticked, remark, is_the_spec and not is_ticked))
+        # Those that were in the change come first, and a tick moves no row.
+        return sorted(rows, key=lambda row: row.path not in self._own_at_first)
 
     def _figures(self) -> RenderableType:
         review, run = self._review, self._review.run
@@ -108,8 +146,10 @@ class DecisionForm(Form):
             cells = "━" * max(1, round(_BAR_CELLS * abs(percent) / longest))
             return joined(plain(f"{percent:+6.1f}%", "bold"), plain(cells, style))
 
+        is_late = self._review.hypothesis.after_the_fact
+        hindsight = plain(tr("after the fact"), words.UNSURE) if is_late else None
         return [
-            (tr("Predicted"), bar(predicted, words.QUIET)),
+            (tr("Predicted"), joined(bar(predicted, words.QUIET), hindsight)),
             (tr("Measured"), bar(measured, words.GOOD if (measured or 0) > 0 else words.BAD)),
         ]
 
@@ -127,21 +167,23 @@ class DecisionForm(Form):
         self.query_one(ConditionFields).display = not keeping
         needed = review.needs_reason(outcome)
         self.query_one("#reason", Input).placeholder = tr("Why?") if needed else tr("optional")
+        self.query_one(FileList).show(self._file_rows(outcome))
         self.query_one("#effect", Static).update(self._effect(outcome))
         self.say("")
 
     def _effect(self, outcome: Outcome) -> Text:
-        review = self._review
-        if outcome is Outcome.KEEP and review.keep_blocker:
-            return plain(review.keep_blocker, words.BAD)
-        if outcome is not review.recommended:
-            return plain(
-                tr("This goes against the recommendation, and is logged as such."), words.UNSURE
-            )
+        preview = self._previews[outcome]
+        if preview.refusal:
+            return plain(preview.refusal, words.BAD)
+        warnings = list(preview.warnings)
+        if outcome is not self._review.recommended:
+            warnings.insert(0, tr("This goes against the recommendation, and is logged as such."))
+        if warnings:
+            return plain(" ".join(warnings), words.UNSURE)
         if outcome is not Outcome.KEEP:
-            effect = tr("Saves the patch, then restores this kernel's sources.")
+            effect = tr("Saves the patch, then takes the change out of the ticked files.")
         elif self._kernel.settings.commit:
-            effect = tr("Commits this kernel's files, and nothing else.")
+            effect = tr("Commits the ticked files and the kernel's records, and nothing else.")
         else:
             effect = tr("Records the version. Your branch is left as it is.")
         return plain(effect, words.QUIET)

@@ -39,7 +39,8 @@ Operation = Callable[[], str | None]
 
 def field(label: str, widget: Widget) -> Horizontal:
     """Put a label before a widget."""
-    return Horizontal(Label(plain(label)), widget, classes="field", id=f"{widget.id}-field")
+    field_id = f"{widget.id}-field" if widget.id else None
+    return Horizontal(Label(plain(label)), widget, classes="field", id=field_id)
 
 
 def step(number: int, text: str) -> Static:

@@ -22,6 +22,7 @@ from ktui.model.memory import Proposal
 
 from ..widgets.basics import Scroller, titled
 from ..widgets.choice import Choice
+from .files import FileList, FileRow
 from .form import Form, Operation, RunPicker, field, line_input
 from .techniques import TechniqueLine
 
@@ -41,6 +42,7 @@ class HypothesisForm(Form):
     def __init__(self, pending: PendingHypothesis) -> None:
         super().__init__(tr("New hypothesis"), tr("Open hypothesis"))
         self._pending = pending
+        self._ticks: dict[str, bool] = {}
 
     def compose_fields(self) -> ComposeResult:
         draft = self._pending.initial
@@ -56,6 +58,7 @@ class HypothesisForm(Form):
         select = Select(bottlenecks, prompt=tr("none"), value=chosen, id="bottleneck", compact=True)
         yield field(tr("Bottleneck"), select)
         yield field(tr("Evidence"), RunPicker(self._pending.citable, draft.evidence))
+        yield field(tr("Your edits"), FileList())
         names = self._pending.technique_names
         yield field(tr("Techniques"), TechniqueLine(names, draft.techniques))
         answers = {False: plain(tr("something has changed")), True: plain(tr("a different idea"))}
@@ -87,6 +90,8 @@ class HypothesisForm(Form):
             retry_because=self.text("retry") if asked else "",
             is_different=asked and self.query_one(Choice).value,
             techniques=self.query_one(TechniqueLine).corrected,
+            take=tuple(path for path, is_ticked in self._ticks.items() if is_ticked),
+            leave=tuple(path for path, is_ticked in self._ticks.items() if not is_ticked),
         )
 
     def operation(self) -> Operation:
@@ -102,16 +107,28 @@ class HypothesisForm(Form):
     async def catch_up(self, state: KernelState) -> None:
         await asyncio.to_thread(self._pending.catch_up, state)
         self.query_one(RunPicker).offer(self._pending.citable, self._pending.initial.evidence)
+        edited = state.change.own
+        self._ticks = {path: tick for path, tick in self._ticks.items() if path in edited}
         self.say("")
         self._review()
 
     @on(Input.Changed)
     @on(Choice.Changed)
-    @on(SelectionList.SelectedChanged)
+    @on(SelectionList.SelectedChanged, "#evidence")
     def _review(self) -> None:
         self._show(self._pending.check(self._proposal()))
 
+    @on(SelectionList.SelectionToggled, "FileList")
+    def _take_or_leave(self, event: SelectionList.SelectionToggled[str]) -> None:
+        path = event.selection.value
+        self._ticks[path] = path in event.selection_list.selected
+        self._review()
+
     def _show(self, result: Checklist) -> None:
+        taken, staying = result.edits.taken, result.edits.staying
+        rows = [FileRow(path, True, tr("part of the change")) for path in taken]
+        rows += [FileRow(path, False, tr("stays out of it")) for path in staying]
+        self.query_one(FileList).show(sorted(rows))
         table = words.table("", "")
         table.show_header = False
         for check in sorted(result.checks, key=lambda check: list(_MARKS).index(check.mark)):

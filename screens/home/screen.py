@@ -34,6 +34,7 @@ class HomeScreen(Screen[None], Guarded):
         shortcut("H", "app.bench(False, 'HEAD')", "benchmark against HEAD", in_bar=False),
         shortcut("h", "propose", "hypothesis", "propose a hypothesis"),
         shortcut("d", "app.decide", "decide", "keep, discard or shelve"),
+        shortcut("u", "app.undo", "undo the last decision", in_bar=False),
         shortcut("t", "app.try_edit", "try an edit", "try a ready demo edit"),
         shortcut("o", "app.edit_source", "source", "open the kernel in $EDITOR"),
         shortcut("O", "app.edit_spec", "open the spec in $EDITOR", in_bar=False),

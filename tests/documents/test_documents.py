@@ -17,7 +17,8 @@ from published import check_published, contents, docgen, pieces, shown
 from ktui.documents.changes import read_change
 from ktui.documents.computation import Computation, read_computation
 from ktui.language import Language, current_language, set_language
-from ktui.loop.decide.decision import decide, void
+from ktui.loop.decide.correcting import void
+from ktui.loop.decide.decision import decide
 from ktui.loop.evidence import profiles
 from ktui.loop.propose.hypothesis import propose
 from ktui.loop.remember import notes

@@ -28,7 +28,7 @@ from ktui.lessons.passages import Excerpt, as_markdown
 from ktui.lessons.study import Study
 from ktui.lessons.study_progress import Approach, Background, StudyProgress
 from ktui.lessons.subject import Subject
-from ktui.loop.decide.decision import void
+from ktui.loop.decide.correcting import void
 from ktui.loop.setup import init_kernel
 from ktui.project.config import load_project
 from ktui.source.anatomy.analysis import read_anatomy

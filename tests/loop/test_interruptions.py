@@ -2,10 +2,13 @@
 
 import errno
 import itertools
+import json
 import os
 import random
+import re
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from driving import driving
@@ -15,8 +18,8 @@ from stored_projects import unpack
 
 from ktui.errors import InputError, Refusal
 from ktui.loop.decide.decision import decide
-from ktui.loop.edits import journal
 from ktui.loop.edits.journal import RecoveryState, recover
+from ktui.loop.edits.steps import journal_path
 from ktui.memory import store
 from ktui.model.memory import Outcome
 
@@ -62,7 +65,7 @@ def test_kills_at_random_moments_leave_all_or_nothing(tmp_path, outcome):
     for number in range(2):
         trial = Trial(unpack(tmp_path / str(number)), outcome)
         child = trial.fork()
-        wait_until(child, journal.journal_path(trial.kernel).exists)
+        wait_until(child, journal_path(trial.kernel).exists)
         time.sleep(chance.uniform(0, 0.06))
         (os.kill, os.killpg)[number](child, signal.SIGKILL)
         exit_code(child)
@@ -76,7 +79,8 @@ def test_kills_at_random_moments_leave_all_or_nothing(tmp_path, outcome):
     [
         (KEEP, "decisions.ledger", False),
         (DISCARD, "memory.md", False),
-        (DISCARD, "kernel.py", True),
+        (DISCARD, "kernel.py", False),
+        (DISCARD, "effect.json", True),
     ],
 )
 def test_a_disk_that_fills_up_loses_nothing(measured, monkeypatch, outcome, name, is_made):
@@ -125,20 +129,41 @@ def test_a_daemon_that_a_hook_starts_does_not_keep_the_lock(measured, tmp_path):
 
 
 def test_a_source_edited_since_the_kill_is_left_alone_and_any_command_says_so(measured):
-    kill_before(Trial(measured, DISCARD), "checkout-index")
+    edit = measured.read("kernel.py")
+    kill_before(Trial(measured, DISCARD), "memory.md")
     measured.write("kernel.py", "# typed since\n")
     said = measured.ktui("status").stderr
-    assert "(discard) was interrupted, and is now finished. kernel.py has been edited since" in said
+    assert "(discard) was interrupted, and has been undone" in said
+    assert "kernel.py has been edited since" in said
     assert measured.read("kernel.py") == "# typed since\n"
-    assert not (measured.root / "new.py").exists()
+    assert (measured.root / "new.py").exists()
+    copies = Path(re.search(r"held before is in (.*)\.", said)[1])
+    assert (copies / "kernel.py").read_text() == edit
 
 
-def test_the_patch_stays_if_the_edit_has_left_the_working_tree(measured):
+def test_recovery_writes_no_edit_onto_another_commit(measured):
     kill_before(Trial(measured, DISCARD), "memory.md")
-    measured.git("checkout", "HEAD", "kernel.py")
-    assert recover(measured.kernel).state is RecoveryState.UNDONE
-    (patch,) = measured.kernel.folder.glob("patches/D5-*")
-    assert "+from new import scale" in patch.read_text()
+    restored = measured.read("kernel.py")
+    measured.git("commit", "--quiet", "-m", "moved on", "other.py")
+    assert "held before is in" in recover(measured.kernel).text
+    assert measured.read("kernel.py") == restored
+
+
+def test_a_discard_that_0_1_0_had_logged_but_not_carried_out_is_finished(measured):
+    edit, baseline = measured.read("kernel.py"), measured.memory.hypothesis.baseline_commit
+    ids = {name: measured.git("hash-object", "-w", name) for name in ("kernel.py", "new.py")}
+    step = {
+        "format": 1,
+        "decision": measured.memory.decisions[1].id,
+        "outcome": "discard",
+        "start": baseline,
+        "sources": {name: f"100644 {blob}" for name, blob in ids.items()},
+    }
+    measured.write(journal_path(measured.kernel), json.dumps(step))
+    assert recover(measured.kernel).state is RecoveryState.FINISHED
+    assert measured.git("status", "--short", "--", "*.py") == ""
+    (copy,) = measured.root.glob(".git/ktui/overwritten/*/kernel.py")
+    assert copy.read_text() == edit
 
 
 def test_what_was_staged_since_the_kill_stays_staged(measured):
@@ -174,7 +199,7 @@ def test_a_worktree_has_a_journal_of_its_own(measured, tmp_path, commit):
     measured.commit()
     measured.git("worktree", "add", "--quiet", str(tmp_path / "linked"))
     linked = type(measured)(tmp_path / "linked")
-    kill_before(Trial(linked, KEEP), "diff-tree" if commit == "true" else "update-ref")
+    kill_before(Trial(linked, KEEP), "reset" if commit == "true" else "update-ref")
     assert recover(measured.kernel) is None
     assert recover(linked.kernel).state is (
         RecoveryState.FINISHED if commit == "true" else RecoveryState.UNDONE

@@ -8,7 +8,8 @@ from projects import BRIEF, FAST, PATIENT, SLOW, SLOWER, SPEC, WRONG, kernel_sou
 from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.errors import InputError, Refusal
-from ktui.loop.decide.decision import decide, void
+from ktui.loop.decide.correcting import void
+from ktui.loop.decide.decision import decide
 from ktui.loop.decide.review import review
 from ktui.loop.edits.patches import apply_patch
 from ktui.loop.history import milestones
@@ -276,7 +277,7 @@ def test_work_in_progress_commits_and_a_rebase_do_not_move_the_baseline(project)
     assert project.bench().baseline.source_hash == kept
     decide(project.kernel, DISCARD, "slower", "never")
     assert project.read("kernel.py") == FAST
-    assert project.state.start.version().source_hash == kept
+    assert project.state.without_change.version().source_hash == kept
 
 
 @pytest.mark.recorded
@@ -298,7 +299,7 @@ def test_another_kernels_file_is_neither_committed_nor_restored(project):
     project.commit()
     project.write("other.py", FAST)
     project.attempt("from other import scale\n")
-    with pytest.raises(Refusal, match=r"other\.py changed and was measured"):
+    with pytest.raises(Refusal, match=r"Only the candidate runs other\.py"):
         decide(project.kernel, KEEP, "faster")
     decide(project.kernel, SHELVE, "wait for the other kernel", "it is kept")
     assert (project.read("kernel.py"), project.read("other.py")) == (SLOW, FAST)
@@ -328,7 +329,7 @@ def test_voiding_only_adds_to_the_log_and_brings_back_the_earlier_baseline(proje
     before, correction = project.memory.decisions
     assert (before.fields, correction.voids) == (first.fields, first.id)
     assert (project.memory.last_keep, project.memory.state.fields) == (None, ())
-    assert project.state.kept.version().source_hash == run.baseline.source_hash
+    assert project.state.baseline.version().source_hash == run.baseline.source_hash
     with pytest.raises(Refusal, match="void already"):
         void(project.kernel, "D1", "again")
 
@@ -379,7 +380,7 @@ def test_ignored_and_older_untracked_files_are_never_deleted_saved_or_committed(
     project.attempt("import generated, older\n" + SLOWER)
     decide(project.kernel, DISCARD, "slower", "never")
     assert (project.read("generated.py"), project.read("older.py")) == ("SECRET = 1\n", "")
-    assert apply_patch(project.kernel, "A1") == ["kernel.py", "older.py"]
+    assert apply_patch(project.kernel, "A1") == ["kernel.py"]
     project.git("checkout", "HEAD", "kernel.py")
     project.attempt("import generated\n" + FAST, "Another idea")
     decide(project.kernel, KEEP, "")

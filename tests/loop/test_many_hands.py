@@ -12,9 +12,12 @@ from stored_projects import STORED, VERSIONS, unpack
 
 from ktui.cli.main import ktui
 from ktui.errors import InputError, Refusal
-from ktui.loop.decide.decision import decide, void
-from ktui.loop.edits.journal import RecoveryState, journal_path, recover
+from ktui.loop.decide.correcting import void
+from ktui.loop.decide.decision import decide
+from ktui.loop.edits.adjusting import move_here
+from ktui.loop.edits.journal import RecoveryState, recover
 from ktui.loop.edits.patches import patch_text
+from ktui.loop.edits.steps import journal_path
 from ktui.loop.history import kept_diff, milestones
 from ktui.loop.measure.baselines import baseline_snapshot, read_baseline
 from ktui.loop.remember import notes
@@ -59,12 +62,13 @@ def diverge(shop):
     shop.git("add", "kernel-memory")
     shop.git("commit", "--quiet", "-m", "measured")
     shop.git("branch", "side")
-    kept = decide(shop.kernel, Outcome.KEEP, "ours")
+    kept, _ = decide(shop.kernel, Outcome.KEEP, "ours")
     notes.set_next_step(shop.kernel, "our step")
     notes.abandon(shop.kernel, "our dead end", "a reason", "a condition")
     shop.commit()
     shop.git("switch", "--quiet", "side")
-    dropped = decide(shop.kernel, Outcome.DISCARD, "theirs", "never")
+    move_here(shop.kernel)
+    dropped, _ = decide(shop.kernel, Outcome.DISCARD, "theirs", "never")
     notes.set_next_step(shop.kernel, "their step")
     shop.write(
         MEMORY, shop.read(MEMORY).replace("\n## Aband", "\n- D6: a note\n  - Voids: D5\n\n## Aband")
@@ -83,7 +87,7 @@ def assert_both_are_there(shop, kept, dropped):
     assert added == {"our dead end": None, "Move it to a module": dropped}
     assert {"our step", "their step"} <= {value for _, value in memory.state.fields}
     assert kept in dict(memory.state.fields)["Best version"]
-    assert "new.py" in shop.state.kept.source
+    assert "new.py" in shop.state.without_change.source
     assert (memory.hypothesis, altered_decisions(shop.kernel)) == (None, ())
 
 

@@ -13,7 +13,7 @@ from projects import Workshop
 from ktui.cli.main import ktui
 from ktui.errors import InputError
 from ktui.loop.decide.decision import decide
-from ktui.loop.edits.patches import patch_text, remember_untracked
+from ktui.loop.edits.patches import patch_text
 from ktui.loop.measure.baselines import save_baseline
 from ktui.loop.measure.devices import find_device
 from ktui.loop.measure.starting import start_check
@@ -123,7 +123,6 @@ def drop(shop):
         (".lock", drop),
         ("decisions.ledger", drop),
         ("patches", drop),
-        (".untracked", lambda shop: remember_untracked(shop.state)),
         ("runs", lambda shop: start_check(shop.kernel)),
         ("baselines", lambda shop: save_baseline(shop.kernel, "new", None, update=False)),
     ],

@@ -13,7 +13,8 @@ from ktui.model.run import Mode, Run
 from ktui.project import imports
 from ktui.project.config import Settings
 from ktui.project.repository import Repository
-from ktui.project.sources import Revision, WorkingTree, read_source
+from ktui.project.sources import read_source
+from ktui.project.trees import Revision, WorkingTree
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.start.staging import Snapshot
 from ktui.source.lint import cached, linting
@@ -138,7 +139,7 @@ def test_a_commit_is_read_a_level_of_imports_at_a_time_and_exported_whole(
     package.write("pack/m1.py", "edited = True")
     reads = calls_to(monkeypatch, Repository, "contents")
     program = at_head(package).program(tmp_path / "out")
-    assert [len(blobs) for _, blobs in reads] == [1, 1, 20, 2]
+    assert [len(blobs) for _, blobs in reads] == [1, 1, 20, 1]
     assert len(program.frozen) == 22 and program.frozen["pack/m1.py"] == "N = 1\n"
     assert (tmp_path / "out/unused.py").exists()
     for name in ("pack/m1.py", "link.py"):

@@ -106,7 +106,7 @@ def test_a_program_goes_through_the_loop(program):
     assert list(run.spec.files) == ["op/bench.c", "op/bench.toml"]
     notes = " ".join(run.notes)
     assert "A process for each side resolves less" in notes
-    assert "Both sides have your edits to .gitignore" in notes
+    assert "Both sides have the edits to .gitignore" in notes
     assert not (program.root / "op/bench").exists()
     program.json("decide", "scale", "keep", "--reason=faster")
     assert program.git("show", "HEAD:op/passes.h") == "#define PASSES 1"

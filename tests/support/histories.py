@@ -12,7 +12,7 @@ from ktui.model.job import Cache, Case, Environment, Timer
 from ktui.model.memory import Outcome, Proposal
 from ktui.model.run import CaseResult, Latency, Mode, Run, Speedup, Status
 from ktui.project.config import load_project
-from ktui.project.sources import WorkingTree
+from ktui.project.trees import WorkingTree
 from ktui.runs.folder import RunFolder
 from ktui.runs.runner import roofline
 from ktui.runs.statistics import verdict_of
@@ -74,7 +74,7 @@ class History:
         folder = RunFolder.create(self.kernel.runs_folder)
         cases = tuple(self._case(case, us, ratio or 1) for case, us in self.times.items())
         speedup = _speedup(figures.geomean(case.speedup.geomean for case in cases))
-        baseline = now.baseline if now.memory.hypothesis else now.start
+        baseline = now.without_change
         run = Run(
             id=folder.id,
             status=Status.PASS,
@@ -114,5 +114,5 @@ class History:
         outcome = outcome or (Outcome.KEEP if (ratio or 0) > 1.05 else Outcome.DISCARD)
         if outcome is Outcome.KEEP:
             self.times = {case: us / ratio for case, us in self.times.items()}
-            return decide(self.kernel, outcome, reason)
-        return decide(self.kernel, outcome, reason or "It does not pay", "The cases grow")
+            return decide(self.kernel, outcome, reason)[0]
+        return decide(self.kernel, outcome, reason or "It does not pay", "The cases grow")[0]

@@ -7,8 +7,8 @@ import time
 
 from ktui.errors import KtuiError
 from ktui.loop.decide.decision import decide
-from ktui.loop.edits.journal import journal_path
 from ktui.loop.edits.patches import apply_patch
+from ktui.loop.edits.steps import journal_path
 from ktui.loop.remember.upkeep import altered_decisions
 from ktui.model.memory import Outcome
 

@@ -1,30 +1,36 @@
 """Recording a decision, and carrying it out on the kernel's files."""
 
-from ktui.errors import InputError, Refusal
+from collections.abc import Collection
+from dataclasses import replace
+
+from ktui.errors import Refusal
 from ktui.language import tr
 from ktui.loop.decide.best import describe_best
+from ktui.loop.decide.plan import Plan, plan
 from ktui.loop.decide.review import Review
 from ktui.loop.decide.review import review as review_of
 from ktui.loop.edits import journal
-from ktui.loop.edits.patches import files_to_restore
+from ktui.loop.edits.steps import Work, patch_name
+from ktui.loop.edits.withdrawing import known_fields
 from ktui.loop.remember.notes import reasoned_condition
 from ktui.loop.state import KernelState
 from ktui.loop.versions import keep_trailer
 from ktui.memory import driver, labels
 from ktui.memory.document import Fields
 from ktui.memory.labels import Field
-from ktui.memory.ledger import Ledger
 from ktui.memory.store import Edit
 from ktui.model import figures, ids
 from ktui.model.figures import today
+from ktui.model.imports import content_hash
 from ktui.model.markdown import Link
 from ktui.model.memory import Decision, Hypothesis, Memory, Outcome, Section
 from ktui.model.run import Run
 from ktui.model.text import one_line
 from ktui.project.config import Kernel
 
-_CARRIED = (
+CARRIED = (
     Field.EXPECTED,
+    Field.AFTER_THE_FACT,
     Field.BOTTLENECK,
     Field.EVIDENCE,
     Field.TECHNIQUES,
@@ -32,7 +38,9 @@ _CARRIED = (
     Field.DIFFERS_FROM,
     Field.RETRY_BECAUSE,
 )
-_OF_HYPOTHESIS = {*_CARRIED, Field.BASELINE, Field.DATE}
+"""The fields that a decision takes over from its hypothesis."""
+
+_OF_HYPOTHESIS = {*CARRIED, Field.BASELINE, Field.BRANCH, Field.DATE}
 
 
 def decide(
@@ -43,34 +51,54 @@ def decide(
     test: str = "",
     *,
     seen: Review | None = None,
-) -> str:
-    """Close the open hypothesis and return the decision's id. A failure changes nothing.
+    take: Collection[str] = (),
+    leave: Collection[str] = (),
+) -> tuple[str, Plan]:
+    """Close the open hypothesis, and return the decision's id and what it did to the files.
 
-    `seen` is the review that the user was shown. If things have moved on since, this refuses.
+    A failure changes nothing. `seen` is the review that the user was shown. If things have moved on
+    since, this refuses.
     """
     with journal.editing(kernel) as edit:
-        state = KernelState(kernel, edit.memory)
+        state = KernelState(kernel, edit.memory).choosing(take, leave)
         review = review_of(state)
         _require_unchanged(state, review, seen)
         if outcome is not Outcome.KEEP:
             condition = reasoned_condition(state, reason, reconsider_if, test)
         elif review.keep_blocker:
-            raise Refusal(review.keep_blocker)
+            raise Refusal(keep_refusal(review, is_chosen=bool(take or leave), kernel=kernel))
         elif review.needs_reason(outcome) and not one_line(reason):
             raise Refusal(
                 tr("Keeping goes against the recommendation. Say why. {why}", why=review.because)
             )
+        planned = plan(state, outcome)
         driver.install(state.repository)
-        decision_id = _new_decision_id(state.memory)
+        decision_id = new_decision_id(state.memory)
         reason = reason if one_line(reason) else review.because
-        fields = _decision_fields(state, review, outcome, reason)
+        fields = _decision_fields(state, review, outcome, reason, planned)
         edit.document.append_entry(Section.DECISIONS, decision_id, review.hypothesis.title, fields)
         edit.document.remove_entry(Section.STATE, review.hypothesis.id)
+        work = Work(decision_id, outcome, review.hypothesis.id, planned.accepted)
         if outcome is Outcome.KEEP:
-            _keep(edit, state, review, decision_id)
+            work = _keep(edit, state, review, work)
         else:
-            _drop(edit, state, review, decision_id, outcome, {**fields, **condition})
-    return decision_id
+            _add_direction(edit, state, review, decision_id, {**fields, **condition})
+            work = replace(work, rewritten=planned.rewritten, patch=state.patch)
+        journal.carry_out(edit, kernel, state.checkout, work)
+    return decision_id, planned
+
+
+def keep_refusal(review: Review, is_chosen: bool, kernel: Kernel) -> str:
+    """Say why a keep is refused. `is_chosen` is whether it came with a choice of files."""
+    assert review.keep_blocker
+    if not is_chosen or review.is_current or review.run is None:
+        return review.keep_blocker
+    return tr(
+        "{id} did not measure that choice of files. Make it with `ktui change {kernel}`, "
+        "then benchmark again.",
+        id=review.run.id,
+        kernel=kernel.name,
+    )
 
 
 def _require_unchanged(state: KernelState, review: Review, seen: Review | None) -> None:
@@ -89,7 +117,8 @@ def staged_text_of(decision: Decision) -> str | None:
     return next(named, None)
 
 
-def _new_decision_id(memory: Memory) -> str:
+def new_decision_id(memory: Memory) -> str:
+    """Make the id of the log's next entry."""
     return ids.new_id("D", (decision.id for decision in memory.decisions))
 
 
@@ -100,9 +129,11 @@ def _cited_run(state: KernelState, review: Review) -> Run | None:
     )
 
 
-def _decision_fields(state: KernelState, review: Review, outcome: Outcome, reason: str) -> Fields:
+def _decision_fields(
+    state: KernelState, review: Review, outcome: Outcome, reason: str, planned: Plan
+) -> Fields:
     hypothesis, run = review.hypothesis, _cited_run(state, review)
-    carried, by_hand = _fields_of(hypothesis)
+    written = known_fields(hypothesis)
     environment = run.environment if run else None
     return {
         Field.OUTCOME: labels.OUTCOMES[outcome],
@@ -113,13 +144,14 @@ def _decision_fields(state: KernelState, review: Review, outcome: Outcome, reaso
         Field.RECOMMENDED: labels.OUTCOMES[review.recommended],
         Field.OVERRIDE: labels.YES if outcome is not review.recommended else None,
         Field.HYPOTHESIS: hypothesis.id,
-        **carried,
+        **{name: written.get(name) for name in CARRIED},
         Field.RUN: Link(run.id, f"runs/{run.id}/report.md") if run else None,
         Field.ENVIRONMENT: figures.environment(environment) if environment else None,
         Field.SOURCE: figures.version(run.candidate) if run else None,
         Field.SPEC_CHANGED: labels.YES if review.spec_changed else None,
-        Field.BASELINE: figures.commit(state.baseline.version().commit),
-        Field.NOTES: "\n".join([*by_hand, hypothesis.notes]).strip(),
+        Field.BASELINE: figures.commit(state.past.base),
+        Field.FILES: planned.summary,
+        Field.NOTES: _notes(hypothesis),
         Field.DATE: today(),
     }
 
@@ -131,40 +163,44 @@ def _result(review: Review) -> str:
     return result
 
 
-def _fields_of(hypothesis: Hypothesis) -> tuple[Fields, list[str]]:
-    """The fields that the decision takes over, and the lines of those that a person added."""
-    carried: dict[Field, str | None] = dict.fromkeys(_CARRIED)
-    by_hand = []
+def _notes(hypothesis: Hypothesis) -> str:
+    """All that a person has added to the hypothesis."""
+    lines = []
     for label, value in hypothesis.fields:
         name = labels.field_named(label)
-        if name in _CARRIED:
-            carried[name] = value
+        if name is Field.NOTES:
+            lines.append(value)
         elif name not in _OF_HYPOTHESIS:
-            by_hand.append(f"{label}: {value}")
-    return carried, by_hand
+            lines.append(f"{label}: {value}")
+    return "\n".join([*lines, hypothesis.notes]).strip()
 
 
-def _keep(edit: Edit, state: KernelState, review: Review, decision_id: str) -> None:
-    kernel, repository, run = state.kernel, state.repository, review.run
+def _keep(edit: Edit, state: KernelState, review: Review, work: Work) -> Work:
+    run = review.run
     assert run
-    edit.document.set_fields(Section.STATE, None, describe_best(decision_id, run))
-    subject = f"{kernel.name}: {review.hypothesis.title}"
+    _require_measured(state, run)
+    edit.document.set_fields(Section.STATE, None, describe_best(work.decision, run))
+    subject = f"{state.kernel.name}: {review.hypothesis.title}"
     body = f"{figures.result(run)}\n{figures.changes(run)}"
-    message = f"{subject}\n\n{body}\n\n{keep_trailer(decision_id)}\n"
-    folder = str(kernel.folder.relative_to(kernel.root))
-    paths = repository.visible_files(*state.own_files, *state.own_spec_files, folder)
-    journal.keep(edit, state, decision_id, {*paths, *state.own_changes}, message)
+    return replace(work, message=f"{subject}\n\n{body}\n\n{keep_trailer(work.decision)}\n")
 
 
-def _drop(
-    edit: Edit,
-    state: KernelState,
-    review: Review,
-    decision_id: str,
-    outcome: Outcome,
-    decided: Fields,
+def _require_measured(state: KernelState, run: Run) -> None:
+    """The bytes to commit were read apart from those that were checked, and a save may lie between."""
+    measured = run.candidate.files | run.spec.files
+    for path, history in state.change.histories.items():
+        today = history.today
+        if path in measured and not (today and today.is_link):
+            if today is None or content_hash(today.data) != measured[path]:
+                raise Refusal(
+                    tr("{path} has just been saved, so nothing was done. Try again.", path=path)
+                )
+
+
+def _add_direction(
+    edit: Edit, state: KernelState, review: Review, decision_id: str, decided: Fields
 ) -> None:
-    patch = journal.patch_name(decision_id) if state.patch else None
+    patch = patch_name(decision_id) if state.patch else None
     fields = {
         Field.OUTCOME: decided[Field.OUTCOME],
         Field.REASON: decided[Field.REASON],
@@ -180,42 +216,3 @@ def _drop(
     }
     direction_id = ids.new_id("A", (each.id for each in state.memory.directions))
     edit.document.append_entry(Section.ABANDONED, direction_id, review.hypothesis.title, fields)
-    journal.drop(edit, state, decision_id, outcome, files_to_restore(state))
-
-
-def void(kernel: Kernel, typed_id: str, reason: str) -> str:
-    """Correct a mistake with a new entry, and return its id. No source is touched."""
-    if not one_line(reason):
-        raise Refusal(tr("Say why the decision is void."))
-    with journal.editing(kernel) as edit:
-        memory, ledger = edit.memory, Ledger(kernel.memory_path)
-        found = ids.resolve(typed_id, (decision.id for decision in memory.decisions))
-        if not found:
-            raise InputError(tr("There is no decision {id}.", id=typed_id))
-        target = next((each for each in memory.standing_decisions if each.id == found), None)
-        if target is None:
-            raise Refusal(tr("{id} is void already, or is itself a correction.", id=found))
-        decision_id = _new_decision_id(memory)
-        fields: Fields = {
-            Field.OUTCOME: labels.OUTCOMES[Outcome.VOID],
-            Field.VOIDS: found,
-            Field.REASON: reason,
-            Field.DATE: today(),
-        }
-        edit.document.append_entry(Section.DECISIONS, decision_id, target.title, fields)
-        if target is memory.last_keep:
-            _fall_back_on_the_keep_before(edit, KernelState(kernel, memory))
-        ledger.record(edit.save())
-    return decision_id
-
-
-def _fall_back_on_the_keep_before(edit: Edit, state: KernelState) -> None:
-    """Once the last keep is void, the current state names the one before it, or none."""
-    keeps = [each for each in state.memory.standing_decisions if each.outcome is Outcome.KEEP]
-    if len(keeps) > 1:
-        before = keeps[-2]
-        run = next((each for each in state.runs if each.id == before.run), None)
-        best = describe_best(before.id, run)
-    else:
-        best = describe_best(None, None)
-    edit.document.set_fields(Section.STATE, None, best)

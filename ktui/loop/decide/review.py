@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 from ktui.errors import Refusal
 from ktui.language import tr
+from ktui.loop.change.belonging import Belonging, EditedFile
+from ktui.loop.decide.plan import plan
 from ktui.loop.remember.targets import TargetChange, target_change
 from ktui.loop.state import KernelState
 from ktui.model.memory import Hypothesis, Outcome
 from ktui.model.run import Run, Status, Verdict
+from ktui.project.patching import make_patch
 from ktui.runs.statistics import verdict_of
 
 
@@ -16,7 +19,8 @@ class Review:
     """The open hypothesis, weighed: what ktui recommends, and `because` of what.
 
     `run` is None if nothing was measured, and `is_current` tells whether it is of today's source.
-    `keep_blocker` says why a keep would be refused. `diff` is the edit.
+    `keep_blocker` says why a keep would be refused. `diff` is the change, and `files` are the
+    edited files that bear on the kernel, in the change or not.
     """
 
     hypothesis: Hypothesis
@@ -28,6 +32,7 @@ class Review:
     diff: str
     spec_changed: bool
     target_change: TargetChange | None = None
+    files: tuple[EditedFile, ...] = ()
 
     @property
     def measured_percent(self) -> float | None:
@@ -46,6 +51,7 @@ def review(state: KernelState) -> Review:
     hypothesis = state.memory.hypothesis
     if hypothesis is None:
         raise Refusal(tr("No hypothesis is open, so there is nothing to decide."))
+    change = state.change
     run = state.wrong_run or state.latest_run
     is_current = run is not None and (run is state.wrong_run or state.is_up_to_date(run))
     evidence = state.cited(hypothesis.evidence)
@@ -53,7 +59,8 @@ def review(state: KernelState) -> Review:
     if not blocker and not evidence:
         blocker = tr("The hypothesis cites no recorded run or profile as its evidence.")
     specs_then = {each.spec.source_hash for each in evidence}
-    spec_changed = bool(evidence) and state.spec.version().source_hash not in specs_then
+    is_comparable = bool(evidence) and state.is_readable
+    spec_changed = is_comparable and state.spec.version().source_hash not in specs_then
 
     recommended, because = Outcome.KEEP, ""
     if run and is_current:
@@ -70,15 +77,15 @@ def review(state: KernelState) -> Review:
         keep_blocker=blocker,
         diff=_diff(state, with_spec=spec_changed),
         spec_changed=spec_changed,
-        target_change=target_change(state),
+        target_change=target_change(state) if state.is_readable else None,
+        files=change.files,
     )
 
 
 def _diff(state: KernelState, with_spec: bool) -> str:
     patch = state.patch
-    if with_spec and state.baseline.revision:
-        spec_files = state.own_spec_files - state.own_files
-        patch += state.repository.patch(state.baseline.revision.commit, spec_files)
+    if with_spec:
+        patch += make_patch(state.repository, state.change.rewrites(Belonging.SPEC))
     return patch.decode(errors="replace")
 
 
@@ -94,22 +101,13 @@ def _keep_blocker(state: KernelState, run: Run | None, is_current: bool) -> str 
         return tr("A wrong kernel can never be kept. {why}", why=run.reasons[0])
     if run.status is Status.INVALID:
         return tr("{id} is invalid. {why}", id=run.id, why=" ".join(run.reasons))
-    if not state.changed_files:
+    if not state.change.own:
         return tr("The source is the same as the baseline, so there is nothing to keep.")
-    if strays := _uncommitted_strays(state):
-        return tr(
-            "{files} changed and was measured, but is not this kernel's to commit. "
-            "Commit it yourself, or list it under sources in ktui.toml.",
-            files=", ".join(strays),
-        )
+    try:
+        plan(state, Outcome.KEEP)
+    except Refusal as refusal:
+        return str(refusal)
     return None
-
-
-def _uncommitted_strays(state: KernelState) -> list[str]:
-    """Without these, the kept commit would not be the source that was measured."""
-    strays = set(state.changed_files) - set(state.own_changes) - {state.kernel.spec}
-    visible = state.repository.visible_files(*strays) if strays else []
-    return [path for path in visible if state.repository.patch("HEAD", [path])]
 
 
 def _slower_cases(state: KernelState) -> list[str]:

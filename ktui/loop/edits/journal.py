@@ -1,50 +1,37 @@
-"""Carrying out a keep or a discard so that, however it is cut short, it can be finished or undone.
+"""Carrying out a decision so that, however it is cut short, it can be finished or undone.
 
-The step is written down in the git directory before anything else is touched. A keep counts once
-its commit exists, and a discard once the memory file has it. `_settle` looks at which side of that
-point the step is on. It also ends a step that went well, so recovery has no path of its own.
+The step is written down in the git directory, with copies of the files, before anything else is
+touched. It counts from one moment on: see `committing.py` and `rewriting.py`. `_settle` looks at
+which side of that moment it is on. It also ends a step that went well, so recovery has no path of
+its own.
 """
 
 import shutil
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from enum import Enum, auto
-from pathlib import Path
 
 from ktui.errors import InputError, KtuiError, Refusal
 from ktui.language import tr
-from ktui.loop.state import KernelState
-from ktui.loop.versions import keep_trailer
-from ktui.memory import labels, store
-from ktui.memory.document import Document
+from ktui.loop.change.checkout import Checkout
+from ktui.loop.change.effects import Effect, EffectFolder, next_number
+from ktui.loop.edits import committing, rewriting
+from ktui.loop.edits.steps import JournalStep, Work, blobs_of, ids_of, journal_path, patch_name
+from ktui.loop.edits.withdrawing import withdraw
+from ktui.memory import store
 from ktui.memory.labels import Field
 from ktui.memory.ledger import Ledger
-from ktui.memory.merge import merge
 from ktui.memory.store import Edit
-from ktui.model import ids
 from ktui.model.memory import Outcome, Section
-from ktui.project.config import Kernel, inside, private_folder
-from ktui.project.repository import BlobIds, Repository
+from ktui.project import commits
+from ktui.project.config import Kernel
+from ktui.project.repository import Repository
 from ktui.storage import files
 
-# The memory file before and after a keep, saved beside the step so that it can be undone.
+# The memory file before and after a commit, saved beside the step so that it can be undone.
 _MEMORY_BEFORE = "before.md"
 _MEMORY_AFTER = "after.md"
-
-
-@dataclass(frozen=True)
-class _Step:
-    """A keep or a discard that has been begun. Its fields are stored."""
-
-    decision: str
-    outcome: Outcome
-    start: str
-    """For a keep, HEAD before it. Otherwise the commit that the sources go back to."""
-    sources: BlobIds
-    """What was measured, or what the patch holds."""
-    staged: BlobIds = field(default_factory=dict)
-    """Where the user's index differed from HEAD, among the paths that a keep commits."""
 
 
 class RecoveryState(Enum):
@@ -70,26 +57,6 @@ class Recovery:
 class _Settled:
     is_finished: bool
     remark: str = ""
-
-
-def patch_name(decision_id: str) -> str:
-    """Where a dropped edit is saved, from the kernel's folder."""
-    return f"patches/{decision_id}.patch"
-
-
-def staged_ref(decision_id: str) -> str:
-    """The git ref that saves staged text which a keep's commit would overwrite."""
-    return f"refs/ktui/staged/{decision_id}"
-
-
-def _aside_ref(decision_id: str) -> str:
-    """The git ref of a keep's commit that is on no branch."""
-    return f"refs/ktui/{decision_id}"
-
-
-def journal_path(kernel: Kernel) -> Path:
-    """The file that holds the kernel's step while it is carried out."""
-    return private_folder(kernel.root) / "journal" / kernel.name / "step.json"
 
 
 def recover(kernel: Kernel, patience_s: float = 0) -> Recovery | None:
@@ -122,12 +89,15 @@ def editing(kernel: Kernel) -> Iterator[Edit]:
 def _recover(kernel: Kernel, lock: int) -> Recovery | None:
     if not journal_path(kernel).exists():
         return None
-    step = files.read_json(journal_path(kernel), _Step)
+    step = files.read_json(journal_path(kernel), JournalStep)
     settled = _settle(kernel, step, lock)
     names = {"kernel": kernel.name, "id": step.decision, "outcome": step.outcome.word}
     if settled.is_finished:
         state = RecoveryState.FINISHED
         text = tr("{kernel}: {id} ({outcome}) was interrupted, and is now finished.", **names)
+    elif step.outcome is Outcome.VOID:
+        state = RecoveryState.UNDONE
+        text = tr("{kernel}: an undo was interrupted, and the decision still stands.", **names)
     else:
         state = RecoveryState.UNDONE
         text = tr(
@@ -147,63 +117,27 @@ def _stuck(kernel: Kernel, error: BaseException) -> str:
     )
 
 
-def keep(
-    edit: Edit, state: KernelState, decision_id: str, paths: Collection[str], message: str
-) -> None:
-    """Save the edit and commit `paths` with it, or do neither."""
-    kernel = state.kernel
+def carry_out(edit: Edit, kernel: Kernel, checkout: Checkout, work: Work) -> None:
+    """Save the edit of the memory file and do the work on the files, or do neither."""
     repository = Repository(kernel.root, edit.lock)
-    run = state.latest_run
-    assert run and state.git.head
-    measured = {*run.candidate.files, *run.spec.files}.intersection(paths)
-    sources = repository.working_ids(measured)
-    if not KernelState(kernel, state.memory).is_of_today(run):
-        raise Refusal(tr("The source or the run has changed since this was shown. Open it again."))
-    staged = repository.staged_ids(paths) if kernel.settings.commit else {}
-    working = repository.working_ids(staged)
-    only_staged: BlobIds = {
-        path: blob for path, blob in staged.items() if blob and blob != working[path]
-    }
-    if only_staged:
-        fields = {Field.STAGED: staged_ref(decision_id)}
-        edit.document.set_fields(Section.DECISIONS, decision_id, fields)
-
-    def act() -> str:
-        if only_staged:
-            repository.save_staged(only_staged, staged_ref(decision_id))
-        ledger = Ledger(kernel.memory_path)
-        ledger.record(edit.save())
-        committed = {*paths, *repository.visible_files(str(ledger.path.relative_to(kernel.root)))}
-        if kernel.settings.commit:
-            return repository.commit_past_index(committed, message)
-        return repository.commit_aside(committed, message, _aside_ref(decision_id))
-
-    files.write_atomically(journal_path(kernel).with_name(_MEMORY_BEFORE), edit.original)
-    files.write_atomically(journal_path(kernel).with_name(_MEMORY_AFTER), edit.document.text)
-    _carry_out(kernel, _Step(decision_id, Outcome.KEEP, state.git.head, sources, staged), edit, act)
-
-
-def drop(
-    edit: Edit, state: KernelState, decision_id: str, outcome: Outcome, paths: Collection[str]
-) -> None:
-    """Save the patch and the edit, then put `paths` back as the baseline has them."""
-    assert state.baseline.revision
-    kernel, baseline = state.kernel, state.baseline.revision.commit
-    sources = state.repository.working_ids([inside(kernel.root, path) for path in paths])
-    if state.repository.patch(baseline, state.own_changes) != state.patch:
-        raise Refusal(tr("The source or the run has changed since this was shown. Open it again."))
-
-    def act() -> None:
-        # In this order, the edit exists somewhere at every moment.
-        if state.patch:
-            files.write_atomically(kernel.folder / patch_name(decision_id), state.patch)
-        edit.save()
-
-    _carry_out(kernel, _Step(decision_id, outcome, baseline, sources), edit, act)
-
-
-def _carry_out(kernel: Kernel, step: _Step, edit: Edit, act: Callable[[], str | None]) -> None:
-    """Write the step down, act, and settle it however that went. `act` may return a commit."""
+    assert checkout.git.head
+    effect = Effect(
+        number=next_number(kernel.root),
+        decision=work.decision,
+        hypothesis=work.hypothesis,
+        branch=checkout.git.branch,
+        head=checkout.git.head,
+        commits=bool(work.message) and kernel.settings.commit,
+        rewritten=tuple(work.rewritten),
+        accepted={path: checkout.committed.get(path) for path in work.accepted},
+    )
+    prepare = _prepare_commit if work.message else _prepare_rewrite
+    step, act = prepare(edit, kernel, repository, work, effect)
+    folder = EffectFolder.of(kernel.root, effect)
+    for path, rewrite in work.rewritten.items():
+        folder.keep_rewrite(path, rewrite)
+    for path, acceptance in work.accepted.items():
+        folder.keep_acceptance(path, acceptance)
     files.write_json(journal_path(kernel), step)
     commit = None
     try:
@@ -217,18 +151,64 @@ def _carry_out(kernel: Kernel, step: _Step, edit: Edit, act: Callable[[], str | 
         raise Refusal(settled.remark)
 
 
-def _settle(kernel: Kernel, step: _Step, lock: int, commit: str | None = None) -> _Settled:
+_Prepared = tuple[JournalStep, Callable[[], str | None]]
+"""A step, and what carries it out. That returns its commit, if it makes one."""
+
+
+def _prepare_commit(
+    edit: Edit, kernel: Kernel, repository: Repository, work: Work, effect: Effect
+) -> _Prepared:
+    stored = {path: repository.store(path, each.after) for path, each in work.accepted.items()}
+    sources = commits.with_known_modes(repository, stored, effect.accepted)
+    paths = [*sources, *committing.records_of(kernel, repository)]
+    staged = commits.staged(repository, paths) if effect.commits else {}
+    step = JournalStep(
+        work.decision, work.outcome, effect.head, ids_of(sources), ids_of(staged), effect
+    )
+    only_staged = committing.only_staged(repository, staged)
+    if only_staged:
+        fields = {Field.STAGED: committing.staged_ref(work.decision)}
+        edit.document.set_fields(Section.DECISIONS, work.decision, fields)
+    files.write_atomically(journal_path(kernel).with_name(_MEMORY_BEFORE), edit.original)
+    files.write_atomically(journal_path(kernel).with_name(_MEMORY_AFTER), edit.document.text)
+
+    def act() -> str:
+        if only_staged:
+            committing.save_staged(repository, only_staged, work.decision)
+        Ledger(kernel.memory_path).record(edit.save())
+        records = set(committing.records_of(kernel, repository)).difference(sources)
+        return committing.commit(kernel, repository, step, records, work.message)
+
+    return step, act
+
+
+def _prepare_rewrite(
+    edit: Edit, kernel: Kernel, repository: Repository, work: Work, effect: Effect
+) -> _Prepared:
+    dropped = {} if work.outcome is Outcome.VOID else work.rewritten
+    edits = {path: repository.store(path, each.before) for path, each in dropped.items()}
+
+    def act() -> None:
+        if work.patch:
+            files.write_atomically(kernel.folder / patch_name(work.decision), work.patch)
+        rewriting.rewrite(repository, work.rewritten)
+        edit.save()
+
+    return JournalStep(work.decision, work.outcome, effect.head, ids_of(edits), effect=effect), act
+
+
+def _settle(kernel: Kernel, step: JournalStep, lock: int, commit: str | None = None) -> _Settled:
     """Finish the step or undo it, then clear the journal. It may be cut short, and run again."""
     repository, journal = Repository(kernel.root, lock), journal_path(kernel)
-    if step.outcome is Outcome.KEEP:
-        settled = _settle_keep(kernel, repository, step, commit)
+    if step.makes_a_commit:
+        settled = _settle_commit(kernel, repository, step, commit)
     else:
-        settled = _settle_drop(kernel, repository, step)
+        settled = _settle_rewrite(kernel, repository, step)
     written = [
         kernel.memory_path,
         Ledger(kernel.memory_path).path,
         kernel.folder / patch_name(step.decision),
-        *(kernel.root / source for source in step.sources),
+        *(kernel.root / path for path in (step.effect.rewritten if step.effect else step.sources)),
     ]
     for path in written:
         files.remove_drafts(path)
@@ -237,66 +217,50 @@ def _settle(kernel: Kernel, step: _Step, lock: int, commit: str | None = None) -
     return settled
 
 
-def _settle_keep(
-    kernel: Kernel, repository: Repository, step: _Step, commit: str | None
+def _settle_commit(
+    kernel: Kernel, repository: Repository, step: JournalStep, made: str | None
 ) -> _Settled:
-    """Finish the keep if its commit exists and holds what was measured. Otherwise undo it."""
-    commit = repository.find_commit_since(step.start, keep_trailer(step.decision)) or commit
-    remark = ""
-    if commit:
-        held = repository.committed_ids(commit, step.sources)
-        rewritten = [path for path, blob in step.sources.items() if held[path] != blob]
-        is_taken_back = bool(rewritten) and repository.take_back(commit, _aside_ref(step.decision))
-        if not is_taken_back:
-            repository.catch_up_index(step.start, commit, step.staged)
-            return _Settled(is_finished=True)
-        remark = tr(
-            "{files} changed during the commit, as a git hook may do, and is no longer what was "
-            "measured. The commit was taken back. Benchmark again, then keep.",
-            files=", ".join(rewritten),
-        )
-    Ledger(kernel.memory_path).withdraw(step.decision)
-    _take_out_of_memory(kernel, step.decision)
-    if step.staged and repository.staged_ids(step.staged) == step.staged:
-        repository.delete_ref(staged_ref(step.decision))
-    return _Settled(is_finished=False, remark=remark)
-
-
-def _take_out_of_memory(kernel: Kernel, decision_id: str) -> None:
-    """Undo the keep's lines alone. An entry that somebody has since edited stays, but is voided."""
-    path, journal = kernel.memory_path, journal_path(kernel)
-    memory = store.read_memory(path)
-    if all(each.id != decision_id for each in memory.decisions) or decision_id in memory.voided:
-        return
-    before = files.read_text(journal.with_name(_MEMORY_BEFORE))
-    after = files.read_text(journal.with_name(_MEMORY_AFTER))
-    # With `after` as the base, going back to `before` is one side's change.
-    document = Document(path, merge(path, after, before, files.read_text(path)))
-    entries = document.sections[Section.DECISIONS].entries
-    if any(each.id == decision_id for each in entries):
-        title = next(each.title for each in memory.decisions if each.id == decision_id)
-        fields = {
-            Field.OUTCOME: labels.spell(labels.OUTCOMES[Outcome.VOID], document.language),
-            Field.VOIDS: decision_id,
-            Field.REASON: tr("The keep was interrupted before its commit."),
-        }
-        void_id = ids.new_id("D", (each.id for each in entries))
-        document.append_entry(Section.DECISIONS, void_id, title, fields)
-    files.write_atomically(path, document.text)
-
-
-def _settle_drop(kernel: Kernel, repository: Repository, step: _Step) -> _Settled:
-    """Restore the sources if the memory file has the decision. Otherwise undo the drop."""
-    memory = store.read_memory(kernel.memory_path)
-    patch = kernel.folder / patch_name(step.decision)
-    if all(each.id != step.decision for each in memory.decisions):
-        # Unless the working tree still has the edit, the patch may be its only copy.
-        if patch.exists() and repository.working_ids(step.sources) == step.sources:
-            files.remove(patch)
-        return _Settled(is_finished=False)
-    edited = repository.restore(step.start, step.sources)
-    Ledger(kernel.memory_path).record(memory)
-    if not edited:
+    """Finish the step if its commit exists and holds what was meant. Otherwise undo it."""
+    commit = committing.find_commit(repository, step, made)
+    taken_back = committing.take_back_if_altered(repository, step, commit) if commit else None
+    if commit and not taken_back:
+        commits.catch_up_index(repository, step.start, commit, blobs_of(step.staged))
+        if effect := step.effect:
+            done = replace(effect, head=commit) if effect.commits else effect
+            EffectFolder.of(kernel.root, effect).complete(done)
         return _Settled(is_finished=True)
-    remark = tr("{files} has been edited since, and was left as it is.", files=", ".join(edited))
+    Ledger(kernel.memory_path).withdraw(step.decision)
+    copies = (journal_path(kernel).with_name(name) for name in (_MEMORY_BEFORE, _MEMORY_AFTER))
+    withdraw(kernel.memory_path, step.decision, *map(files.read_text, copies))
+    committing.forget_staged(repository, step)
+    return _Settled(is_finished=False, remark=taken_back or "")
+
+
+def _settle_rewrite(kernel: Kernel, repository: Repository, step: JournalStep) -> _Settled:
+    """Finish the step if the memory file has the decision. Otherwise put the files back."""
+    memory = store.read_memory(kernel.memory_path)
+    if all(each.id != step.decision for each in memory.decisions):
+        return _Settled(is_finished=False, remark=_put_back(kernel, repository, step))
+    remark = ""
+    if step.effect:
+        EffectFolder.of(kernel.root, step.effect).complete(step.effect)
+    elif edited := rewriting.finish_discard_of_0_1(repository, step):
+        remark = _left_alone(edited)
+    rewriting.unstage_edits(repository, step)
+    Ledger(kernel.memory_path).record(memory)
     return _Settled(is_finished=True, remark=remark)
+
+
+def _put_back(kernel: Kernel, repository: Repository, step: JournalStep) -> str:
+    if step.effect is None:
+        return ""  # ktui 0.1.0 had not touched the files yet.
+    edited = rewriting.put_back(repository, step.effect)
+    files.remove(kernel.folder / patch_name(step.decision))
+    if not edited:
+        return ""
+    copies = EffectFolder.of(kernel.root, step.effect).before.folder
+    return f"{_left_alone(edited)} {tr('What it held before is in {folder}.', folder=copies)}"
+
+
+def _left_alone(paths: list[str]) -> str:
+    return tr("{files} has been edited since, and was left as it is.", files=", ".join(paths))

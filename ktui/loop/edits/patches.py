@@ -1,15 +1,19 @@
 """The saved patches of discarded and shelved edits."""
 
-import os
+import time
 from pathlib import Path
 
 from ktui.errors import InputError, Refusal
 from ktui.language import tr
+from ktui.loop.edits.rewriting import rewrite
 from ktui.loop.state import KernelState
 from ktui.model import ids
 from ktui.model.memory import Direction
 from ktui.project.config import Kernel, inside
+from ktui.project.contents import Shelf
+from ktui.project.patching import Conflict, patched
 from ktui.project.repository import Repository
+from ktui.project.roots import private_folder
 from ktui.storage import files
 
 
@@ -22,25 +26,6 @@ def patch_text(kernel: Kernel, direction: Direction) -> str:
     """Read a dead end's patch, to show it. It is empty if there is none."""
     path = patch_path(kernel, direction)
     return files.read_bytes(path).decode(errors="replace") if path else ""
-
-
-def _untracked_list(kernel: Kernel) -> Path:
-    return kernel.folder / ".untracked"
-
-
-def remember_untracked(state: KernelState) -> None:
-    """Note which files were there before a hypothesis, and so are not its to delete."""
-    files.write_atomically(
-        _untracked_list(state.kernel), os.fsencode("\0".join(state.repository.untracked_files()))
-    )
-
-
-def files_to_restore(state: KernelState) -> list[str]:
-    """List what a discard restores: the kernel's changes, less new files older than the edit."""
-    path, before = _untracked_list(state.kernel), state.baseline.revision
-    assert before
-    older = os.fsdecode(files.read_bytes(path)).split("\0") if path.exists() else state.own_changes
-    return [each for each in state.own_changes if before.exists(each) or each not in older]
 
 
 def same_patch(state: KernelState) -> list[Direction]:
@@ -76,11 +61,22 @@ def apply_patch(kernel: Kernel, typed_id: str) -> list[str]:
     path = patch_path(kernel, owners[found])
     if path is None:
         raise Refusal(tr("{id} has no saved patch.", id=found))
-    patch, repository = files.read_bytes(path), Repository(kernel.root)
+    repository = Repository(kernel.root)
     try:
-        repository.apply(patch)
-    except InputError as error:
+        rewrites = patched(repository, files.read_bytes(path))
+    except (InputError, Conflict) as error:
         raise Refusal(
-            tr("{path} no longer applies, and nothing was changed. {why}", path=path, why=error)
+            tr(
+                "{path} no longer applies, and nothing was changed. {why}", path=path, why=error
+            ).strip()
         ) from error
-    return repository.patched_paths(patch)
+    copies = Shelf(private_folder(kernel.root) / "overwritten" / f"{time.time_ns()}-{found}")
+    changing = {
+        inside(kernel.root, name): each
+        for name, each in rewrites.items()
+        if each.before != each.after
+    }
+    for name, each in changing.items():
+        copies.put(name, each.before, durably=True)
+    rewrite(repository, changing)
+    return list(rewrites)

@@ -30,7 +30,7 @@ def evidence_fault(state: KernelState, run: Evidence, device: Environment | None
 
 
 def _todays_sources(state: KernelState) -> set[str]:
-    return {each.version().source_hash for each in (state.start, state.candidate)}
+    return {each.version().source_hash for each in (state.without_change, state.candidate)}
 
 
 def _is_foreign(record: ProfileRecord, device: Environment | None) -> bool:

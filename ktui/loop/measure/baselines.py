@@ -10,7 +10,7 @@ from ktui.loop.state import KernelState
 from ktui.model.job import Environment
 from ktui.model.run import Run, Status, Version
 from ktui.project.config import Kernel, check_name, inside, split_entry
-from ktui.project.sources import Revision
+from ktui.project.trees import Revision
 from ktui.runs.start.staging import Snapshot
 from ktui.storage import files
 

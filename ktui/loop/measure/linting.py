@@ -11,7 +11,9 @@ from ktui.model.run import LintFinding
 from ktui.project import config
 from ktui.project.config import Project
 from ktui.project.repository import Repository
-from ktui.project.sources import WorkingTree, read_source
+from ktui.project.roots import repository_root
+from ktui.project.sources import listed_sources, read_source
+from ktui.project.trees import WorkingTree
 from ktui.runs.start.staging import Snapshot
 from ktui.source.lint.cached import lint_cached
 from ktui.source.lint.violations import LintReport, Target
@@ -49,7 +51,8 @@ def _files(folder: Path, name: str, project: Project | None) -> Iterator[Path]:
     kernels = {each.name: each for each in project.kernels} if project else {}
     if name in kernels and not path.is_file():
         kernel = kernels[name]
-        source = read_source(WorkingTree(kernel.root), kernel.file, kernel.sources)
+        tree = WorkingTree(kernel.root)
+        source = read_source(tree, kernel.file, listed_sources(tree, kernel))
         yield from (kernel.root / each for each in _with_triton(source))
     elif path.is_dir():
         yield from _search(path)
@@ -131,7 +134,7 @@ def _edited(paths: list[str], candidate: Snapshot, baseline: Snapshot | None) ->
     old = baseline.version().files if baseline else {}
     new = candidate.version().files
     edited = {path for path in paths if path in old and old[path] != new[path]}
-    if not candidate.revision and (candidate.root / ".git").exists():
+    if not candidate.revision and repository_root(candidate.root):
         with suppress(InputError):
-            edited.update(Repository(candidate.root).uncommitted(paths))
+            edited.update(Repository(candidate.root).edits(paths, untracked=True).paths)
     return edited

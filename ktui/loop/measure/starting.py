@@ -13,6 +13,8 @@ import msgspec
 
 from ktui.errors import InputError, Refusal
 from ktui.language import current_language, tr
+from ktui.loop.change.belonging import Belonging
+from ktui.loop.edits.adjusting import claiming
 from ktui.loop.edits.patches import repeat_warning, unacknowledged_repeats
 from ktui.loop.measure.baselines import baseline_snapshot, read_baseline
 from ktui.loop.measure.linting import lint_candidate
@@ -21,14 +23,16 @@ from ktui.machine import slurm
 from ktui.model import figures
 from ktui.model.imports import import_folders
 from ktui.model.job import Cache, Environment, Profiler, Regime, Timer
-from ktui.model.run import Mode, Run
+from ktui.model.run import Mode, Run, Version
 from ktui.project import config
 from ktui.project.config import Kernel, Positive, Settings
+from ktui.project.contents import are_alike
 from ktui.project.cuda_settings import PLAIN_BUILD
 from ktui.project.interpreter import note_run, worker_python
 from ktui.project.overrides import UNCHANGED, Overrides
 from ktui.project.repository import Repository
-from ktui.project.sources import Revision
+from ktui.project.roots import project_root
+from ktui.project.trees import Reverted, Revision, Tree, WorkingTree
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.start import spec_formats
 from ktui.runs.start.process import launch
@@ -154,8 +158,17 @@ def _gate_plan(state: KernelState, options: Options) -> _Plan:
         candidate=state.candidate,
         head=state.git.head,
         kernel=kernel.name,
-        hypothesis=state.memory.hypothesis.id if state.memory.hypothesis else None,
+        hypothesis=_hypothesis_here(state),
     )
+
+
+def _hypothesis_here(state: KernelState) -> str | None:
+    """The open hypothesis, unless this is another branch than its own."""
+    try:
+        state.require_its_branch()
+    except Refusal:
+        return None
+    return state.memory.hypothesis.id if state.memory.hypothesis else None
 
 
 def start_bench(
@@ -167,7 +180,7 @@ def start_bench(
     against: str | None = None,
     sudo: bool = False,
 ) -> RunFolder:
-    """Compare the working tree with the kept version, a named baseline or a git revision."""
+    """Compare the working tree with itself less the change, a named baseline or a revision."""
     state = _idle(kernel)
     if named_baseline and against:
         raise InputError(tr("Give --baseline or --against, not both."))
@@ -184,9 +197,37 @@ def start_bench(
     elif against:
         plan = replace(_against(plan, state.at(against)), hypothesis=None)
     else:
-        repeats = [repeat_warning(each) for each in unacknowledged_repeats(state)]
-        plan = replace(_against(plan, state.baseline), notes=(*repeats, *_shared_edits(state)))
+        plan = _against_its_baseline(plan, claiming(state))
     return _start(plan, kernel.root)
+
+
+def _against_its_baseline(plan: _Plan, state: KernelState) -> _Plan:
+    state.require_separable()
+    baseline = state.baseline
+    notes = [repeat_warning(each) for each in unacknowledged_repeats(state)]
+    if baseline is not state.without_change:
+        note = tr(
+            "With no edit to measure, the baseline is the last kept version, at {commit}. "
+            "Later commits have changed the kernel.",
+            commit=figures.commit(baseline.version().commit),
+        )
+        return replace(_against(plan, baseline), notes=(*notes, note))
+    # No commit repeats a run whose baseline has edits of its own.
+    if _is_its_commit(state):
+        plan = _against(plan, baseline)
+    return replace(plan, baseline=baseline, notes=(*notes, *_on_both_sides(state)))
+
+
+def _is_its_commit(state: KernelState) -> bool:
+    """Whether the kernel without its change is just as the nearest commit has it."""
+    checkout, change = state.checkout, state.change
+    if change.paths(Belonging.CHANGE, Belonging.SPEC) != tuple(each.path for each in change.files):
+        return False
+    if state.start.decided or state.past.decided_since:
+        return False
+    then = checkout.blobs(state.past.base)
+    edits = change.rewrites(Belonging.CHANGE).items()
+    return all(are_alike(each.before, checkout.load(path, then.get(path))) for path, each in edits)
 
 
 def _against(plan: _Plan, baseline: Snapshot) -> _Plan:
@@ -207,23 +248,21 @@ def _against_named(plan: _Plan, state: KernelState, name: str) -> _Plan:
     )
 
 
-def _shared_edits(state: KernelState) -> list[str]:
-    """No scan can tell all that a program's build reads, so an edit may be the kernel's unseen."""
-    kernel = state.kernel
-    if not spec_formats.is_program(kernel.spec):
+def _on_both_sides(state: KernelState) -> list[str]:
+    """Name the edits that are not measured, lest one be the user's idea."""
+    expected = (Belonging.CHANGE, Belonging.SPEC)
+    others = [each for each in state.change.files if each.belonging not in expected]
+    if not others:
         return []
-    known = {*state.candidate.source, *state.baseline.source, kernel.spec, config.CONFIG_NAME}
-    others = [
-        path
-        for path in state.repository.modified_files()
-        if path not in known and not (kernel.root / path).is_relative_to(kernel.folder.parent)
-    ]
-    note = tr(
-        "Both sides have your edits to {files}. If they are part of the kernel, list them under "
-        "sources in ktui.toml.",
-        files=", ".join(others[:_FILES_NAMED]),
-    )
-    return [note] if others else []
+    named = [f"{each.path} ({each.why})" for each in others[:_FILES_NAMED]]
+    if len(others) > _FILES_NAMED:
+        named.append(tr("{count} more", count=len(others) - _FILES_NAMED))
+    note = tr("Both sides have the edits to {files}.", files=", ".join(named))
+    if state.memory.hypothesis:
+        note += " " + tr(
+            "To measure one: ktui change {kernel} --take FILE", kernel=state.kernel.name
+        )
+    return [note]
 
 
 def start_comparison(
@@ -260,7 +299,7 @@ def _place(path: Path) -> tuple[Path, str]:
     """The root that a file's imports belong to, and its path from there."""
     path = path.parent.resolve() / path.name
     outermost = import_folders(str(path), lambda each: Path(each).is_file())[0]
-    root = config.repository_root(path.parent) or Path(outermost)
+    root = project_root(path.parent) or Path(outermost)
     return root, str(path.relative_to(root))
 
 
@@ -297,10 +336,26 @@ def _comparisons_folder() -> Path:
     return folder
 
 
+def _versions(plan: _Plan) -> tuple[Version | None, Version]:
+    """The two sides. No worker reports what a program reads, so there each lists the whole change."""
+    old = plan.baseline.version() if plan.baseline else None
+    new = plan.candidate.version(plan.head)
+    without = plan.baseline.revision if plan.baseline else None
+    if not (old and isinstance(without, Reverted) and spec_formats.is_program(plan.spec.file)):
+        return old, new
+
+    def with_the_change(version: Version, tree: Tree) -> Version:
+        hashes = {path: digest for path in without.replaced if (digest := tree.hash_of(path))}
+        return replace(version, files=dict(sorted((hashes | version.files).items())))
+
+    return with_the_change(old, without), with_the_change(new, WorkingTree(without.root))
+
+
 def _start(plan: _Plan, root: Path) -> RunFolder:
     settings = plan.options.over(plan.settings)
     seed = secrets.randbits(32) if plan.options.seed is None else plan.options.seed
     findings, unread = lint_candidate(plan.candidate, plan.baseline, Target(settings.target))
+    baseline_version, candidate_version = _versions(plan)
     folder = RunFolder.create(plan.runs_folder)
     run = Run(
         id=folder.id,
@@ -313,9 +368,9 @@ def _start(plan: _Plan, root: Path) -> RunFolder:
         command=shlex.join(["ktui", *plan.words, *plan.options.flags(), f"--seed={seed}"]),
         seed=seed,
         bar_percent=settings.bar_percent,
-        baseline=plan.baseline.version() if plan.baseline else None,
+        baseline=baseline_version,
         named_baseline=plan.named_baseline,
-        candidate=plan.candidate.version(plan.head),
+        candidate=candidate_version,
         spec=plan.spec.version(),
     )
     try:

@@ -7,9 +7,11 @@ from enum import Enum
 
 from ktui.dead_ends.matching.index import Match
 from ktui.dead_ends.recall import DeadEnds, RecallResult
+from ktui.errors import Refusal
 from ktui.language import tr
 from ktui.loop.edits.patches import same_patch
 from ktui.loop.evidence.validity import added_remark, evidence_fault
+from ktui.loop.propose.older_edits import OlderEdits, older_edits
 from ktui.loop.state import KernelState
 from ktui.model import figures
 from ktui.model.evidence import Evidence, ProfileRecord
@@ -42,6 +44,7 @@ class Checklist:
     checks: tuple[ChecklistItem, ...]
     recalled: RecallResult
     repeats: tuple[Match, ...]
+    edits: OlderEdits
 
     @property
     def blockers(self) -> list[str]:
@@ -65,16 +68,17 @@ def checklist(
         proposal.idea, proposal.techniques
     )
     repeated = _repeats(state, proposal, recalled)
+    edits = older_edits(state, proposal)
     items = [
         _check(bool(one_line(proposal.idea)), tr("The idea is stated."), tr("State the idea.")),
         _no_other_check(state.memory),
         *_citation_checks(state, proposal),
         *_evidence_checks(state, cited, device),
-        *_tree_checks(state),
+        *_tree_checks(state, edits),
         *_gain_checks(state, proposal.expected_percent, runs),
         _repeat_check(repeated, proposal),
     ]
-    return Checklist(tuple(items), recalled, repeated)
+    return Checklist(tuple(items), recalled, repeated, edits)
 
 
 def _no_other_check(memory: Memory) -> ChecklistItem:
@@ -114,21 +118,26 @@ def _evidence_checks(
         yield ChecklistItem(Mark.REMARK, text)
 
 
-def _tree_checks(state: KernelState) -> Iterator[ChecklistItem]:
-    if other := state.contested.get(state.kernel.file):
-        text = tr(
-            "{kernel} has an open hypothesis on {file} too. Decide on it first.",
-            kernel=other,
-            file=state.kernel.file,
-        )
-        yield ChecklistItem(Mark.BLOCKS, text)
-    start = state.start.version().files
-    if start != state.kept.version().files:
+def _tree_checks(state: KernelState, edits: OlderEdits) -> Iterator[ChecklistItem]:
+    kernel = state.kernel
+    try:
+        state.checkout.require_settled()
+    except Refusal as refusal:
+        yield ChecklistItem(Mark.BLOCKS, str(refusal))
+    for other in state.neighbours.running(kernel.file, but=kernel):
+        if other.kernel.file == kernel.file:
+            text = tr(
+                "{kernel} has an open hypothesis on {file} too. Decide on it first.",
+                kernel=other.kernel.name,
+                file=kernel.file,
+            )
+            yield ChecklistItem(Mark.BLOCKS, text)
+    if state.baseline is not state.without_change:
         yield ChecklistItem(
             Mark.REMARK, tr("It starts from HEAD, which changed the kernel outside ktui.")
         )
-    if start != state.candidate.version().files and not state.memory.hypothesis:
-        yield ChecklistItem(Mark.REMARK, tr("The kernel's uncommitted edits become part of it."))
+    for remark in edits.remarks:
+        yield ChecklistItem(Mark.REMARK, remark)
 
 
 def _gain_checks(
@@ -158,7 +167,7 @@ def _gain_checks(
 
 def _headroom_percent(state: KernelState, run: Run) -> float | None:
     """The gain over the hypothesis's starting point if every case ran at its floor."""
-    is_candidate = run.candidate.source_hash == state.start.version().source_hash
+    is_candidate = run.candidate.source_hash == state.without_change.version().source_hash
     ratios = []
     for case in run.timed_cases:
         latency = case.candidate if is_candidate else case.baseline

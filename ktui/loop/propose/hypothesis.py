@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from ktui.errors import InputError, Refusal
 from ktui.language import tr
+from ktui.loop.change.start import StartFolder, record_start
 from ktui.loop.edits import journal
-from ktui.loop.edits.patches import remember_untracked
 from ktui.loop.propose.checklist import Checklist, checklist
 from ktui.loop.state import KernelState
 from ktui.memory.labels import Field
@@ -16,6 +16,8 @@ from ktui.model.job import Environment
 from ktui.model.memory import Direction, Memory, Proposal, Section
 from ktui.model.text import one_line
 from ktui.project.config import Kernel
+
+_STARTS_CLEARED = 10
 
 
 def percent(text: str) -> float:
@@ -62,12 +64,25 @@ def propose(kernel: Kernel, proposal: Proposal, device: Environment | None) -> s
             Field.TECHNIQUES: ", ".join(result.recalled.techniques),
             link: ", ".join(match.direction.id for match in result.repeats if match.direction.id),
             Field.RETRY_BECAUSE: proposal.retry_because,
-            Field.BASELINE: figures.commit(state.start.version().commit),
+            Field.AFTER_THE_FACT: result.edits.measured_by and result.edits.measured_by.id,
+            Field.BASELINE: figures.commit(state.head),
+            Field.BRANCH: state.git.branch,
             Field.DATE: today(),
         }
         edit.document.append_entry(Section.STATE, hypothesis_id, proposal.idea, fields)
-        remember_untracked(state)
+        _record_start(state, hypothesis_id, result.edits.taken)
     return hypothesis_id
+
+
+def _record_start(state: KernelState, hypothesis_id: str, taken: tuple[str, ...]) -> None:
+    kernel = state.kernel
+    # With a new one open, no earlier hypothesis can be opened again by an undo.
+    for decision in state.memory.standing_decisions[-_STARTS_CLEARED:]:
+        if decision.hypothesis:
+            StartFolder(kernel, decision.hypothesis).remove()
+    folder = StartFolder(kernel, hypothesis_id)
+    start = record_start(state.checkout, folder, state.start, state.change.kernel_files)
+    folder.write(replace(start, taken=frozenset(taken)))
 
 
 def _refusal(result: Checklist, proposal: Proposal) -> str:

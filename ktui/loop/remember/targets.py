@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ktui.errors import InputError
+from ktui.errors import KtuiError
 from ktui.language import tr
 from ktui.loop.state import KernelState
 from ktui.memory.labels import Field, field_named
@@ -89,7 +89,7 @@ def target_change(state: KernelState) -> TargetChange | None:
 
 def _profile_of_the_edit(state: KernelState, before: ProfileRecord) -> ProfileRecord | None:
     edited = state.candidate.version().source_hash
-    if not state.changed_files:
+    if not state.change.own:
         return None
     for each in reversed(state.profiles):
         is_alike = not mismatch(before.profile, each.profile)
@@ -104,9 +104,9 @@ def standing_metrics(state: KernelState) -> dict[str, float | None]:
     The latest profile that has a metric gives it.
     """
     metrics: dict[str, float | None] = dict.fromkeys(METRICS | TOTALS)
-    with suppress(InputError):
+    with suppress(KtuiError):
         for record in state.profiles:
-            if record.source.source_hash == state.start.version().source_hash:
+            if record.source.source_hash == state.without_change.version().source_hash:
                 longest = (values_of(each) for each in record.profile.kernels[:1])
                 values = {**next(longest, {}), **totals_of(record.profile)}
                 metrics |= {name: value.number for name, value in values.items()}

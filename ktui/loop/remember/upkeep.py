@@ -1,6 +1,7 @@
-"""Keeping the memory file trustworthy: changes to past decisions, and git's conflicts."""
+"""Keeping the memory file trustworthy: ignored records, changed decisions, git's conflicts."""
 
 from contextlib import suppress
+from pathlib import Path
 
 from ktui.errors import InputError, Refusal
 from ktui.language import tr
@@ -16,6 +17,36 @@ from ktui.project.repository import Repository
 from ktui.storage import files
 
 _NAMED = 5
+# One of each kind of record that is meant to be committed.
+_SAMPLE_RECORDS = (
+    "memory.md",
+    "decisions.ledger",
+    "runs/R0/run.json",
+    "runs/R0/report.md",
+    "patches/D0.patch",
+    "profiles/P0.json",
+    "baselines/name.json",
+)
+
+
+def ignored_records(kernel: Kernel) -> str | None:
+    """Warn if git's rules keep some of the kernel's records out of commits."""
+    folder = kernel.folder.relative_to(kernel.root)
+    rules = {}
+    with suppress(InputError):  # Git will not look beyond a link.
+        rules = Repository(kernel.root).ignoring_rules(
+            [f"{folder}/{each}" for each in _SAMPLE_RECORDS]
+        )
+    if not rules:
+        return None
+    hidden = dict.fromkeys(Path(path).relative_to(folder).parts[0] for path in rules)
+    return tr(
+        "Git ignores {records} in {folder}, by {rules}. No clone will have them. "
+        "Narrow the rule, or add its pattern with a ! before it to {folder}/.gitignore.",
+        records=", ".join(hidden),
+        folder=folder,
+        rules=", ".join(dict.fromkeys(rules.values())),
+    )
 
 
 def altered_decisions(kernel: Kernel) -> tuple[Alteration, ...]:

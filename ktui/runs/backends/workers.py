@@ -169,6 +169,9 @@ class Workers(WorkerBackend):
     def loaded_files(self, side: Side) -> dict[str, str]:
         return self._worker_of(side).loaded_files(side)
 
+    def called_files(self, side: Side) -> list[str]:
+        return self._worker_of(side).called_files(side)
+
     def pins(self, side: Side, case: str) -> tuple[Pin, ...]:
         return self._worker_of(side).pins(side, case)
 

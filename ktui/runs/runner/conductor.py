@@ -173,7 +173,9 @@ class Runner:
             return replace(version, files=dict(sorted((own | version.files).items())))
 
         baseline = completed(run.baseline, old) if run.baseline else None
-        return replace(run, baseline=baseline, candidate=completed(run.candidate, new))
+        called = tuple(sorted(self._gating.called)) if self._gating else ()
+        candidate = completed(run.candidate, new)
+        return replace(run, baseline=baseline, candidate=candidate, called_files=called)
 
     def _time(self, cases: list[Case], gating: Gating, card: Card | None) -> Run:
         known = {case.name: case for case in cases}

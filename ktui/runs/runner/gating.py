@@ -40,6 +40,7 @@ class Gating:
         self._emit = emit
         self._has_pins = False
         self.loaded: dict[Side, dict[str, str]] = {}
+        self.called: set[str] = set()
         """The hash of each file that a side is known to have used, also if it then failed."""
 
     def run(self) -> list[Case]:
@@ -52,9 +53,10 @@ class Gating:
         return cases
 
     def note_loaded(self, side: Side) -> None:
-        """Bring `loaded` up to date for this side."""
+        """Bring `loaded` and `called` up to date for this side."""
         if self._workers:
             self.loaded[side] = self._workers.loaded_files(side)
+            self.called.update(self._workers.called_files(side))
 
     def again(self, cases: list[str]) -> None:
         """Load both sides into new workers, and check what their tuners choose this time."""

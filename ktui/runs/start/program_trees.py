@@ -8,7 +8,10 @@ from pathlib import Path
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.model.job import Program
+from ktui.project.contents import create
 from ktui.project.repository import Repository
+from ktui.project.roots import repository_root
+from ktui.project.trees import Reverted
 from ktui.runs.start.staging import Snapshot
 from ktui.storage import files
 
@@ -28,6 +31,8 @@ def planted(side: Snapshot, candidate: Snapshot, root: Path, tree: Path) -> Prog
             for path in candidate.source.keys() - side.source.keys():
                 if _is_within(own / path, tree):
                     (own / path).unlink(missing_ok=True)
+        if isinstance(side.revision, Reverted):
+            _take_the_change_out(side.revision, own)
         # Written last, so that `make` finds it newer than anything that was built before.
         for path, content in side.source.items():
             if _is_within(own / path, tree):
@@ -37,6 +42,14 @@ def planted(side: Snapshot, candidate: Snapshot, root: Path, tree: Path) -> Prog
                 (own / path).write_bytes(content)
     file = str((own / side.file).relative_to(tree))
     return Program(str(tree), file, side.function, {}, str(root))
+
+
+def _take_the_change_out(without: Reverted, folder: Path) -> None:
+    """The change may hold files that no scan finds, such as a table that the build reads."""
+    for path, content in without.replaced.items():
+        (folder / path).unlink(missing_ok=True)
+        if content:
+            create(folder / path, content)
 
 
 def _is_within(path: Path, tree: Path) -> bool:
@@ -72,7 +85,7 @@ def _copy(root: Path, tree: Path) -> None:
 
 def _paths(root: Path, tree: Path) -> Iterator[Path]:
     """Not what git ignores: both sides would then build into one folder, or reuse old objects."""
-    if (root / ".git").exists():
+    if repository_root(root):
         yield from map(Path, Repository(root).visible_files())
         return
     for parent, folders, names in os.walk(root):

@@ -15,12 +15,13 @@ from ktui.project.harness import Harness, parse_harness
 from ktui.project.imports import parse_python
 from ktui.project.overrides import UNCHANGED, Overrides
 from ktui.project.repository import Repository
+from ktui.project.roots import repository_root
 from ktui.project.sources import (
-    WorkingTree,
     read_source,
     require_names,
     top_level_names,
 )
+from ktui.project.trees import WorkingTree
 from ktui.runs.start.program_trees import planted
 from ktui.runs.start.staging import Snapshot
 from ktui.storage import files
@@ -105,7 +106,7 @@ def _task_files(spec: Snapshot) -> dict[str, bytes]:
     task = _task(spec)
     spec.overrides.require_sizes_among(task.size_names(), spec.file)
     staged = task.staged(spec.file)
-    if (spec.root / ".git").exists():
+    if repository_root(spec.root):
         for path in staged.values():
             inside(spec.root, path)
     require_names(spec.root / staged[gpumode.REFERENCE], gpumode.NAMES)
@@ -119,7 +120,7 @@ def _harness_files(
     tree = WorkingTree(root)
     paths = {path for path in named if path not in kernel_files and _is_script(root / path)}
     source = {path: text for each in paths for path, text in read_source(tree, each).items()}
-    is_tracked = source and (root / ".git").exists()
+    is_tracked = source and repository_root(root)
     visible = Repository(root).visible_files(*source) if is_tracked else source
     return {path: source[path] for path in visible if path in source and path not in kernel_files}
 

@@ -15,21 +15,23 @@ from ktui.model.imports import content_hash
 from ktui.model.job import Program
 from ktui.model.run import Version
 from ktui.project.cuda_settings import PLAIN_BUILD, Cuda
+from ktui.project.export import export, mirror, place_within_repository
 from ktui.project.overrides import UNCHANGED, Overrides
-from ktui.project.sources import Revision, Tree, WorkingTree, scan_source, version_of
+from ktui.project.sources import scan_source, version_of
+from ktui.project.trees import Reverted, Revision, Tree, WorkingTree
 from ktui.storage import files
 
 
 @final
 @dataclass(frozen=True)
 class Snapshot:
-    """A function and its source, from the working tree at `root` or from one of its revisions."""
+    """A function and its source, from the working tree at `root` or from another version of it."""
 
     root: Path
     file: str
     function: str
     source: Mapping[str, bytes]
-    revision: Revision | None = None
+    revision: Revision | Reverted | None = None
     exported: bool = field(default=False, kw_only=True)
     may_wait: bool = field(default=False, kw_only=True)
     """Whether the user may well edit the working tree before this is loaded."""
@@ -44,11 +46,11 @@ class Snapshot:
         root: Path,
         file: str,
         function: str = "",
-        patterns: Iterable[str] = (),
-        revision: Revision | None = None,
+        listed: Iterable[str] = (),
+        revision: Revision | Reverted | None = None,
         cuda: Cuda = PLAIN_BUILD,
     ) -> "Snapshot":
-        """Freeze a file, what it imports or includes, and the files that match `patterns`."""
+        """Freeze a file, what it imports or includes, and the `listed` files."""
         tree: Tree = revision or WorkingTree(root)
         if revision and not revision.exists(file):
             raise InputError(
@@ -58,7 +60,7 @@ class Snapshot:
                     commit=revision.commit[:10],
                 )
             )
-        found = scan_source(tree, file, patterns, cuda.nvcc_flags(root))
+        found = scan_source(tree, file, listed, cuda.nvcc_flags(root))
         return cls(
             root,
             file,
@@ -86,16 +88,15 @@ class Snapshot:
 
     def program(self, export_to: Path) -> Program:
         """What the worker loads. Source that is not the working tree's is written out first."""
-        if self.revision:
-            self.revision.export(export_to, self.source)
-        # Python is loaded from the frozen text, but an import must still find its file.
-        mirrored = self.may_wait and not self.exported
-        if mirrored:
-            WorkingTree(self.root).mirror(export_to, self.source)
         root = self.root
-        if self.exported or mirrored:
-            self._write_source(export_to)
-            root = export_to
+        if self.exported or self.may_wait:
+            root = place_within_repository(self.root, export_to)
+            if self.revision:
+                export(self.revision, root, self.source)
+            elif not self.exported:
+                # Python is loaded from the frozen text, but an import must still find its file.
+                mirror(self.root, root, self.source)
+            self._write_source(root)
         return Program(
             root=str(root),
             file=self.file,

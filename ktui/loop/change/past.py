@@ -1,0 +1,212 @@
+"""Each file as it would be today, had the user done nothing since the hypothesis started.
+
+The merges, pulls, rebases and other decisions since then are played over the start again, without
+the user's own commits.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from ktui.loop.change.checkout import Checkout, Stored
+from ktui.loop.change.effects import Effect, EffectFolder, read_effects
+from ktui.loop.change.route import Move, Route
+from ktui.loop.change.start import Start, StartFolder
+from ktui.project.contents import Content, are_alike
+from ktui.project.patching import Conflict, Rewrite, carried_over, lacks
+from ktui.project.trees import Reverted
+
+
+@dataclass(frozen=True)
+class FileHistory:
+    """One file with and without the user's edits. None stands for no file."""
+
+    today: Content | None
+    baseline: Content | None
+    """Without what the user has done since the start."""
+    accepted: Content | None
+    """Without the edits that were older still."""
+
+    @property
+    def is_changed(self) -> bool:
+        return not are_alike(self.today, self.baseline)
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether it has any edit, old or new."""
+        return self.is_changed or not are_alike(self.today, self.accepted)
+
+
+class Past:
+    """The tree without the user's work. `base` is the commit that is nearest to it."""
+
+    def __init__(self, checkout: Checkout, start: Start, folder: StartFolder) -> None:
+        self._checkout = checkout
+        self.start = start
+        self._folder = folder
+        self.base = start.commit
+        self.committed_to: set[str] = set()
+        """The files that the user's own commits have changed."""
+        self.decided_since: set[str] = set()
+        """The files that other decisions have changed."""
+        # The files that would not be as the commit reached so far has them.
+        self._otherwise: dict[str, Stored] = dict(start.decided)
+        self._tangled: set[str] = set()
+        self._histories: dict[str, FileHistory] = {}
+        self._replay()
+
+    @property
+    def has_hypothesis(self) -> bool:
+        return bool(self._folder.hypothesis)
+
+    def tree(self, replaced: Mapping[str, Content | None]) -> Reverted:
+        """Today's tree with these files replaced."""
+        return Reverted(self._checkout.root, replaced, self.base, self._checkout.tracked)
+
+    def _replay(self) -> None:
+        checkout, start = self._checkout, self.start
+        assert checkout.git.head
+        effects = read_effects(checkout.root, start.first_effect) if self.has_hypothesis else []
+        by_others = [each for each in effects if each.hypothesis != self._folder.hypothesis]
+        decided_here = {each.head for each in effects if each.commits}
+        self._stop_at(start.commit, by_others)
+        for move in Route(checkout, start, decided_here).moves(checkout.git.head):
+            if move.incoming:
+                self._let_arrive(move, move.incoming)
+            else:
+                self._pass_over(move)
+            self._stop_at(move.new, by_others)
+
+    def _pass_over(self, move: Move) -> None:
+        for path, difference in self._checkout.repository.differences(move.old, move.new).items():
+            if self._folder.kernel.is_record(path):
+                continue
+            self.committed_to.add(path)
+            if self._otherwise.setdefault(path, difference.old) == difference.new:
+                del self._otherwise[path]
+
+    def _let_arrive(self, move: Move, incoming: str) -> None:
+        repository = self._checkout.repository
+        if not self._otherwise:
+            self.base = move.new
+            return
+        fork = repository.merge_base(move.old, incoming) or move.old
+        if fork == self.base:
+            self.base = incoming
+        theirs = repository.differences(fork, incoming, renames=True)
+        # The second has the user's resolutions of conflicts, which the first could run into again.
+        resolved = repository.differences(move.old, move.new, renames=True)
+        for path in [each for each in self._otherwise if each in theirs]:
+            edits = [
+                (each[path].old, each[path].new) for each in (theirs, resolved) if path in each
+            ]
+            self._merge(path, self._otherwise[path], edits)
+            self._rename(path, theirs[path].path)
+
+    def _rename(self, old: str, new: str) -> None:
+        if old == new:
+            return
+        self._otherwise[new] = self._otherwise.pop(old)
+        for paths in (self._tangled, self.committed_to):
+            if old in paths:
+                paths.remove(old)
+                paths.add(new)
+
+    def _stop_at(self, commit: str, effects: Iterable[Effect]) -> None:
+        """Do what decisions did, and what the user said, while this commit was checked out."""
+        checkout = self._checkout
+        for effect in (each for each in effects if each.head == commit):
+            for path, committed in effect.accepted.items():
+                edit = EffectFolder.of(checkout.root, effect).acceptance(path)
+                present = self._otherwise.get(path, checkout.blobs(commit).get(path))
+                self._merge(path, present, [(edit.before, edit.after), (committed, edit.after)])
+                self.decided_since.add(path)
+        for path in (each for each, head in self.start.rewound.items() if head == commit):
+            self._otherwise[path] = self._accepted_at_start(path)
+            self._tangled.discard(path)
+            self.committed_to.add(path)
+
+    def _merge(self, path: str, present: Stored, edits: Collection[tuple[Stored, Stored]]) -> None:
+        """Make the first of these edits that fits. If none does, the file is tangled."""
+        checkout = self._checkout
+        self._otherwise[path] = present
+        for before, after in edits:
+            if before == present:
+                self._otherwise[path] = after
+                return
+            with suppress(Conflict):
+                edit = Rewrite(checkout.load(path, before), checkout.load(path, after))
+                onto = checkout.load(path, present)
+                self._otherwise[path] = carried_over(checkout.repository, edit, onto)
+                return
+        self._tangled.add(path)
+
+    @cached_property
+    def suspects(self) -> frozenset[str]:
+        """The files that may have an edit, but for new ones that git does not track."""
+        checkout, start = self._checkout, self.start
+        # A clean filter can hide an edit from git.
+        unseen = (
+            path
+            for path in start.kernel_files
+            if checkout.today(path) != self._folder.copies.get(path)
+        )
+        edited = {*checkout.edits.paths, *self.committed_to, *start.edited, *unseen}
+        return frozenset(path for path in edited if not self._folder.kernel.is_record(path))
+
+    def history(self, path: str) -> FileHistory:
+        """Raises Conflict if the user's edits cannot be told from what arrived on the same lines."""
+        if path not in self._histories:
+            self._histories[path] = self._work_out(path)
+        return self._histories[path]
+
+    def _work_out(self, path: str) -> FileHistory:
+        checkout = self._checkout
+        today = checkout.today(path)
+        if path not in self.committed_to and are_alike(today, checkout.at_head(path)):
+            return FileHistory(today, today, today)
+        if path in self._tangled:
+            raise Conflict
+        accepted = checkout.load(path, self._otherwise.get(path, checkout.committed.get(path)))
+        if path in self.start.taken or are_alike(today, accepted):
+            return FileHistory(today, accepted, accepted)
+        if self.start.was_unsaved(path):
+            return self._of_unsaved(path, accepted)
+        older = self.older_edit(path)
+        # A stash or a checkout may have taken the older edit away since.
+        if older is None or lacks(checkout.repository, today, older):
+            return FileHistory(today, accepted, accepted)
+        return FileHistory(today, carried_over(checkout.repository, older, accepted), accepted)
+
+    def _of_unsaved(self, path: str, accepted: Content | None) -> FileHistory:
+        today = self._checkout.today(path)
+        time_s = self.start.time_s
+        if today and time_s and (self._checkout.root / path).lstat().st_mtime >= time_s + 1:
+            raise Conflict
+        return FileHistory(today, today, accepted)
+
+    def older_edit(self, path: str) -> Rewrite | None:
+        """The uncommitted edit that a file had at the start, if any."""
+        name_then = self._renamed_from.get(path, path)
+        if name_then not in self.start.saved:
+            return None
+        edit = Rewrite(
+            self._checkout.load(name_then, self._accepted_at_start(name_then)),
+            self._folder.copies.get(name_then),
+        )
+        return None if edit.before == edit.after else edit
+
+    def _accepted_at_start(self, path: str) -> Stored:
+        return self.start.decided.get(path, self._checkout.blobs(self.start.commit).get(path))
+
+    @cached_property
+    def _renamed_from(self) -> dict[str, str]:
+        """Files with older edits that an arrival has renamed, by their new names."""
+        checkout, start = self._checkout, self.start
+        gone = [path for path in start.edited if path not in checkout.committed]
+        if not gone or not checkout.git.head or checkout.git.head == start.commit:
+            return {}
+        moved = checkout.repository.differences(start.commit, checkout.git.head, renames=True)
+        arrived = (path for path in gone if path in moved and self._otherwise.get(path) is None)
+        return {moved[path].path: path for path in arrived}
