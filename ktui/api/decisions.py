@@ -13,7 +13,7 @@ from ktui.loop.decide import correcting
 from ktui.loop.decide import decision as deciding
 from ktui.loop.decide import review as reviewing
 from ktui.loop.decide.correcting import void
-from ktui.loop.decide.plan import FileAct, FileAction, Plan, plan
+from ktui.loop.decide.plan import FileAct, FileAction, FilePlan, plan
 from ktui.loop.decide.review import Review
 from ktui.loop.edits import adjusting
 from ktui.loop.edits.patches import apply_patch, patch_path
@@ -155,7 +155,7 @@ def _preview(state: KernelState, weighed: Review, outcome: Outcome, is_chosen: b
     try:
         planned = plan(state, outcome)
     except Refusal as error:
-        planned, refusal = Plan((), state.change.files), str(error)
+        planned, refusal = FilePlan((), state.change.files), str(error)
     if outcome is Outcome.KEEP and weighed.keep_blocker:
         refusal = deciding.keep_refusal(weighed, is_chosen, state.kernel)
     return Preview(outcome, planned.files, planned.left, _warnings(state.kernel, planned), refusal)
@@ -167,7 +167,7 @@ def _outcome(outcome: str) -> Outcome:
     return Outcome(outcome)
 
 
-def _warnings(kernel: Kernel, planned: Plan) -> tuple[str, ...]:
+def _warnings(kernel: Kernel, planned: FilePlan) -> tuple[str, ...]:
     ignored = ignored_records(kernel)
     return (*planned.remarks, ignored) if ignored else planned.remarks
 

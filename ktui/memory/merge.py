@@ -19,7 +19,7 @@ from ktui.memory.parsing import read_entries
 from ktui.memory.spans import EntryStyle
 from ktui.model.memory import Section
 from ktui.project.git import Git
-from ktui.project.patching import merge_lines
+from ktui.project.patching import OnConflict, merge_lines
 
 _OF_THE_LAST_KEEP = (Field.BEST_VERSION, Field.LATENCY, Field.ROOFLINE)
 _BYTE_ORDER_MARK = "\ufeff"
@@ -244,8 +244,8 @@ def _merged(
     elif ours.field is Field.NEXT_STEP:
         text = ours.text + theirs.text
     else:
-        texts = (each.encode() for each in (base_text or "", ours.text, theirs.text))
-        text = merge_lines(Git(path.parent), *texts, mark=True).decode()
+        texts = ((base_text or "").encode(), ours.text.encode(), theirs.text.encode())
+        text = merge_lines(Git(path.parent), *texts, OnConflict.MARK).decode()
     we_kept_spacing = base is not None and ours.blank_lines == base.blank_lines
     return replace(theirs if we_kept_spacing else ours, text=text)
 

@@ -1,5 +1,6 @@
 """A file's exact bytes and kind: reading them, keeping them, and replacing them safely."""
 
+from difflib import SequenceMatcher
 import os
 import stat
 from contextlib import suppress
@@ -38,6 +39,11 @@ def are_alike(one: Content | None, other: Content | None) -> bool:
         return one is other
     is_same_text = one.data.replace(b"\r\n", b"\n") == other.data.replace(b"\r\n", b"\n")
     return is_same_text and one.mode is other.mode
+
+
+def resembles(one: Content, other: Content) -> bool:
+    """Whether two files share most of their lines, which is how git tells a rename."""
+    return SequenceMatcher(None, one.data.splitlines(), other.data.splitlines()).quick_ratio() > 0.5
 
 
 def text_of(content: Content | None) -> str:

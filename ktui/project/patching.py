@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 
 from ktui.errors import InputError
@@ -33,23 +34,35 @@ class Rewrite:
         return Rewrite(self.after, self.before)
 
 
-def merge_lines(git: Git, base: bytes, ours: bytes, theirs: bytes, *, mark: bool = False) -> bytes:
-    """Merge two versions of a text as git does. A conflict raises, unless it is to be marked."""
+class OnConflict(Enum):
+    """What a merge does where both versions change the same lines."""
+
+    RAISE = auto()
+    MARK = auto()
+    TAKE_THEIRS = auto()
+
+
+def merge_lines(git: Git, base: bytes, ours: bytes, theirs: bytes, rule: OnConflict) -> bytes:
+    """Merge two versions of a text as git does."""
     with scratch_folder() as folder:
         texts = {"ours": ours, "base": base, "theirs": theirs}
         for name, text in texts.items():
             (folder / name).write_bytes(text)
         options = ["--stdout", *(f"-L{name}" for name in texts)]
+        if rule is OnConflict.TAKE_THEIRS:
+            options.append("--theirs")
         paths = (str(folder / name) for name in texts)
+        if rule is OnConflict.MARK:
+            return git.run("merge-file", *options, *paths, allowed=_MOST_CONFLICTS)
         try:
-            return git.run("merge-file", *options, *paths, allowed=_MOST_CONFLICTS if mark else 0)
+            return git.run("merge-file", *options, *paths)
         except InputError as error:
-            if mark:
-                raise
             raise Conflict from error
 
 
-def carried_over(git: Git, edit: Rewrite, onto: Content | None) -> Content | None:
+def carried_over(
+    git: Git, edit: Rewrite, onto: Content | None, rule: OnConflict = OnConflict.RAISE
+) -> Content | None:
     """Make the same edit to another version of the file. Raises Conflict if it does not fit."""
     before, after = edit.before, edit.after
     if onto == before:
@@ -59,7 +72,7 @@ def carried_over(git: Git, edit: Rewrite, onto: Content | None) -> Content | Non
     if not (before and after and onto) or any(each.is_link for each in (before, after, onto)):
         raise Conflict
     mode = after.mode if onto.mode is before.mode else onto.mode
-    return Content(merge_lines(git, before.data, onto.data, after.data), mode)
+    return Content(merge_lines(git, before.data, onto.data, after.data, rule), mode)
 
 
 def lacks(git: Git, content: Content | None, edit: Rewrite) -> bool:

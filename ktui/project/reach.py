@@ -31,11 +31,20 @@ class Reach:
     with the import that does so.
     """
 
-    def __init__(self, tree: Tree, entry_file: str, nvcc_flags: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        tree: Tree,
+        entry_file: str,
+        nvcc_flags: Sequence[str] = (),
+        loaded: Iterable[str] = (),
+    ) -> None:
+        """Files that a run has `loaded` show where else imports are found, as by an install."""
         self.files: set[str] = set()
         self.handovers: set[tuple[str, ImportedName]] = set()
         self._tree = tree
-        self._folders = import_folders(entry_file, tree.exists)
+        packages = (path for path in sorted(loaded) if path.endswith(f"/{_PACKAGE_FILE}"))
+        installed = (import_folders(path, tree.exists)[0] for path in packages)
+        self._folders = list(dict.fromkeys([*import_folders(entry_file, tree.exists), *installed]))
         self._flags = list(nvcc_flags)
         if is_native(entry_file) and tree.exists(entry_file):
             self._flags += own_flags(decoded(tree.read(entry_file)))

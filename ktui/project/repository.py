@@ -64,7 +64,7 @@ class Edits:
 
 
 @dataclass(frozen=True)
-class Difference:
+class FileDifference:
     """One file in two commits. `path` is its name in the later, if it was renamed."""
 
     path: str
@@ -190,7 +190,7 @@ class Repository(Git):
 
     def differences(
         self, before: str, after: str, *, renames: bool = False
-    ) -> dict[str, Difference]:
+    ) -> dict[str, FileDifference]:
         """The files that differ between two commits, by their paths in the earlier."""
         detection = "--find-renames" if renames else "--no-renames"
         fields = iter(self.rows("diff-tree", "-r", "-z", "--relative", detection, before, after))
@@ -200,7 +200,7 @@ class Repository(Git):
             old_path = next(fields)
             new_path = next(fields) if kind.startswith("R") else old_path
             old, new = blob_of(old_mode, old_id), blob_of(new_mode, new_id)
-            found[old_path] = Difference(new_path, old, new)
+            found[old_path] = FileDifference(new_path, old, new)
         return found
 
     def diff(self, before: str, after: str, paths: Collection[str]) -> bytes:

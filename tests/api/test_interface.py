@@ -18,7 +18,7 @@ pytestmark = pytest.mark.recorded
 # Released signatures. A parameter with a default may be added; nothing here may go or move.
 PROMISED = {
     "open_project": "folder",
-    "init": "name * entry spec folder language problem",
+    "init": "name * entry spec folder language problem here",
     "status": "kernel",
     "compare": "baseline candidate * spec folder full problem options",
     "check": "kernel options",
@@ -27,9 +27,13 @@ PROMISED = {
     "find_run": "kernel run_id",
     "add_profile": "kernel file",
     "recall": "kernel ideas",
-    "propose": "kernel idea * evidence expect bottleneck retry_because different_idea techniques",
+    "propose": "kernel idea * evidence expect bottleneck retry_because different_idea techniques"
+    " take leave",
     "review": "kernel",
-    "decide": "kernel outcome * reason reconsider_if checked_by seen",
+    "decide": "kernel outcome * reason reconsider_if checked_by seen take leave",
+    "change": "kernel * take leave here",
+    "preview": "kernel outcome * take leave",
+    "undo": "kernel * reason dry_run seen",
     "abandon": "kernel direction * reason reconsider_if checked_by",
     "history_table": "kernel",
     "case_table": "source",

@@ -7,7 +7,7 @@ from commands import call_main
 from driving import driving
 from ktui.screens.app import KtuiApp
 
-from ktui.api import kernel_status
+from ktui.api import views
 
 
 def planted_bug(*_):
@@ -21,7 +21,7 @@ def log(tmp_path, monkeypatch):
 
 
 def test_a_command_names_the_log(project, log, monkeypatch):
-    monkeypatch.setattr(kernel_status, "read_kernel", planted_bug)
+    monkeypatch.setattr(views, "overview", planted_bug)
     done = call_main(project.root, ["status", "--json"])
     message = f"This is a bug in ktui: KeyError: 'planted'. The traceback is in {log}."
     assert (done.returncode, json.loads(done.stdout)["error"]) == (2, message)
@@ -32,7 +32,7 @@ def test_a_command_names_the_log(project, log, monkeypatch):
 
 def test_the_traceback_is_printed_where_the_log_cannot_be_written(project, log, monkeypatch):
     log.parents[1].write_text("a file, where the folder should be")
-    monkeypatch.setattr(kernel_status, "read_kernel", planted_bug)
+    monkeypatch.setattr(views, "overview", planted_bug)
     assert "in planted_bug" in call_main(project.root, ["brief", "scale"]).stderr
 
 

@@ -6,6 +6,8 @@ from collections import Counter
 import pytest
 from long_logs import COMMANDS, KINDS, long_log
 
+from ktui.memory import store
+
 FEW, MANY = 8, 48
 # Below this, a function's share is that of a few special entries.
 _WORTH_COUNTING = 1000
@@ -19,6 +21,7 @@ def lines_run(shop, arguments):
         lines[frame.f_code] += 1
         return count
 
+    store._parse.cache_clear()
     usual = sys.gettrace()
     sys.settrace(count)
     try:

@@ -53,19 +53,23 @@ _FROM_THE_REQUEST = (
 def use_recordings(monkeypatch):
     """Replace the runner and the device probe until the end of the test."""
     monkeypatch.setattr(starting, "launch", _replay)
-    monkeypatch.setattr(devices, "probe", lambda python: _recording("checked").environment)
+    monkeypatch.setattr(devices, "probe", lambda python: recording_of("checked").environment)
 
 
 @cache
-def _recording(name):
+def recording_of(name):
     """The record, as if it had been made on this host."""
     run = files.read_json(RECORDINGS / f"{name}.json", Run)
     return replace(run, environment=replace(run.environment, host=platform.node()))
 
 
 def _replay(folder, request):
-    name = _name_for(request)
-    recording = _recording(name)
+    replay_as(_name_for(request), folder, request)
+
+
+def replay_as(name, folder, request):
+    """Finish a run with the recording of this name."""
+    recording = recording_of(name)
     stamps = {field: getattr(request.run, field) for field in _FROM_THE_REQUEST}
     folder.write_request(request)
     folder.events.write_bytes((RECORDINGS / f"{name}.jsonl").read_bytes())

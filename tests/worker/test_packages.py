@@ -208,7 +208,8 @@ def test_a_wrong_edit_in_a_file_that_only_the_package_imports_is_that_files_faul
     project.propose()
     project.write("ops/_settings.py", "import ops\nops.OFFSET, ops.PASSES = 2, 1")
     assert project.bench().candidate_is_wrong
-    assert list(project.state.changed_files) == ["ops/_settings.py"]
+    (edited,) = project.state.change.files
+    assert (edited.path, edited.belonging) == ("ops/_settings.py", "not-run")
     project.write("ops/_settings.py", "import ops\nops.OFFSET, ops.PASSES = 1, 1")
     assert project.state.wrong_run is None
 

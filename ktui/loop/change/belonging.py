@@ -64,12 +64,15 @@ class Change:
     """The edited files that bear on a kernel. Both sides of a run have all but its `own`.
 
     `entry` is the baseline's `FILE:FUNCTION`, and `kernel_files` are all that either side can run.
+    `loaded` are all that a run is known to load, which is certain only if it `has_been_run`.
     """
 
     files: tuple[EditedFile, ...]
     histories: dict[str, FileHistory]
     entry: str
     kernel_files: frozenset[str]
+    loaded: frozenset[str]
+    has_been_run: bool
 
     def paths(self, *belongings: Belonging) -> tuple[str, ...]:
         """The files that stand in one of these ways."""

@@ -57,6 +57,8 @@ class ChangeFinder:
             histories=self._histories,
             entry=self._entry_then,
             kernel_files=frozenset(kernel_files),
+            loaded=frozenset({*self._files.loaded, *self._clues.spec_source}),
+            has_been_run=bool(self._clues.runs),
         )
 
     def _maybe_edited(self, kernel_files: Collection[str]) -> set[str]:
@@ -182,7 +184,9 @@ class ChangeFinder:
             entry = entry_in(history.baseline, kernel) if history.is_changed else None
             if entry and entry != kernel.entry and history.today:
                 before = with_entry(history.today, kernel, entry)
-                self._histories[CONFIG_NAME] = replace(history, baseline=before)
+                at_head = self._checkout.at_head(CONFIG_NAME)
+                accepted = at_head and with_entry(at_head, kernel, entry)
+                self._histories[CONFIG_NAME] = FileHistory(history.today, before, accepted)
                 return entry if before else kernel.entry
         return kernel.entry
 

@@ -4,7 +4,7 @@ The merges, pulls, rebases and other decisions since then are played over the st
 the user's own commits.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,8 +13,8 @@ from ktui.loop.change.checkout import Checkout, Stored
 from ktui.loop.change.effects import Effect, EffectFolder, read_effects
 from ktui.loop.change.route import Move, Route
 from ktui.loop.change.start import Start, StartFolder
-from ktui.project.contents import Content, are_alike
-from ktui.project.patching import Conflict, Rewrite, carried_over, lacks
+from ktui.project.contents import Content, are_alike, resembles
+from ktui.project.patching import Conflict, OnConflict, Rewrite, carried_over, lacks
 from ktui.project.trees import Reverted
 
 
@@ -53,6 +53,7 @@ class Past:
         # The files that would not be as the commit reached so far has them.
         self._otherwise: dict[str, Stored] = dict(start.decided)
         self._tangled: set[str] = set()
+        self._by_others: list[Effect] = []
         self._histories: dict[str, FileHistory] = {}
         self._replay()
 
@@ -68,15 +69,15 @@ class Past:
         checkout, start = self._checkout, self.start
         assert checkout.git.head
         effects = read_effects(checkout.root, start.first_effect) if self.has_hypothesis else []
-        by_others = [each for each in effects if each.hypothesis != self._folder.hypothesis]
+        self._effects = [each for each in effects if each.hypothesis != self._folder.hypothesis]
         decided_here = {each.head for each in effects if each.commits}
-        self._stop_at(start.commit, by_others)
+        self._stop_at(start.commit)
         for move in Route(checkout, start, decided_here).moves(checkout.git.head):
             if move.incoming:
                 self._let_arrive(move, move.incoming)
             else:
                 self._pass_over(move)
-            self._stop_at(move.new, by_others)
+            self._stop_at(move.new)
 
     def _pass_over(self, move: Move) -> None:
         for path, difference in self._checkout.repository.differences(move.old, move.new).items():
@@ -113,17 +114,18 @@ class Past:
                 paths.remove(old)
                 paths.add(new)
 
-    def _stop_at(self, commit: str, effects: Iterable[Effect]) -> None:
+    def _stop_at(self, commit: str) -> None:
         """Do what decisions did, and what the user said, while this commit was checked out."""
         checkout = self._checkout
-        for effect in (each for each in effects if each.head == commit):
+        for effect in (each for each in self._effects if each.head == commit):
+            self._by_others.append(effect)
             for path, committed in effect.accepted.items():
                 edit = EffectFolder.of(checkout.root, effect).acceptance(path)
                 present = self._otherwise.get(path, checkout.blobs(commit).get(path))
                 self._merge(path, present, [(edit.before, edit.after), (committed, edit.after)])
                 self.decided_since.add(path)
         for path in (each for each, head in self.start.rewound.items() if head == commit):
-            self._otherwise[path] = self._accepted_at_start(path)
+            self._otherwise[path] = self._at_start(path)
             self._tangled.discard(path)
             self.committed_to.add(path)
 
@@ -168,16 +170,50 @@ class Past:
             return FileHistory(today, today, today)
         if path in self._tangled:
             raise Conflict
-        accepted = checkout.load(path, self._otherwise.get(path, checkout.committed.get(path)))
+        accepted = self._accepted(path)
         if path in self.start.taken or are_alike(today, accepted):
             return FileHistory(today, accepted, accepted)
         if self.start.was_unsaved(path):
             return self._of_unsaved(path, accepted)
-        older = self.older_edit(path)
-        # A stash or a checkout may have taken the older edit away since.
-        if older is None or lacks(checkout.repository, today, older):
+        older = self._older_edit(path)
+        if older is None:
             return FileHistory(today, accepted, accepted)
-        return FileHistory(today, carried_over(checkout.repository, older, accepted), accepted)
+        if today and not accepted and (old_name := self._renamed_by(older)):
+            # Git brings what arrives for the old name into the file under its new one.
+            older = Rewrite(self._at_start(old_name), older.after)
+            baseline = self._with_older_edit(older, self._accepted(old_name), today)
+            return FileHistory(today, baseline, None)
+        return FileHistory(today, self._with_older_edit(older, accepted, today), accepted)
+
+    def _accepted(self, path: str) -> Content | None:
+        checkout = self._checkout
+        return checkout.load(path, self._otherwise.get(path, checkout.committed.get(path)))
+
+    def _renamed_by(self, older: Rewrite) -> str | None:
+        """The file that this older edit had renamed, if something has arrived for that since."""
+        if older.before or not older.after:
+            return None
+        deleted = (each for each in self.start.edited if not self._folder.copies.get(each))
+        for path in sorted(deleted):
+            then = self._at_start(path)
+            if then and self._accepted(path) not in (None, then) and resembles(then, older.after):
+                return path
+        return None
+
+    def _with_older_edit(
+        self, older: Rewrite, accepted: Content | None, today: Content | None
+    ) -> Content | None:
+        """The accepted file with the older edit, unless a stash or a checkout has taken that away."""
+        repository = self._checkout.repository
+        is_back = older.after is None and today is not None
+        if is_back or lacks(repository, today, older):
+            return accepted
+        # Where it has met an arrival on the same lines, today's file shows which of them stayed.
+        if_it_stayed = self._with(older, accepted)
+        if_it_went = self._with(Rewrite(older.before, accepted), older.after)
+        has_stayed = lacks(repository, today, Rewrite(if_it_stayed, if_it_went))
+        merged = if_it_stayed if has_stayed else if_it_went
+        return accepted if lacks(repository, today, Rewrite(accepted, merged)) else merged
 
     def _of_unsaved(self, path: str, accepted: Content | None) -> FileHistory:
         today = self._checkout.today(path)
@@ -186,19 +222,31 @@ class Past:
             raise Conflict
         return FileHistory(today, today, accepted)
 
-    def older_edit(self, path: str) -> Rewrite | None:
+    def _older_edit(self, path: str) -> Rewrite | None:
         """The uncommitted edit that a file had at the start, if any."""
         name_then = self._renamed_from.get(path, path)
         if name_then not in self.start.saved:
             return None
-        edit = Rewrite(
-            self._checkout.load(name_then, self._accepted_at_start(name_then)),
-            self._folder.copies.get(name_then),
-        )
-        return None if edit.before == edit.after else edit
+        before = self._at_start(name_then)
+        after = self._folder.copies.get(name_then)
+        # Another hypothesis's edit is older than this one, until that is kept or discarded.
+        for effect in self._by_others if before != after else ():
+            folder = EffectFolder.of(self._checkout.root, effect)
+            if path in effect.accepted:
+                before, after = (
+                    self._with(folder.acceptance(path), each) for each in (before, after)
+                )
+            if path in effect.rewritten:
+                after = self._with(folder.rewrite(path), after)
+        return None if before == after else Rewrite(before, after)
 
-    def _accepted_at_start(self, path: str) -> Stored:
-        return self.start.decided.get(path, self._checkout.blobs(self.start.commit).get(path))
+    def _with(self, edit: Rewrite, onto: Content | None) -> Content | None:
+        return carried_over(self._checkout.repository, edit, onto, OnConflict.TAKE_THEIRS)
+
+    def _at_start(self, path: str) -> Content | None:
+        """The accepted file as it was at the start."""
+        committed = self._checkout.blobs(self.start.commit).get(path)
+        return self._checkout.load(path, self.start.decided.get(path, committed))
 
     @cached_property
     def _renamed_from(self) -> dict[str, str]:

@@ -90,7 +90,9 @@ class KernelFiles:
     def _reach(self, tree: Tree, entry: str) -> Reach:
         kernel = self._kernel
         file, function = split_entry(entry)
-        reach = Reach(tree, file, kernel.settings.cuda.nvcc_flags(kernel.root))
+        reach = Reach(
+            tree, file, kernel.settings.cuda.nvcc_flags(kernel.root), self._loaded_by_runs
+        )
         reach.add(file, None if is_program(kernel.spec) else function)
         for path in sorted(self._seen_running - reach.files):
             reach.add(path)

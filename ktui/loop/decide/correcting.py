@@ -7,9 +7,9 @@ from ktui.language import tr
 from ktui.loop.change.effects import Effect, EffectFolder
 from ktui.loop.decide.best import describe_best
 from ktui.loop.decide.decision import CARRIED, new_decision_id
-from ktui.loop.decide.plan import FileAct, FileAction, Plan, rewriting_actions
+from ktui.loop.decide.plan import FileAct, FileAction, FilePlan, rewriting_actions
 from ktui.loop.edits import journal
-from ktui.loop.edits.steps import Work
+from ktui.loop.edits.steps import FileWork
 from ktui.loop.edits.withdrawing import known_fields
 from ktui.loop.state import KernelState
 from ktui.loop.versions import keep_trailer
@@ -76,7 +76,7 @@ class Undoing:
 
     decision: Decision
     effect: Effect
-    plan: Plan
+    plan: FilePlan
 
 
 def plan_undo(state: KernelState) -> Undoing:
@@ -103,7 +103,7 @@ def plan_undo(state: KernelState) -> Undoing:
     return Undoing(decision, effect, _reversed(state, decision, effect))
 
 
-def _reversed(state: KernelState, decision: Decision, effect: Effect) -> Plan:
+def _reversed(state: KernelState, decision: Decision, effect: Effect) -> FilePlan:
     checkout, folder = state.checkout, EffectFolder.of(state.kernel.root, effect)
 
     def undone(path: str, done: Rewrite, onto: Content | None) -> Rewrite:
@@ -131,10 +131,10 @@ def _reversed(state: KernelState, decision: Decision, effect: Effect) -> Plan:
             path, done, checkout.at_head(path) if effect.commits else done.after
         )
     if decision.outcome is Outcome.KEEP:
-        return Plan(
+        return FilePlan(
             tuple(FileAction(path, FileAct.UNCOMMIT) for path in accepted), accepted=accepted
         )
-    return Plan(rewriting_actions(rewritten), rewritten=rewritten, accepted=accepted)
+    return FilePlan(rewriting_actions(rewritten), rewritten=rewritten, accepted=accepted)
 
 
 def undo(kernel: Kernel, reason: str, seen: str | None = None) -> tuple[str, Undoing]:
@@ -156,7 +156,7 @@ def undo(kernel: Kernel, reason: str, seen: str | None = None) -> tuple[str, Und
         message = ""
         if effect.commits:
             message = f"{kernel.name}: undo {decision.id}\n\n{keep_trailer(void_id)}\n"
-        work = Work(
+        work = FileWork(
             void_id, Outcome.VOID, effect.hypothesis, plan.accepted, message, plan.rewritten
         )
         journal.carry_out(edit, kernel, state.checkout, work)

@@ -6,11 +6,11 @@ from dataclasses import replace
 from ktui.errors import Refusal
 from ktui.language import tr
 from ktui.loop.decide.best import describe_best
-from ktui.loop.decide.plan import Plan, plan
+from ktui.loop.decide.plan import FilePlan, plan
 from ktui.loop.decide.review import Review
 from ktui.loop.decide.review import review as review_of
 from ktui.loop.edits import journal
-from ktui.loop.edits.steps import Work, patch_name
+from ktui.loop.edits.steps import FileWork, patch_name
 from ktui.loop.edits.withdrawing import known_fields
 from ktui.loop.remember.notes import reasoned_condition
 from ktui.loop.state import KernelState
@@ -53,7 +53,7 @@ def decide(
     seen: Review | None = None,
     take: Collection[str] = (),
     leave: Collection[str] = (),
-) -> tuple[str, Plan]:
+) -> tuple[str, FilePlan]:
     """Close the open hypothesis, and return the decision's id and what it did to the files.
 
     A failure changes nothing. `seen` is the review that the user was shown. If things have moved on
@@ -78,7 +78,7 @@ def decide(
         fields = _decision_fields(state, review, outcome, reason, planned)
         edit.document.append_entry(Section.DECISIONS, decision_id, review.hypothesis.title, fields)
         edit.document.remove_entry(Section.STATE, review.hypothesis.id)
-        work = Work(decision_id, outcome, review.hypothesis.id, planned.accepted)
+        work = FileWork(decision_id, outcome, review.hypothesis.id, planned.accepted)
         if outcome is Outcome.KEEP:
             work = _keep(edit, state, review, work)
         else:
@@ -130,7 +130,7 @@ def _cited_run(state: KernelState, review: Review) -> Run | None:
 
 
 def _decision_fields(
-    state: KernelState, review: Review, outcome: Outcome, reason: str, planned: Plan
+    state: KernelState, review: Review, outcome: Outcome, reason: str, planned: FilePlan
 ) -> Fields:
     hypothesis, run = review.hypothesis, _cited_run(state, review)
     written = known_fields(hypothesis)
@@ -175,7 +175,7 @@ def _notes(hypothesis: Hypothesis) -> str:
     return "\n".join([*lines, hypothesis.notes]).strip()
 
 
-def _keep(edit: Edit, state: KernelState, review: Review, work: Work) -> Work:
+def _keep(edit: Edit, state: KernelState, review: Review, work: FileWork) -> FileWork:
     run = review.run
     assert run
     _require_measured(state, run)

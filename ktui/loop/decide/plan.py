@@ -1,5 +1,6 @@
 """What a decision would do to each file."""
 
+from ktui.loop.change.entry import with_entry
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -57,7 +58,7 @@ class FileAction:
 
 
 @dataclass(frozen=True)
-class Plan:
+class FilePlan:
     """The `files` that a decision touches, and the edited ones that are `left` as they are.
 
     `remarks` tell the user what is still to do afterwards.
@@ -89,13 +90,13 @@ def rewriting_actions(rewrites: dict[str, Rewrite]) -> tuple[FileAction, ...]:
     )
 
 
-def plan(state: KernelState, outcome: Outcome) -> Plan:
+def plan(state: KernelState, outcome: Outcome) -> FilePlan:
     """Work out what deciding so would do. Raises Refusal where that is not safe to say."""
     state.require_separable()
     return _keeping(state) if outcome is Outcome.KEEP else _dropping(state)
 
 
-def _dropping(state: KernelState) -> Plan:
+def _dropping(state: KernelState) -> FilePlan:
     change = state.change
     if not change.own:
         # Otherwise the log would say that the edit is gone, and it may well not be.
@@ -104,7 +105,7 @@ def _dropping(state: KernelState) -> Plan:
     accepted = {}
     for path in state.past.committed_to.intersection(rewritten):
         at_head, wanted = state.checkout.at_head(path), change.histories[path].accepted
-        if not are_alike(at_head, wanted):
+        if not are_alike(at_head, wanted) and (wanted or path != CONFIG_NAME):
             accepted[path] = Rewrite(at_head, wanted)
     remarks = []
     if older := [each.path for each in change.files if each.has_older_edit]:
@@ -117,10 +118,10 @@ def _dropping(state: KernelState) -> Plan:
         )
         remarks.append(remark)
     left = _left(state, touched=rewritten)
-    return Plan(rewriting_actions(rewritten), left, tuple(remarks), rewritten, accepted)
+    return FilePlan(rewriting_actions(rewritten), left, tuple(remarks), rewritten, accepted)
 
 
-def _keeping(state: KernelState) -> Plan:
+def _keeping(state: KernelState) -> FilePlan:
     change, checkout = state.change, state.checkout
     _require_no_doubt(state, _IN_DOUBT)
     accepted = {}
@@ -131,7 +132,8 @@ def _keeping(state: KernelState) -> Plan:
     act = FileAct.COMMIT if state.kernel.settings.commit else FileAct.RECORD
     actions = tuple(FileAction(path, act) for path in sorted(accepted))
     left = _left(state, touched=accepted)
-    uncommitted = [path for path in accepted if accepted[path].after != checkout.today(path)]
+    sources = accepted.keys() - {CONFIG_NAME}
+    uncommitted = [path for path in sources if accepted[path].after != checkout.today(path)]
     uncommitted += [each.path for each in left if each.path in change.kernel_files]
     remarks = []
     if uncommitted:
@@ -140,7 +142,7 @@ def _keeping(state: KernelState) -> Plan:
             files=", ".join(sorted(uncommitted)),
         )
         remarks.append(remark)
-    return Plan(actions, left, tuple(remarks), accepted=accepted)
+    return FilePlan(actions, left, tuple(remarks), accepted=accepted)
 
 
 def _left(state: KernelState, touched: Iterable[str]) -> tuple[EditedFile, ...]:
@@ -192,6 +194,8 @@ def _without_older_edit(state: KernelState, path: str) -> Content | None:
     """The file to commit: today's, less an edit from before the hypothesis."""
     history, repository = state.change.histories[path], state.repository
     today, baseline, accepted = history.today, history.baseline, history.accepted
+    if path == CONFIG_NAME and accepted:
+        return with_entry(accepted, state.kernel, state.kernel.entry)
     if accepted is None or baseline == accepted:
         return today
     if repository.store(path, baseline) == repository.store(path, accepted):
@@ -205,8 +209,6 @@ def _without_older_edit(state: KernelState, path: str) -> Content | None:
     try:
         return carried_over(repository, Rewrite(baseline, today), accepted)
     except Conflict:
-        if path == CONFIG_NAME:
-            return today
         raise Refusal(
             tr(
                 "The change to {path} builds on an uncommitted edit that is older than the "

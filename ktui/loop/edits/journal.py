@@ -17,7 +17,7 @@ from ktui.language import tr
 from ktui.loop.change.checkout import Checkout
 from ktui.loop.change.effects import Effect, EffectFolder, next_number
 from ktui.loop.edits import committing, rewriting
-from ktui.loop.edits.steps import JournalStep, Work, blobs_of, ids_of, journal_path, patch_name
+from ktui.loop.edits.steps import FileWork, JournalStep, blobs_of, ids_of, journal_path, patch_name
 from ktui.loop.edits.withdrawing import withdraw
 from ktui.memory import store
 from ktui.memory.labels import Field
@@ -117,7 +117,7 @@ def _stuck(kernel: Kernel, error: BaseException) -> str:
     )
 
 
-def carry_out(edit: Edit, kernel: Kernel, checkout: Checkout, work: Work) -> None:
+def carry_out(edit: Edit, kernel: Kernel, checkout: Checkout, work: FileWork) -> None:
     """Save the edit of the memory file and do the work on the files, or do neither."""
     repository = Repository(kernel.root, edit.lock)
     assert checkout.git.head
@@ -156,7 +156,7 @@ _Prepared = tuple[JournalStep, Callable[[], str | None]]
 
 
 def _prepare_commit(
-    edit: Edit, kernel: Kernel, repository: Repository, work: Work, effect: Effect
+    edit: Edit, kernel: Kernel, repository: Repository, work: FileWork, effect: Effect
 ) -> _Prepared:
     stored = {path: repository.store(path, each.after) for path, each in work.accepted.items()}
     sources = commits.with_known_modes(repository, stored, effect.accepted)
@@ -183,7 +183,7 @@ def _prepare_commit(
 
 
 def _prepare_rewrite(
-    edit: Edit, kernel: Kernel, repository: Repository, work: Work, effect: Effect
+    edit: Edit, kernel: Kernel, repository: Repository, work: FileWork, effect: Effect
 ) -> _Prepared:
     dropped = {} if work.outcome is Outcome.VOID else work.rewritten
     edits = {path: repository.store(path, each.before) for path, each in dropped.items()}

@@ -16,7 +16,7 @@ BlobIds = dict[str, str | None]
 
 
 @dataclass(frozen=True)
-class Work:
+class FileWork:
     """What a decision is to do. It makes a commit, if it has a `message`, or it rewrites files."""
 
     decision: str

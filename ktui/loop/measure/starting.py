@@ -13,9 +13,9 @@ import msgspec
 
 from ktui.errors import InputError, Refusal
 from ktui.language import current_language, tr
-from ktui.loop.change.belonging import Belonging
 from ktui.loop.edits.adjusting import claiming
 from ktui.loop.edits.patches import repeat_warning, unacknowledged_repeats
+from ktui.loop.measure import sides
 from ktui.loop.measure.baselines import baseline_snapshot, read_baseline
 from ktui.loop.measure.linting import lint_candidate
 from ktui.loop.state import KernelState
@@ -23,16 +23,15 @@ from ktui.machine import slurm
 from ktui.model import figures
 from ktui.model.imports import import_folders
 from ktui.model.job import Cache, Environment, Profiler, Regime, Timer
-from ktui.model.run import Mode, Run, Version
+from ktui.model.run import Mode, Run
 from ktui.project import config
 from ktui.project.config import Kernel, Positive, Settings
-from ktui.project.contents import are_alike
 from ktui.project.cuda_settings import PLAIN_BUILD
 from ktui.project.interpreter import note_run, worker_python
 from ktui.project.overrides import UNCHANGED, Overrides
 from ktui.project.repository import Repository
 from ktui.project.roots import project_root
-from ktui.project.trees import Reverted, Revision, Tree, WorkingTree
+from ktui.project.trees import Revision
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.start import spec_formats
 from ktui.runs.start.process import launch
@@ -41,7 +40,6 @@ from ktui.source.lint.violations import Target
 from ktui.storage.disk_cache import cache_home
 
 _COMPARISONS_KEPT = 200
-_FILES_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -213,21 +211,10 @@ def _against_its_baseline(plan: _Plan, state: KernelState) -> _Plan:
         )
         return replace(_against(plan, baseline), notes=(*notes, note))
     # No commit repeats a run whose baseline has edits of its own.
-    if _is_its_commit(state):
+    if sides.is_its_commit(state):
         plan = _against(plan, baseline)
-    return replace(plan, baseline=baseline, notes=(*notes, *_on_both_sides(state)))
-
-
-def _is_its_commit(state: KernelState) -> bool:
-    """Whether the kernel without its change is just as the nearest commit has it."""
-    checkout, change = state.checkout, state.change
-    if change.paths(Belonging.CHANGE, Belonging.SPEC) != tuple(each.path for each in change.files):
-        return False
-    if state.start.decided or state.past.decided_since:
-        return False
-    then = checkout.blobs(state.past.base)
-    edits = change.rewrites(Belonging.CHANGE).items()
-    return all(are_alike(each.before, checkout.load(path, then.get(path))) for path, each in edits)
+    notes += sides.on_both_sides(state)
+    return replace(plan, baseline=sides.baseline_to_run(state), notes=tuple(notes))
 
 
 def _against(plan: _Plan, baseline: Snapshot) -> _Plan:
@@ -246,23 +233,6 @@ def _against_named(plan: _Plan, state: KernelState, name: str) -> _Plan:
         must_match=named.environment,
         hypothesis=None,
     )
-
-
-def _on_both_sides(state: KernelState) -> list[str]:
-    """Name the edits that are not measured, lest one be the user's idea."""
-    expected = (Belonging.CHANGE, Belonging.SPEC)
-    others = [each for each in state.change.files if each.belonging not in expected]
-    if not others:
-        return []
-    named = [f"{each.path} ({each.why})" for each in others[:_FILES_NAMED]]
-    if len(others) > _FILES_NAMED:
-        named.append(tr("{count} more", count=len(others) - _FILES_NAMED))
-    note = tr("Both sides have the edits to {files}.", files=", ".join(named))
-    if state.memory.hypothesis:
-        note += " " + tr(
-            "To measure one: ktui change {kernel} --take FILE", kernel=state.kernel.name
-        )
-    return [note]
 
 
 def start_comparison(
@@ -336,26 +306,16 @@ def _comparisons_folder() -> Path:
     return folder
 
 
-def _versions(plan: _Plan) -> tuple[Version | None, Version]:
-    """The two sides. No worker reports what a program reads, so there each lists the whole change."""
-    old = plan.baseline.version() if plan.baseline else None
-    new = plan.candidate.version(plan.head)
-    without = plan.baseline.revision if plan.baseline else None
-    if not (old and isinstance(without, Reverted) and spec_formats.is_program(plan.spec.file)):
-        return old, new
-
-    def with_the_change(version: Version, tree: Tree) -> Version:
-        hashes = {path: digest for path in without.replaced if (digest := tree.hash_of(path))}
-        return replace(version, files=dict(sorted((hashes | version.files).items())))
-
-    return with_the_change(old, without), with_the_change(new, WorkingTree(without.root))
-
-
 def _start(plan: _Plan, root: Path) -> RunFolder:
     settings = plan.options.over(plan.settings)
     seed = secrets.randbits(32) if plan.options.seed is None else plan.options.seed
     findings, unread = lint_candidate(plan.candidate, plan.baseline, Target(settings.target))
-    baseline_version, candidate_version = _versions(plan)
+    baseline_version = plan.baseline.version() if plan.baseline else None
+    candidate_version = plan.candidate.version(plan.head)
+    if plan.baseline and spec_formats.is_program(plan.spec.file):
+        baseline_version, candidate_version = sides.program_versions(
+            plan.baseline, candidate_version
+        )
     folder = RunFolder.create(plan.runs_folder)
     run = Run(
         id=folder.id,

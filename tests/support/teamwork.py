@@ -1,0 +1,662 @@
+"""Random teamwork on real git, and what must hold of every decision made in the midst of it.
+
+1. No byte that a person wrote is beyond recovery.
+2. The two sides of a run differ by the hypothesis's change alone.
+3. The log says what happened to the files.
+
+Two authors, each in a clone, work on two kernels. Runs are replayed, as only their sides matter.
+benchmarks/teamwork.py plays many more sequences than the tests do.
+"""
+
+import random
+import re
+import shutil
+import subprocess
+from collections import Counter
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from unittest import mock
+
+import slots
+from projects import SPEC, Workshop
+from recorded import recording_of, replay_as
+from slots import FILES, KERNELS, NAME, SLOTS
+
+from ktui import api
+from ktui.api.decisions import Belonging
+from ktui.errors import Refusal
+from ktui.loop.measure import devices, starting
+from ktui.loop.setup import init_kernel
+from ktui.memory import driver
+from ktui.memory.store import read_memory
+from ktui.project.git import Git
+from ktui.project.repository import Repository
+
+ME = ("Me", "me@example.invalid")
+COLLEAGUE = ("Colleague", "colleague@example.invalid")
+MOVES = {
+    "edit": 22,
+    "stage": 2,
+    "commit": 8,
+    "amend": 1,
+    "uncommit": 1,
+    "colleague": 4,
+    "pull": 9,
+    "push": 2,
+    "stash": 4,
+    "switch": 3,
+    "merge": 3,
+    "rename": 2,
+    "propose": 10,
+    "bench": 8,
+    "choose": 1,
+    "decide": 12,
+    "undo": 4,
+}
+# What ktui may answer in place of a decision, where it cannot tell or must not guess.
+_FAIR_REFUSALS = {
+    "cannot be told from another": "lines that both changed",
+    "cannot tell whether": "whose edit it is",
+    "builds on an uncommitted edit": "a keep that needs an older edit",
+    "Only the candidate runs": "a keep that needs an older edit",
+    "nothing to keep": "nothing to keep",
+    "has just been saved": "a save meanwhile",
+    "has changed since": "a save meanwhile",
+    "has changed on the same lines since": "an undo over later edits",
+}
+
+
+class Stuck(Exception):
+    """Git has met a conflict that the player cannot resolve, such as two renames of one file."""
+
+
+class Clone(Workshop):
+    def tries(self, *arguments):
+        done = subprocess.run(["git", *arguments], cwd=self.root, capture_output=True, text=True)
+        return done.returncode == 0
+
+    def sources(self):
+        """The bytes of all that people write here, by path."""
+        paths = [*self.root.glob("*.py"), *self.root.glob("ops/*.py"), self.root / "ktui.toml"]
+        return {str(path.relative_to(self.root)): path.read_bytes() for path in paths}
+
+    def words(self):
+        return slots.words_in(self.sources())
+
+    def words_at(self, revision):
+        texts = {}
+        for row in self.git("grep", "-e", " slot ", revision, "--", "*.py").split("\n"):
+            _, path, line = row.split(":", 2)
+            texts[path] = texts.get(path, b"") + f"{line}\n".encode()
+        return slots.words_in(texts)
+
+    @property
+    def branch(self):
+        return self.read(".git/HEAD").strip().removeprefix("ref: refs/heads/")
+
+    def named(self, name):
+        return api.open_project(self.root).kernel(name)
+
+    def hypothesis(self, name):
+        return read_memory(self.root / f"kernel-memory/{name}/memory.md").hypothesis
+
+
+def make_team(folder):
+    """A shared repository, and two clones of it."""
+    first = Clone(folder / "me")
+    first.write("spec.py", SPEC)
+    first.write("ops/__init__.py", slots.PACKAGE)
+    for file in FILES:
+        first.write(slots.first_path(file), slots.first_text(file))
+    first.git("init", "--quiet", "--template=")
+    first.git("symbolic-ref", "HEAD", "refs/heads/main")
+    for name in KERNELS:
+        init_kernel(first.root, name, f"{name}.py:scale", "spec.py", None)
+        first.write("ktui.toml", first.read("ktui.toml") + "#\n#\n#\n")
+    _introduce(first, ME)
+    first.commit("first")
+    first.git("clone", "--quiet", "--bare", "--template=", ".", "../origin")
+    first.git("remote", "add", "origin", "../origin")
+    first.git("clone", "--quiet", "--template=", "../origin", "../colleague")
+    second = Clone(folder / "colleague")
+    second.git("remote", "set-url", "origin", "../origin")
+    _introduce(second, COLLEAGUE)
+    driver.install(Repository(second.root))
+
+
+def _introduce(clone, author):
+    settings = {"user.name": author[0], "user.email": author[1], "core.editor": "true"}
+    for key, value in (settings | {"gc.auto": "0", "maintenance.auto": "false"}).items():
+        clone.git("config", key, value)
+
+
+@dataclass
+class Opened:
+    """What the oracle knows of a hypothesis."""
+
+    branch: str
+    at_start: dict
+    foreign: set
+    """Words that are not its own: older than it, or come by a merge or another decision."""
+    committed: set
+    """The words that HEAD had at the start, with those under them."""
+    known_at_start: set
+    has_left_shared: bool = False
+    in_conflict: set = field(default_factory=set)
+    """Files in which its words have met another's."""
+
+
+class Sequence:
+    """One seeded sequence of moves, from the first author's side."""
+
+    def __init__(self, team, folder, seed):
+        shutil.copytree(team, folder, symlinks=True)
+        self.chance = random.Random(seed)
+        self.me, self.other = Clone(folder / "me"), Clone(folder / "colleague")
+        self.ancestry = slots.Ancestry()
+        self.opened = {}
+        self.rivals = {}
+        """For a slot that has had a conflict, the words that each word has won against."""
+        self.last_decisions = {}
+        self.story, self.counts = [], Counter()
+        self._written = 0
+
+    def play(self, length):
+        """Returns how often each thing happened."""
+        device = mock.patch.object(devices, "probe", lambda _: recording_of("checked").environment)
+        with device, mock.patch.object(starting, "launch", self._launch):
+            try:
+                for move in self.chance.choices(list(MOVES), list(MOVES.values()), k=length):
+                    self.story.append(move)
+                    getattr(self, move)()
+                    self.counts["moves"] += 1
+            except Stuck:
+                self.counts["sequences that a conflict of git's ended early"] += 1
+            except BaseException as error:
+                error.add_note("\n".join(self.story))
+                raise
+        return self.counts
+
+    def _say(self, *details):
+        self.story[-1] += " " + " ".join(map(str, details))
+
+    def _launch(self, folder, request):
+        self._request, self._baseline = request, Clone(Path(request.baseline.root)).sources()
+        is_level = request.run.unchanged or self.chance.random() < 0.5
+        replay_as("level" if is_level else "faster", folder, request)
+
+    # What people do
+
+    def _new_word(self, slot, over):
+        self._written += 1
+        word = f"{slot[0]}_{self._written}.py" if slot[1] == NAME else f"w{self._written}"
+        self.ancestry.over[slot, word] = over
+        return word
+
+    def edit(self, clone=None, file=None):
+        clone = clone or self.me
+        slot = (file or self.chance.choice([*KERNELS, *FILES]), self.chance.randrange(SLOTS))
+        words = clone.words()
+        path, word = words[slot[0], NAME], self._new_word(slot, words[slot])
+        clone.write(path, slots.with_word(clone.read(path), *slot, word))
+        self._say(path, slot[1], word)
+        return word
+
+    def rename(self, clone=None):
+        clone, slot = clone or self.me, (self.chance.choice(KERNELS), NAME)
+        old = clone.words()[slot]
+        new = self._new_word(slot, old)
+        clone.git("add", old)
+        clone.git("mv", old, new)
+        clone.write("ktui.toml", clone.read("ktui.toml").replace(f'"{old}:', f'"{new}:'))
+        clone.git("add", "ktui.toml")
+        self._say(old, new)
+
+    def stage(self):
+        self.me.git("add", self.me.words()[self.chance.choice(FILES), NAME])
+
+    def commit(self, *options):
+        what = self.chance.choice([["."], [".", ":!kernel-memory"], ["ops"]])
+        self.me.git("add", "--all", "--", *what)
+        if self._has_a_rename():
+            self.me.git("add", "--all", "--", ".", ":!kernel-memory")
+        self._say(what, self.me.tries("commit", "--quiet", "-m", f"work {self._written}", *options))
+
+    def _has_a_rename(self):
+        return bool(self.me.git("status", "--short", "ktui.toml"))
+
+    def _is_tip_mine_alone(self):
+        """People rewrite a commit only if it is plain work of theirs that nobody else has."""
+        message, _, parents = self.me.git("log", "-1", "--format=%s%n%P").partition("\n")
+        branches = self.me.git("for-each-ref", "--contains=HEAD").split("\n")
+        return message.startswith("work") and " " not in parents and len(branches) == 1
+
+    def amend(self):
+        if self._is_tip_mine_alone():
+            self.commit("--amend")
+
+    def uncommit(self):
+        if self._is_tip_mine_alone():
+            self.me.git("reset", "--quiet", "--soft", "HEAD^")
+            self._say("done")
+
+    def colleague(self):
+        """Push an edit, a rename, or a keep. Some are the first author's, from another machine."""
+        other, name = self.other, self.chance.choice(KERNELS)
+        other.git("fetch", "--quiet")
+        other.git("reset", "--quiet", "--hard", "origin/main")
+        kind = self.chance.choice(["edit"] * 6 + ["mine", "mine", "keep", "keep", "rename"])
+        self._say(kind)
+        if kind == "keep" and other.hypothesis(name) is None:
+            kernel = other.named(name)
+            evidence = api.bench(kernel).wait().id
+            api.propose(
+                kernel, f"Idea {self._written}", evidence=evidence, expect=9, different_idea=True
+            )
+            self.edit(other, name)
+            api.bench(kernel).wait()
+            api.decide(kernel, "keep", reason="theirs")
+        else:
+            self.rename(other) if kind == "rename" else self.edit(other)
+            author = ME if kind == "mine" else COLLEAGUE
+            identity = ("-c", f"user.name={author[0]}", "-c", f"user.email={author[1]}")
+            other.git(*identity, "commit", "--quiet", "--all", "-m", f"theirs {self._written}")
+        other.git("push", "--quiet", "origin", "HEAD:main")
+
+    def push(self):
+        self._say(self.me.branch == "main" and self.me.tries("push", "--quiet", "origin", "main"))
+
+    def pull(self):
+        if self.chance.random() < 0.7:
+            self.colleague()
+        how = self.chance.choice(["--rebase", "--no-rebase"])
+        self.me.git("fetch", "--quiet", "origin")
+        self._bring_in("origin/main", "pull", "--quiet", "--no-edit", how, "origin", "main")
+
+    def merge(self):
+        other = "side" if self.me.branch == "main" else "main"
+        if self.me.tries("rev-parse", "--verify", other):
+            self._bring_in(other, *self.chance.choice([("merge", "--no-edit"), ("rebase",)]), other)
+
+    def switch(self):
+        other = "side" if self.me.branch == "main" else "main"
+        is_done = self.me.tries("checkout", "--quiet", other) or (
+            other == "side" and self.me.tries("checkout", "--quiet", "-b", other)
+        )
+        self._say(self.me.branch)
+        if is_done and other == "side" and self.chance.random() < 0.6:
+            self.decide()
+            self.edit()
+            self.commit()
+            self.me.tries("checkout", "--quiet", "main")
+            self._say(self.me.branch)
+
+    def stash(self):
+        if self.me.git("stash", "list"):
+            self._say("pop")
+            self._pop()
+        elif not self._has_a_rename():
+            self._say("push")
+            self.me.tries("stash", "push", "--quiet", "--", "*.py")
+
+    def _bring_in(self, incoming, *command):
+        me = self.me
+        self._say(*command)
+        arriving = self.ancestry.all_behind(me.words_at(incoming))
+        arriving -= self.ancestry.all_behind(me.words_at(me.git("merge-base", "HEAD", incoming)))
+        branch = me.branch
+        stashes = me.git("stash", "list")
+        me.git("add", "--all", "--", "*.py")
+        me.git("stash", "--quiet")
+        is_stashed = me.git("stash", "list") != stashes
+        is_done = me.tries(*command)
+        while not is_done and self._is_unfinished():
+            self._require_refusals()
+            self._resolve(branch, arriving)
+            is_rebase = not (me.root / ".git/MERGE_HEAD").exists()
+            if is_rebase and not me.git("status", "--short", "--untracked-files=no"):
+                is_done = me.tries("rebase", "--skip")
+            else:
+                is_done = me.tries(
+                    *(("rebase", "--continue") if is_rebase else ("commit", "--no-edit"))
+                )
+        if is_done:
+            for opened in self._opened_on(branch):
+                opened.foreign |= arriving
+        self._say(is_done)
+        if is_stashed:
+            self._pop(arriving)
+
+    def _opened_on(self, branch):
+        return [each for each in self.opened.values() if each.branch == branch]
+
+    def _is_unfinished(self):
+        names = ("MERGE_HEAD", "rebase-merge", "rebase-apply")
+        return any((self.me.root / ".git" / name).exists() for name in names)
+
+    def _pop(self, arriving=frozenset()):
+        me = self.me
+        if not me.tries("stash", "pop", "--quiet"):
+            if not me.git("ls-files", "--unmerged"):
+                if arriving:
+                    raise Stuck
+                return
+            self._require_refusals()
+            self._resolve(me.branch, arriving)
+            me.git("stash", "drop", "--quiet")
+        self._require_whole()
+
+    def _require_whole(self):
+        """Git may merge two renames into a tree with a kernel twice, or under another name."""
+        config, words = self.me.read("ktui.toml"), self.me.words()
+        is_named = all(f'"{words.get((name, NAME))}:' in config for name in KERNELS)
+        if not is_named or len(list(self.me.root.glob("*.py"))) != len(KERNELS) + 1:
+            raise Stuck
+
+    def _resolve(self, branch, arriving):
+        def choose(slot, one, other):
+            winner, loser = self.chance.sample([one, other], 2)
+            self._say("conflict", slot, winner, "over", loser)
+            self.rivals.setdefault(slot, {}).setdefault(winner, set()).add(loser)
+            for opened in self._opened_on(branch):
+                opened.in_conflict.add(slot[0])
+            return winner
+
+        unmerged = self.me.git("status", "--short", "--untracked-files=no").split("\n")
+        unmerged = [row for row in unmerged if "U" in row[:2] or row[:2] in ("AA", "DD")]
+        if not unmerged or any(row[:2] != "UU" or not row.endswith(".py") for row in unmerged):
+            raise Stuck
+        for path in (row[3:] for row in unmerged):
+            self.me.write(path, slots.resolved(self.me.read(path), choose))
+            self.me.git("add", path)
+        self.counts["conflicts resolved"] += 1
+
+    # What ktui does
+
+    def _pick(self, is_open):
+        """A kernel's name, and its open hypothesis or None."""
+        names = [name for name in KERNELS if bool(self.me.hypothesis(name)) == is_open]
+        name = self.chance.choice(names or KERNELS)
+        hypothesis = self.me.hypothesis(name)
+        self._say(name, hypothesis and hypothesis.id)
+        return name, hypothesis
+
+    def _is_elsewhere(self, hypothesis):
+        return self.opened[hypothesis.id].branch != self.me.branch
+
+    def _require_refusals(self):
+        """In the middle of a merge, a rebase or a conflict, no decision may touch anything."""
+        if "<<<<<<<" in "".join(
+            p.read_text()
+            for p in [self.me.root / "ktui.toml", *self.me.root.glob("kernel-memory/*/memory.md")]
+        ):
+            raise Stuck
+        for name in KERNELS:
+            if self.me.hypothesis(name):
+                self._require_refused(name, "in progress|has a conflict")
+
+    def _require_refused(self, name, why):
+        before = self.me.sources()
+        try:
+            api.decide(self.me.named(name), "discard", reason="no gain", reconsider_if="never")
+        except Refusal as refusal:
+            assert re.search(why, str(refusal)), refusal
+        else:
+            raise AssertionError("an unsafe decision was made")
+        assert self.me.sources() == before
+        self.counts["unsafe decisions refused"] += 1
+
+    @contextmanager
+    def _fairly(self, opened):
+        """Allow a refusal that has a cause, and count it."""
+        try:
+            yield
+        except Refusal as refusal:
+            kinds = [kind for text, kind in _FAIR_REFUSALS.items() if text in str(refusal)]
+            assert kinds, refusal
+            if kinds[0] == "lines that both changed":
+                assert opened.in_conflict or self._has_met_another(opened), refusal
+            self._say("refused:", kinds[0])
+            self.counts[f"refused: {kinds[0]}"] += 1
+
+    def _has_met_another(self, opened):
+        """Whether a foreign word lies over a word that was not committed when it started."""
+        for slot, word in self.me.words().items():
+            line = [(slot, each) for each in self.ancestry.line(slot, word)]
+            arrived = [each for each in line if each in opened.foreign - opened.known_at_start]
+            if arrived and not opened.committed.issuperset(
+                set(line[line.index(arrived[0]) :]) - set(arrived)
+            ):
+                return True
+        return False
+
+    def propose(self):
+        name, hypothesis = self._pick(is_open=False)
+        if hypothesis:
+            return
+        me, kernel = self.me, self.me.named(name)
+        before, words = me.sources(), me.words()
+        evidence = api.bench(kernel).wait().id
+        idea = f"Idea {len(self.opened)}"
+        opened = api.propose(kernel, idea, evidence=evidence, expect=9, different_idea=True)
+        assert me.sources() == before
+        taken = {each.path for each in api.change(kernel) if each.belonging is Belonging.CHANGE}
+        self._say(opened, taken)
+        committed = self.ancestry.all_behind(me.words_at("HEAD"))
+        older = {slot: word for slot, word in words.items() if words[slot[0], NAME] not in taken}
+        foreign = committed | self.ancestry.all_behind(older)
+        self.opened[opened] = Opened(me.branch, words, foreign, committed, set(foreign))
+        self.counts[
+            "hypotheses that took an edit in" if taken else "hypotheses opened before any edit"
+        ] += 1
+
+    def choose(self):
+        name, hypothesis = self._pick(is_open=True)
+        if hypothesis and not self._is_elsewhere(hypothesis):
+            api.change(self.me.named(name), leave="ops/shared.py")
+            self.opened[hypothesis.id].has_left_shared = True
+
+    def bench(self):
+        name, hypothesis = self._pick(is_open=True)
+        if hypothesis and not self._is_elsewhere(hypothesis):
+            with self._fairly(self.opened[hypothesis.id]):
+                self._bench(name, self.opened[hypothesis.id])
+
+    def _bench(self, name, opened):
+        """Check the two trees that the worker would load."""
+        kernel = self.me.named(name)
+        api.bench(kernel).wait()
+        assert Path(self._request.candidate.root) == self.me.root
+        today, then = self.me.words(), slots.words_in(self._baseline)
+        assert self._request.baseline.file == then[name, NAME]
+        differing = {slot[0] for slot in today if today[slot] != then[slot]}
+        may_differ = {words[file, NAME] for words in (today, then) for file in differing}
+        if today[name, NAME] != then[name, NAME]:
+            may_differ.add("ktui.toml")
+        sides = (self.me.sources(), self._baseline)
+        assert (
+            len({repr(sorted(e for e in side.items() if e[0] not in may_differ)) for side in sides})
+            == 1
+        )
+        self._require_the_change(name, opened, today, then, differing)
+        self.counts["pairs of sides checked"] += 1
+
+    def _require_the_change(self, name, opened, today, without, files):
+        """`without` must be `today` less the hypothesis's words in these files, and no other."""
+        has_neighbour = all(self.me.hypothesis(each) for each in KERNELS)
+        assert files <= {name, "shared"}
+        for slot, word in today.items():
+            is_own = (slot, word) not in opened.foreign
+            if slot[0] not in files:
+                may_be_left = slot[0] == "shared" and (has_neighbour or opened.has_left_shared)
+                assert not is_own or may_be_left or slot[0] not in (name, "shared"), (slot, word)
+            elif is_own:
+                assert without[slot] in self._under(opened, slot, word), (slot, word, without[slot])
+            elif without[slot] not in (word, *self._beaten_by(slot, word, opened)):
+                # Putting an older edit away is an alteration too.
+                assert without[slot] == opened.at_start[slot], (slot, word, without[slot])
+                assert word in self.ancestry.line(slot, without[slot]), (slot, word, without[slot])
+
+    def _beaten_by(self, slot, word, opened):
+        """Choosing an older edit over another's word, out of a stash, is an alteration too."""
+        return self.rivals.get(slot, {}).get(word, ()) if word == opened.at_start[slot] else ()
+
+    def _under(self, opened, slot, word):
+        """What the slot could hold without the hypothesis's words."""
+        line = self.ancestry.line(slot, word)
+        own = line[: next(n for n, each in enumerate(line) if (slot, each) in opened.foreign)]
+        beaten = {each for w in own for each in self.rivals.get(slot, {}).get(w, ())}
+        # Nothing tells writing over an older edit from stashing it and writing in its place.
+        found = {line[len(own)], opened.at_start[slot]} | beaten
+        return {each for each in found if (slot, each) in opened.foreign}
+
+    def decide(self):
+        name, hypothesis = self._pick(is_open=True)
+        if hypothesis is None:
+            return
+        if self._is_elsewhere(hypothesis):
+            self._require_refused(name, "was opened on")
+            return
+        opened, outcome = (
+            self.opened[hypothesis.id],
+            self.chance.choice(["keep", "discard", "shelve"]),
+        )
+        self._say(outcome)
+        with self._fairly(opened):
+            if outcome == "keep" or self.chance.random() < 0.3:
+                self._bench(name, opened)
+            self._decide(name, opened, outcome)
+
+    def _decide(self, name, opened, outcome):
+        me, kernel = self.me, self.me.named(name)
+        head, staged, neighbours = (
+            me.git("rev-parse", "HEAD"),
+            self._staged(),
+            self._opened_on(me.branch),
+        )
+        committed, logged = me.words_at("HEAD"), len(read_memory(kernel.memory_path).decisions)
+        today, before = me.words(), me.sources()
+        with self._saving_meanwhile(name) as saves:
+            try:
+                decided = api.decide(kernel, outcome, reason="a reason", reconsider_if="never")
+            except Refusal:
+                assert saves or me.sources() == before
+                assert me.git("rev-parse", "HEAD") == head
+                assert len(read_memory(kernel.memory_path).decisions) == logged
+                raise
+            finally:
+                self._require_recoverable(saves or [before], staged)
+        self.counts[f"decisions: {outcome}"] += 1
+        self._say(decided.id, [each.path for each in decided.files])
+        said = self._said_of_files(kernel)
+        assert said == {each.path: each.action.word for each in decided.files}
+        gained = set()
+        if outcome == "keep":
+            assert saves or me.sources() == before
+            gained = self._require_kept(
+                name, opened, head, said, committed, me.words() if saves else today, saves
+            )
+        elif not saves:
+            assert me.git("rev-parse", "HEAD") == head
+            self._require_rewritten(before, said)
+            files = {
+                file for file in FILES if {today[file, NAME], me.words()[file, NAME]} & said.keys()
+            }
+            self._require_the_change(
+                name, replace(opened, has_left_shared=True), today, me.words(), files
+            )
+        after = me.words()
+        dropped = {(slot, word) for slot, word in today.items() if after[slot] != word}
+        others = [each for each in neighbours if each is not opened]
+        news = [(each, gained - each.foreign, dropped & each.foreign) for each in others]
+        for each, more, fewer in news:
+            each.foreign = (each.foreign | more) - fewer
+        self.last_decisions[decided.id] = (None if saves else before, me.sources(), news)
+
+    def _said_of_files(self, kernel):
+        field = dict(read_memory(kernel.memory_path).decisions[-1].fields)["Files"]
+        return dict(re.findall(r"(\S+) \((\w+)\)", field))
+
+    def _require_rewritten(self, before, said):
+        after = self.me.sources()
+        changed = [path for path in before | after if before.get(path) != after.get(path)]
+        assert said == {path: "restored" if path in after else "deleted" for path in changed}
+
+    def _require_kept(self, name, opened, head, said, committed, today, saves):
+        """Returns the words that the keep has made everyone's."""
+        me = self.me
+        assert me.git("rev-parse", "HEAD^") == head
+        in_commit = me.git("diff", "--name-only", "--no-renames", "HEAD^", "HEAD").split()
+        sources = {path for path in in_commit if not path.startswith(f"kernel-memory/{name}/")}
+        assert sources <= said.keys() and set(said.values()) == {"committed"}
+        now = me.words_at("HEAD")
+        kept = {slot: word for slot, word in now.items() if now[slot[0], NAME] in said}
+        for slot, word in {} if saves else today.items():
+            if slot in kept and (slot, word) not in opened.foreign:
+                assert now[slot] == word, (slot, word)
+            elif now[slot] != committed[slot]:
+                # Only a discard of committed work, or an undo, may have left this for a commit.
+                assert now[slot] == word and (slot, word) in opened.committed, (slot, word)
+        return self.ancestry.all_behind(kept)
+
+    def _staged(self):
+        return {row.split()[1] for row in self.me.git("ls-files", "-s", "*.py").split("\n")}
+
+    @contextmanager
+    def _saving_meanwhile(self, name):
+        """At times, have an editor save after one of ktui's calls of git. Yields the saved trees."""
+        countdown = self.chance.randrange(60) if self.chance.random() < 0.2 else -1
+        saves, run = [], Git.run
+
+        def running(*arguments, **options):
+            nonlocal countdown
+            try:
+                return run(*arguments, **options)
+            finally:
+                countdown -= 1
+                if countdown == -1:
+                    self._say("saved meanwhile")
+                    self.edit(file=name)
+                    saves.append(self.me.sources())
+                    self.counts["saves during a decision"] += 1
+
+        with mock.patch.object(Git, "run", running):
+            yield saves
+
+    def _require_recoverable(self, trees, staged):
+        """Each text is where it was, or ktui has a copy. Git still has what was staged."""
+        me = self.me
+        copies = {path.read_bytes() for path in me.root.glob(".git/ktui/decisions/*/before/**/*.*")}
+        after = me.sources()
+        for path, data in (each for tree in trees for each in tree.items()):
+            assert after.get(path) == data or data in copies, path
+        for blob in staged - self._staged():
+            text = me.git("cat-file", "blob", blob).encode() + b"\n"
+            is_in_a_ref = blob in me.git("rev-list", "--objects", "--all")
+            assert is_in_a_ref or text in copies or text in after.values(), blob
+
+    def undo(self):
+        name, hypothesis = self._pick(is_open=False)
+        me, kernel = self.me, self.me.named(name)
+        decisions = read_memory(kernel.memory_path).standing_decisions
+        if hypothesis or not decisions or decisions[-1].id not in self.last_decisions:
+            return
+        decision = decisions[-1]
+        opened = self.opened[decision.hypothesis]
+        if opened.branch != me.branch:
+            return
+        before, staged = me.sources(), self._staged()
+        first, second, news = self.last_decisions[decision.id]
+        with self._fairly(opened):
+            api.undo(kernel)
+            self.counts["decisions undone"] += 1
+            self._require_recoverable([before], staged)
+            assert me.hypothesis(name).id == decision.hypothesis
+            if decision.outcome == "keep":
+                assert me.sources() == before
+            else:
+                self._require_rewritten(before, self._said_of_files(kernel))
+                assert not first or before != second or me.sources() == first
+            for each, more, fewer in news:
+                each.foreign = (each.foreign - more) | fewer
