@@ -25,7 +25,7 @@ def play(folder, length, seed):
     try:
         return Sequence(folder / "team", place, seed).play(length), None
     except Exception:
-        return Counter(), f"Seed {seed}:\n{traceback.format_exc(-3)}"
+        return Counter(), f"Seed {seed}:\n{traceback.format_exc(-8)}"
     finally:
         shutil.rmtree(place)
 

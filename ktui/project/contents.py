@@ -1,10 +1,10 @@
 """A file's exact bytes and kind: reading them, keeping them, and replacing them safely."""
 
-from difflib import SequenceMatcher
 import os
 import stat
 from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from enum import StrEnum
 from pathlib import Path
 

@@ -8,6 +8,7 @@ Two authors, each in a clone, work on two kernels. Runs are replayed, as only th
 benchmarks/teamwork.py plays many more sequences than the tests do.
 """
 
+import os
 import random
 import re
 import shutil
@@ -35,6 +36,7 @@ from ktui.project.repository import Repository
 
 ME = ("Me", "me@example.invalid")
 COLLEAGUE = ("Colleague", "colleague@example.invalid")
+_DATES = ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE")
 MOVES = {
     "edit": 22,
     "stage": 2,
@@ -143,8 +145,9 @@ class Opened:
     """The words that HEAD had at the start, with those under them."""
     known_at_start: set
     has_left_shared: bool = False
-    in_conflict: set = field(default_factory=set)
-    """Files in which its words have met another's."""
+    rivals: dict = field(default_factory=dict)
+    """The words that have met in a conflict since, by slot."""
+    shares_a_decided_file: bool = False
 
 
 class Sequence:
@@ -156,8 +159,6 @@ class Sequence:
         self.me, self.other = Clone(folder / "me"), Clone(folder / "colleague")
         self.ancestry = slots.Ancestry()
         self.opened = {}
-        self.rivals = {}
-        """For a slot that has had a conflict, the words that each word has won against."""
         self.last_decisions = {}
         self.story, self.counts = [], Counter()
         self._written = 0
@@ -165,7 +166,9 @@ class Sequence:
     def play(self, length):
         """Returns how often each thing happened."""
         device = mock.patch.object(devices, "probe", lambda _: recording_of("checked").environment)
-        with device, mock.patch.object(starting, "launch", self._launch):
+        # With one date for all, a rebase makes the same commits however long it takes.
+        dates = mock.patch.dict(os.environ, dict.fromkeys(_DATES, "2026-01-01T00:00:00Z"))
+        with device, dates, mock.patch.object(starting, "launch", self._launch):
             try:
                 for move in self.chance.choices(list(MOVES), list(MOVES.values()), k=length):
                     self.story.append(move)
@@ -305,7 +308,7 @@ class Sequence:
         self._say(*command)
         arriving = self.ancestry.all_behind(me.words_at(incoming))
         arriving -= self.ancestry.all_behind(me.words_at(me.git("merge-base", "HEAD", incoming)))
-        branch = me.branch
+        branch, committed = me.branch, me.words_at("HEAD")
         stashes = me.git("stash", "list")
         me.git("add", "--all", "--", "*.py")
         me.git("stash", "--quiet")
@@ -322,6 +325,8 @@ class Sequence:
                     *(("rebase", "--continue") if is_rebase else ("commit", "--no-edit"))
                 )
         if is_done:
+            # A conflict in a rebase can bring back a word that an earlier one had lost.
+            arriving |= me.words_at("HEAD").items() - committed.items()
             for opened in self._opened_on(branch):
                 opened.foreign |= arriving
         self._say(is_done)
@@ -358,9 +363,8 @@ class Sequence:
         def choose(slot, one, other):
             winner, loser = self.chance.sample([one, other], 2)
             self._say("conflict", slot, winner, "over", loser)
-            self.rivals.setdefault(slot, {}).setdefault(winner, set()).add(loser)
             for opened in self._opened_on(branch):
-                opened.in_conflict.add(slot[0])
+                opened.rivals.setdefault(slot, set()).update((winner, loser))
             return winner
 
         unmerged = self.me.git("status", "--short", "--untracked-files=no").split("\n")
@@ -416,7 +420,9 @@ class Sequence:
             kinds = [kind for text, kind in _FAIR_REFUSALS.items() if text in str(refusal)]
             assert kinds, refusal
             if kinds[0] == "lines that both changed":
-                assert opened.in_conflict or self._has_met_another(opened), refusal
+                assert (
+                    opened.rivals or opened.shares_a_decided_file or self._has_met_another(opened)
+                ), refusal
             self._say("refused:", kinds[0])
             self.counts[f"refused: {kinds[0]}"] += 1
 
@@ -491,25 +497,24 @@ class Sequence:
             if slot[0] not in files:
                 may_be_left = slot[0] == "shared" and (has_neighbour or opened.has_left_shared)
                 assert not is_own or may_be_left or slot[0] not in (name, "shared"), (slot, word)
+            elif without[slot] in opened.rivals.get(slot, set()) - {word}:
+                pass  # Resolving a conflict is an alteration too.
             elif is_own:
                 assert without[slot] in self._under(opened, slot, word), (slot, word, without[slot])
-            elif without[slot] not in (word, *self._beaten_by(slot, word, opened)):
-                # Putting an older edit away is an alteration too.
-                assert without[slot] == opened.at_start[slot], (slot, word, without[slot])
-                assert word in self.ancestry.line(slot, without[slot]), (slot, word, without[slot])
-
-    def _beaten_by(self, slot, word, opened):
-        """Choosing an older edit over another's word, out of a stash, is an alteration too."""
-        return self.rivals.get(slot, {}).get(word, ()) if word == opened.at_start[slot] else ()
+            else:
+                # So is putting an older edit away.
+                assert without[slot] in (word, opened.at_start[slot]), (slot, word, without[slot])
+                line = self.ancestry.line
+                assert word in line(slot, without[slot]) or without[slot] in line(slot, word), slot
 
     def _under(self, opened, slot, word):
         """What the slot could hold without the hypothesis's words."""
-        line = self.ancestry.line(slot, word)
-        own = line[: next(n for n, each in enumerate(line) if (slot, each) in opened.foreign)]
-        beaten = {each for w in own for each in self.rivals.get(slot, {}).get(w, ())}
+        under = next(
+            each for each in self.ancestry.line(slot, word) if (slot, each) in opened.foreign
+        )
         # Nothing tells writing over an older edit from stashing it and writing in its place.
-        found = {line[len(own)], opened.at_start[slot]} | beaten
-        return {each for each in found if (slot, each) in opened.foreign}
+        at_start = opened.at_start[slot]
+        return {under, at_start} if (slot, at_start) in opened.foreign else {under}
 
     def decide(self):
         name, hypothesis = self._pick(is_open=True)
@@ -572,6 +577,7 @@ class Sequence:
         news = [(each, gained - each.foreign, dropped & each.foreign) for each in others]
         for each, more, fewer in news:
             each.foreign = (each.foreign | more) - fewer
+            each.shares_a_decided_file |= "ops/shared.py" in said
         self.last_decisions[decided.id] = (None if saves else before, me.sources(), news)
 
     def _said_of_files(self, kernel):

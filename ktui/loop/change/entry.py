@@ -20,6 +20,8 @@ def entry_in(config: Content | None, kernel: Kernel) -> str | None:
 
 def with_entry(config: Content, kernel: Kernel, entry: str) -> Content | None:
     """The same `ktui.toml` with another entry for this kernel, and no other byte changed."""
+    if entry_in(config, kernel) == entry:
+        return config
     for value in _ENTRY_VALUE.finditer(config.data):
         data = config.data[: value.start()] + entry.encode() + config.data[value.end() :]
         if entry_in(edited := replace(config, data=data), kernel) == entry:

@@ -53,6 +53,7 @@ class Past:
         # The files that would not be as the commit reached so far has them.
         self._otherwise: dict[str, Stored] = dict(start.decided)
         self._tangled: set[str] = set()
+        self._old_names: dict[str, str] = {}
         self._by_others: list[Effect] = []
         self._histories: dict[str, FileHistory] = {}
         self._replay()
@@ -80,12 +81,21 @@ class Past:
             self._stop_at(move.new)
 
     def _pass_over(self, move: Move) -> None:
-        for path, difference in self._checkout.repository.differences(move.old, move.new).items():
+        differences = self._checkout.repository.differences(move.old, move.new, renames=True)
+        for path, difference in differences.items():
             if self._folder.kernel.is_record(path):
                 continue
-            self.committed_to.add(path)
-            if self._otherwise.setdefault(path, difference.old) == difference.new:
-                del self._otherwise[path]
+            if difference.path == path:
+                self._keep_as_it_was(path, difference.old, difference.new)
+            else:
+                self._keep_as_it_was(path, difference.old, None)
+                self._keep_as_it_was(difference.path, None, difference.new)
+                self._old_names[difference.path] = self._old_names.get(path, path)
+
+    def _keep_as_it_was(self, path: str, old: Stored, new: Stored) -> None:
+        self.committed_to.add(path)
+        if self._otherwise.setdefault(path, old) == new:
+            del self._otherwise[path]
 
     def _let_arrive(self, move: Move, incoming: str) -> None:
         repository = self._checkout.repository
@@ -98,16 +108,23 @@ class Past:
         theirs = repository.differences(fork, incoming, renames=True)
         # The second has the user's resolutions of conflicts, which the first could run into again.
         resolved = repository.differences(move.old, move.new, renames=True)
-        for path in [each for each in self._otherwise if each in theirs]:
-            edits = [
-                (each[path].old, each[path].new) for each in (theirs, resolved) if path in each
-            ]
-            self._merge(path, self._otherwise[path], edits)
-            self._rename(path, theirs[path].path)
+        ours = repository.differences(fork, move.old, renames=True) if fork != move.old else {}
+        for name_at_fork, arrival in theirs.items():
+            path = ours[name_at_fork].path if name_at_fork in ours else name_at_fork
+            # What changes nothing may be a commit of the branch's own, which a rebase has copied.
+            if path not in self._otherwise or not (path in resolved or path in self.committed_to):
+                continue
+            edits = [(each.old, each.new) for each in (arrival, resolved.get(path)) if each]
+            name = self._name_without_the_user(path)
+            self._merge(name, self._otherwise[name], edits)
+            if arrival.path != name_at_fork:
+                self._rename(path, arrival.path)
+
+    def _name_without_the_user(self, path: str) -> str:
+        old_name = self._old_names.get(path, path)
+        return old_name if self._otherwise[path] is None and old_name in self._otherwise else path
 
     def _rename(self, old: str, new: str) -> None:
-        if old == new:
-            return
         self._otherwise[new] = self._otherwise.pop(old)
         for paths in (self._tangled, self.committed_to):
             if old in paths:
@@ -164,26 +181,42 @@ class Past:
         return self._histories[path]
 
     def _work_out(self, path: str) -> FileHistory:
-        checkout = self._checkout
-        today = checkout.today(path)
-        if path not in self.committed_to and are_alike(today, checkout.at_head(path)):
+        checkout, start = self._checkout, self.start
+        today, name_then = checkout.today(path), self._renamed_from.get(path, path)
+        # No commit shows that a file has gone which was in none.
+        is_uncommitted_file = path in start.saved and path not in checkout.blobs(start.commit)
+        has_gone = today is None and is_uncommitted_file
+        is_as_committed = path not in self.committed_to and are_alike(today, checkout.at_head(path))
+        if is_as_committed and not has_gone:
             return FileHistory(today, today, today)
         if path in self._tangled:
             raise Conflict
         accepted = self._accepted(path)
-        if path in self.start.taken or are_alike(today, accepted):
+        if {path, name_then} & start.taken:
             return FileHistory(today, accepted, accepted)
-        if self.start.was_unsaved(path):
+        if has_gone:
+            return FileHistory(None, accepted or self._folder.copies.get(path), accepted)
+        if are_alike(today, accepted):
+            return FileHistory(today, accepted, accepted)
+        if start.was_unsaved(path):
             return self._of_unsaved(path, accepted)
-        older = self._older_edit(path)
+        baseline = self._baseline(path, name_then, accepted)
+        if path in self.committed_to and baseline != accepted:
+            is_older_committed = not lacks(
+                checkout.repository, checkout.at_head(path), Rewrite(accepted, baseline)
+            )
+            return FileHistory(today, baseline, baseline if is_older_committed else accepted)
+        return FileHistory(today, baseline, accepted)
+
+    def _baseline(self, path: str, name_then: str, accepted: Content | None) -> Content | None:
+        today, older = self._checkout.today(path), self._older_edit(path, name_then)
         if older is None:
-            return FileHistory(today, accepted, accepted)
+            return accepted
         if today and not accepted and (old_name := self._renamed_by(older)):
             # Git brings what arrives for the old name into the file under its new one.
             older = Rewrite(self._at_start(old_name), older.after)
-            baseline = self._with_older_edit(older, self._accepted(old_name), today)
-            return FileHistory(today, baseline, None)
-        return FileHistory(today, self._with_older_edit(older, accepted, today), accepted)
+            accepted = self._accepted(old_name)
+        return self._with_older_edit(older, accepted, today)
 
     def _accepted(self, path: str) -> Content | None:
         checkout = self._checkout
@@ -222,9 +255,8 @@ class Past:
             raise Conflict
         return FileHistory(today, today, accepted)
 
-    def _older_edit(self, path: str) -> Rewrite | None:
+    def _older_edit(self, path: str, name_then: str) -> Rewrite | None:
         """The uncommitted edit that a file had at the start, if any."""
-        name_then = self._renamed_from.get(path, path)
         if name_then not in self.start.saved:
             return None
         before = self._at_start(name_then)

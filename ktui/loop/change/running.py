@@ -106,7 +106,9 @@ class KernelFiles:
             package = str(PurePosixPath(path).with_name(_PACKAGE_FILE))
             if path.endswith(".py") and not self._checkout.tree.exists(package):
                 found.add(path)
-        return found
+        # One that no commit had may have been stashed since, with all that led to it.
+        at_start = self._checkout.blobs(self._past.start.commit)
+        return {path for path in found if path in at_start or self._checkout.tree.exists(path)}
 
     def _data_read(self, loaded: set[str]) -> set[str]:
         return {path for path in loaded.difference(self._clues.source) if not path.endswith(".py")}

@@ -1,6 +1,5 @@
 """What a decision would do to each file."""
 
-from ktui.loop.change.entry import with_entry
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -10,11 +9,12 @@ from typing import final
 from ktui.errors import Refusal
 from ktui.language import tr, translatable
 from ktui.loop.change.belonging import Belonging, EditedFile
+from ktui.loop.change.entry import with_entry
 from ktui.loop.state import KernelState
 from ktui.model.memory import Outcome
 from ktui.project.config import CONFIG_NAME
 from ktui.project.contents import Content, are_alike
-from ktui.project.patching import Conflict, Rewrite, carried_over, lacks
+from ktui.project.patching import Conflict, Rewrite, carried_over
 
 _MOST_LEFT_LOGGED = 10
 # Such a file may or may not be part of the change, and only the user knows.
@@ -200,12 +200,6 @@ def _without_older_edit(state: KernelState, path: str) -> Content | None:
         return today
     if repository.store(path, baseline) == repository.store(path, accepted):
         return today  # A clean filter keeps that edit out by itself.
-    at_head = state.checkout.at_head(path)
-    is_committed = path in state.past.committed_to and not lacks(
-        repository, at_head, Rewrite(accepted, baseline)
-    )
-    if is_committed:
-        return today
     try:
         return carried_over(repository, Rewrite(baseline, today), accepted)
     except Conflict:

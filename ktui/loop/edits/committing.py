@@ -43,6 +43,8 @@ def only_staged(repository: Repository, staged: Blobs) -> Blobs:
 
 def save_staged(repository: Repository, staged: Blobs, decision_id: str) -> None:
     """Record staged text as a commit on top of HEAD, which only a ref leads to."""
+    if not staged:
+        return
     with commits.scratch_index(repository, "HEAD", staged) as index:
         message = "What was staged before a decision\n"
         commits.commit_aside(repository, index, message, staged_ref(decision_id))

@@ -25,6 +25,7 @@ from ktui.memory.ledger import Ledger
 from ktui.memory.store import Edit
 from ktui.model.memory import Outcome, Section
 from ktui.project import commits
+from ktui.project.commits import Blobs
 from ktui.project.config import Kernel
 from ktui.project.repository import Repository
 from ktui.storage import files
@@ -165,16 +166,12 @@ def _prepare_commit(
     step = JournalStep(
         work.decision, work.outcome, effect.head, ids_of(sources), ids_of(staged), effect
     )
-    only_staged = committing.only_staged(repository, staged)
-    if only_staged:
-        fields = {Field.STAGED: committing.staged_ref(work.decision)}
-        edit.document.set_fields(Section.DECISIONS, work.decision, fields)
+    only_staged = _noting_staged(edit, repository, staged, work.decision)
     files.write_atomically(journal_path(kernel).with_name(_MEMORY_BEFORE), edit.original)
     files.write_atomically(journal_path(kernel).with_name(_MEMORY_AFTER), edit.document.text)
 
     def act() -> str:
-        if only_staged:
-            committing.save_staged(repository, only_staged, work.decision)
+        committing.save_staged(repository, only_staged, work.decision)
         Ledger(kernel.memory_path).record(edit.save())
         records = set(committing.records_of(kernel, repository)).difference(sources)
         return committing.commit(kernel, repository, step, records, work.message)
@@ -185,16 +182,28 @@ def _prepare_commit(
 def _prepare_rewrite(
     edit: Edit, kernel: Kernel, repository: Repository, work: FileWork, effect: Effect
 ) -> _Prepared:
-    dropped = {} if work.outcome is Outcome.VOID else work.rewritten
-    edits = {path: repository.store(path, each.before) for path, each in dropped.items()}
+    staged: Blobs = {}
+    if work.outcome is not Outcome.VOID:
+        staged = rewriting.staged_with_the_edit(repository, work.rewritten)
+    only_staged = _noting_staged(edit, repository, staged, work.decision)
 
     def act() -> None:
+        committing.save_staged(repository, only_staged, work.decision)
         if work.patch:
             files.write_atomically(kernel.folder / patch_name(work.decision), work.patch)
         rewriting.rewrite(repository, work.rewritten)
         edit.save()
 
-    return JournalStep(work.decision, work.outcome, effect.head, ids_of(edits), effect=effect), act
+    return JournalStep(work.decision, work.outcome, effect.head, ids_of(staged), effect=effect), act
+
+
+def _noting_staged(edit: Edit, repository: Repository, staged: Blobs, decision_id: str) -> Blobs:
+    """Find the staged text that is nowhere else, and have the decision say where it will be."""
+    only_staged = committing.only_staged(repository, staged)
+    if only_staged:
+        fields = {Field.STAGED: committing.staged_ref(decision_id)}
+        edit.document.set_fields(Section.DECISIONS, decision_id, fields)
+    return only_staged
 
 
 def _settle(kernel: Kernel, step: JournalStep, lock: int, commit: str | None = None) -> _Settled:

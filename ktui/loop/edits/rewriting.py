@@ -11,8 +11,9 @@ from ktui.language import tr
 from ktui.loop.change.effects import Effect, EffectFolder
 from ktui.loop.edits.steps import JournalStep, blobs_of
 from ktui.project import commits
+from ktui.project.commits import Blobs
 from ktui.project.contents import SavedMeanwhile, Shelf, read_content, swap
-from ktui.project.patching import Rewrite
+from ktui.project.patching import Rewrite, lacks
 from ktui.project.repository import Repository
 from ktui.project.roots import private_folder
 
@@ -43,8 +44,19 @@ def put_back(repository: Repository, effect: Effect) -> list[str]:
     return edited
 
 
+def staged_with_the_edit(repository: Repository, rewrites: Mapping[str, Rewrite]) -> Blobs:
+    """The staged files that may hold some of a dropped edit, which the next commit would take."""
+    found = {}
+    for path, blob in commits.staged(repository, rewrites).items():
+        content = repository.checked_out(path, blob) if blob else None
+        is_restored_text = blob == repository.store(path, rewrites[path].after)
+        if not is_restored_text and not lacks(repository, content, rewrites[path].backwards):
+            found[path] = blob
+    return found
+
+
 def unstage_edits(repository: Repository, step: JournalStep) -> None:
-    """Unstage copies of the edits. Other staged text is the only copy of itself, and stays."""
+    """Unstage those files, except where something else was staged since."""
     edits = blobs_of(step.sources)
     staged = commits.staged(repository, edits) if edits else {}
     commits.unstage(repository, [path for path in staged if staged[path] == edits[path]])

@@ -38,7 +38,7 @@ class JournalStep:
     start: str
     """HEAD before it."""
     sources: BlobIds
-    """What its commit must hold, or the edits that it takes out of the working tree."""
+    """What its commit must hold, or the staged versions of the edit that it takes out."""
     staged: BlobIds = field(default_factory=dict)
     """Where the user's index differed from HEAD, among the paths that it commits."""
     effect: Effect | None = None
