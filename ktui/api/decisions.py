@@ -107,7 +107,7 @@ def change(
     """List the edited files that bear on the kernel, and whether each is part of its change.
 
     `take` and `leave` put files into the open hypothesis's change, or out of it, from now on. Their
-    paths are from the project's root. `here` moves the hypothesis to the branch that is checked out.
+    paths are from the project's root. `here` moves the hypothesis to this branch.
     """
     if here:
         adjusting.move_here(kernel)

@@ -8,11 +8,13 @@ from typing import Literal
 
 from ktui.api.arguments import AnyPath, checks_arguments, converted, existing_folder
 from ktui.errors import InputError
-from ktui.language import Language
+from ktui.language import Language, tr
 from ktui.loop.edits.journal import recover
 from ktui.project import config
 from ktui.project.config import Kernel, Project
 from ktui.project.overrides import Overrides
+from ktui.project.roots import project_root
+from ktui.project.trees import WorkingTree
 
 __all__ = [
     "Kernel",
@@ -43,9 +45,27 @@ def open_project(folder: AnyPath = ".") -> Project:
 
 def require_project(folder: Path) -> Project:
     """Read the project around `folder` and take its language, but change none of its files."""
-    project = config.load_project(folder)
+    try:
+        project = config.load_project(folder)
+    except InputError:
+        _refuse_naming_projects_below(folder)
+        raise
     config.adopt_language(project)
     return project
+
+
+def _refuse_naming_projects_below(folder: Path) -> None:
+    root = project_root(folder)
+    if root is None or (root / config.CONFIG_NAME).exists():
+        return
+    if others := WorkingTree(root).matching([f"*/{config.CONFIG_NAME}"]):
+        raise InputError(
+            tr(
+                "{path} is in no project. Go to the folder of one of these: {files}.",
+                path=folder,
+                files=", ".join(others),
+            )
+        )
 
 
 def find_project(folder: Path) -> Project | None:

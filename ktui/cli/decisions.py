@@ -27,7 +27,7 @@ _test_option = click.option(
 def _from_the_root(
     context: click.Context, parameter: click.Parameter, typed: tuple[str, ...]
 ) -> list[str]:
-    """Paths are typed from the current folder, or copied from a list, which has them from the root."""
+    """A path is from the current folder or, as in ktui's lists, from the root."""
     return [str(Path(each).absolute()) if os.path.lexists(each) else each for each in typed]
 
 

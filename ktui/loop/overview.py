@@ -52,7 +52,8 @@ _STEP_WORDS = {
 class Overview:
     """A kernel at a glance.
 
-    `error` is what stops the loop. `ignored` warns of records that git ignores. `paths` are the files whose change would outdate this.
+    `error` is what stops the loop. `ignored` warns of records that git ignores.
+    `paths` are the files whose change would outdate this.
     """
 
     step: Step

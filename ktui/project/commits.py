@@ -84,7 +84,7 @@ def commit_files(repository: Repository, paths: Collection[str], message: str) -
 
 
 def commit_index(repository: Repository, index: Path, message: str) -> str:
-    """Commit a scratch index, with the user's hooks and signing. The user's index is left behind."""
+    """Commit a scratch index, with the user's hooks and signing. Their index is left behind."""
     if repository.git_path("index.lock").exists():
         raise Refusal(tr("Another git command is using this repository (index.lock exists)."))
     options = ("--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")

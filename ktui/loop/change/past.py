@@ -175,7 +175,7 @@ class Past:
         return frozenset(path for path in edited if not self._folder.kernel.is_record(path))
 
     def history(self, path: str) -> FileHistory:
-        """Raises Conflict if the user's edits cannot be told from what arrived on the same lines."""
+        """Work one file out. Raises Conflict if the user's edits cannot be told from others'."""
         if path not in self._histories:
             self._histories[path] = self._work_out(path)
         return self._histories[path]
@@ -236,7 +236,7 @@ class Past:
     def _with_older_edit(
         self, older: Rewrite, accepted: Content | None, today: Content | None
     ) -> Content | None:
-        """The accepted file with the older edit, unless a stash or a checkout has taken that away."""
+        """The accepted file with the older edit, unless that was stashed or checked out since."""
         repository = self._checkout.repository
         is_back = older.after is None and today is not None
         if is_back or lacks(repository, today, older):

@@ -30,7 +30,7 @@ _MOST_NAMED = 10_000
 
 @dataclass(frozen=True)
 class Start:
-    """Where a hypothesis started, and what its user has said of its files. The fields are stored."""
+    """Where a hypothesis started, and what its user has said of files. Its fields are stored."""
 
     commit: str
     branch: str | None = None

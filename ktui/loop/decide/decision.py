@@ -186,15 +186,14 @@ def _keep(edit: Edit, state: KernelState, review: Review, work: FileWork) -> Fil
 
 
 def _require_measured(state: KernelState, run: Run) -> None:
-    """The bytes to commit were read apart from those that were checked, and a save may lie between."""
+    """The bytes to commit were read apart from those checked, and a save may lie between."""
     measured = run.candidate.files | run.spec.files
-    for path, history in state.change.histories.items():
-        today = history.today
-        if path in measured and not (today and today.is_link):
-            if today is None or content_hash(today.data) != measured[path]:
-                raise Refusal(
-                    tr("{path} has just been saved, so nothing was done. Try again.", path=path)
-                )
+    for path in measured.keys() & state.change.histories.keys():
+        today = state.change.histories[path].today
+        if today and not today.is_link and content_hash(today.data) != measured[path]:
+            raise Refusal(
+                tr("{path} has just been saved, so nothing was done. Try again.", path=path)
+            )
 
 
 def _add_direction(
