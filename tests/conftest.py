@@ -72,11 +72,15 @@ def pytest_sessionfinish():
 @pytest.fixture(scope="session", autouse=True)
 def _home():
     home = Path(tempfile.mkdtemp(dir=os.environ["XDG_RUNTIME_DIR"]))
-    (home / "gitconfig").write_text(_GIT_CONFIG)
+    # Where a git too old for GIT_CONFIG_GLOBAL looks.
+    git_config = home / "config/git/config"
+    git_config.parent.mkdir(parents=True)
+    git_config.write_text(_GIT_CONFIG)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
-        patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
+        patch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+        patch.setenv("GIT_CONFIG_GLOBAL", str(git_config))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         for name in ("KTUI_LANG", "KTUI_PYTHON", "KTUI_SPARE_SECONDS", "VISUAL", "NO_COLOR"):
             patch.delenv(name, raising=False)

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -41,9 +42,19 @@ def are_alike(one: Content | None, other: Content | None) -> bool:
     return is_same_text and one.mode is other.mode
 
 
-def resembles(one: Content, other: Content) -> bool:
-    """Whether two files share most of their lines, which is how git tells a rename."""
-    return SequenceMatcher(None, one.data.splitlines(), other.data.splitlines()).quick_ratio() > 0.5
+def renamed_among(others: Mapping[str, Content | None], content: Content | None) -> str | None:
+    """The one of `others` that shares most of this file's lines, which is how git tells a rename."""
+    if content is None:
+        return None
+    lines = content.data.splitlines()
+    shares = {
+        path: SequenceMatcher(None, other.data.splitlines(), lines).quick_ratio()
+        for path, other in sorted(others.items())
+        if other
+    }
+    return max(
+        (path for path in shares if shares[path] > 0.5), key=shares.__getitem__, default=None
+    )
 
 
 def text_of(content: Content | None) -> str:

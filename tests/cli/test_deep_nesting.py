@@ -65,3 +65,8 @@ async def test_deep_emphasis_keeps_its_words(project):
     async with driving(project.root) as app:
         await app.press("2")
         await app.sees("a a a a")
+
+
+def test_a_config_is_refused_by_name(project):
+    project.configure("x = " + "[" * 5000 + "]" * 5000)
+    assert f"ktui.toml {TOO_DEEP}" in project.ktui("status").stderr

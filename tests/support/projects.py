@@ -111,8 +111,12 @@ class Workshop:
         self.git("commit", "--quiet", "-m", message)
         return self.git("rev-parse", "HEAD")
 
+    def start_repository(self):
+        self.git("init", "--quiet", "--template=")
+        self.git("symbolic-ref", "HEAD", "refs/heads/main")
+
     def set_up(self, language=None):
-        self.git("init", "--quiet", "--initial-branch=main", "--template=")
+        self.start_repository()
         self.write("kernel.py", SLOW)
         self.write("spec.py", SPEC)
         init_kernel(self.root, "scale", "kernel.py:scale", "spec.py", language)

@@ -13,7 +13,7 @@ def unpack(root, version=VERSIONS[-1]):
     """As its user left it, with a measured hypothesis open on `scale`."""
     root.mkdir(parents=True, exist_ok=True)
     shop = Workshop(root)
-    shop.git("init", "--quiet", "--initial-branch=main", "--template=")
+    shop.start_repository()
     shop.git("config", "user.name", "Test")
     shop.git("config", "user.email", "test@example.invalid")
     with (STORED / f"{version}.git.txt").open("rb") as stream:

@@ -111,8 +111,7 @@ def make_team(folder):
     first.write("ops/__init__.py", slots.PACKAGE)
     for file in FILES:
         first.write(slots.first_path(file), slots.first_text(file))
-    first.git("init", "--quiet", "--template=")
-    first.git("symbolic-ref", "HEAD", "refs/heads/main")
+    first.start_repository()
     for name in KERNELS:
         init_kernel(first.root, name, f"{name}.py:scale", "spec.py", None)
         first.write("ktui.toml", first.read("ktui.toml") + "#\n#\n#\n")
@@ -363,6 +362,8 @@ class Sequence:
         def choose(slot, one, other):
             winner, loser = self.chance.sample([one, other], 2)
             self._say("conflict", slot, winner, "over", loser)
+            if not self._is_unfinished() and winner == other:
+                self.ancestry.over[slot, winner] = loser  # The stash's word, over the commit's.
             for opened in self._opened_on(branch):
                 opened.rivals.setdefault(slot, set()).update((winner, loser))
             return winner
@@ -572,7 +573,7 @@ class Sequence:
                 name, replace(opened, has_left_shared=True), today, me.words(), files
             )
         after = me.words()
-        dropped = {(slot, word) for slot, word in today.items() if after[slot] != word}
+        dropped = self.ancestry.all_behind(today) - self.ancestry.all_behind(after)
         others = [each for each in neighbours if each is not opened]
         news = [(each, gained - each.foreign, dropped & each.foreign) for each in others]
         for each, more, fewer in news:

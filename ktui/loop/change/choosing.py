@@ -9,8 +9,9 @@ from ktui.errors import InputError
 from ktui.language import tr
 from ktui.loop.change.belonging import Belonging, Change
 from ktui.loop.change.checkout import Checkout
+from ktui.loop.change.entry import entry_in
 from ktui.loop.change.start import Start
-from ktui.project.config import CONFIG_NAME, Kernel, inside
+from ktui.project.config import CONFIG_NAME, Kernel, inside, split_entry
 from ktui.project.trees import matching
 
 
@@ -41,6 +42,10 @@ def checked_choice(
     listed = [each.path for each in change.files]
     taken = [path for typed in take for path in _edited(kernel, checkout, listed, typed)]
     left = [path for typed in leave for path in _edited(kernel, checkout, listed, typed)]
+    entry = entry_in(checkout.at_head(CONFIG_NAME), kernel) if kernel.file in taken else None
+    if entry and entry != kernel.entry:
+        # A renamed entry comes with its old name, and with its line of the config.
+        taken += [split_entry(entry)[0], CONFIG_NAME]
     if both := sorted({*taken} & {*left}):
         raise InputError(tr("{path} cannot be both taken in and left out.", path=both[0]))
     return FileChoice(tuple(taken), tuple(left))

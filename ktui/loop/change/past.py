@@ -13,8 +13,9 @@ from ktui.loop.change.checkout import Checkout, Stored
 from ktui.loop.change.effects import Effect, EffectFolder, read_effects
 from ktui.loop.change.route import Move, Route
 from ktui.loop.change.start import Start, StartFolder
-from ktui.project.contents import Content, are_alike, resembles
+from ktui.project.contents import Content, are_alike, renamed_among
 from ktui.project.patching import Conflict, OnConflict, Rewrite, carried_over, lacks
+from ktui.project.repository import FileDifference
 from ktui.project.trees import Reverted
 
 
@@ -39,13 +40,13 @@ class FileHistory:
 
 
 class Past:
-    """The tree without the user's work. `base` is the commit that is nearest to it."""
+    """The tree without the user's work."""
 
     def __init__(self, checkout: Checkout, start: Start, folder: StartFolder) -> None:
         self._checkout = checkout
         self.start = start
         self._folder = folder
-        self.base = start.commit
+        self._base = start.commit
         self.committed_to: set[str] = set()
         """The files that the user's own commits have changed."""
         self.decided_since: set[str] = set()
@@ -53,7 +54,6 @@ class Past:
         # The files that would not be as the commit reached so far has them.
         self._otherwise: dict[str, Stored] = dict(start.decided)
         self._tangled: set[str] = set()
-        self._old_names: dict[str, str] = {}
         self._by_others: list[Effect] = []
         self._histories: dict[str, FileHistory] = {}
         self._replay()
@@ -61,6 +61,18 @@ class Past:
     @property
     def has_hypothesis(self) -> bool:
         return bool(self._folder.hypothesis)
+
+    @cached_property
+    def base(self) -> str:
+        """The commit that is nearest to it."""
+        checkout = self._checkout
+        assert checkout.git.head
+        # Only a file that another decision has changed can have come to be as HEAD has it.
+        differing = self.committed_to.intersection(self._otherwise)
+        is_head = differing <= self.decided_since and all(
+            self._accepted(path) == checkout.at_head(path) for path in differing
+        )
+        return checkout.git.head if is_head else self._base
 
     def tree(self, replaced: Mapping[str, Content | None]) -> Reverted:
         """Today's tree with these files replaced."""
@@ -81,30 +93,21 @@ class Past:
             self._stop_at(move.new)
 
     def _pass_over(self, move: Move) -> None:
-        differences = self._checkout.repository.differences(move.old, move.new, renames=True)
-        for path, difference in differences.items():
+        for path, difference in self._checkout.repository.differences(move.old, move.new).items():
             if self._folder.kernel.is_record(path):
                 continue
-            if difference.path == path:
-                self._keep_as_it_was(path, difference.old, difference.new)
-            else:
-                self._keep_as_it_was(path, difference.old, None)
-                self._keep_as_it_was(difference.path, None, difference.new)
-                self._old_names[difference.path] = self._old_names.get(path, path)
-
-    def _keep_as_it_was(self, path: str, old: Stored, new: Stored) -> None:
-        self.committed_to.add(path)
-        if self._otherwise.setdefault(path, old) == new:
-            del self._otherwise[path]
+            self.committed_to.add(path)
+            if self._otherwise.setdefault(path, difference.old) == difference.new:
+                del self._otherwise[path]
 
     def _let_arrive(self, move: Move, incoming: str) -> None:
         repository = self._checkout.repository
         if not self._otherwise:
-            self.base = move.new
+            self._base = move.new
             return
         fork = repository.merge_base(move.old, incoming) or move.old
-        if fork == self.base:
-            self.base = incoming
+        if fork == self._base:
+            self._base = incoming
         theirs = repository.differences(fork, incoming, renames=True)
         # The second has the user's resolutions of conflicts, which the first could run into again.
         resolved = repository.differences(move.old, move.new, renames=True)
@@ -115,14 +118,19 @@ class Past:
             if path not in self._otherwise or not (path in resolved or path in self.committed_to):
                 continue
             edits = [(each.old, each.new) for each in (arrival, resolved.get(path)) if each]
-            name = self._name_without_the_user(path)
+            name = self._name_without_the_user(path, arrival, move.old)
             self._merge(name, self._otherwise[name], edits)
             if arrival.path != name_at_fork:
                 self._rename(path, arrival.path)
 
-    def _name_without_the_user(self, path: str) -> str:
-        old_name = self._old_names.get(path, path)
-        return old_name if self._otherwise[path] is None and old_name in self._otherwise else path
+    def _name_without_the_user(self, path: str, arrival: FileDifference, commit: str) -> str:
+        """What arrives for a file that the user has renamed is for the file under its old name."""
+        checkout = self._checkout
+        if self._otherwise[path] is not None:
+            return path
+        gone = (each for each in self._otherwise if each not in checkout.blobs(commit))
+        old_files = {each: checkout.load(each, self._otherwise[each]) for each in gone}
+        return renamed_among(old_files, checkout.load(path, arrival.old)) or path
 
     def _rename(self, old: str, new: str) -> None:
         self._otherwise[new] = self._otherwise.pop(old)
@@ -200,7 +208,7 @@ class Past:
             return FileHistory(today, accepted, accepted)
         if start.was_unsaved(path):
             return self._of_unsaved(path, accepted)
-        baseline = self._baseline(path, name_then, accepted)
+        baseline = self._without_work(path, name_then, accepted)
         if path in self.committed_to and baseline != accepted:
             is_older_committed = not lacks(
                 checkout.repository, checkout.at_head(path), Rewrite(accepted, baseline)
@@ -208,7 +216,7 @@ class Past:
             return FileHistory(today, baseline, baseline if is_older_committed else accepted)
         return FileHistory(today, baseline, accepted)
 
-    def _baseline(self, path: str, name_then: str, accepted: Content | None) -> Content | None:
+    def _without_work(self, path: str, name_then: str, accepted: Content | None) -> Content | None:
         today, older = self._checkout.today(path), self._older_edit(path, name_then)
         if older is None:
             return accepted
@@ -223,15 +231,12 @@ class Past:
         return checkout.load(path, self._otherwise.get(path, checkout.committed.get(path)))
 
     def _renamed_by(self, older: Rewrite) -> str | None:
-        """The file that this older edit had renamed, if something has arrived for that since."""
+        """The file that this older edit had renamed, if it is a rename."""
         if older.before or not older.after:
             return None
         deleted = (each for each in self.start.edited if not self._folder.copies.get(each))
-        for path in sorted(deleted):
-            then = self._at_start(path)
-            if then and self._accepted(path) not in (None, then) and resembles(then, older.after):
-                return path
-        return None
+        old_name = renamed_among({each: self._at_start(each) for each in deleted}, older.after)
+        return old_name if old_name and self._accepted(old_name) else None
 
     def _with_older_edit(
         self, older: Rewrite, accepted: Content | None, today: Content | None

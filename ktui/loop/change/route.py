@@ -74,7 +74,8 @@ class Route:
             # Going back behind the start alters the files as an edit would.
             or (how.startswith("reset:") and self._repository.contains(old, entry.id))
         )
-        if is_own:
+        is_older = self._start.has_moved and entry.authored_s < self._start.time_s
+        if is_own and not is_older:
             return Move(old, entry.id, None)
         onto = _REBASED_ONTO.search(how)
         return Move(old, entry.id, onto[1]) if onto else _arrival(old, entry)

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from ktui.errors import InputError
 from ktui.loop.change.checkout import Checkout
-from ktui.loop.change.effects import EffectFolder, next_number
+from ktui.loop.change.effects import Effect, EffectFolder, next_number
 from ktui.model.memory import Hypothesis
 from ktui.project.config import Kernel
-from ktui.project.contents import Content, Shelf, are_alike
+from ktui.project.contents import Content, Shelf, are_alike, renamed_among
 from ktui.project.patching import Conflict, Rewrite, carried_over, lacks
 from ktui.project.roots import private_folder
 from ktui.storage import files
@@ -34,6 +34,8 @@ class Start:
 
     commit: str
     branch: str | None = None
+    has_moved: bool = False
+    """Whether the user has moved it to that branch, which may have older work of theirs."""
     time_s: int = 0
     author: tuple[str, str] = ("", "")
     first_effect: int = 0
@@ -152,12 +154,26 @@ def present_start(
     for path in edited:
         effect = checkout.last_acceptances.get(path)
         if effect and not effect.commits:
-            then = checkout.load(path, effect.accepted[path])
-            accepted = EffectFolder.of(checkout.root, effect).acceptance(path).after
-            decided |= _still_there(checkout, path, Rewrite(then, accepted))
+            decided |= _left_by_effect(checkout, path, effect)
         elif not effect and (commit := kept()):
             decided |= _left_by_commit(checkout, path, commit)
     return Start(head, decided=decided)
+
+
+def _left_by_effect(checkout: Checkout, path: str, effect: Effect) -> Mapping[str, Content | None]:
+    folder = EffectFolder.of(checkout.root, effect)
+    accepted = folder.acceptance(path).after
+    committed = {each: checkout.load(each, blob) for each, blob in effect.accepted.items()}
+    if accepted and path not in checkout.committed and checkout.today(path):
+        # If the decision renamed it, git brings in what has arrived since for the other name.
+        deleted = {each: committed[each] for each in committed if not folder.acceptance(each).after}
+        if other := renamed_among(deleted, accepted):
+            with suppress(Conflict):
+                arrived = Rewrite(committed[other], checkout.at_head(other))
+                return {path: carried_over(checkout.repository, arrived, accepted) or accepted}
+    if accepted is None and checkout.today(path) is None:
+        return {path: None} if path in checkout.committed else {}
+    return _still_there(checkout, path, Rewrite(committed[path], accepted))
 
 
 def _still_there(checkout: Checkout, path: str, edit: Rewrite) -> Mapping[str, Content | None]:

@@ -190,13 +190,18 @@ def _newly_needed(state: KernelState) -> list[str]:
     return needed
 
 
+def _was_imported(state: KernelState, path: str) -> bool:
+    return state.is_readable and path in state.without_change.source
+
+
 def _without_older_edit(state: KernelState, path: str) -> Content | None:
     """The file to commit: today's, less an edit from before the hypothesis."""
     history, repository = state.change.histories[path], state.repository
     today, baseline, accepted = history.today, history.baseline, history.accepted
-    if path == CONFIG_NAME and accepted:
-        return with_entry(accepted, state.kernel, state.kernel.entry)
-    if accepted is None or baseline == accepted:
+    if path == CONFIG_NAME:
+        return with_entry(accepted, state.kernel, state.kernel.entry) if accepted else today
+    is_newly_imported = accepted is None and not _was_imported(state, path)
+    if baseline == accepted or is_newly_imported:
         return today
     if repository.store(path, baseline) == repository.store(path, accepted):
         return today  # A clean filter keeps that edit out by itself.

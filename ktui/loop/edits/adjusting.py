@@ -34,7 +34,7 @@ def move_here(kernel: Kernel) -> None:
         state.checkout.require_settled()
         if branch is None:
             raise Refusal(tr("No branch is checked out. Make one first: git switch -c NAME"))
-        state.start_folder.write(replace(state.start, branch=branch))
+        state.start_folder.write(replace(state.start, branch=branch, has_moved=True))
         edit.document.set_fields(Section.STATE, hypothesis.id, {Field.BRANCH: branch})
 
 

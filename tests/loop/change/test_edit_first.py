@@ -1,0 +1,94 @@
+"""An edit that was measured before it was proposed."""
+
+from dataclasses import replace
+
+import pytest
+from projects import FAST, SLOW, SLOWER, WRONG
+
+from ktui import api
+from ktui.errors import Refusal
+from ktui.storage import files
+
+pytestmark = pytest.mark.recorded
+
+
+def propose(project, run, *options):
+    return project.json(
+        "propose", "scale", "An idea", "--evidence", run.id, "--expect", "9", *options
+    )
+
+
+def test_a_faster_edit_becomes_a_keep_with_no_new_run(project):
+    project.write("kernel.py", FAST)
+    run = project.bench()
+    assert propose(project, run)["after_the_fact"]
+    assert api.status(project.kernel).step == "decide"
+    assert project.json("decide", "scale", "keep")["run"] == run.id
+    assert (len(project.state.runs), project.git("show", "HEAD:kernel.py")) == (1, FAST.strip())
+    assert api.status(project.kernel).decisions[0].after_the_fact
+    assert f"- Proposed after the fact: {run.id}" in project.kernel.memory_path.read_text()
+    assert project.state.lineage[0].run == run
+
+
+def test_a_slower_edit_is_discarded_and_then_warned_of(project):
+    project.write("kernel.py", SLOWER)
+    propose(project, project.bench())
+    api.decide(project.kernel, "discard", reason="slower", reconsider_if="never")
+    assert project.read("kernel.py") == SLOW
+    project.write("kernel.py", SLOWER)
+    with pytest.raises(Refusal, match="It repeats A1"):
+        api.propose(project.kernel, "Other words", evidence=project.bench().id, expect=9)
+
+
+def test_the_bar_holds_whatever_the_run_was_given(project):
+    project.configure("bar_percent = 5000")
+    project.write("kernel.py", FAST)
+    run = api.bench(project.kernel, bar=3).wait()
+    api.propose(project.kernel, "An idea", evidence=run.id, expect=6000)
+    assert api.review(project.kernel).recommended == "discard"
+
+
+def test_the_gate_holds(project):
+    evidence = project.bench()
+    project.write("kernel.py", WRONG)
+    project.bench()
+    propose(project, evidence)
+    with pytest.raises(Refusal, match="A wrong kernel can never be kept"):
+        api.decide(project.kernel, "keep", reason="I insist")
+
+
+def test_the_latest_run_of_the_edit_counts_whichever_is_cited(project):
+    project.write("kernel.py", FAST)
+    first, second = project.bench(), project.bench()
+    files.write_json(project.state.folder(second.id).record, replace(second, confirmed=False))
+    propose(project, first)
+    review = api.review(project.kernel)
+    assert (review.run.id, review.recommended) == (second.id, "shelve")
+
+
+def test_an_edit_after_the_run_needs_another(project):
+    project.write("kernel.py", FAST)
+    propose(project, project.bench())
+    project.write("kernel.py", FAST + "# more\n")
+    with pytest.raises(Refusal, match="has changed since"):
+        api.decide(project.kernel, "keep")
+
+
+def test_an_edit_made_since_the_evidence_is_the_change(project):
+    evidence = project.bench()
+    project.write("kernel.py", FAST)
+    opened = propose(project, evidence)
+    assert (opened["after_the_fact"], opened["edited"][0]["belonging"]) == (False, "change")
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "belonging"),
+    [
+        (SLOW + "# a note\n", (), "older"),
+        (SLOW + "# a note\n", ("--take", "kernel.py"), "change"),
+        (FAST, ("--leave", "kernel.py"), "older"),
+    ],
+)
+def test_other_edits_stay_out_unless_the_user_says_otherwise(project, source, options, belonging):
+    project.write("kernel.py", source)
+    assert propose(project, project.bench(), *options)["edited"][0]["belonging"] == belonging
