@@ -16,7 +16,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
 
-from teamwork import Sequence, make_team
+from people import make_team
+from teamwork import Sequence
 
 
 def play(folder, length, seed):

@@ -16,6 +16,7 @@ from ktui.loop.decide.correcting import void
 from ktui.loop.decide.plan import FileAct, FileAction, FilePlan, plan
 from ktui.loop.decide.review import Review
 from ktui.loop.edits import adjusting
+from ktui.loop.edits.choosing import choosing, committed_edit
 from ktui.loop.edits.patches import apply_patch, patch_path
 from ktui.loop.remember import notes
 from ktui.loop.remember.targets import recorded_target
@@ -102,25 +103,34 @@ def change(
     *,
     take: str | Iterable[str] = (),
     leave: str | Iterable[str] = (),
+    leave_commit: str | Iterable[str] = (),
     here: bool = False,
 ) -> tuple[EditedFile, ...]:
     """List the edited files that bear on the kernel, and whether each is part of its change.
 
     `take` and `leave` put files into the open hypothesis's change, or out of it, from now on. Their
-    paths are from the project's root. `here` moves the hypothesis to this branch.
+    paths are from the project's root. `leave_commit` leaves commits of the user's own out of it.
+    `here` moves the hypothesis to this branch.
     """
     if here:
         adjusting.move_here(kernel)
+    if revisions := one_or_more(leave_commit, "leave_commit"):
+        adjusting.leave_commits(kernel, revisions)
     taken, left = one_or_more(take, "take"), one_or_more(leave, "leave")
     if taken or left:
         adjusting.choose_files(kernel, taken, left)
     return KernelState.of(kernel).change.files
 
 
-def open_change(kernel: Kernel) -> tuple[Hypothesis, tuple[EditedFile, ...]]:
-    """Read the hypothesis that has just been opened, and the edited files."""
+def open_change(kernel: Kernel) -> tuple[Hypothesis, tuple[EditedFile, ...], tuple[str, ...]]:
+    """Read the hypothesis that has just been opened, and the edited files.
+
+    Last come the files whose edit its evidence measured, and which were committed before it.
+    """
     state = KernelState.of(kernel)
-    return state.memory.hypotheses[-1], state.change.files
+    hypothesis = state.memory.hypotheses[-1]
+    found = None if state.change.own else committed_edit(state, state.cited(hypothesis.evidence))
+    return hypothesis, state.change.files, found.paths if found else ()
 
 
 @checks_arguments
@@ -139,7 +149,7 @@ def preview(
 ) -> Preview:
     """List what `decide` would do to the files. Nothing changes."""
     taken, left = one_or_more(take, "take"), one_or_more(leave, "leave")
-    state = KernelState.of(kernel).choosing(taken, left)
+    state = choosing(KernelState.of(kernel), taken, left)
     return _preview(state, reviewing.review(state), _outcome(outcome), bool(taken or left))
 
 

@@ -90,7 +90,7 @@ def propose(
         take=take,
         leave=leave,
     )
-    hypothesis, edited = decisions.open_change(kernel)
+    hypothesis, edited, committed = decisions.open_change(kernel)
     names = {"id": hypothesis_id, "file": kernel.file, "kernel": kernel.name}
     if hypothesis.after_the_fact:
         said = tr(
@@ -106,7 +106,13 @@ def propose(
     else:
         said = tr("{id} is open. Edit {file}, then run: ktui bench {kernel}", **names)
     lines = [said, *edited_lines(edited)]
-    if any(each.belonging is Belonging.OLDER for each in edited):
+    if committed:
+        text = tr(
+            "The measured edit to {files} is committed, and stays out unless you take it in.",
+            files=", ".join(committed),
+        )
+        lines.append(text)
+    if committed or any(each.belonging is Belonging.OLDER for each in edited):
         lines.append(tr("To take an older edit in: ktui change {kernel} --take FILE", **names))
     result = {
         "id": hypothesis_id,
@@ -120,11 +126,21 @@ def propose(
 @kernel_argument
 @_take_option
 @_leave_option
+@click.option(
+    "--leave-commit", multiple=True, metavar="REV", help="This commit of yours is other work."
+)
 @click.option("--here", is_flag=True, help="Move the hypothesis to the branch that is checked out.")
 @json_option
-def change(kernel: Kernel, take: list[str], leave: list[str], here: bool, as_json: bool) -> None:
+def change(
+    kernel: Kernel,
+    take: list[str],
+    leave: list[str],
+    leave_commit: tuple[str, ...],
+    here: bool,
+    as_json: bool,
+) -> None:
     """List the edited files, and choose which of them make the hypothesis's change."""
-    edited = api.change(kernel, take=take, leave=leave, here=here)
+    edited = api.change(kernel, take=take, leave=leave, leave_commit=leave_commit, here=here)
     lines = edited_lines(edited) or [tr("No file of {kernel} has an edit.", kernel=kernel.name)]
     report(as_json, {"edited": edited}, "\n".join(lines))
 

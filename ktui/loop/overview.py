@@ -124,7 +124,7 @@ def _next_step(state: KernelState, has_evidence: bool) -> Step:
         return Step.WAIT
     if state.memory.hypothesis is None:
         return Step.PROPOSE if has_evidence else Step.GATHER
-    state.require_separable()
+    state.change.require_separable(state.kernel.name)
     if not (state.change.own or state.change.claimable):
         return Step.EDIT
     if state.wrong_run:

@@ -1,15 +1,15 @@
 """Where a kernel stands in the loop: its memory, its runs, and how its source has changed."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
-from ktui.errors import InputError, Refusal
+from ktui.errors import InputError
 from ktui.language import tr
 from ktui.loop.change.belonging import Belonging, Change
+from ktui.loop.change.branch import require_its_branch
 from ktui.loop.change.checkout import Checkout
-from ktui.loop.change.choosing import checked_choice
 from ktui.loop.change.finding import ChangeFinder
 from ktui.loop.change.neighbours import Neighbours
 from ktui.loop.change.past import Past
@@ -21,7 +21,7 @@ from ktui.loop.versions import kept_commit, no_commit_yet, snapshot_at
 from ktui.memory.store import read_latest, read_memory
 from ktui.model import ids
 from ktui.model.evidence import Evidence, ProfileRecord
-from ktui.model.memory import Hypothesis, Memory
+from ktui.model.memory import Memory
 from ktui.model.run import Mode, Run, Status, Version
 from ktui.profiles.records import Records
 from ktui.project.config import Kernel, split_entry
@@ -111,29 +111,8 @@ class KernelState:
 
     def require_its_branch(self) -> None:
         """Refuse where the open hypothesis's change cannot be told from other work."""
-        hypothesis = self.memory.hypothesis
-        if hypothesis is None:
-            return
-        self.checkout.require_settled()
-        branch = hypothesis.branch or self.start.branch
-        if branch:
-            is_elsewhere = branch != self.git.branch
-        elif self.git.branch is None and self.head != self.start.commit:
-            is_elsewhere = not self.repository.contains(self.head, self.start.commit)
-        else:
-            is_elsewhere = False
-        if is_elsewhere:
-            raise Refusal(self._way_back(hypothesis, branch or self.start.commit[:10]))
-
-    def _way_back(self, hypothesis: Hypothesis, place: str) -> str:
-        return tr(
-            "{id} was opened on {place}, and this is {here}. Check out {place} again. "
-            "If its work has moved here, run: ktui change {kernel} --here",
-            id=hypothesis.id,
-            place=place,
-            here=self.git.branch or self.head[:10],
-            kernel=self.kernel.name,
-        )
+        if hypothesis := self.memory.hypothesis:
+            require_its_branch(self.checkout, self.kernel, hypothesis, self.start)
 
     @cached_property
     def past(self) -> Past:
@@ -159,38 +138,9 @@ class KernelState:
         finder = ChangeFinder(self.kernel, self.checkout, self.neighbours, self.past, clues)
         return finder.find(self.hypothesis_runs)
 
-    def choosing(self, take: Collection[str], leave: Collection[str]) -> "KernelState":
-        """The same moment, with these files taken into the open hypothesis's change or left out."""
-        if not (take or leave) or self.memory.hypothesis is None:
-            return self
-        choice = checked_choice(self.kernel, self.checkout, self.change, take, leave)
-        state = self
-        if returning := self.start.left.intersection(choice.take):
-            # A file that is taken back comes as it was, without an older edit that it may have.
-            state = self._starting(replace(self.start, left=self.start.left - returning))
-            still_out = (
-                each
-                for each in choice.take
-                if each not in returning or each not in state.change.own
-            )
-            choice = replace(choice, take=tuple(still_out))
-        return self._starting(choice.over(state.start, state.change, self.head))
-
-    def _starting(self, start: Start) -> "KernelState":
+    def starting_at(self, start: Start) -> "KernelState":
+        """The same moment, as if the hypothesis had recorded this start."""
         return replace(self, beside=self, chosen_start=start)
-
-    def require_separable(self) -> None:
-        """Refuse if the change cannot be taken out of a file."""
-        if tangled := self.change.paths(Belonging.TANGLED):
-            raise Refusal(
-                tr(
-                    "In {path}, your edit cannot be told from another on the same lines. "
-                    "Leave the file out: ktui change {kernel} --leave {path}. "
-                    "Or count all that has happened to it since the start as yours, with --take.",
-                    path=tangled[0],
-                    kernel=self.kernel.name,
-                )
-            )
 
     @cached_property
     def patch(self) -> bytes:
@@ -363,19 +313,39 @@ class KernelState:
         hypothesis = self.memory.hypothesis
         if hypothesis is None:
             return []
-        first = next((run for run in self.runs if run.id == hypothesis.after_the_fact), None)
+        runs = (run for run in self.runs if _has_news(run))
+        return [
+            run
+            for run in runs
+            if run.hypothesis == hypothesis.id or run.id == hypothesis.after_the_fact
+        ]
 
-        def is_its_own(run: Run) -> bool:
-            # Every earlier run of the edit counts, lest the best of them be picked.
-            return run.hypothesis == hypothesis.id or bool(first and _are_of_one_edit(first, run))
+    @cached_property
+    def after_the_fact(self) -> str | None:
+        """The id of a run that measured the change before it was proposed, if there is one."""
+        hypothesis = self.memory.hypothesis
+        if hypothesis is None or hypothesis.after_the_fact or not self.start.taken:
+            return hypothesis.after_the_fact if hypothesis else None
+        runs = (each for each in self.cited(hypothesis.evidence) if isinstance(each, Run))
+        return next((run.id for run in runs if not run.unchanged and self.is_up_to_date(run)), None)
 
-        return [run for run in self.runs if is_its_own(run) and _has_news(run)]
+    @cached_property
+    def measurements(self) -> list[Run]:
+        """The hypothesis's runs, and those of its edit from before it was proposed."""
+        first = next((run for run in self.runs if run.id == self.after_the_fact), None)
+        own = {run.id for run in self.hypothesis_runs}
+        # Every earlier run of the edit counts, lest the best of them be picked.
+        return [
+            run
+            for run in self.runs
+            if run.id in own or (first and _are_of_one_edit(first, run) and _has_news(run))
+        ]
 
     @cached_property
     def latest_run(self) -> Run | None:
         """The run that a decision would cite: the last that is up to date, or else the last."""
-        up_to_date = [run for run in self.hypothesis_runs if self.is_up_to_date(run)]
-        runs = up_to_date or self.hypothesis_runs
+        up_to_date = [run for run in self.measurements if self.is_up_to_date(run)]
+        runs = up_to_date or self.measurements
         return runs[-1] if runs else None
 
     @cached_property

@@ -279,6 +279,8 @@ class Run:
     spec: Version
     called_files: tuple[str, ...] = ()
     """The project's files whose Python functions a call of either side was seen to run."""
+    read_on_import: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The data files that no call read, each with the modules that read it on import."""
     environment: Environment | None = None
     builds: tuple[Build, ...] = ()
     """For CUDA source, how each side was compiled."""

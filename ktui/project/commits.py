@@ -83,11 +83,15 @@ def commit_files(repository: Repository, paths: Collection[str], message: str) -
     unstage(repository, paths)
 
 
-def commit_index(repository: Repository, index: Path, message: str) -> str:
+def commit_index(
+    repository: Repository, index: Path, message: str, *, is_checked: bool = True
+) -> str:
     """Commit a scratch index, with the user's hooks and signing. Their index is left behind."""
     if repository.git_path("index.lock").exists():
         raise Refusal(tr("Another git command is using this repository (index.lock exists)."))
-    options = ("--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
+    options = ["--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]
+    if not is_checked:
+        options.append("--no-verify")
     repository.run("commit", *options, index=index, stdin=message.encode())
     return repository.text("rev-parse", "HEAD")
 

@@ -58,6 +58,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     regime: Regime | None = None
     profiler: Profiler = Profiler.AUTO
     commit: bool = True
+    commit_subject: str = "{kernel}: {idea}"
     target: Literal["cuda", "ascend"] = "cuda"
     peaks: Peaks | None = None
     cuda: Cuda = PLAIN_BUILD

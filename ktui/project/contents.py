@@ -43,7 +43,7 @@ def are_alike(one: Content | None, other: Content | None) -> bool:
 
 
 def renamed_among(others: Mapping[str, Content | None], content: Content | None) -> str | None:
-    """The one of `others` that shares most of this file's lines, which is how git tells a rename."""
+    """The one of `others` that shares most of this file's lines, as git tells a rename."""
     if content is None:
         return None
     lines = content.data.splitlines()

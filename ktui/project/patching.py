@@ -8,6 +8,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from ktui.errors import InputError
+from ktui.language import tr
 from ktui.project.commits import Blobs, indexed, put_in_index, scratch_index
 from ktui.project.contents import Content, read_content
 from ktui.project.git import Git, rows_of, scratch_folder
@@ -105,7 +106,7 @@ def patched_paths(repository: Repository, patch: bytes) -> list[str]:
 def patched(repository: Repository, patch: bytes) -> dict[str, Rewrite]:
     """Work out what a patch makes of the working tree's files, merging it with later changes.
 
-    Raises InputError or Conflict if it no longer applies.
+    Raises InputError if it no longer applies.
     """
     paths = patched_paths(repository, patch)
     today = {path: read_content(repository.root / path) for path in paths}
@@ -118,7 +119,12 @@ def patched(repository: Repository, patch: bytes) -> dict[str, Rewrite]:
     results = {}
     for path in paths:
         edit = Rewrite(_written(repository, path, before), _written(repository, path, after))
-        results[path] = Rewrite(today[path], carried_over(repository, edit, today[path]))
+        try:
+            results[path] = Rewrite(today[path], carried_over(repository, edit, today[path]))
+        except Conflict:
+            raise InputError(
+                tr("{path} has changed on the same or neighbouring lines.", path=path)
+            ) from None
     return results
 
 

@@ -157,6 +157,10 @@ class Repository(Git):
         """The line of commits that `end` has and `start` lacks, oldest first."""
         return self._authored("--first-parent", f"{start}..{end}")
 
+    def authored(self, commit: str) -> AuthoredCommit:
+        """One commit."""
+        return self._authored("-1", commit)[0]
+
     def reflog(self, ref: str) -> list[AuthoredCommit]:
         """Each commit that the ref has pointed to in this clone, oldest first."""
         return self._authored("--walk-reflogs", ref)

@@ -156,6 +156,12 @@ class LoadedKernel:
         root = self.namespace.root
         return sorted(file for file in self.namespace.loaded if f"{root}/{file}" in self._files_run)
 
+    def read_on_import(self) -> dict[str, list[str]]:
+        """The data that only imports have read, each with the modules that did."""
+        readers = self.namespace.readers.items()
+        data = ((path, modules) for path, modules in readers if path not in self.namespace.loaded)
+        return {path: sorted(modules) for path, modules in data if "" not in modules}
+
     @property
     def _own_files(self) -> set[str]:
         return {f"{self.namespace.root}/{file}" for file in self.namespace.loaded}

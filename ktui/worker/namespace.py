@@ -75,7 +75,8 @@ class Namespace:
         self._names: set[str] = set()
         self.loaded: dict[str, str] = {}
         """The hash of each of the program's files that has been imported."""
-        self._opened: set[str] = set()
+        self.readers: dict[str, set[str]] = {}
+        """For each file that was read, the modules whose import did so. Empty text is a call."""
         self._preset: Mapping[str, object] = {}
         self._importing: list[str] = []
         self.patches = process_state.Patches(self._names.__contains__, self.is_private)
@@ -141,12 +142,13 @@ class Namespace:
     def note_opened(self, path: str) -> None:
         """Remember that the program has read this file, if it is one of its own."""
         if relative := self.relative(os.path.abspath(path)):  # noqa: PTH100
-            self._opened.add(relative)
+            reader = self._importing[-1] if self._importing else ""
+            self.readers.setdefault(relative, set()).add(reader)
 
     def files_used(self) -> dict[str, str]:
         """The hash of each file imported, and of each small one read, such as a table."""
         hashes = {}
-        for name in self._opened - self.loaded.keys():
+        for name in self.readers.keys() - self.loaded.keys():
             path = self.root / name
             if path.is_file() and path.stat().st_size <= _DATA_LIMIT_BYTES:
                 hashes[name] = content_hash(path.read_bytes())

@@ -91,6 +91,9 @@ class KernelCalls(Protocol):
     def called_files(self, side: Side) -> list[str]:
         """Return those of a side's own files whose functions its calls have been seen to run."""
 
+    def read_on_import(self, side: Side) -> dict[str, list[str]]:
+        """Return the data files that only a side's imports read, each with the modules that did."""
+
     def pins(self, side: Side, case: str) -> tuple[Pin, ...]:
         """Return the config that was chosen for each of a side's autotuned Triton kernels."""
 

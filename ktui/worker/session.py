@@ -179,6 +179,9 @@ class Session(WorkerCalls):
     def called_files(self, side: Side) -> list[str]:
         return self._kernels[side].files_called()
 
+    def read_on_import(self, side: Side) -> dict[str, list[str]]:
+        return self._kernels[side].read_on_import()
+
     def builds(self) -> tuple[Build, ...]:
         return tuple(build for kernel in self._kernels.values() for build in kernel.builds())
 

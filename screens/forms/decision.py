@@ -146,7 +146,7 @@ class DecisionForm(Form):
             cells = "━" * max(1, round(_BAR_CELLS * abs(percent) / longest))
             return joined(plain(f"{percent:+6.1f}%", "bold"), plain(cells, style))
 
-        is_late = self._review.hypothesis.after_the_fact
+        is_late = self._review.after_the_fact
         hindsight = plain(tr("after the fact"), words.UNSURE) if is_late else None
         return [
             (tr("Predicted"), joined(bar(predicted, words.QUIET), hindsight)),

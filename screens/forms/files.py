@@ -12,6 +12,8 @@ from ktui.display.words import joined, plain
 from ..widgets.keys import shortcut
 from .form import TickList
 
+_PATH_CELLS = 36
+
 
 class FileRow(NamedTuple):
     """A file, whether it is ticked, and what becomes of it. A fixed one cannot be toggled."""
@@ -47,5 +49,7 @@ class FileList(TickList):
 
 
 def _option(row: FileRow) -> Selection[str]:
-    label = joined(plain(row.path), plain(row.remark, words.QUIET), between="  ")
+    # A narrow terminal cuts the end off, and a path's start says the least.
+    path = row.path if len(row.path) <= _PATH_CELLS else f"…{row.path[1 - _PATH_CELLS :]}"
+    label = joined(plain(path), plain(row.remark, words.QUIET), between="  ")
     return Selection(label, row.path, row.is_ticked, disabled=row.is_fixed)

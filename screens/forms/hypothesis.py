@@ -107,7 +107,7 @@ class HypothesisForm(Form):
     async def catch_up(self, state: KernelState) -> None:
         await asyncio.to_thread(self._pending.catch_up, state)
         self.query_one(RunPicker).offer(self._pending.citable, self._pending.initial.evidence)
-        edited = state.change.own
+        edited = state.checkout.tracked | set(state.change.own)
         self._ticks = {path: tick for path, tick in self._ticks.items() if path in edited}
         self.say("")
         self._review()
@@ -125,7 +125,10 @@ class HypothesisForm(Form):
         self._review()
 
     def _show(self, result: Checklist) -> None:
-        taken, staying = result.edits.taken, result.edits.staying
+        taken, staying = (
+            result.edits.in_the_change,
+            (*result.edits.staying, *result.edits.committed),
+        )
         rows = [FileRow(path, True, tr("part of the change")) for path in taken]
         rows += [FileRow(path, False, tr("stays out of it")) for path in staying]
         self.query_one(FileList).show(sorted(rows))

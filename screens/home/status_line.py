@@ -75,6 +75,6 @@ def _git(overview: Overview, roomy: bool) -> Text | None:
     state = (
         plain(tr("{count} edited", count=count), words.UNSURE)
         if count
-        else plain(tr("clean"), words.QUIET)
+        else plain(tr("no change"), words.QUIET)
     )
     return joined(plain(overview.branch or ""), commit, state)

@@ -31,7 +31,7 @@ PROMISED = {
     " take leave",
     "review": "kernel",
     "decide": "kernel outcome * reason reconsider_if checked_by seen take leave",
-    "change": "kernel * take leave here",
+    "change": "kernel * take leave leave_commit here",
     "preview": "kernel outcome * take leave",
     "undo": "kernel * reason dry_run seen",
     "abandon": "kernel direction * reason reconsider_if checked_by",

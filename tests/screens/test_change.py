@@ -6,7 +6,7 @@ from projects import FAST, SLOW
 
 pytestmark = pytest.mark.recorded
 
-USES = "import util\nUNUSED = print(util.N)\n"
+USES = "import util\nprint(util.N)\n"
 
 
 async def test_a_measured_edit_is_proposed_kept_and_undone_by_keys(project):

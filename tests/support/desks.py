@@ -73,7 +73,7 @@ class Desk(Workshop):
         return {each.path: each.belonging for each in api.change(self.named(name))}
 
     def differing(self, name="scale"):
-        """Benchmark, and return the baseline's text of each file that the working tree has otherwise."""
+        """Benchmark, and return the baseline's text of each file in which the sides differ."""
         self.measure(name)
         today = (path for path in self.root.rglob("*.py") if "kernel-memory" not in path.parts)
         paths = {*self.baseline, *(str(path.relative_to(self.root)) for path in today)}

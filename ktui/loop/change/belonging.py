@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import final
 
+from ktui.errors import Refusal
 from ktui.language import tr, translatable
 from ktui.loop.change.past import FileHistory
 from ktui.project.patching import Rewrite
@@ -33,7 +34,7 @@ _REASONS = {
     Belonging.ANOTHERS: translatable("it is part of {kernel}'s hypothesis"),
     Belonging.SHARED: translatable("its edit may be {kernel}'s, which has an open hypothesis too"),
     Belonging.UNLISTED: translatable("sources in ktui.toml does not list it"),
-    Belonging.ARRIVED: translatable("the measured edit is now in a commit that is not yours"),
+    Belonging.ARRIVED: translatable("the edit may be in commits that were not made here by you"),
     Belonging.TANGLED: translatable("your edit cannot be told from another on the same lines"),
 }
 
@@ -56,7 +57,7 @@ class EditedFile:
     @classmethod
     def partly(cls, path: str) -> "EditedFile":
         """A file of the change that has an older edit too."""
-        return cls(path, Belonging.CHANGE, tr("part of the change, but for an older edit"), True)
+        return cls(path, Belonging.CHANGE, tr("it also has an older edit, which stays out"), True)
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,19 @@ class Change:
     def claimable(self) -> tuple[str, ...]:
         """Shared files that a benchmark makes its own, as it has no other edit to measure."""
         return () if self.own else self.paths(Belonging.SHARED)
+
+    def require_separable(self, kernel_name: str) -> None:
+        """Refuse if the change cannot be taken out of a file."""
+        if tangled := self.paths(Belonging.TANGLED):
+            raise Refusal(
+                tr(
+                    "In {path}, your edit cannot be told from another on the same lines. "
+                    "Leave the file out: ktui change {kernel} --leave {path}. "
+                    "Or count all that has happened to it since the start as yours, with --take.",
+                    path=tangled[0],
+                    kernel=kernel_name,
+                )
+            )
 
     def rewrites(self, *belongings: Belonging) -> dict[str, Rewrite]:
         """Those files, each from the baseline to today."""

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ktui.loop.change.belonging import Belonging, Change, EditedFile
 from ktui.loop.change.checkout import Checkout
-from ktui.loop.change.entry import entry_in, with_entry
+from ktui.loop.change.entry import entries_in, moved_with, with_entries
 from ktui.loop.change.neighbours import Neighbours
 from ktui.loop.change.past import FileHistory, Past
 from ktui.loop.change.running import Clues, KernelFiles
@@ -48,7 +48,10 @@ class ChangeFinder:
                 listed[path] = edited
         for path in self._bound_up_with(listed):
             listed[path] = self._edited_file(path, is_run=True) or listed[path]
-        for path in self._arrived(measurements).difference(listed):
+        arrived = self._arrived(measurements)
+        if self._start.has_moved and not self._changed(listed, Belonging.CHANGE):
+            arrived |= self._moved_since_the_start(kernel_files)
+        for path in arrived.difference(listed):
             listed[path] = EditedFile.of(path, Belonging.ARRIVED)
         if self._entry_then != self._kernel.entry:
             listed[CONFIG_NAME] = EditedFile.of(CONFIG_NAME, Belonging.CHANGE)
@@ -181,23 +184,31 @@ class ChangeFinder:
             return kernel.entry
         with suppress(Conflict):
             history = self._past.history(CONFIG_NAME)
-            entry = entry_in(history.baseline, kernel) if history.is_changed else None
-            if entry and entry != kernel.entry and history.today:
-                before = with_entry(history.today, kernel, entry)
+            then, today = (
+                entries_in(each, kernel.root) for each in (history.baseline, history.today)
+            )
+            moved = moved_with(kernel, then, today) if kernel.name in today else []
+            entries = {name: then[name] for name in moved}
+            before = history.today and entries and with_entries(history.today, kernel.root, entries)
+            if before:
                 at_head = self._checkout.at_head(CONFIG_NAME)
-                accepted = at_head and with_entry(at_head, kernel, entry)
+                accepted = at_head and with_entries(at_head, kernel.root, entries)
                 self._histories[CONFIG_NAME] = FileHistory(history.today, before, accepted)
-                return entry if before else kernel.entry
+                return entries[kernel.name]
         return kernel.entry
 
     def _arrived(self, measurements: Sequence[Run]) -> set[str]:
         """Files that still have the edit that was measured, though it is no longer the user's."""
-        tree, past = self._checkout.tree, self._past
+        tree = self._checkout.tree
         found: set[str] = set()
         for run in measurements:
             old, new = run.baseline.files if run.baseline else {}, run.candidate.files
             differing = (path for path in old if new.get(path, old[path]) != old[path])
             found.update(path for path in differing if tree.hash_of(path) == new[path])
-        at_start = self._checkout.blobs(self._start.commit) if found else {}
-        moved = {path for path in found if self._checkout.committed.get(path) != at_start.get(path)}
-        return moved - past.decided_since - self._start.left
+        return self._moved_since_the_start(found)
+
+    def _moved_since_the_start(self, paths: Collection[str]) -> set[str]:
+        """Those of `paths` that commits have changed, other than a decision's."""
+        at_start = self._checkout.blobs(self._start.commit) if paths else {}
+        moved = {path for path in paths if self._checkout.committed.get(path) != at_start.get(path)}
+        return moved - self._past.decided_since - self._start.left

@@ -11,6 +11,7 @@ from functools import cached_property
 
 from ktui.loop.change.checkout import Checkout
 from ktui.loop.change.start import Start
+from ktui.model.imports import content_hash
 from ktui.project.repository import AuthoredCommit
 
 DECISION_TRAILER = "Ktui-Decision:"
@@ -75,7 +76,7 @@ class Route:
             or (how.startswith("reset:") and self._repository.contains(old, entry.id))
         )
         is_older = self._start.has_moved and entry.authored_s < self._start.time_s
-        if is_own and not is_older:
+        if is_own and not is_older and work_of(entry) not in self._start.left_commits:
             return Move(old, entry.id, None)
         onto = _REBASED_ONTO.search(how)
         return Move(old, entry.id, onto[1]) if onto else _arrival(old, entry)
@@ -84,11 +85,12 @@ class Route:
         start = self._start
         line = self._repository.first_parents(start.commit, head)
         # A rebase has copied the commits that were there at the start.
-        older = {_work(each) for each in self._repository.first_parents(head, start.commit)}
+        older = {work_of(each) for each in self._repository.first_parents(head, start.commit)}
         at = next(iter(line[0].parents), line[0].id) if line else head
         moves = [] if at == start.commit else [Move(start.commit, at, at)]
         for commit in line:
-            is_new = commit.authored_s >= start.time_s and _work(commit) not in older
+            is_left_out = work_of(commit) in older or work_of(commit) in start.left_commits
+            is_new = commit.authored_s >= start.time_s and not is_left_out
             is_own = is_new and len(commit.parents) == 1 and self._is_the_users(commit)
             move = Move(at, commit.id, None) if is_own else _arrival(at, commit)
             if moves and _is_fast_forward(moves[-1]) and _is_fast_forward(move):
@@ -117,6 +119,6 @@ def _is_fast_forward(move: Move) -> bool:
     return move.incoming == move.new
 
 
-def _work(commit: AuthoredCommit) -> tuple[tuple[str, str], int, str]:
-    """What a commit has in common with its copies."""
-    return commit.author, commit.authored_s, commit.message
+def work_of(commit: AuthoredCommit) -> str:
+    """Name what a commit has in common with the copies that a rebase makes of it."""
+    return content_hash(ascii((commit.author, commit.authored_s, commit.message)).encode())

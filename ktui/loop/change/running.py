@@ -50,7 +50,7 @@ class KernelFiles:
         """What either side runs or reads, and what `sources` lists."""
         kernel, past = self._kernel, self._past
         today = self._reach(self._checkout.tree, kernel.entry)
-        found = today.files | self.entries | self._data_read(self._loaded_by_runs)
+        found = today.files | self.entries
         found.update(matching([*self._clues.source, *past.suspects], kernel.sources))
         if past.suspects:
             then = self._reach(past.tree(_Baselines(self._checkout, past)), self._entry_then)
@@ -59,6 +59,7 @@ class KernelFiles:
             for one, other in ((today, then), (then, today)):
                 edited = (each for each in one.handovers if each[0] in past.suspects)
                 found.update(path for path, name in edited if not other.has_import(path, name))
+        found |= self._data_read(self._loaded_by_runs) - self._data_of_others(found)
         found.update([package for path in found for package in self._new_packages_of(path)])
         return {path for path in found if not kernel.is_record(path) and path != CONFIG_NAME}
 
@@ -109,6 +110,15 @@ class KernelFiles:
         # One that no commit had may have been stashed since, with all that led to it.
         at_start = self._checkout.blobs(self._past.start.commit)
         return {path for path in found if path in at_start or self._checkout.tree.exists(path)}
+
+    def _data_of_others(self, run: set[str]) -> set[str]:
+        """The data that was read only on import, by modules that the kernel does not run."""
+        readers: dict[str, set[str]] = {}
+        for each in self._clues.runs:
+            for path, modules in each.read_on_import.items():
+                readers.setdefault(path, set()).update(modules)
+        others = (path for path in readers if run.isdisjoint(self._places(readers[path])))
+        return {self._checkout.tree.follow(path)[-1] for path in others}
 
     def _data_read(self, loaded: set[str]) -> set[str]:
         return {path for path in loaded.difference(self._clues.source) if not path.endswith(".py")}

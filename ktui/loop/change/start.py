@@ -35,7 +35,7 @@ class Start:
     commit: str
     branch: str | None = None
     has_moved: bool = False
-    """Whether the user has moved it to that branch, which may have older work of theirs."""
+    """Whether it comes from another branch or clone. Its work may then have arrived by a merge."""
     time_s: int = 0
     author: tuple[str, str] = ("", "")
     first_effect: int = 0
@@ -57,6 +57,9 @@ class Start:
     """Files whose edits were benchmarked as its own. Another hypothesis leaves those alone."""
     rewound: dict[str, str] = field(default_factory=dict)
     """Files whose whole history since the start was taken in, each with HEAD at that time."""
+
+    left_commits: frozenset[str] = frozenset()
+    """The user's own commits that are no part of the change, by `route.work_of`."""
 
     def was_unsaved(self, path: str) -> bool:
         """Whether the file had an edit of which there is no copy."""
@@ -229,7 +232,7 @@ def _unrecorded_start(
     # 0.1.0 listed the untracked files as it opened a hypothesis, and recorded no branch.
     listing = kernel.folder / ".untracked"
     if hypothesis.branch or not listing.exists():
-        return Start(commit, hypothesis.branch, decided=decided)
+        return Start(commit, hypothesis.branch, has_moved=True, decided=decided)
     time_s = int(listing.stat().st_mtime)
     untracked = filter(_is_text, os.fsdecode(files.read_bytes(listing)).split("\0"))
     branch = None

@@ -1,15 +1,17 @@
 """Recording a decision, and carrying it out on the kernel's files."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 
-from ktui.errors import Refusal
+from ktui.errors import InputError, Refusal
 from ktui.language import tr
 from ktui.loop.decide.best import describe_best
 from ktui.loop.decide.plan import FilePlan, plan
 from ktui.loop.decide.review import Review
 from ktui.loop.decide.review import review as review_of
 from ktui.loop.edits import journal
+from ktui.loop.edits.choosing import choosing
 from ktui.loop.edits.steps import FileWork, patch_name
 from ktui.loop.edits.withdrawing import known_fields
 from ktui.loop.remember.notes import reasoned_condition
@@ -60,7 +62,7 @@ def decide(
     since, this refuses.
     """
     with journal.editing(kernel) as edit:
-        state = KernelState(kernel, edit.memory).choosing(take, leave)
+        state = choosing(KernelState(kernel, edit.memory), take, leave)
         review = review_of(state)
         _require_unchanged(state, review, seen)
         if outcome is not Outcome.KEEP:
@@ -85,6 +87,10 @@ def decide(
             _add_direction(edit, state, review, decision_id, {**fields, **condition})
             work = replace(work, rewritten=planned.rewritten, patch=state.patch)
         journal.carry_out(edit, kernel, state.checkout, work)
+        if take or leave or not state.start_folder.record.exists():
+            # For an undo to go on from. The decision stands without it.
+            with suppress(InputError):
+                state.start_folder.write(state.start)
     return decision_id, planned
 
 
@@ -145,6 +151,7 @@ def _decision_fields(
         Field.OVERRIDE: labels.YES if outcome is not review.recommended else None,
         Field.HYPOTHESIS: hypothesis.id,
         **{name: written.get(name) for name in CARRIED},
+        Field.AFTER_THE_FACT: review.after_the_fact,
         Field.RUN: Link(run.id, f"runs/{run.id}/report.md") if run else None,
         Field.ENVIRONMENT: figures.environment(environment) if environment else None,
         Field.SOURCE: figures.version(run.candidate) if run else None,
@@ -180,7 +187,8 @@ def _keep(edit: Edit, state: KernelState, review: Review, work: FileWork) -> Fil
     assert run
     _require_measured(state, run)
     edit.document.set_fields(Section.STATE, None, describe_best(work.decision, run))
-    subject = f"{state.kernel.name}: {review.hypothesis.title}"
+    subject = state.kernel.settings.commit_subject.replace("{kernel}", state.kernel.name)
+    subject = subject.replace("{idea}", review.hypothesis.title)
     body = f"{figures.result(run)}\n{figures.changes(run)}"
     return replace(work, message=f"{subject}\n\n{body}\n\n{keep_trailer(work.decision)}\n")
 

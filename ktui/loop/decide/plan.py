@@ -9,7 +9,7 @@ from typing import final
 from ktui.errors import Refusal
 from ktui.language import tr, translatable
 from ktui.loop.change.belonging import Belonging, EditedFile
-from ktui.loop.change.entry import with_entry
+from ktui.loop.change.entry import entries_in, with_entries
 from ktui.loop.state import KernelState
 from ktui.model.memory import Outcome
 from ktui.project.config import CONFIG_NAME
@@ -92,7 +92,7 @@ def rewriting_actions(rewrites: dict[str, Rewrite]) -> tuple[FileAction, ...]:
 
 def plan(state: KernelState, outcome: Outcome) -> FilePlan:
     """Work out what deciding so would do. Raises Refusal where that is not safe to say."""
-    state.require_separable()
+    state.change.require_separable(state.kernel.name)
     return _keeping(state) if outcome is Outcome.KEEP else _dropping(state)
 
 
@@ -101,6 +101,8 @@ def _dropping(state: KernelState) -> FilePlan:
     if not change.own:
         # Otherwise the log would say that the edit is gone, and it may well not be.
         _require_no_doubt(state, (*_IN_DOUBT, Belonging.ARRIVED))
+        if not state.checkout.tracked.isdisjoint(change.paths(Belonging.OLDER)):
+            _require_no_doubt(state, [Belonging.OLDER])
     rewritten = {path: each.backwards for path, each in change.rewrites(Belonging.CHANGE).items()}
     accepted = {}
     for path in state.past.committed_to.intersection(rewritten):
@@ -113,8 +115,10 @@ def _dropping(state: KernelState) -> FilePlan:
     if accepted:
         remark = tr(
             "Your own commits have the edit to {files}. Commit the files as they are afterwards, "
-            "to take it out of the branch too.",
+            "to take it out of the branch too. If one of those commits is other work: "
+            "ktui change {kernel} --leave-commit REV",
             files=", ".join(sorted(accepted)),
+            kernel=state.kernel.name,
         )
         remarks.append(remark)
     left = _left(state, touched=rewritten)
@@ -199,7 +203,9 @@ def _without_older_edit(state: KernelState, path: str) -> Content | None:
     history, repository = state.change.histories[path], state.repository
     today, baseline, accepted = history.today, history.baseline, history.accepted
     if path == CONFIG_NAME:
-        return with_entry(accepted, state.kernel, state.kernel.entry) if accepted else today
+        root = state.kernel.root
+        moved = dict(entries_in(today, root).items() - entries_in(baseline, root).items())
+        return with_entries(accepted, root, moved) if accepted else today
     is_newly_imported = accepted is None and not _was_imported(state, path)
     if baseline == accepted or is_newly_imported:
         return today

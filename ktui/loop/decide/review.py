@@ -33,6 +33,7 @@ class Review:
     spec_changed: bool
     target_change: TargetChange | None = None
     files: tuple[EditedFile, ...] = ()
+    after_the_fact: str | None = None
 
     @property
     def measured_percent(self) -> float | None:
@@ -53,9 +54,15 @@ def review(state: KernelState) -> Review:
         raise Refusal(tr("No hypothesis is open, so there is nothing to decide."))
     change = state.change
     run = state.wrong_run or state.latest_run
+    # A run of the source against itself says nothing of the idea.
+    was_idle = run is not None and run.unchanged and not run.problem
+    if was_idle:
+        run = None
     is_current = run is not None and (run is state.wrong_run or state.is_up_to_date(run))
     evidence = state.cited(hypothesis.evidence)
     blocker = _keep_blocker(state, run, is_current)
+    if was_idle and not change.own:
+        blocker = _nothing_to_keep()
     if not blocker and not evidence:
         blocker = tr("The hypothesis cites no recorded run or profile as its evidence.")
     specs_then = {each.spec.source_hash for each in evidence}
@@ -79,6 +86,7 @@ def review(state: KernelState) -> Review:
         spec_changed=spec_changed,
         target_change=target_change(state) if state.is_readable else None,
         files=change.files,
+        after_the_fact=state.after_the_fact,
     )
 
 
@@ -87,6 +95,10 @@ def _diff(state: KernelState, with_spec: bool) -> str:
     if with_spec:
         patch += make_patch(state.repository, state.change.rewrites(Belonging.SPEC))
     return patch.decode(errors="replace")
+
+
+def _nothing_to_keep() -> str:
+    return tr("The source is the same as the baseline, so there is nothing to keep.")
 
 
 def _keep_blocker(state: KernelState, run: Run | None, is_current: bool) -> str | None:
@@ -102,7 +114,7 @@ def _keep_blocker(state: KernelState, run: Run | None, is_current: bool) -> str 
     if run.status is Status.INVALID:
         return tr("{id} is invalid. {why}", id=run.id, why=" ".join(run.reasons))
     if not state.change.own:
-        return tr("The source is the same as the baseline, so there is nothing to keep.")
+        return _nothing_to_keep()
     try:
         plan(state, Outcome.KEEP)
     except Refusal as refusal:
@@ -112,7 +124,7 @@ def _keep_blocker(state: KernelState, run: Run | None, is_current: bool) -> str 
 
 def _slower_cases(state: KernelState) -> list[str]:
     """By each case's latest timing, so that a Quick run does not hide what a Full one found."""
-    runs = (run for run in state.hypothesis_runs if state.is_up_to_date(run))
+    runs = (run for run in state.measurements if state.is_up_to_date(run))
     verdicts = {case.name: case.verdict for run in runs for case in run.timed_cases}
     return [name for name, verdict in verdicts.items() if verdict is Verdict.SLOWER]
 

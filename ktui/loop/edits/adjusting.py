@@ -3,9 +3,11 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from ktui.errors import Refusal
+from ktui.errors import InputError, Refusal
 from ktui.language import tr
+from ktui.loop.change.route import work_of
 from ktui.loop.edits import journal
+from ktui.loop.edits.choosing import choosing
 from ktui.loop.state import KernelState
 from ktui.memory.labels import Field
 from ktui.model.memory import Hypothesis, Section
@@ -23,7 +25,21 @@ def choose_files(kernel: Kernel, take: Collection[str], leave: Collection[str]) 
     with journal.editing(kernel) as edit:
         state = KernelState(kernel, edit.memory)
         _open_hypothesis(state)
-        state.start_folder.write(state.choosing(take, leave).start)
+        state.start_folder.write(choosing(state, take, leave).start)
+
+
+def leave_commits(kernel: Kernel, revisions: Collection[str]) -> None:
+    """Count these commits of the user's as other work, which no decision touches."""
+    with journal.editing(kernel) as edit:
+        state = KernelState(kernel, edit.memory)
+        _open_hypothesis(state)
+        left = set(state.start.left_commits)
+        for revision in revisions:
+            commit = state.repository.resolve(revision)
+            if commit is None:
+                raise InputError(tr("git has no commit {revision}.", revision=revision))
+            left.add(work_of(state.repository.authored(commit)))
+        state.start_folder.write(replace(state.start, left_commits=frozenset(left)))
 
 
 def move_here(kernel: Kernel) -> None:
@@ -51,4 +67,4 @@ def claiming(state: KernelState) -> KernelState:
         return state
     start = replace(state.start, measured=state.start.measured | claimed)
     state.start_folder.write(start)
-    return replace(state, beside=state, chosen_start=start) if change.claimable else state
+    return state.starting_at(start) if change.claimable else state

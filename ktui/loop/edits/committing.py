@@ -1,16 +1,19 @@
 """A decision that makes a commit: a keep, or the undoing of one. It counts once that exists."""
 
 from collections.abc import Collection
+from pathlib import Path
 
 from ktui.errors import InputError
 from ktui.language import tr
-from ktui.loop.edits.steps import JournalStep, blobs_of, ids_of
+from ktui.loop.edits.steps import JournalStep, blobs_of, ids_of, journal_path
 from ktui.loop.versions import keep_trailer
+from ktui.model.memory import Outcome
 from ktui.project import commits
 from ktui.project.commits import Blobs
 from ktui.project.config import Kernel
 from ktui.project.contents import read_content
 from ktui.project.repository import Repository
+from ktui.project.roots import repository_root
 
 
 def staged_ref(decision_id: str) -> str:
@@ -24,12 +27,9 @@ def _aside_ref(decision_id: str) -> str:
 
 
 def records_of(kernel: Kernel, repository: Repository) -> list[str]:
-    """The files that git sees in the kernel's folder. If source lies there too, only ktui's own."""
+    """The kernel's records that git does not ignore. Other files may lie in its folder too."""
     folder = kernel.folder.relative_to(kernel.root)
-    paths = repository.visible_files(str(folder))
-    others = [path for path in paths if not kernel.is_record(path)]
-    holds_source = any(path.endswith((".py", ".cu", ".cuh", ".cpp", ".h")) for path in others)
-    return [path for path in paths if kernel.is_record(path)] if holds_source else paths
+    return [path for path in repository.visible_files(str(folder)) if kernel.is_record(path)]
 
 
 def only_staged(repository: Repository, staged: Blobs) -> Blobs:
@@ -64,7 +64,9 @@ def commit(
             repository, step.start, blobs_of(step.sources), records
         ) as index:
             if step.effect and step.effect.commits:
-                return commits.commit_index(repository, index, message)
+                # An undo puts back what was committed before. Like `git revert`, it needs no check.
+                is_checked = step.outcome is not Outcome.VOID
+                return commits.commit_index(repository, index, message, is_checked=is_checked)
             return commits.commit_aside(repository, index, message, _aside_ref(step.decision))
 
     def stamps() -> list[int]:
@@ -86,21 +88,55 @@ def find_commit(repository: Repository, step: JournalStep, made: str | None) -> 
     return repository.find_commit_since(step.start, keep_trailer(step.decision)) or made
 
 
-def take_back_if_altered(repository: Repository, step: JournalStep, commit: str) -> str | None:
+def take_back_if_altered(
+    kernel: Kernel, repository: Repository, step: JournalStep, commit: str
+) -> str | None:
     """Drop a commit that is not what the step meant it to be, and say why."""
+    why = _alteration(kernel, repository, step, commit)
+    return why if why and commits.take_back(repository, commit, _aside_ref(step.decision)) else None
+
+
+def _alteration(
+    kernel: Kernel, repository: Repository, step: JournalStep, commit: str
+) -> str | None:
     held = repository.blobs(commit)
     held_ids = ids_of({path: held.get(path) for path in step.sources})
-    if rewritten := [path for path in step.sources if held_ids[path] != step.sources[path]]:
-        why = tr(
+    rewritten = [path for path in step.sources if held_ids[path] != step.sources[path]]
+    if _overtook_another(repository, step, commit):
+        return tr("Another commit was made at the same moment. Nothing was decided. Try again.")
+    if swept := _swept_in(kernel, repository, step, commit, rewritten):
+        return tr(
+            "A git hook added edits to {files} that are no part of the change, so the commit was "
+            "taken back. Commit or stash those edits, or take them in, then keep again.",
+            files=", ".join(swept),
+        )
+    if rewritten:
+        return tr(
             "{files} changed during the commit, as a git hook may do, and is no longer what was "
             "measured. The commit was taken back. Benchmark again, then keep.",
             files=", ".join(rewritten),
         )
-    elif _overtook_another(repository, step, commit):
-        why = tr("Another commit was made at the same moment. Nothing was decided. Try again.")
-    else:
-        return None
-    return why if commits.take_back(repository, commit, _aside_ref(step.decision)) else None
+    return None
+
+
+def _swept_in(
+    kernel: Kernel, repository: Repository, step: JournalStep, commit: str, rewritten: list[str]
+) -> list[str]:
+    """The files in which the commit has a person's other work. What a hook has written may stay."""
+    whole = Repository(repository_root(kernel.root) or kernel.root)
+    own = {repository.prefix + path for path in step.sources if path not in rewritten}
+    swept = []
+    for path in whole.differences(f"{commit}^", commit).keys() - own:
+        within = path.removeprefix(repository.prefix)
+        if within in step.partial or not (
+            kernel.is_record(within) or _is_newer_than_the_step(kernel, whole.root / path)
+        ):
+            swept.append(path)
+    return sorted(swept)
+
+
+def _is_newer_than_the_step(kernel: Kernel, path: Path) -> bool:
+    return path.exists() and path.lstat().st_mtime_ns >= journal_path(kernel).stat().st_mtime_ns
 
 
 def _overtook_another(repository: Repository, step: JournalStep, commit: str) -> bool:

@@ -27,6 +27,7 @@ from ktui.model.memory import Outcome, Section
 from ktui.project import commits
 from ktui.project.commits import Blobs
 from ktui.project.config import Kernel
+from ktui.project.contents import read_content
 from ktui.project.repository import Repository
 from ktui.storage import files
 
@@ -163,8 +164,10 @@ def _prepare_commit(
     sources = commits.with_known_modes(repository, stored, effect.accepted)
     paths = [*sources, *committing.records_of(kernel, repository)]
     staged = commits.staged(repository, paths) if effect.commits else {}
+    on_disk = {path: read_content(kernel.root / path) for path in sources}
+    partial = tuple(path for path, each in work.accepted.items() if each.after != on_disk[path])
     step = JournalStep(
-        work.decision, work.outcome, effect.head, ids_of(sources), ids_of(staged), effect
+        work.decision, work.outcome, effect.head, ids_of(sources), ids_of(staged), partial, effect
     )
     only_staged = _noting_staged(edit, repository, staged, work.decision)
     files.write_atomically(journal_path(kernel).with_name(_MEMORY_BEFORE), edit.original)
@@ -231,7 +234,9 @@ def _settle_commit(
 ) -> _Settled:
     """Finish the step if its commit exists and holds what was meant. Otherwise undo it."""
     commit = committing.find_commit(repository, step, made)
-    taken_back = committing.take_back_if_altered(repository, step, commit) if commit else None
+    taken_back = (
+        committing.take_back_if_altered(kernel, repository, step, commit) if commit else None
+    )
     if commit and not taken_back:
         commits.catch_up_index(repository, step.start, commit, blobs_of(step.staged))
         if effect := step.effect:

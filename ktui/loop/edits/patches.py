@@ -1,5 +1,6 @@
 """The saved patches of discarded and shelved edits."""
 
+import shlex
 import time
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from ktui.model import ids
 from ktui.model.memory import Direction
 from ktui.project.config import Kernel, inside
 from ktui.project.contents import Shelf
-from ktui.project.patching import Conflict, patched
+from ktui.project.patching import patched
 from ktui.project.repository import Repository
 from ktui.project.roots import private_folder
 from ktui.storage import files
@@ -61,15 +62,15 @@ def apply_patch(kernel: Kernel, typed_id: str) -> list[str]:
     path = patch_path(kernel, owners[found])
     if path is None:
         raise Refusal(tr("{id} has no saved patch.", id=found))
-    repository = Repository(kernel.root)
+    patch, repository = files.read_bytes(path), Repository(kernel.root)
     try:
-        rewrites = patched(repository, files.read_bytes(path))
-    except (InputError, Conflict) as error:
-        raise Refusal(
-            tr(
-                "{path} no longer applies, and nothing was changed. {why}", path=path, why=error
-            ).strip()
-        ) from error
+        rewrites = patched(repository, patch)
+    except InputError as error:
+        why = tr("{path} no longer applies, and nothing was changed. {why}", path=path, why=error)
+        within = [f"--directory={repository.prefix}"] if repository.prefix else []
+        command = shlex.join(["git", "apply", "--reject", *within, str(path)])
+        advice = tr("To apply what fits, and do the rest by hand: {command}", command=command)
+        raise Refusal(f"{why} {advice}") from error
     copies = Shelf(private_folder(kernel.root) / "overwritten" / f"{time.time_ns()}-{found}")
     changing = {
         inside(kernel.root, name): each

@@ -41,6 +41,8 @@ class JournalStep:
     """What its commit must hold, or the staged versions of the edit that it takes out."""
     staged: BlobIds = field(default_factory=dict)
     """Where the user's index differed from HEAD, among the paths that it commits."""
+    partial: tuple[str, ...] = ()
+    """The sources that have other edits too, which its commit must not hold."""
     effect: Effect | None = None
     """None in a step of ktui 0.1.0. There, a discard's `start` is the commit that it restores."""
 

@@ -200,12 +200,12 @@ def start_bench(
 
 
 def _against_its_baseline(plan: _Plan, state: KernelState) -> _Plan:
-    state.require_separable()
+    state.change.require_separable(state.kernel.name)
     baseline = state.baseline
     notes = [repeat_warning(each) for each in unacknowledged_repeats(state)]
     if baseline is not state.without_change:
         note = tr(
-            "With no edit to measure, the baseline is the last kept version, at {commit}. "
+            "With no edit to measure, the baseline is what the last decision left, at {commit}. "
             "Later commits have changed the kernel.",
             commit=figures.commit(baseline.version().commit),
         )

@@ -8,6 +8,7 @@ from ktui.language import tr
 from ktui.loop.change.start import StartFolder, record_start
 from ktui.loop.edits import journal
 from ktui.loop.propose.checklist import Checklist, checklist
+from ktui.loop.propose.older_edits import OlderEdits
 from ktui.loop.state import KernelState
 from ktui.memory.labels import Field
 from ktui.model import figures, ids
@@ -65,16 +66,16 @@ def propose(kernel: Kernel, proposal: Proposal, device: Environment | None) -> s
             link: ", ".join(match.direction.id for match in result.repeats if match.direction.id),
             Field.RETRY_BECAUSE: proposal.retry_because,
             Field.AFTER_THE_FACT: result.edits.measured_by and result.edits.measured_by.id,
-            Field.BASELINE: figures.commit(state.head),
+            Field.BASELINE: figures.commit(result.edits.since or state.head),
             Field.BRANCH: state.git.branch,
             Field.DATE: today(),
         }
         edit.document.append_entry(Section.STATE, hypothesis_id, proposal.idea, fields)
-        _record_start(state, hypothesis_id, result.edits.taken)
+        _record_start(state, hypothesis_id, result.edits)
     return hypothesis_id
 
 
-def _record_start(state: KernelState, hypothesis_id: str, taken: tuple[str, ...]) -> None:
+def _record_start(state: KernelState, hypothesis_id: str, edits: OlderEdits) -> None:
     kernel = state.kernel
     # With a new one open, no earlier hypothesis can be opened again by an undo.
     for decision in state.memory.standing_decisions[-_STARTS_CLEARED:]:
@@ -82,7 +83,9 @@ def _record_start(state: KernelState, hypothesis_id: str, taken: tuple[str, ...]
             StartFolder(kernel, decision.hypothesis).remove()
     folder = StartFolder(kernel, hypothesis_id)
     start = record_start(state.checkout, folder, state.start, state.change.kernel_files)
-    folder.write(replace(start, taken=frozenset(taken)))
+    for path, content in edits.as_evidenced.items():
+        folder.copies.put(path, content)
+    folder.write(replace(start, commit=edits.since or start.commit, taken=frozenset(edits.taken)))
 
 
 def _refusal(result: Checklist, proposal: Proposal) -> str:

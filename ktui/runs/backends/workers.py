@@ -172,6 +172,9 @@ class Workers(WorkerBackend):
     def called_files(self, side: Side) -> list[str]:
         return self._worker_of(side).called_files(side)
 
+    def read_on_import(self, side: Side) -> dict[str, list[str]]:
+        return self._worker_of(side).read_on_import(side)
+
     def pins(self, side: Side, case: str) -> tuple[Pin, ...]:
         return self._worker_of(side).pins(side, case)
 

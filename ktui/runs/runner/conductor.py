@@ -173,9 +173,13 @@ class Runner:
             return replace(version, files=dict(sorted((own | version.files).items())))
 
         baseline = completed(run.baseline, old) if run.baseline else None
-        called = tuple(sorted(self._gating.called)) if self._gating else ()
-        candidate = completed(run.candidate, new)
-        return replace(run, baseline=baseline, candidate=candidate, called_files=called)
+        run = replace(run, baseline=baseline, candidate=completed(run.candidate, new))
+        if self._gating is None:
+            return run
+        readers = {
+            path: tuple(by) for path, by in self._gating.read_on_import.items() if path in counted
+        }
+        return replace(run, called_files=tuple(sorted(self._gating.called)), read_on_import=readers)
 
     def _time(self, cases: list[Case], gating: Gating, card: Card | None) -> Run:
         known = {case.name: case for case in cases}

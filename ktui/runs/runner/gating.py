@@ -41,6 +41,7 @@ class Gating:
         self._has_pins = False
         self.loaded: dict[Side, dict[str, str]] = {}
         self.called: set[str] = set()
+        self.read_on_import: dict[str, list[str]] = {}
         """The hash of each file that a side is known to have used, also if it then failed."""
 
     def run(self) -> list[Case]:
@@ -53,10 +54,11 @@ class Gating:
         return cases
 
     def note_loaded(self, side: Side) -> None:
-        """Bring `loaded` and `called` up to date for this side."""
+        """Bring what is known of the files up to date for this side."""
         if self._workers:
             self.loaded[side] = self._workers.loaded_files(side)
             self.called.update(self._workers.called_files(side))
+            self.read_on_import |= self._workers.read_on_import(side)
 
     def again(self, cases: list[str]) -> None:
         """Load both sides into new workers, and check what their tuners choose this time."""

@@ -1,8 +1,10 @@
 """An edit that was measured before it was proposed."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
+from desks import lines
 from projects import FAST, SLOW, SLOWER, WRONG
 
 from ktui import api
@@ -92,3 +94,39 @@ def test_an_edit_made_since_the_evidence_is_the_change(project):
 def test_other_edits_stay_out_unless_the_user_says_otherwise(project, source, options, belonging):
     project.write("kernel.py", source)
     assert propose(project, project.bench(), *options)["edited"][0]["belonging"] == belonging
+
+
+def test_what_the_evidence_had_already_stays_older_in_the_same_file(desk):
+    desk.begin(kernel=lines())
+    desk.write("kernel.py", lines((1, "0  # other work")))
+    evidence = desk.measure()
+    desk.write("kernel.py", lines((1, "0  # other work"), (10, 5)))
+    assert propose(desk, evidence)["edited"][0]["has_older_edit"]
+    desk.discard()
+    assert desk.read("kernel.py") == lines((1, "0  # other work"))
+
+
+def test_an_edit_with_no_gain_is_asked_about_and_then_logged_with_its_run(project):
+    project.write("kernel.py", SLOW + "# a try\n")
+    run = project.bench()
+    propose(project, run)
+    drop = partial(api.decide, project.kernel, "discard", reason="no gain", reconsider_if="never")
+    with pytest.raises(Refusal, match="older than the hypothesis"):
+        drop()
+    assert "below threshold" in drop(take="kernel.py").result
+    assert (project.read("kernel.py"), project.memory.decisions[0].after_the_fact) == (SLOW, run.id)
+
+
+@pytest.mark.parametrize("when", ["as it is proposed", "afterwards"])
+def test_a_measured_edit_that_was_committed_is_offered_but_not_taken_unasked(project, when):
+    project.write("kernel.py", FAST)
+    run = project.bench()
+    project.git("commit", "--quiet", "-m", "faster", "kernel.py")
+    if when == "afterwards":
+        said = project.ktui("propose", "scale", "An idea", "--evidence", run.id, "--expect", "9")
+        assert "is committed, and stays out" in said.stdout and project.state.change.own == ()
+        api.change(project.kernel, take="kernel.py")
+    else:
+        propose(project, run, "--take", "kernel.py")
+    assert api.decide(project.kernel, "keep").run == run.id
+    assert project.memory.decisions[0].after_the_fact == run.id

@@ -21,7 +21,7 @@ def _opened(desk):
 
 def commit_mine(desk, *changed):
     desk.write("kernel.py", lines(*changed))
-    desk.git("commit", "--quiet", "-m", "work in progress", "kernel.py")
+    desk.git("commit", "--quiet", "-m", f"work on {changed}", "kernel.py")
 
 
 def conflicts(desk, *command):
@@ -114,7 +114,7 @@ def test_a_measured_edit_that_another_has_committed_is_not_logged_as_gone(desk):
     desk.write("kernel.py", lines(MINE))
     desk.measure()
     desk.git(*COLLEAGUE, "commit", "--quiet", "-m", "theirs", "kernel.py")
-    with pytest.raises(Refusal, match="now in a commit that is not yours"):
+    with pytest.raises(Refusal, match="not made here by you"):
         desk.discard()
     desk.discard(take="kernel.py")
     assert desk.read("kernel.py") == lines()
@@ -140,6 +140,7 @@ def test_moving_to_a_branch_with_older_work_does_not_take_that_work(desk, monkey
     desk.git("checkout", "main", "--", "kernel-memory")
     api.change(desk.kernel, here=True)
     assert desk.differing() == {}
+    assert desk.edited() == {"kernel.py": "arrived"}
 
 
 def test_nothing_is_decided_or_proposed_during_a_bisect_or_a_stashs_conflict(desk):
@@ -175,3 +176,30 @@ def test_with_no_hypothesis_an_edit_is_measured_alone_and_a_clean_tree_against_t
     assert "Later commits have changed the kernel" in desk.measure().notes[0]
     desk.write("kernel.py", lines(MINE, THEIRS) + "# a comment\n")
     assert desk.differing() == {"kernel.py": lines(MINE, THEIRS)}
+
+
+def test_a_colleague_who_pulled_the_work_is_asked_and_logs_no_figure_of_nothing(
+    desk, tmp_path, monkeypatch
+):
+    commit_mine(desk, MINE)
+    desk.git("clone", "--quiet", ".", str(tmp_path / "clone"))
+    clone = Desk(tmp_path / "clone", monkeypatch)
+    clone.git("config", "user.name", "Colleague")
+    clone.git("config", "user.email", "colleague@example.invalid")
+    assert clone.measure().unchanged
+    with pytest.raises(Refusal, match="not made here by you"):
+        clone.discard()
+    assert clone.discard(leave="kernel.py").result == "unmeasured"
+    api.undo(clone.kernel)
+    api.change(clone.kernel, take="kernel.py")
+    assert clone.differing() == {"kernel.py": lines()}
+
+
+def test_a_commit_of_other_work_in_the_same_file_can_be_left_out(desk):
+    commit_mine(desk, THEIRS)
+    desk.json("change", "scale", "--leave-commit", "HEAD")
+    commit_mine(desk, MINE, THEIRS)
+    desk.colleague_commits("other.txt", "", start="main~2")
+    desk.git("rebase", "theirs")
+    desk.discard()
+    assert desk.read("kernel.py") == lines(THEIRS)

@@ -11,7 +11,7 @@ from projects import BRIEF, FAST, PATIENT, SLOW, SPEC, Workshop, kernel_source
 
 from ktui import api
 from ktui.api.decisions import apply_patch
-from ktui.errors import InputError
+from ktui.errors import InputError, Refusal
 from ktui.loop.edits.steps import journal_path
 
 EDIT = lines((1, 5))
@@ -25,7 +25,8 @@ def test_signed_commits_are_read_and_a_keep_is_signed(desk, tmp_path):
     signer = tmp_path / "signer"
     signer.write_text(
         "#!/bin/sh\ncat >/dev/null\n"
-        'case "$*" in *--verify*) echo "gpg: Good signature" >&2; echo "[GNUPG:] GOODSIG 1 T"; exit;; esac\n'
+        'case "$*" in *--verify*) echo "gpg: Good signature" >&2\n'
+        'echo "[GNUPG:] GOODSIG 1 T"; exit;; esac\n'
         "printf '\\n[GNUPG:] SIG_CREATED \\n' >&2\n"
         "printf -- '-----BEGIN PGP SIGNATURE-----\\n\\nx\\n-----END PGP SIGNATURE-----\\n'\n"
     )
@@ -145,7 +146,8 @@ def test_a_project_in_a_monorepos_subfolder(shop, monkeypatch):
     shop.write("library/factor.py", "TWO = 2\n")
     inner = Workshop(shop.root / "team/子 project")
     imports = (
-        "import pathlib, sys\nsys.path.insert(0, str(pathlib.Path(__file__).parents[2] / 'library'))\n"
+        "import pathlib, sys\n"
+        "sys.path.insert(0, str(pathlib.Path(__file__).parents[2] / 'library'))\n"
         "import factor\n"
     )
     inner.write("kernel.py", imports + SLOW)
@@ -192,3 +194,71 @@ def test_a_large_or_oddly_named_file_does_not_stop_a_hypothesis(desk):
 def test_status_asks_git_no_more_than_in_proportion_to_the_kernels(tmp_path):
     few, many = (git_calls(many_kernels(tmp_path / str(n), n), "status") for n in (2, 8))
     assert many <= 4 * few
+
+
+def test_a_hook_that_sweeps_other_work_in_has_its_commit_taken_back(desk):
+    desk.write("README.md", "public\n")
+    head = desk.commit()
+    desk.open()
+    desk.write("kernel.py", FAST)
+    desk.write("README.md", "private\n")
+    desk.hook("pre-commit", "git add -u")
+    with pytest.raises(Refusal, match=r"A git hook added edits to README\.md"):
+        desk.keep()
+    assert (desk.git("rev-parse", "HEAD"), desk.memory.decisions) == (head, ())
+
+
+def test_a_hook_that_stages_whole_files_names_an_older_edit_and_lets_an_undo_through(desk):
+    desk.begin(kernel=lines())
+    desk.write("kernel.py", lines((10, "0  # older")))
+    desk.open()
+    desk.write("kernel.py", lines((1, 5), (10, "0  # older")))
+    desk.hook("pre-commit", "git add $(git diff --cached --name-only)")
+    with pytest.raises(Refusal, match=r"added edits to kernel\.py that are no part of the change"):
+        desk.keep()
+    api.change(desk.kernel, take="kernel.py")
+    desk.keep()
+    api.undo(desk.kernel)
+    assert desk.at_head("kernel.py") == lines()
+
+
+def test_a_keeps_subject_can_follow_the_teams_rule_and_no_stray_file_is_committed(desk):
+    desk.configure('commit_subject = "perf({kernel}): {idea}"')
+    desk.hook("commit-msg", 'grep -q "^perf(" "$1"')
+    desk.open()
+    desk.write("kernel.py", FAST)
+    desk.write("kernel-memory/scale/scratch.txt", "")
+    desk.keep()
+    assert desk.git("log", "-1", "--format=%s") == "perf(scale): An idea"
+    assert "scratch" not in desk.git("ls-files")
+
+
+def test_a_kernel_in_the_same_file_moves_back_and_forth_with_a_rename(desk):
+    config = (
+        desk.read("ktui.toml") + '[kernels.twin]\nentry = "kernel.py:other"\nspec = "spec.py"\n'
+    )
+    desk.write("ktui.toml", config)
+    desk.commit()
+    desk.open()
+    desk.git("mv", "kernel.py", "new.py")
+    desk.write("ktui.toml", config.replace("kernel.py", "new.py"))
+    desk.discard()
+    assert desk.read("ktui.toml") == config
+    api.undo(desk.kernel)
+    desk.keep()
+    assert desk.at_head("ktui.toml") == config.replace("kernel.py", "new.py")
+
+
+def test_data_belongs_to_the_kernel_that_runs_the_module_which_reads_it(project):
+    reads = "import pathlib\nN = int(pathlib.Path(__file__).with_suffix('.txt').read_text())\n"
+    project.write("ops/__init__.py", "from . import own, other\n")
+    for name in ("own", "other"):
+        project.write(f"ops/{name}.py", reads)
+        project.write(f"ops/{name}.txt", "8")
+    project.write("kernel.py", "from ops import own\n" + kernel_source("own.N"))
+    project.commit()
+    project.propose()
+    for name in ("own", "other"):
+        project.write(f"ops/{name}.txt", "2")
+    edited = {each.path: each.belonging for each in api.change(project.kernel)}
+    assert edited == {"ops/own.txt": "change", "ops/other.txt": "not-run"}

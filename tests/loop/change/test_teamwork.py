@@ -1,7 +1,8 @@
 """A few of the random sequences that benchmarks/teamwork.py plays by the thousand."""
 
 import pytest
-from teamwork import Sequence, make_team
+from people import make_team
+from teamwork import Sequence
 
 
 @pytest.fixture(scope="session")
