@@ -90,7 +90,7 @@ def read_kernels(kernels: Iterable[Kernel]) -> Iterator[tuple[KernelState, Overv
     for kernel in kernels:
         state = KernelState.of(kernel, beside=first)
         first = first or state
-        yield state, overview(state, device_for_conditions(state))
+        yield state, overview(state, device_for_conditions(state), with_diff=False)
 
 
 def read_kernel(kernel: Kernel) -> tuple[KernelState, Overview]:

@@ -76,7 +76,9 @@ class Overview:
         return latest.id if latest else None
 
 
-def overview(state: KernelState, device: Environment | None = None) -> Overview:
+def overview(
+    state: KernelState, device: Environment | None = None, *, with_diff: bool = True
+) -> Overview:
     """Sum up a kernel. What cannot be read becomes the overview's `error`."""
     kernel = state.kernel
     names = [CONFIG_NAME, kernel.file, kernel.spec]
@@ -96,7 +98,7 @@ def overview(state: KernelState, device: Environment | None = None) -> Overview:
             head=state.git.head,
             changed_files=(*state.change.own, *state.change.claimable),
             source_hash=state.candidate.version().source_hash + state.spec.version().source_hash,
-            diff=state.patch.decode(errors="replace"),
+            diff=state.patch.decode(errors="replace") if with_diff else "",
             evidence=evidence,
             profiles=profiles,
             reminders=reminders(state, device),

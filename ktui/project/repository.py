@@ -153,6 +153,10 @@ class Repository(Git):
         rows = self.rows("log", *options, *skipped, commit, "--", *literal(paths))
         return [Commit(*row.split(" ", 2)) for row in rows]
 
+    def commits_between(self, start: str, end: str) -> list[AuthoredCommit]:
+        """The commits that `end` has and `start` lacks."""
+        return self._authored(f"{start}..{end}")
+
     def first_parents(self, start: str, end: str) -> list[AuthoredCommit]:
         """The line of commits that `end` has and `start` lacks, oldest first."""
         return self._authored("--first-parent", f"{start}..{end}")

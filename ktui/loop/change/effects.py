@@ -54,6 +54,11 @@ class EffectFolder:
         """The working tree's files as they were before they were overwritten or deleted."""
         return Shelf(self.path / "before")
 
+    @property
+    def start(self) -> Path:
+        """The record of its hypothesis's start, with the files that the user had chosen."""
+        return self.path / "start.json"
+
     def keep_rewrite(self, path: str, rewrite: Rewrite) -> None:
         """Keep a file of the working tree as it is, and as it is about to be."""
         self.before.put(path, rewrite.before, durably=True)

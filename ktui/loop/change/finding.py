@@ -123,16 +123,14 @@ class ChangeFinder:
         """How a file stands that another kernel's open hypothesis may have edited."""
         if self._is_surely_its_own(path) or path in self._start.measured:
             return None
-        today = self._checkout.today(path)
-        running = self._neighbours.running(path, but=self._kernel)
-        others = [each for each in running if each.may_have_made(path, today)]
-        for other in others:
-            if other.owns(path):
-                return EditedFile.of(path, Belonging.ANOTHERS, other.kernel.name)
+        other = self._neighbours.editor_of(path, but=self._kernel)
+        if other is None:
+            return None
+        if other.owns(path):
+            return EditedFile.of(path, Belonging.ANOTHERS, other.kernel.name)
         history = self._histories.get(path)
-        if others and (history is None or history.is_changed):
-            return EditedFile.of(path, Belonging.SHARED, others[0].kernel.name)
-        return None
+        is_older = history is not None and not history.is_changed
+        return None if is_older else EditedFile.of(path, Belonging.SHARED, other.kernel.name)
 
     def _bound_up_with(self, listed: Mapping[str, EditedFile]) -> set[str]:
         """Files that the kernel does not run, but that must come and go with the change.

@@ -39,6 +39,17 @@ class Neighbours:
 
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout
+        self._editors: dict[str, list[Neighbour]] = {}
+
+    def editor_of(self, path: str, but: Kernel) -> Neighbour | None:
+        """Another kernel's hypothesis that may have edited this file: its owner, if it has one."""
+        if path not in self._editors:
+            today = self._checkout.today(path)
+            editors = [
+                each for each in self._by_file.get(path, ()) if each.may_have_made(path, today)
+            ]
+            self._editors[path] = sorted(editors, key=lambda each: not each.owns(path))
+        return next((each for each in self._editors[path] if each.kernel.name != but.name), None)
 
     def running(self, path: str, but: Kernel) -> list[Neighbour]:
         """Those of other kernels that run this file."""

@@ -18,6 +18,7 @@ DECISION_TRAILER = "Ktui-Decision:"
 
 _MADE_HERE = re.compile(r"(commit|commit \((initial|cherry-pick)\)|cherry-pick|revert|am):")
 _REBASED_ONTO = re.compile(r"\bonto ([0-9a-f]{40,64})$")
+_REBASED_BY_OLD_GIT = "finished: returning to"
 _SQUASH_MERGE = "Squashed commit of the following:"
 
 
@@ -78,14 +79,27 @@ class Route:
         is_older = self._start.has_moved and entry.authored_s < self._start.time_s
         if is_own and not is_older and work_of(entry) not in self._start.left_commits:
             return Move(old, entry.id, None)
-        onto = _REBASED_ONTO.search(how)
-        return Move(old, entry.id, onto[1]) if onto else _arrival(old, entry)
+        if onto := _REBASED_ONTO.search(how):
+            return Move(old, entry.id, onto[1])
+        if _REBASED_BY_OLD_GIT in how:
+            return Move(old, entry.id, self._under_the_copies(old, entry.id))
+        return _arrival(old, entry)
+
+    def _under_the_copies(self, old: str, new: str) -> str:
+        """The commit that a rebase went onto, where the reflog does not name it."""
+        originals = {work_of(each) for each in self._repository.commits_between(new, old)}
+        onto = new
+        for commit in reversed(self._repository.first_parents(old, new)):
+            if work_of(commit) not in originals:
+                break
+            onto = commit.parents[0]
+        return onto
 
     def _by_authors(self, head: str) -> list[Move]:
         start = self._start
         line = self._repository.first_parents(start.commit, head)
         # A rebase has copied the commits that were there at the start.
-        older = {work_of(each) for each in self._repository.first_parents(head, start.commit)}
+        older = {work_of(each) for each in self._repository.commits_between(head, start.commit)}
         at = next(iter(line[0].parents), line[0].id) if line else head
         moves = [] if at == start.commit else [Move(start.commit, at, at)]
         for commit in line:
@@ -121,4 +135,5 @@ def _is_fast_forward(move: Move) -> bool:
 
 def work_of(commit: AuthoredCommit) -> str:
     """Name what a commit has in common with the copies that a rebase makes of it."""
-    return content_hash(ascii((commit.author, commit.authored_s, commit.message)).encode())
+    subject = commit.message.partition("\n")[0]
+    return content_hash(ascii((commit.author, commit.authored_s, subject)).encode())

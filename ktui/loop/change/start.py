@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from ktui.errors import InputError
@@ -74,7 +75,7 @@ class StartFolder:
     kernel: Kernel
     hypothesis: str
 
-    @property
+    @cached_property
     def path(self) -> Path:
         return private_folder(self.kernel.root) / "hypotheses" / self.kernel.name / self.hypothesis
 

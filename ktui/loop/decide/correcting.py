@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ktui.errors import InputError, Refusal
 from ktui.language import tr
 from ktui.loop.change.effects import Effect, EffectFolder
+from ktui.loop.change.start import Start, StartFolder
 from ktui.loop.decide.best import describe_best
 from ktui.loop.decide.decision import CARRIED, new_decision_id
 from ktui.loop.decide.plan import FileAct, FileAction, FilePlan, rewriting_actions
@@ -25,6 +26,7 @@ from ktui.model.text import one_line
 from ktui.project.config import Kernel
 from ktui.project.contents import Content
 from ktui.project.patching import Conflict, Rewrite, carried_over
+from ktui.storage import files
 
 
 def void(kernel: Kernel, typed_id: str, reason: str) -> str:
@@ -153,6 +155,7 @@ def undo(kernel: Kernel, reason: str, seen: str | None = None) -> tuple[str, Und
         fields = {Field.REASON: one_line(reason) or tr("Undone."), Field.FILES: plan.summary}
         void_id = _add_void(edit, state, decision, fields)
         _reopen(edit, decision, effect)
+        _bring_back_its_start(kernel, effect)
         message = ""
         if effect.commits:
             message = f"{kernel.name}: undo {decision.id}\n\n{keep_trailer(void_id)}\n"
@@ -161,6 +164,14 @@ def undo(kernel: Kernel, reason: str, seen: str | None = None) -> tuple[str, Und
         )
         journal.carry_out(edit, kernel, state.checkout, work)
     return void_id, undoing
+
+
+def _bring_back_its_start(kernel: Kernel, effect: Effect) -> None:
+    start = files.read_json(EffectFolder.of(kernel.root, effect).start, Start)
+    folder = StartFolder(kernel, effect.hypothesis)
+    # A later hypothesis may have cleared away the copies that the record speaks of.
+    if folder.record.exists() or not start.saved:
+        folder.write(start)
 
 
 def _reopen(edit: Edit, decision: Decision, effect: Effect) -> None:

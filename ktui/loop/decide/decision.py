@@ -1,10 +1,9 @@
 """Recording a decision, and carrying it out on the kernel's files."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 
-from ktui.errors import InputError, Refusal
+from ktui.errors import Refusal
 from ktui.language import tr
 from ktui.loop.decide.best import describe_best
 from ktui.loop.decide.plan import FilePlan, plan
@@ -80,17 +79,15 @@ def decide(
         fields = _decision_fields(state, review, outcome, reason, planned)
         edit.document.append_entry(Section.DECISIONS, decision_id, review.hypothesis.title, fields)
         edit.document.remove_entry(Section.STATE, review.hypothesis.id)
-        work = FileWork(decision_id, outcome, review.hypothesis.id, planned.accepted)
+        work = FileWork(
+            decision_id, outcome, review.hypothesis.id, planned.accepted, start=state.start
+        )
         if outcome is Outcome.KEEP:
             work = _keep(edit, state, review, work)
         else:
             _add_direction(edit, state, review, decision_id, {**fields, **condition})
             work = replace(work, rewritten=planned.rewritten, patch=state.patch)
         journal.carry_out(edit, kernel, state.checkout, work)
-        if take or leave or not state.start_folder.record.exists():
-            # For an undo to go on from. The decision stands without it.
-            with suppress(InputError):
-                state.start_folder.write(state.start)
     return decision_id, planned
 
 

@@ -140,6 +140,8 @@ def carry_out(edit: Edit, kernel: Kernel, checkout: Checkout, work: FileWork) ->
         folder.keep_rewrite(path, rewrite)
     for path, acceptance in work.accepted.items():
         folder.keep_acceptance(path, acceptance)
+    if work.start:
+        files.write_json(folder.start, work.start)
     files.write_json(journal_path(kernel), step)
     commit = None
     try:

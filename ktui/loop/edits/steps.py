@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ktui.loop.change.effects import Effect
+from ktui.loop.change.start import Start
 from ktui.model.memory import Outcome
 from ktui.project.commits import Blobs
 from ktui.project.config import Kernel
@@ -27,6 +28,8 @@ class FileWork:
     message: str = ""
     rewritten: dict[str, Rewrite] = field(default_factory=dict)
     patch: bytes = b""
+    start: Start | None = None
+    """The hypothesis's start as it was decided on, for an undo to go on from."""
 
 
 @dataclass(frozen=True)
