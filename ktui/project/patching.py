@@ -73,7 +73,22 @@ def carried_over(
     if not (before and after and onto) or any(each.is_link for each in (before, after, onto)):
         raise Conflict
     mode = after.mode if onto.mode is before.mode else onto.mode
-    return Content(merge_lines(git, before.data, onto.data, after.data, rule), mode)
+    texts = (before.data, onto.data, after.data)
+    had_crlf, has_crlf, gets_crlf = map(_is_all_crlf, texts)
+    if had_crlf == has_crlf == gets_crlf:
+        return Content(merge_lines(git, *texts, rule), mode)
+    # A working tree may have other line endings than a checkout writes: every line would differ.
+    merged = merge_lines(git, _with_lf(texts[0]), _with_lf(texts[1]), _with_lf(texts[2]), rule)
+    is_crlf = gets_crlf if has_crlf == had_crlf else has_crlf
+    return Content(merged.replace(b"\n", b"\r\n") if is_crlf else merged, mode)
+
+
+def _is_all_crlf(text: bytes) -> bool:
+    return text.count(b"\r\n") == text.count(b"\n") > 0
+
+
+def _with_lf(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n") if _is_all_crlf(text) else text
 
 
 def lacks(git: Git, content: Content | None, edit: Rewrite) -> bool:

@@ -221,6 +221,7 @@ class People:
             other == "side" and self.me.tries("checkout", "--quiet", "-b", other)
         )
         self._say(self.me.branch)
+        self._require_whole()
         if is_done and other == "side" and self.chance.random() < 0.6:
             self.decide()
             self.edit()
@@ -286,7 +287,7 @@ class People:
         self._require_whole()
 
     def _require_whole(self):
-        """Git may merge two renames into a tree with a kernel twice, or under another name."""
+        """After a rename, git may leave a tree with a kernel twice, or under another name."""
         config, words = self.me.read("ktui.toml"), self.me.words()
         is_named = all(f'"{words.get((name, NAME))}:' in config for name in KERNELS)
         if not is_named or len(list(self.me.root.glob("*.py"))) != len(KERNELS) + 1:

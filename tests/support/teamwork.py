@@ -56,8 +56,15 @@ _FAIR_REFUSALS = {
     "nothing to keep": "nothing to keep",
     "has just been saved": "a save meanwhile",
     "has changed since": "a save meanwhile",
+    "Nothing has been measured": "a save meanwhile",
     "has changed on the same lines since": "an undo over later edits",
 }
+
+
+def _kind_of(refusal):
+    kinds = [kind for text, kind in _FAIR_REFUSALS.items() if text in str(refusal)]
+    assert kinds, refusal
+    return kinds[0]
 
 
 class Sequence(People):
@@ -125,14 +132,13 @@ class Sequence(People):
         try:
             yield
         except Refusal as refusal:
-            kinds = [kind for text, kind in _FAIR_REFUSALS.items() if text in str(refusal)]
-            assert kinds, refusal
-            if kinds[0] == "lines that both changed":
+            kind = _kind_of(refusal)
+            if kind == "lines that both changed":
                 assert (
                     opened.rivals or opened.shares_a_decided_file or self._has_met_another(opened)
                 ), refusal
-            self._say("refused:", kinds[0])
-            self.counts[f"refused: {kinds[0]}"] += 1
+            self._say("refused:", kind)
+            self.counts[f"refused: {kind}"] += 1
 
     def _has_met_another(self, opened):
         """Whether a foreign word lies over a word that was not committed when it started."""
@@ -253,7 +259,8 @@ class Sequence(People):
         with self._saving_meanwhile(name) as saves:
             try:
                 decided = api.decide(kernel, outcome, reason="a reason", reconsider_if="never")
-            except Refusal:
+            except Refusal as refusal:
+                assert saves or _kind_of(refusal) != "a save meanwhile", refusal
                 assert saves or me.sources() == before
                 assert me.git("rev-parse", "HEAD") == head
                 assert len(read_memory(kernel.memory_path).decisions) == logged

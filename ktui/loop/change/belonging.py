@@ -23,6 +23,7 @@ class Belonging(StrEnum):
     UNLISTED = "unlisted"
     ARRIVED = "arrived"
     TANGLED = "tangled"
+    OUTSIDE_GIT = "outside-git"
 
 
 _REASONS = {
@@ -35,6 +36,7 @@ _REASONS = {
     Belonging.SHARED: translatable("its edit may be {kernel}'s, which has an open hypothesis too"),
     Belonging.UNLISTED: translatable("sources in ktui.toml does not list it"),
     Belonging.ARRIVED: translatable("the edit may be in commits that were not made here by you"),
+    Belonging.OUTSIDE_GIT: translatable("git ignores it, or it is in a submodule"),
     Belonging.TANGLED: translatable("your edit cannot be told from another on the same lines"),
 }
 

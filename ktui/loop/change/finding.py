@@ -82,6 +82,8 @@ class ChangeFinder:
             history = self._histories[path] = self._past.history(path)
             if not history.is_edited:
                 return None
+        if self._is_outside_git(path):
+            return EditedFile.of(path, Belonging.OUTSIDE_GIT)
         if path in self._start.left:
             return EditedFile.of(path, Belonging.LEFT_OUT)
         is_the_spec = path == self._kernel.spec and path != self._kernel.file
@@ -98,6 +100,16 @@ class ChangeFinder:
         if are_alike(history.baseline, history.accepted):
             return EditedFile.of(path, Belonging.CHANGE)
         return EditedFile.partly(path)
+
+    def _is_outside_git(self, path: str) -> bool:
+        """The start has a copy of every file that the kernel runs, so such an edit is seen too."""
+        checkout, start = self._checkout, self._start
+        known = (checkout.tracked, start.edited, checkout.blobs(start.commit))
+        return (
+            path in start.saved
+            and not any(path in each for each in known)
+            and not checkout.untracked([path])
+        )
 
     def _of_the_spec(self, path: str, history: FileHistory | None) -> EditedFile:
         """A keep's commit needs the spec that was measured, however old its edit is."""

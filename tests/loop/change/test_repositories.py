@@ -262,3 +262,43 @@ def test_data_belongs_to_the_kernel_that_runs_the_module_which_reads_it(project)
         project.write(f"ops/{name}.txt", "2")
     edited = {each.path: each.belonging for each in api.change(project.kernel)}
     assert edited == {"ops/own.txt": "change", "ops/other.txt": "not-run"}
+
+
+@pytest.mark.parametrize("kind", ["ignored", "submodule"])
+def test_an_edit_that_git_does_not_see_is_named_and_never_committed(desk, kind):
+    vendor = Workshop(desk.root / "vendor")
+    vendor.write("util.py", lines())
+    if kind == "ignored":
+        desk.write(".gitignore", "vendor/\n")
+    else:
+        vendor.start_repository()
+        vendor.commit()
+    uses = "from vendor import util\nprint(util.N1)\n"
+    desk.begin(kernel=uses + SLOW)
+    desk.open()
+    vendor.write("util.py", EDIT)
+    desk.write("kernel.py", uses + FAST)
+    assert desk.edited() == {"kernel.py": "change", "vendor/util.py": "outside-git"}
+    assert actions(desk.keep()) == {"kernel.py": "commit"}
+    assert "vendor/util.py" not in desk.git("ls-files")
+
+
+@pytest.mark.parametrize("autocrlf", ["true", "input", "false"])
+def test_windows_line_endings_stay_as_they_were(desk, autocrlf):
+    def save(*changed):
+        (desk.root / "kernel.py").write_bytes(
+            b"\xef\xbb\xbf" + lines(*changed).encode().replace(b"\n", b"\r\n")
+        )
+        return (desk.root / "kernel.py").read_bytes()
+
+    desk.git("config", "core.autocrlf", autocrlf)
+    save()
+    desk.commit()
+    older = save((10, "0  # older"))
+    desk.open()
+    save((1, 5), (10, "0  # older"))
+    desk.discard()
+    assert (desk.root / "kernel.py").read_bytes() == older
+    api.undo(desk.kernel)
+    desk.keep()
+    assert desk.git("diff", "--numstat", "HEAD^", "HEAD", "kernel.py").split()[:2] == ["1", "1"]
