@@ -56,7 +56,7 @@ def decide(root, name):
 
     by_names = Reach(WorkingTree(root), entry)
     by_names.add(entry, "run")
-    missed = set(run.called_files) - by_names.files
+    missed = own - by_names.files
     print(
         f"{name:22}{len(loaded):4} loaded {len(own):3} own  {run.verdict}",
         *sorted(missed),
@@ -80,7 +80,7 @@ def main():
         )
     for label, counts in (("Loaded", loaded), ("In the change", own)):
         print(f"{label}: {min(counts)} to {max(counts)}, median {statistics.median(counts):g}")
-    print(f"Operators with a called file that no name leads to: {sum(map(bool, missed))}")
+    print(f"Operators with a file in the change that no name leads to: {sum(map(bool, missed))}")
 
 
 if __name__ == "__main__":

@@ -221,4 +221,4 @@ class ChangeFinder:
         """Those of `paths` that commits have changed, other than a decision's."""
         at_start = self._checkout.blobs(self._start.commit) if paths else {}
         moved = {path for path in paths if self._checkout.committed.get(path) != at_start.get(path)}
-        return moved - self._past.decided_since - self._start.left
+        return moved - self._past.replay.decided_since - self._start.left

@@ -13,6 +13,7 @@ from ktui.project.config import CONFIG_NAME, Kernel, split_entry
 from ktui.project.contents import Content
 from ktui.project.patching import Conflict
 from ktui.project.reach import Reach
+from ktui.project.sources import scan_source
 from ktui.project.trees import Tree, is_outside, matching
 from ktui.runs.start.spec_formats import is_program
 
@@ -103,13 +104,23 @@ class KernelFiles:
     def _seen_running(self) -> set[str]:
         """Python that no name leads to: called through a registry, or loaded by its path."""
         found = self._places({path for run in self._clues.runs for path in run.called_files})
-        for path in self._loaded_by_runs.difference(self._clues.source):
-            package = str(PurePosixPath(path).with_name(_PACKAGE_FILE))
-            if path.endswith(".py") and not self._checkout.tree.exists(package):
-                found.add(path)
+        found |= self._loaded_by_path()
         # One that no commit had may have been stashed since, with all that led to it.
         at_start = self._checkout.blobs(self._past.start.commit)
         return {path for path in found if path in at_start or self._checkout.tree.exists(path)}
+
+    def _loaded_by_path(self) -> set[str]:
+        """Python that runs loaded, though it is in no package and no import names it."""
+        tree, loaded = self._checkout.tree, self._loaded_by_runs
+        packages = [
+            path for path in sorted(loaded) if path.endswith(_PACKAGE_FILE) and tree.exists(path)
+        ]
+        folders = tuple(path.removesuffix(_PACKAGE_FILE) for path in packages)
+        python = {path for path in loaded.difference(self._clues.source) if path.endswith(".py")}
+        loose = {path for path in python if not path.startswith(folders)}
+        if loose and packages:
+            loose -= scan_source(tree, packages[0], packages).keys()
+        return loose
 
     def _data_of_others(self, run: set[str]) -> set[str]:
         """The data that was read only on import, by modules that the kernel does not run."""

@@ -153,7 +153,7 @@ def _decision_fields(
         Field.ENVIRONMENT: figures.environment(environment) if environment else None,
         Field.SOURCE: figures.version(run.candidate) if run else None,
         Field.SPEC_CHANGED: labels.YES if review.spec_changed else None,
-        Field.BASELINE: figures.commit(state.past.base),
+        Field.BASELINE: figures.commit(state.past.replay.base),
         Field.FILES: planned.summary,
         Field.NOTES: _notes(hypothesis),
         Field.DATE: today(),

@@ -105,7 +105,7 @@ def _dropping(state: KernelState) -> FilePlan:
             _require_no_doubt(state, [Belonging.OLDER])
     rewritten = {path: each.backwards for path, each in change.rewrites(Belonging.CHANGE).items()}
     accepted = {}
-    for path in state.past.committed_to.intersection(rewritten):
+    for path in state.past.replay.committed_to.intersection(rewritten):
         at_head, wanted = state.checkout.at_head(path), change.histories[path].accepted
         if not are_alike(at_head, wanted) and (wanted or path != CONFIG_NAME):
             accepted[path] = Rewrite(at_head, wanted)
@@ -139,11 +139,15 @@ def _keeping(state: KernelState) -> FilePlan:
     sources = accepted.keys() - {CONFIG_NAME}
     uncommitted = [path for path in sources if accepted[path].after != checkout.today(path)]
     uncommitted += [each.path for each in left if each.path in change.kernel_files]
+    if state.kernel.settings.commit:
+        # An earlier discard of committed work has left these for the user to commit.
+        restored = change.kernel_files.intersection(state.start.decided) - accepted.keys()
+        uncommitted += [path for path in restored if checkout.today(path) != checkout.at_head(path)]
     remarks = []
     if uncommitted:
         remark = tr(
             "Both sides ran with other edits to {files}. Those stay uncommitted.",
-            files=", ".join(sorted(uncommitted)),
+            files=", ".join(sorted(set(uncommitted))),
         )
         remarks.append(remark)
     return FilePlan(actions, left, tuple(remarks), accepted=accepted)

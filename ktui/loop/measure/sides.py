@@ -53,9 +53,9 @@ def _unexplained(state: KernelState) -> list[str]:
 def is_its_commit(state: KernelState) -> bool:
     """Whether the kernel without its change is just as the nearest commit has it."""
     checkout, change = state.checkout, state.change
-    if _unmeasured(state) or state.start.decided or state.past.decided_since:
+    if _unmeasured(state) or state.start.decided or state.past.replay.decided_since:
         return False
-    then = checkout.blobs(state.past.base)
+    then = checkout.blobs(state.past.replay.base)
     edits = change.rewrites(Belonging.CHANGE).items()
     return all(are_alike(each.before, checkout.load(path, then.get(path))) for path, each in edits)
 

@@ -30,6 +30,8 @@ def test_a_faster_edit_becomes_a_keep_with_no_new_run(project):
     assert api.status(project.kernel).decisions[0].after_the_fact
     assert f"- Proposed after the fact: {run.id}" in project.kernel.memory_path.read_text()
     assert project.state.lineage[0].run == run
+    project.json("docgen", "scale")
+    assert "predicted" not in project.read("docs/kernel-opt/scale.md")
 
 
 def test_a_slower_edit_is_discarded_and_then_warned_of(project):

@@ -209,3 +209,14 @@ def test_another_kernels_discard_is_not_undone(pair):
     pair.discard("twin")
     pair.write("util.py", lines((5, 5)))
     assert pair.differing() == {"util.py": lines()}
+
+
+def test_a_keep_says_that_the_branch_still_has_an_earlier_discards_commit(desk):
+    desk.begin(kernel=USES, util=lines())
+    desk.open()
+    desk.write("util.py", lines(NEWER))
+    desk.git("commit", "--quiet", "-m", "work in progress", "util.py")
+    desk.discard()
+    desk.open()
+    desk.write("kernel.py", USES + "N = 1\n")
+    assert "other edits to util.py. Those stay uncommitted" in desk.keep().warnings[0]

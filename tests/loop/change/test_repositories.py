@@ -78,16 +78,21 @@ def test_a_module_beyond_a_linked_folder_is_measured_and_named_as_git_names_it(p
 
 
 def test_a_function_that_only_a_registry_leads_to_belongs_once_a_run_has_called_it(project):
-    project.write("ops/__init__.py", "from . import fast, other\n")
-    for name, text in (("fast", SLOW), ("other", "")):
-        project.write(f"ops/{name}.py", text)
+    others = ("ops/other.py", "ops/no_package/other.py", "beside.py")
+    project.write(
+        "ops/__init__.py", "from . import fast, other\nimport ops.no_package.other, beside\n"
+    )
+    project.write("ops/fast.py", SLOW)
+    for path in others:
+        project.write(path, "")
     project.write(
         "kernel.py", "import ops, sys\nscale = lambda x: sys.modules['ops.fast'].scale(x)\n"
     )
     project.commit()
     project.propose()
     project.write("ops/fast.py", FAST)
-    project.write("ops/other.py", "# half done\n")
+    for path in others:
+        project.write(path, "# half done\n")
     assert project.state.change.own == ("ops/fast.py",)
 
 
@@ -302,3 +307,13 @@ def test_windows_line_endings_stay_as_they_were(desk, autocrlf):
     api.undo(desk.kernel)
     desk.keep()
     assert desk.git("diff", "--numstat", "HEAD^", "HEAD", "kernel.py").split()[:2] == ["1", "1"]
+
+
+def test_a_module_that_is_loaded_by_its_path_belongs(project):
+    project.write("passes.py", "N = 8\n")
+    loads = "import runpy\nN = runpy.run_path(__file__.replace('kernel.py', 'passes.py'))['N']\n"
+    project.write("kernel.py", loads + kernel_source("N"))
+    project.commit()
+    project.propose()
+    project.write("passes.py", "N = 2\n")
+    assert project.state.change.own == ("passes.py",)
