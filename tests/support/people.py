@@ -87,6 +87,7 @@ def _introduce(clone, author):
 class Opened:
     """What the oracle knows of a hypothesis."""
 
+    kernel: str
     branch: str
     at_start: dict
     foreign: set

@@ -166,7 +166,7 @@ class Sequence(People):
         committed = self.ancestry.all_behind(me.words_at("HEAD"))
         older = {slot: word for slot, word in words.items() if words[slot[0], NAME] not in taken}
         foreign = committed | self.ancestry.all_behind(older)
-        self.opened[opened] = Opened(me.branch, words, foreign, committed, set(foreign))
+        self.opened[opened] = Opened(name, me.branch, words, foreign, committed, set(foreign))
         self.counts[
             "hypotheses that took an edit in" if taken else "hypotheses opened before any edit"
         ] += 1
@@ -292,7 +292,7 @@ class Sequence(People):
         news = [(each, gained - each.foreign, dropped & each.foreign) for each in others]
         for each, more, fewer in news:
             each.foreign = (each.foreign | more) - fewer
-            each.shares_a_decided_file |= "ops/shared.py" in said
+            each.shares_a_decided_file |= "ops/shared.py" in said or each.kernel == name
         self.last_decisions[decided.id] = (None if saves else before, me.sources(), news)
 
     def _said_of_files(self, kernel):
@@ -317,8 +317,9 @@ class Sequence(People):
             if slot in kept and (slot, word) not in opened.foreign:
                 assert now[slot] == word, (slot, word)
             elif now[slot] != committed[slot]:
-                # Only a discard of committed work, or an undo, may have left this for a commit.
-                assert now[slot] == word and (slot, word) in opened.committed, (slot, word)
+                # Only a discard of committed work or a conflict may have left this for a commit.
+                has_won = word in opened.rivals.get(slot, ())
+                assert now[slot] == word and (has_won or (slot, word) in opened.committed), slot
         return self.ancestry.all_behind(kept)
 
     def _staged(self):

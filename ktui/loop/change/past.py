@@ -173,5 +173,13 @@ class Past:
         if not gone or not checkout.git.head or checkout.git.head == start.commit:
             return {}
         moved = checkout.repository.differences(start.commit, checkout.git.head, renames=True)
-        arrived = (path for path in gone if path in moved and self.replay.accepted(path) is None)
-        return {moved[path].path: path for path in arrived}
+        replay, names = self.replay, {}
+        for path in (each for each in gone if each in moved and replay.accepted(each) is None):
+            new_name: str | None = moved[path].path
+            if replay.accepted(moved[path].path) is None:
+                # The user has renamed it once more.
+                others = {each: replay.accepted(each) for each in replay.committed_to}
+                new_name = renamed_among(others, replay.at_start(path))
+            if new_name:
+                names[new_name] = path
+        return names

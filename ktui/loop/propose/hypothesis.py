@@ -18,7 +18,7 @@ from ktui.model.memory import Direction, Memory, Proposal, Section
 from ktui.model.text import one_line
 from ktui.project.config import Kernel
 
-_STARTS_CLEARED = 10
+_STARTS_KEPT = 10
 
 
 def percent(text: str) -> float:
@@ -77,8 +77,8 @@ def propose(kernel: Kernel, proposal: Proposal, device: Environment | None) -> s
 
 def _record_start(state: KernelState, hypothesis_id: str, edits: OlderEdits) -> None:
     kernel = state.kernel
-    # With a new one open, no earlier hypothesis can be opened again by an undo.
-    for decision in state.memory.standing_decisions[-_STARTS_CLEARED:]:
+    # The latest are spared: on another branch, or after a stash, they may still be open.
+    for decision in state.memory.standing_decisions[-2 * _STARTS_KEPT : -_STARTS_KEPT]:
         if decision.hypothesis:
             StartFolder(kernel, decision.hypothesis).remove()
     folder = StartFolder(kernel, hypothesis_id)
