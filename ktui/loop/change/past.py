@@ -169,7 +169,8 @@ class Past:
     def _renamed_from(self) -> dict[str, str]:
         """Files with older edits that an arrival has renamed, by their new names."""
         checkout, start = self._checkout, self.start
-        gone = [path for path in start.edited if path not in checkout.committed]
+        uncommitted = (path for path in start.edited if path not in checkout.committed)
+        gone = [path for path in uncommitted if (self._folder.copies.folder / path).exists()]
         if not gone or not checkout.git.head or checkout.git.head == start.commit:
             return {}
         moved = checkout.repository.differences(start.commit, checkout.git.head, renames=True)

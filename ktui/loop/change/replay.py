@@ -105,7 +105,7 @@ class Replay:
             name = self._name_without_the_user(path, arrival, move.old)
             self._merge(name, self._otherwise[name], edits)
             if arrival.path != name_at_fork:
-                self._rename(path, arrival.path)
+                self._rename(name, arrival.path)
 
     def _name_without_the_user(self, path: str, arrival: FileDifference, commit: str) -> str:
         """What arrives for a file that the user has renamed is for the file under its old name."""
