@@ -22,7 +22,7 @@ from slots import FILES, KERNELS, NAME
 
 from ktui import api
 from ktui.api.decisions import Belonging
-from ktui.errors import Refusal
+from ktui.errors import InputError, Refusal
 from ktui.loop.measure import devices, starting
 from ktui.memory.store import read_memory
 from ktui.project.git import Git
@@ -157,7 +157,13 @@ class Sequence(People):
             return
         me, kernel = self.me, self.me.named(name)
         before, words = me.sources(), me.words()
-        evidence = api.bench(kernel).wait().id
+        try:
+            evidence = api.bench(kernel).wait().id
+        except InputError as error:
+            # A discard has undone a committed rename, and the entry has been renamed once more.
+            assert "commit it first" in str(error) and self._has_a_rename(), error
+            self.counts["refused: a baseline whose entry is in no commit"] += 1
+            return
         idea = f"Idea {len(self.opened)}"
         opened = api.propose(kernel, idea, evidence=evidence, expect=9, different_idea=True)
         assert me.sources() == before
@@ -210,6 +216,7 @@ class Sequence(People):
             is_own = (slot, word) not in opened.foreign
             if slot[0] not in files:
                 may_be_left = slot[0] == "shared" and (has_neighbour or opened.has_left_shared)
+                is_own = is_own and (slot, word) not in opened.committed
                 assert not is_own or may_be_left or slot[0] not in (name, "shared"), (slot, word)
             elif without[slot] in opened.rivals.get(slot, set()) - {word}:
                 pass  # Resolving a conflict is an alteration too.
@@ -317,9 +324,9 @@ class Sequence(People):
             if slot in kept and (slot, word) not in opened.foreign:
                 assert now[slot] == word, (slot, word)
             elif now[slot] != committed[slot]:
-                # Only a discard of committed work or a conflict may have left this for a commit.
-                has_won = word in opened.rivals.get(slot, ())
-                assert now[slot] == word and (has_won or (slot, word) in opened.committed), slot
+                # Only a discard of committed work, a reset or a conflict may have left this for a commit.
+                has_won = now[slot] == word and word in opened.rivals.get(slot, ())
+                assert has_won or (slot, now[slot]) in opened.committed, slot
         return self.ancestry.all_behind(kept)
 
     def _staged(self):

@@ -18,7 +18,7 @@ from ktui.loop.change.effects import Effect, EffectFolder, next_number
 from ktui.model.memory import Hypothesis
 from ktui.project.config import Kernel
 from ktui.project.contents import Content, Shelf, are_alike, renamed_among
-from ktui.project.patching import Conflict, Rewrite, carried_over, lacks
+from ktui.project.patching import Conflict, OnConflict, Rewrite, carried_over, lacks
 from ktui.project.roots import private_folder
 from ktui.storage import files
 
@@ -182,11 +182,16 @@ def _left_by_effect(checkout: Checkout, path: str, effect: Effect) -> Mapping[st
 
 def _still_there(checkout: Checkout, path: str, edit: Rewrite) -> Mapping[str, Content | None]:
     """The file at HEAD with this edit, unless the working tree has lost the edit."""
-    if not lacks(checkout.repository, checkout.today(path), edit):
-        with suppress(Conflict):
-            accepted = carried_over(checkout.repository, edit, checkout.at_head(path))
-            return {} if accepted == checkout.at_head(path) else {path: accepted}
-    return {}
+    repository, today, at_head = checkout.repository, checkout.today(path), checkout.at_head(path)
+    if lacks(repository, today, edit):
+        return {}
+    try:
+        # Where a later commit has changed the same lines, that commit's stand.
+        since = Rewrite(edit.before, at_head)
+        accepted = carried_over(repository, since, edit.after, OnConflict.TAKE_THEIRS)
+    except Conflict:
+        return {}
+    return {} if lacks(repository, today, Rewrite(at_head, accepted)) else {path: accepted}
 
 
 def _left_by_commit(checkout: Checkout, path: str, kept: str) -> Mapping[str, Content | None]:
