@@ -76,6 +76,10 @@ class Ancestry:
             word = self.over.get((slot, word))
         return seen
 
+    def has_come_back(self, slot, word):
+        """Whether the word has won a conflict against one that had replaced it."""
+        return self.over.get((slot, self.line(slot, word)[-1])) == word
+
     def all_behind(self, words):
         """These words, and all that they were written over."""
         return {(slot, each) for slot, word in words.items() for each in self.line(slot, word)}

@@ -220,6 +220,8 @@ class Sequence(People):
                 assert not is_own or may_be_left or slot[0] not in (name, "shared"), (slot, word)
             elif without[slot] in opened.rivals.get(slot, set()) - {word}:
                 pass  # Resolving a conflict is an alteration too.
+            elif self.ancestry.has_come_back(slot, word):
+                assert without[slot] in self.ancestry.line(slot, word), (slot, word, without[slot])
             elif is_own:
                 assert without[slot] in self._under(opened, slot, word), (slot, word, without[slot])
             else:
@@ -324,7 +326,7 @@ class Sequence(People):
             if slot in kept and (slot, word) not in opened.foreign:
                 assert now[slot] == word, (slot, word)
             elif now[slot] != committed[slot]:
-                # Only a discard of committed work, a reset or a conflict may have left this for a commit.
+                # Only a discard of committed work, a reset or a conflict can have left this.
                 has_won = now[slot] == word and word in opened.rivals.get(slot, ())
                 assert has_won or (slot, now[slot]) in opened.committed, slot
         return self.ancestry.all_behind(kept)

@@ -96,7 +96,8 @@ class Past:
         if start.was_unsaved(path):
             return self._of_unsaved(path, accepted)
         baseline = self._without_work(path, name_then, accepted)
-        if path in self.replay.committed_to and baseline != accepted:
+        has_commits = path in self.replay.committed_to and path not in self.replay.only_reset
+        if has_commits and baseline != accepted:
             is_older_committed = not lacks(
                 checkout.repository, checkout.at_head(path), Rewrite(accepted, baseline)
             )

@@ -28,9 +28,11 @@ class Replay:
         # The files that would not be as the commit reached so far has them.
         self._otherwise: dict[str, Stored] = dict(start.decided)
         self.committed_to: set[str] = set()
-        """The files that the user's own commits have changed."""
+        """The files that the user's own commits and resets have changed."""
+        self.only_reset: set[str] = set()
+        """Those of them that no such commit has."""
         self.tangled: set[str] = set()
-        """Those of them that cannot be had without those commits."""
+        """The files that cannot be had without those commits."""
         self.by_others: list[Effect] = []
         """What other decisions have done along the way."""
         self._play()
@@ -80,6 +82,10 @@ class Replay:
         for path, difference in self._checkout.repository.differences(move.old, move.new).items():
             if self._folder.kernel.is_record(path):
                 continue
+            if not move.is_reset:
+                self.only_reset.discard(path)
+            elif path not in self.committed_to:
+                self.only_reset.add(path)
             self.committed_to.add(path)
             if self._otherwise.setdefault(path, difference.old) == difference.new:
                 del self._otherwise[path]
@@ -118,7 +124,7 @@ class Replay:
 
     def _rename(self, old: str, new: str) -> None:
         self._otherwise[new] = self._otherwise.pop(old)
-        for paths in (self.tangled, self.committed_to):
+        for paths in (self.tangled, self.committed_to, self.only_reset):
             if old in paths:
                 paths.remove(old)
                 paths.add(new)

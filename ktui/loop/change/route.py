@@ -33,6 +33,7 @@ class Move:
     old: str
     new: str
     incoming: str | None
+    is_reset: bool = False
 
 
 class Route:
@@ -78,7 +79,7 @@ class Route:
         )
         is_older = self._start.has_moved and entry.authored_s < self._start.time_s
         if is_own and not is_older and work_of(entry) not in self._start.left_commits:
-            return Move(old, entry.id, None)
+            return Move(old, entry.id, None, is_reset=how.startswith("reset:"))
         if onto := _REBASED_ONTO.search(how):
             return Move(old, entry.id, onto[1])
         if _REBASED_BY_OLD_GIT in how:
