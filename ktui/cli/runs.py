@@ -88,7 +88,7 @@ def bench(
     as_json: bool,
     **options: Any,
 ) -> int:
-    """Time the working tree against the last kept version.
+    """Time the working tree against itself without the change.
 
     The gate runs first. --full also collects a profile.
     """

@@ -10,7 +10,7 @@ from ktui.screens.app import KtuiApp
 from ktui.api import views
 
 
-def planted_bug(*_):
+def planted_bug(*_, **__):
     raise KeyError("planted")
 
 
