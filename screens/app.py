@@ -216,8 +216,8 @@ class KtuiApp(InOrderApp, Guarded):
     async def action_bench(self, full: bool = False, against: str | None = None) -> None:
         await self._steps.bench(full, against)
 
-    async def action_check(self) -> None:
-        await self._steps.check()
+    async def action_check(self, sanitize: bool = False) -> None:
+        await self._steps.check(sanitize)
 
     async def action_open_run(self, run_id: str) -> None:
         await self._steps.open_run(run_id)

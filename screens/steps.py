@@ -96,8 +96,8 @@ class Steps:
         else:
             await start(warnings is not None)
 
-    async def check(self) -> None:
-        await self._start(partial(api.check, self._workbench.kernel))
+    async def check(self, sanitize: bool) -> None:
+        await self._start(partial(api.check, self._workbench.kernel, sanitize=sanitize))
 
     async def collect(self, as_root: bool) -> None:
         start = partial(api.collect_profile, self._workbench.kernel, sudo=as_root)

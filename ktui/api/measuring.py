@@ -30,12 +30,13 @@ __all__ = [
 class RunOptions(TypedDict, total=False):
     """What one run may set otherwise than `ktui.toml` does. Each is the flag of the same name.
 
-    `bar` is in percent, and `budget` and `timeout` are in seconds.
+    `timed_pass` is `--pass`. `bar` is in percent, and `budget` and `timeout` are in seconds.
     """
 
     timer: Literal["cupti", "events"] | None
     cache: Literal["cold", "warm"] | None
     regime: Literal["burst", "sustained"] | None
+    timed_pass: Literal["forward", "backward", "both"] | None
     profiler: Literal["auto", "ncu", "torch"] | None
     bar: float | None
     budget: float | None
@@ -73,9 +74,12 @@ def compare(
 
 
 @checks_arguments
-def check(kernel: Kernel, **options: Unpack[RunOptions]) -> RunHandle:
-    """Put the working tree through the correctness gate, on every case of the spec."""
-    return RunHandle(starting.start_check(kernel, _options(options)))
+def check(kernel: Kernel, *, sanitize: bool = False, **options: Unpack[RunOptions]) -> RunHandle:
+    """Put the working tree through the correctness gate, on every case of the spec.
+
+    `sanitize` also runs compute-sanitizer on its small cases.
+    """
+    return RunHandle(starting.start_check(kernel, _options(options), sanitize=sanitize))
 
 
 @checks_arguments

@@ -13,7 +13,7 @@ import msgspec
 from ktui.api.devices import sudo_login
 from ktui.api.projects import Overrides
 from ktui.cli.context import json_option
-from ktui.model.job import Cache, Profiler, Regime, Timer
+from ktui.model.job import Cache, Pass, Profiler, Regime, Timer
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -52,6 +52,9 @@ def timing_options(command: F) -> F:
             "--regime",
             type=click.Choice(Regime, False),
             help="By default, sustained for a case that holds the card at its power limit.",
+        ),
+        click.option(
+            "--pass", "timed_pass", type=click.Choice(Pass, False), help="By default, forward."
         ),
         click.option("--timer", type=_TIMERS, help="By default, cupti where it works."),
         click.option("--full", is_flag=True, help="Add the spec's tiers of cases."),

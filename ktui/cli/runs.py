@@ -61,6 +61,7 @@ def compare(
 
 @click.command()
 @kernel_argument
+@click.option("--sanitize", is_flag=True, help="Also run compute-sanitizer on the small cases.")
 @gate_options
 def check(kernel: Kernel, as_json: bool, **options: Any) -> int:
     """Run the correctness gate on the working tree."""

@@ -31,6 +31,14 @@ def find_nvcc(configured: str | None = None) -> str | None:
     return shutil.which("nvcc", path=os.pathsep.join([*homes, *chosen, *_installed(), *on_path]))
 
 
+def find_sanitizer(nvcc: str | None = None) -> str | None:
+    """The compute-sanitizer on the path, or else the one beside the nvcc that would be used."""
+    beside = find_nvcc(nvcc)
+    folders = [*os.get_exec_path(), *([str(Path(beside).resolve().parent)] if beside else ())]
+    absolute = [folder for folder in folders if Path(folder).is_absolute()]
+    return shutil.which("compute-sanitizer", path=os.pathsep.join(absolute))
+
+
 def is_from_distribution(nvcc: str) -> bool:
     """Whether the Linux distribution installed this nvcc."""
     return str(Path(nvcc).resolve().parent) in _DISTRIBUTION_FOLDERS

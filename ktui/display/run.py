@@ -8,12 +8,14 @@ from rich.text import Text
 
 from ktui.display import words
 from ktui.display.build import resources
+from ktui.display.findings import findings
 from ktui.display.ran import what_ran
 from ktui.display.words import joined, plain
-from ktui.language import tr, translatable
+from ktui.language import tr
 from ktui.model import figures
 from ktui.model.evidence import ProfileRecord
-from ktui.model.gate import Errors, Fault, Problem
+from ktui.model.gate import Errors, Problem
+from ktui.model.job import Objective
 from ktui.model.progress import Progress, Stage
 from ktui.model.run import CardReading, CaseResult, Latency, Run
 
@@ -31,9 +33,16 @@ def headline(run: Run) -> Text:
     if run.speedup is None and run.profile:
         return joined(status, plain(tr("Profile {id}", id=run.profile)), between="  ")
     if run.speedup is None:
-        return joined(status, plain(tr("Every case passed the gate.")), between="  ")
+        passed = plain(tr("Every case passed the gate."))
+        return joined(status, passed, _caution_codes(run), between="  ")
     doubt = plain(tr("not confirmed"), words.UNSURE) if run.tuning_moved else None
-    return joined(status, estimate(run), doubt, between="  ")
+    memory = plain(figures.memory_gain(run), "bold")
+    return joined(status, estimate(run), memory, doubt, _caution_codes(run), between="  ")
+
+
+def _caution_codes(run: Run) -> Text:
+    codes = ", ".join(dict.fromkeys(each.code.value for each in run.cautions))
+    return plain(f"! {codes}", f"bold {words.UNSURE}") if codes else Text()
 
 
 def estimate(run: Run) -> Text:
@@ -126,6 +135,11 @@ def _host_cell(case: CaseResult) -> Text:
     return _time(case.candidate.host_us if case.candidate else None)
 
 
+def _memory_cell(case: CaseResult) -> Text:
+    peak = case.candidate.peak_bytes if case.candidate else None
+    return _NONE if peak is None else plain(figures.size(peak))
+
+
 def _over_reference_cell(case: CaseResult) -> Text:
     ratio = case.speedup_over_reference
     return plain(f"{ratio:.2f}x") if ratio else _NONE
@@ -142,6 +156,8 @@ def _columns(run: Run) -> list[_Column]:
     ]
     if run.environment and run.environment.on_gpu:
         columns.append(_Column(tr("host"), _host_cell, from_cells=72))
+    if run.objective is Objective.MEMORY:
+        columns.append(_Column(tr("memory"), _memory_cell, from_cells=72))
     if any(case.speedup_over_reference for case in run.cases):
         columns.append(_Column(tr("over reference"), _over_reference_cell, from_cells=120))
     if any(case.roofline for case in run.cases):
@@ -172,9 +188,9 @@ def _timing_table(progress: Progress, width_cells: int) -> RenderableType:
     numeric = range(len(headings), len(headings) + len(columns))
     headings += [column.heading for column in columns]
     table = words.table(*headings, tr("verdict"), numeric=numeric)
-    cases = run.cases if shows_gate else run.timed_cases
+    cases = [case for case in run.cases if shows_gate or case.candidate]
     for case in cases:
-        cells = [plain(case.name, "bold")]
+        cells = [plain(case.name, "bold" if case.in_verdict else words.QUIET)]
         if shows_gate:
             cells.append(_gate_cell(case, progress))
         if case.timed:
@@ -204,25 +220,22 @@ def _error(largest: float | None) -> Text:
     return _NONE if largest is None else plain(f"{largest:.2g}")
 
 
-_DRAWN_INPUTS = translatable(
-    "ktui drew these inputs. If they break the kernel's contract, narrow DRAWS in the spec."
-)
-
-
 def problem_report(problem: Problem) -> RenderableType:
     """What made a run invalid: where, the source there, and the elements that are wrong."""
     place = joined(
         plain(problem.location, f"bold {words.ACCENT}"), plain(problem.place, words.QUIET)
     )
     parts: list[RenderableType] = [joined(place, plain(problem.message), between="\n")]
+    if problem.advice:
+        parts.append(plain(problem.advice, words.UNSURE))
     if problem.excerpt:
         lines = problem.excerpt.split("\n")
         styled = (plain(line, "bold" if line[0] == ">" else words.QUIET) for line in lines)
         parts += ["", Text("\n").join(styled)]
     if errors := problem.errors:
-        parts += [plain(figures.errors(errors), words.QUIET), "", _wrong_elements(errors)]
-        if problem.fault in (Fault.MISMATCH, Fault.NOT_FINITE) and problem.draw != "spec":
-            parts += ["", plain(tr(_DRAWN_INPUTS), words.QUIET)]
+        parts.append(plain(figures.errors(errors), words.QUIET))
+        if errors.mismatches:
+            parts += ["", _wrong_elements(errors)]
     return Group(*parts)
 
 
@@ -249,11 +262,13 @@ def gpu_trouble(run: Run) -> Text:
 
 def remarks(run: Run) -> Text:
     """A run's warnings and notes, then what each side ran and the resources of its kernels."""
-    warnings = [] if run.problem else [*run.reasons, *(each.message for each in run.cautions)]
+    warnings = [] if run.problem else [*run.reasons, *map(figures.caution, run.cautions)]
     at_the_top = run.environment.gpu_trouble if run.environment else None
     notes = [note for note in run.notes if note != at_the_top]
     if run.unchanged and not run.problem:
         notes.append(tr("Both sides are the same source: this run is evidence."))
+    if not run.problem:
+        notes += findings(run)
     return joined(
         *(plain(f"! {each}", words.UNSURE) for each in warnings),
         *(plain(f"· {each}", words.QUIET) for each in notes),

@@ -124,8 +124,10 @@ def _require_fit(file: Path, function: str, spec: Path) -> None:
         return
     if is_native(file.name):
         _require_launcher(file, function)
+    elif function.startswith("torch."):
+        files.read_bytes(file)  # Only importing it shows which operators it registers.
     else:
-        require_names(file, {function})
+        require_names(file, {function.partition(".")[0]})
     if spec_formats.form_of(spec.name, files.read_bytes(spec)) is SpecFormat.PYTHON:
         require_names(spec, _SPEC_NAMES)
 

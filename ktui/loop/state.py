@@ -21,6 +21,7 @@ from ktui.loop.versions import kept_commit, no_commit_yet, snapshot_at
 from ktui.memory.store import read_latest, read_memory
 from ktui.model import ids
 from ktui.model.evidence import Evidence, ProfileRecord
+from ktui.model.gate import Fault
 from ktui.model.memory import Memory
 from ktui.model.run import Mode, Run, Status, Version
 from ktui.profiles.records import Records
@@ -350,10 +351,18 @@ class KernelState:
 
     @cached_property
     def wrong_run(self) -> Run | None:
-        """A run in which today's source gave a wrong answer. A later pass does not undo a race."""
+        """A run in which today's source gave a wrong answer. A later pass does not undo a race.
+
+        A pass on a GPU does undo a failure without one, where Triton is only interpreted.
+        """
+        has_passed_on_gpu = False
         for run in reversed(self.runs):
-            if run.candidate_is_wrong and self.is_of_today(run):
-                return run
+            on_gpu = run.environment is not None and run.environment.on_gpu
+            if run.candidate_is_wrong and (on_gpu or not has_passed_on_gpu):
+                if self.is_of_today(run):
+                    return run
+            elif on_gpu and not run.problem and not has_passed_on_gpu:
+                has_passed_on_gpu = self.is_of_today(run)
         return None
 
     @cached_property
@@ -386,8 +395,14 @@ def _are_of_one_edit(one: Run, other: Run) -> bool:
 
 
 def _has_news(run: Run) -> bool:
-    """A cancelled run says nothing of a hypothesis, and a check or a profile only if it fails."""
+    """A cancelled run says nothing of a hypothesis, and a check or a profile only if it fails.
+
+    Nor does a run that this machine could not make, for want of a GPU or of the sanitizer.
+    """
     if run.cancelled:
+        return False
+    on_cpu = run.environment is not None and run.environment.device == "cpu"
+    if run.problem and run.problem.fault is Fault.SETUP and (run.mode is Mode.CHECK or on_cpu):
         return False
     if run.mode is Mode.PROFILE:
         return run.candidate_is_wrong

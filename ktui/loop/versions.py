@@ -67,7 +67,8 @@ def _why_there_is_no(revision: str, kernel: Kernel, repository: Repository) -> s
 
 def _entry_in(tree: Revision, kernel: Kernel) -> str:
     """The entry under the name that it had then, if it has since been renamed."""
-    if kernel.function in re.findall(r"\w+", tree.text_of(kernel.file)):
+    name = kernel.function.removeprefix("torch.ops.").partition(".")[0]
+    if name in re.findall(r"\w+", tree.text_of(kernel.file)):
         return kernel.entry
     try:
         return parse_project(kernel.root, tree.text_of(CONFIG_NAME)).kernel(kernel.name).entry

@@ -24,6 +24,8 @@ class Field(Enum):
     REASON = ("Reason", "原因")
     RESULT = ("Result", "结果")
     CASES = ("Cases", "用例")
+    PEAK_MEMORY = ("Peak memory", "峰值内存")
+    CAUTIONS = ("Cautions", "警示")
     EXPECTED = ("Expected gain", "预期收益")
     RECOMMENDED = ("Recommended", "建议")
     OVERRIDE = ("Against the recommendation", "违背建议")

@@ -1,16 +1,18 @@
 """Figures in words, the same on the screen, on the command line and in stored Markdown."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from datetime import date, datetime
 
 from ktui.language import tr
-from ktui.model.gate import Errors
-from ktui.model.job import Environment, Regime
+from ktui.model.gate import Accuracy, Caution, Errors, LayoutOutcome, SanitizerOutcome
+from ktui.model.job import Environment, Objective, Regime
 from ktui.model.launch import Ran
 from ktui.model.run import Run, Speedup, Version
 
 _COMMIT_DIGITS = 12
+_ANY_FINITE = 1e100
 
 
 def today() -> str:
@@ -20,9 +22,9 @@ def today() -> str:
 
 def duration(microseconds: float) -> str:
     """A time in three digits and the unit that suits it: "74.6 us", "1.20 ms"."""
-    for unit, size in (("s", 1e6), ("ms", 1e3)):
-        if microseconds >= size:
-            return f"{_three_digits(microseconds / size)} {unit}"
+    for unit, us_in_one in (("s", 1e6), ("ms", 1e3)):
+        if microseconds >= us_in_one:
+            return f"{_three_digits(microseconds / us_in_one)} {unit}"
     return f"{_three_digits(microseconds)} us"
 
 
@@ -32,6 +34,14 @@ def _three_digits(value: float) -> str:
     if value < 100:
         return f"{value:.1f}"
     return f"{value:.0f}"
+
+
+def size(count: int) -> str:
+    """A number of bytes in three digits and the unit that suits it: "1.50 GiB"."""
+    for unit, bytes_in_one in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if count >= bytes_in_one:
+            return f"{_three_digits(count / bytes_in_one)} {unit}"
+    return f"{count} B"
 
 
 def gain(ratio: float) -> str:
@@ -60,7 +70,8 @@ def result(run: Run) -> str:
     if run.problem:
         return f"{run.status}, {run.problem.summary}"
     if run.speedup and run.verdict:
-        return f"{speedup_with_interval(run.speedup)}, {run.verdict.word}, {run.status}"
+        parts = speedup_with_interval(run.speedup), run.verdict.word, run.status, memory_gain(run)
+        return ", ".join(filter(None, parts))
     return tr("{status}, not timed", status=run.status)
 
 
@@ -70,6 +81,90 @@ def changes(run: Run) -> str:
         f"{case.name} {duration(case.baseline.median_us)} → {duration(case.candidate.median_us)}"
         for case in run.cases
         if case.baseline and case.candidate
+    )
+
+
+def peaks(run: Run, only_changed: bool = False) -> str:
+    """Each case's peak memory before and after."""
+    parts = []
+    for case in run.cases:
+        old, new = (side.peak_bytes if side else None for side in (case.baseline, case.candidate))
+        if old is None or new is None:
+            continue
+        if size(old) != size(new):
+            parts.append(f"{case.name} {size(old)} → {size(new)}")
+        elif not only_changed:
+            parts.append(f"{case.name} {size(new)}")
+    return "; ".join(parts)
+
+
+def memory_gain(run: Run) -> str:
+    """By how much the candidate's peak memory is smaller, for a kernel that optimises that."""
+    if run.objective is not Objective.MEMORY or run.memory_ratio is None:
+        return ""
+    return tr("peak memory {change:+.1%}", change=1 / run.memory_ratio - 1)
+
+
+def caution(found: Caution) -> str:
+    """A caution with its code, and with what is known of the baseline."""
+    text = f"{found.code.value}: {found.message}"
+    if found.is_new is False:
+        return f"{text} {tr('The baseline has this too.')}"
+    return text
+
+
+def tolerance(accuracy: Accuracy) -> str:
+    """The tolerance that was in force for an output."""
+    parts = [f"rtol {accuracy.rtol:.2g}", f"atol {accuracy.atol:.2g}"]
+    if not accuracy.rtol and not accuracy.atol:
+        parts = [tr("exact")]
+    if accuracy.atol > _ANY_FINITE:
+        parts = [tr("any finite value")]
+    if accuracy.exceptions and accuracy.is_stated:
+        parts.append(tr("{count} one step off", count=f"{accuracy.exceptions:,}"))
+    elif accuracy.exceptions:
+        parts.append(tr("{count} strays", count=f"{accuracy.exceptions:,}"))
+    if accuracy.rms_limit:
+        parts.append(f"RMS {accuracy.rms_limit:.2g}")
+    return ", ".join(parts)
+
+
+def layouts(run: Run) -> str:
+    """A sentence on how the candidate fared in other layouts, if any were tried."""
+    if not run.layouts:
+        return ""
+    outcomes = Counter(each.outcome for each in run.layouts)
+    return tr(
+        "Other layouts of the inputs in {case}: {right} right, {refused} refused with an error, "
+        "{harmful} wrong or crashed.",
+        case=run.layouts[0].arrangement.case,
+        right=outcomes[LayoutOutcome.RIGHT],
+        refused=outcomes[LayoutOutcome.REFUSED],
+        harmful=outcomes[LayoutOutcome.WRONG] + outcomes[LayoutOutcome.CRASHED],
+    )
+
+
+def sanitizer(run: Run) -> str:
+    """A sentence on those of compute-sanitizer's tools that have found nothing."""
+    clean = [each for each in run.sanitizer if each.outcome is SanitizerOutcome.CLEAN]
+    if not clean:
+        return ""
+    return tr(
+        "compute-sanitizer found nothing with {tools}, in {cases}.",
+        tools=", ".join(each.tool for each in clean),
+        cases=", ".join(clean[0].cases),
+    )
+
+
+def randomness(run: Run) -> str:
+    """A sentence on how random results were compared, if they were."""
+    calls = [case.gate.random_calls for case in run.cases if case.gate and case.gate.random_calls]
+    if not calls:
+        return ""
+    return tr(
+        "The results are random, and were compared by their distribution over at least {calls} "
+        "calls. That refuses a right kernel at most once in a million cases.",
+        calls=min(calls),
     )
 
 

@@ -20,7 +20,11 @@ class Fault(str, Enum):
     UNWRITTEN = "unwritten"
     CONSTANT = "constant"
     MISMATCH = "mismatch"
+    GRADIENT = "gradient"
     INPUT_OVERWRITTEN = "input-overwritten"
+    OUT_OF_BOUNDS = "out-of-bounds"
+    RACE = "race"
+    UNINITIALISED = "uninitialised"
     CACHED = "cached"
     WRONG_LATER = "wrong-later"
     GLOBAL_SWITCH = "global-switch"
@@ -48,7 +52,11 @@ _TITLES = {
     Fault.UNWRITTEN: translatable("Output left unwritten"),
     Fault.CONSTANT: translatable("Constant output"),
     Fault.MISMATCH: translatable("Wrong result"),
+    Fault.GRADIENT: translatable("Wrong gradient"),
     Fault.INPUT_OVERWRITTEN: translatable("Input overwritten"),
+    Fault.OUT_OF_BOUNDS: translatable("Out of bounds"),
+    Fault.RACE: translatable("Race condition"),
+    Fault.UNINITIALISED: translatable("Uninitialised memory read"),
     Fault.CACHED: translatable("Cached result"),
     Fault.WRONG_LATER: translatable("Right at first, wrong later"),
     Fault.GLOBAL_SWITCH: translatable("Global switch flipped"),
@@ -100,7 +108,7 @@ class Errors:
 
 @dataclass(frozen=True)
 class Problem:
-    """What made a run invalid, and where."""
+    """What made a run invalid, and where. `advice` is the way forward if the kernel is right."""
 
     fault: Fault
     message: str
@@ -111,6 +119,7 @@ class Problem:
     line: int | None = None
     excerpt: str = ""
     errors: Errors | None = None
+    advice: str = ""
 
     @property
     def place(self) -> str:
@@ -136,6 +145,10 @@ class Problem:
         """The whole problem as one message: what, where and why."""
         title = f"{self.fault.title} ({self.place})" if self.place else self.fault.title
         return ": ".join(part for part in (title, self.location, self.message) if part)
+
+    def adding(self, sentence: str) -> "Problem":
+        """Return the problem with one more sentence at the end of its message."""
+        return replace(self, message=f"{self.message} {sentence}")
 
 
 class Invalid(Exception):
@@ -166,17 +179,152 @@ class OwnBug(Invalid):
         return OwnBug(self.problem)
 
 
+class CautionCode(str, Enum):
+    """The kinds of caution. The values are stored, and scripts may rely on them."""
+
+    LAYOUT = "layout"
+    SHARED_OUTPUT = "shared-output"
+    LESS_EXACT = "less-exact"
+    BIAS = "bias"
+    NO_GRADIENT = "no-gradient"
+    TUNING = "tuning"
+
+
+@dataclass(frozen=True)
+class Caution:
+    """Something that passed but could bite. It changes no status."""
+
+    code: CautionCode
+    message: str
+    subject: str = ""
+    """The output, gradient or layout that it is about."""
+    is_new: bool | None = None
+    """Whether the baseline is free of it. None if the run could not tell."""
+
+    @property
+    def topic(self) -> tuple[CautionCode, str]:
+        """What two sides' cautions have in common if they are the same."""
+        return self.code, self.subject
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """The tolerance that was in force for an output or a gradient, and how near the kernel came.
+
+    The last four are shares of the right values' root-mean-square size.
+    """
+
+    name: str
+    rtol: float
+    atol: float
+    is_stated: bool
+    """Whether the spec states the tolerance. Otherwise ktui has derived it."""
+    exceptions: int = 0
+    """How many elements were allowed to miss it by a little."""
+    rms_limit: float | None = None
+    rms_error: float | None = None
+    rms_floor: float | None = None
+    """The error below which one kernel does not count as more exact than another."""
+    bias: float | None = None
+    """The part of the error that leans one way, if that is more than rounding explains."""
+
+
 @dataclass(frozen=True)
 class GateReport:
     """A case that passed. A draw is skipped where the reference is not defined on it.
 
-    The errors are None where a task's or a program's own check was the judge.
+    The errors are None where a task's or a program's own check was the judge, or the result is
+    random.
     """
 
     draws: tuple[str, ...]
     skipped_draws: tuple[str, ...]
     max_abs: float | None
     max_rel: float | None
+    accuracy: tuple[Accuracy, ...] = ()
+    """For each output and gradient, on the spec's own inputs."""
+    gradients: tuple[str, ...] = ()
+    """The inputs and parameters whose gradients ktui has taken and compared."""
+    random_calls: int = 0
+    """How many calls were compared by their distribution."""
+
+
+class Layout(str, Enum):
+    """A way for an input to lie in memory, other than the spec's own."""
+
+    SLICED = "sliced"
+    TRANSPOSED = "transposed"
+    OFFSET = "offset"
+
+    @property
+    def word(self) -> str:
+        """How an input lies in this layout, in the current language."""
+        return tr(_LAYOUT_WORDS[self])
+
+
+_LAYOUT_WORDS = {
+    Layout.SLICED: translatable("sliced from a wider tensor"),
+    Layout.TRANSPOSED: translatable("transposed in memory"),
+    Layout.OFFSET: translatable("offset by one element"),
+}
+
+
+class LayoutOutcome(str, Enum):
+    """What a kernel does with a layout. `refused` is a clear error."""
+
+    RIGHT = "right"
+    REFUSED = "refused"
+    WRONG = "wrong"
+    CRASHED = "crashed"
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """Some of a case's inputs, by name, in another layout."""
+
+    case: str
+    layout: Layout
+    inputs: tuple[str, ...]
+    is_promised: bool = False
+    """Whether the spec's `LAYOUTS` names the layout."""
+
+
+@dataclass(frozen=True)
+class LayoutResult:
+    """How a kernel fared on an arrangement. `problem` is there unless it was right."""
+
+    arrangement: Arrangement
+    outcome: LayoutOutcome
+    problem: Problem | None = None
+
+
+@dataclass(frozen=True)
+class Remarks:
+    """What the gate has noticed of a side in a case that it passed."""
+
+    cautions: tuple[Caution, ...] = ()
+    notes: tuple[str, ...] = ()
+    input_bytes: int = 0
+    arrangements: tuple[Arrangement, ...] = ()
+    """The other layouts that the case's inputs could be tried in."""
+
+
+class SanitizerOutcome(str, Enum):
+    """What one of compute-sanitizer's tools has found. Only `clean` is a pass."""
+
+    CLEAN = "clean"
+    FAULTY = "faulty"
+    NOT_RUN = "not-run"
+
+
+@dataclass(frozen=True)
+class SanitizerResult:
+    """One of compute-sanitizer's tools on some cases. `detail` is its finding, or its excuse."""
+
+    tool: str
+    outcome: SanitizerOutcome
+    cases: tuple[str, ...] = ()
+    detail: str = ""
 
 
 def excerpt(lines: list[str], line: int) -> str:

@@ -7,7 +7,7 @@ from typing import Any, final
 
 from ktui.language import Language
 from ktui.model.gate import Problem
-from ktui.model.launch import Ran
+from ktui.model.launch import Pin, Ran
 
 PROGRAM_DEVICE = "program"
 """The device of a benchmark program, which ktui cannot see."""
@@ -40,6 +40,21 @@ class Regime(str, Enum):
 
     BURST = "burst"
     SUSTAINED = "sustained"
+
+
+class Pass(str, Enum):
+    """Which of a kernel's passes is timed."""
+
+    FORWARD = "forward"
+    BACKWARD = "backward"
+    BOTH = "both"
+
+
+class Objective(str, Enum):
+    """What a kernel is optimised for: the time of a call, or its peak memory."""
+
+    TIME = "time"
+    MEMORY = "memory"
 
 
 class Profiler(str, Enum):
@@ -133,7 +148,7 @@ class Environment:
 
 @dataclass(frozen=True)
 class Case:
-    """One case of a spec. Edge cases are checked but not timed."""
+    """One case of a spec, or its backward pass. Edge cases are checked but not timed."""
 
     name: str
     parameters: str
@@ -144,15 +159,25 @@ class Case:
     bytes_moved: float | None = None
     precision: str | None = None
     """The spec's `PRECISION`, if it states one."""
+    timed_pass: Pass = Pass.FORWARD
+    in_verdict: bool = True
+    """False for a pass that is timed only lest it hide a loss."""
+
+
+def backward_name(case: str) -> str:
+    """Return the name under which a case's backward pass is timed."""
+    return f"{case} (backward)"
 
 
 @dataclass(frozen=True)
 class Preparation:
-    """What warming a case up showed. Host times are per call."""
+    """What warming a case up showed. Host times and peaks of memory are per call."""
 
     baseline_host_us: float
     candidate_host_us: float
     precision: str
+    baseline_peak_bytes: int | None = None
+    candidate_peak_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -238,6 +263,31 @@ class ProfilingJob:
     tuning: TuningSetup
     language: Language
     seconds: float
+
+
+@dataclass(frozen=True)
+class SanitizingJob:
+    """The calls that compute-sanitizer is to see: one in each case, with the pinned configs.
+
+    The process may take `seconds` over them. It writes each case's name to the file `progress`,
+    and empties that at the end.
+    """
+
+    spec: Program
+    candidate: Program
+    pins: dict[str, tuple[Pin, ...]]
+    seed: int
+    progress: Path
+    language: Language
+    seconds: float
+
+
+@dataclass(frozen=True)
+class ToolJob:
+    """What a process under one of NVIDIA's tools is to do. It is one of the two."""
+
+    profiling: ProfilingJob | None = None
+    sanitizing: SanitizingJob | None = None
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ class Stage(StrEnum):
     MEASURING = "measuring"
     SUSTAINING = "sustaining"
     CONFIRMING = "confirming"
+    LAYOUTS = "layouts"
+    SANITIZING = "sanitizing"
     TRACING = "tracing"
     COUNTING = "counting"
     TIMELINE = "timeline"
@@ -40,6 +42,8 @@ _STAGE_WORDS = {
     Stage.MEASURING: translatable("Measuring"),
     Stage.SUSTAINING: translatable("Measuring in long turns"),
     Stage.CONFIRMING: translatable("Confirming on fresh buffers"),
+    Stage.LAYOUTS: translatable("Trying other layouts"),
+    Stage.SANITIZING: translatable("Running compute-sanitizer"),
     Stage.TRACING: translatable("Tracing with the PyTorch profiler"),
     Stage.COUNTING: translatable("Reading counters with ncu"),
     Stage.TIMELINE: translatable("Tracing with nsys"),

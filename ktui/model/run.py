@@ -6,13 +6,26 @@ over the candidate's, so one above 1 is a gain.
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from statistics import geometric_mean
 from typing import final
 
 from ktui.language import tr, translatable
 from ktui.model.build import Build
-from ktui.model.gate import Fault, GateReport, Problem, Side
-from ktui.model.job import Environment, Regime
+from ktui.model.gate import (
+    Caution,
+    CautionCode,
+    Fault,
+    GateReport,
+    LayoutResult,
+    Problem,
+    SanitizerResult,
+    Side,
+)
+from ktui.model.job import Environment, Objective, Pass, Regime
 from ktui.model.launch import Ran
+
+# What torch's allocator hands out at least. Smaller peaks are all alike.
+_LEAST_BYTES = 512
 
 
 class Status(StrEnum):
@@ -25,7 +38,7 @@ class Status(StrEnum):
     UNSTABLE = "UNSTABLE"
     """The card was shared, too hot, or could not be queried."""
     PROFILE_PARTIAL = "PROFILE_PARTIAL"
-    """The benchmark stands, but its profile fell short."""
+    """The benchmark stands, but its profile or the sanitizer fell short."""
     INVALID = "INVALID"
     """A wrong result, a crash, a time-out or a bad set-up. There is no speed figure."""
 
@@ -106,6 +119,8 @@ class Latency:
     """How many calls were timed."""
     samples_us: tuple[float, ...]
     """An even selection, in order, of those calls' times."""
+    peak_bytes: int | None = None
+    """The most memory that a call holds beyond its inputs, with what the side keeps for good."""
 
 
 @final
@@ -167,6 +182,18 @@ class CaseResult:
     candidate_ran: Ran | None = None
     same_code: bool | None = None
     """Whether both sides launched the same instructions. None if ktui cannot tell."""
+    timed_pass: Pass = Pass.FORWARD
+    """The backward pass of a case has a result of its own, named "CASE (backward)"."""
+    in_verdict: bool = True
+    """False for a pass that is timed only lest it hide a loss. The speed-up leaves it out."""
+
+    @property
+    def memory_ratio(self) -> float | None:
+        """The baseline's peak memory over the candidate's, so one above 1 is a saving."""
+        old, new = self.baseline, self.candidate
+        if old is None or new is None or old.peak_bytes is None or new.peak_bytes is None:
+            return None
+        return max(old.peak_bytes, _LEAST_BYTES) / max(new.peak_bytes, _LEAST_BYTES)
 
 
 @final
@@ -224,20 +251,6 @@ class LintFinding:
     """The comment that turns it off."""
 
 
-class CautionCode(StrEnum):
-    """The kinds of caution. The values are stored, and scripts may rely on them."""
-
-    TUNING = "tuning"
-
-
-@dataclass(frozen=True)
-class Caution:
-    """Something that passed but could bite. It changes no status."""
-
-    code: CautionCode
-    message: str
-
-
 @final
 @dataclass(frozen=True, kw_only=True)
 class Run:
@@ -264,6 +277,8 @@ class Run:
     seed: int
     bar_percent: float
     """The smallest gain that is worth keeping."""
+    objective: Objective = Objective.TIME
+    """What a keep is recommended for. `verdict` and `speedup` are always of time."""
     confirmed: bool = False
     """Whether a gain held in a second pass, on fresh buffers."""
     separate_processes: bool = False
@@ -291,13 +306,24 @@ class Run:
     profile: str | None = None
     """The id of the profile that it collected."""
     cases: tuple[CaseResult, ...] = ()
+    layouts: tuple[LayoutResult, ...] = ()
+    """How the candidate fared on inputs in other layouts, if they were tried."""
+    sanitizer: tuple[SanitizerResult, ...] = ()
+    """What each of compute-sanitizer's tools found, if they were asked for."""
     trace: tuple[TracePoint, ...] = ()
     """How the speed-up settled over the time of measuring."""
 
     @property
     def timed_cases(self) -> tuple[CaseResult, ...]:
-        """The cases that have a time for the candidate."""
-        return tuple(case for case in self.cases if case.candidate)
+        """The cases that have a time for the candidate, and count in the speed-up."""
+        return tuple(case for case in self.cases if case.candidate and case.in_verdict)
+
+    @property
+    def memory_ratio(self) -> float | None:
+        """The geometric mean of those cases' ratios of peak memory, if all have one."""
+        ratios = [case.memory_ratio for case in self.timed_cases]
+        known = [ratio for ratio in ratios if ratio]
+        return geometric_mean(known) if known and known == ratios else None
 
     @property
     def unchanged(self) -> bool:

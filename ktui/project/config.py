@@ -12,7 +12,7 @@ import msgspec
 
 from ktui.errors import InputError
 from ktui.language import Language, set_language, tr
-from ktui.model.job import Cache, Profiler, Regime, Timer
+from ktui.model.job import Cache, Objective, Pass, Profiler, Regime, Timer
 from ktui.project.cuda_settings import PLAIN_BUILD, Cuda
 from ktui.project.overrides import UNCHANGED, Overrides
 from ktui.project.roots import project_root
@@ -56,6 +56,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     timer: Timer | None = None
     cache: Cache = Cache.COLD
     regime: Regime | None = None
+    timed_pass: Pass = msgspec.field(default=Pass.FORWARD, name="pass")
+    optimise: Objective = Objective.TIME
     profiler: Profiler = Profiler.AUTO
     commit: bool = True
     commit_subject: str = "{kernel}: {idea}"
@@ -199,7 +201,9 @@ def parse_project(root: Path, text: str) -> Project:
 
 
 def _split_settings(table: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    settings = {key: value for key, value in table.items() if key in Settings.__struct_fields__}
+    settings = {
+        key: value for key, value in table.items() if key in Settings.__struct_encode_fields__
+    }
     return settings, {key: value for key, value in table.items() if key not in settings}
 
 
@@ -241,9 +245,9 @@ def check_name(name: str) -> None:
 
 
 def split_entry(entry: str) -> tuple[str, str]:
-    """`FILE:FUNCTION` as its two parts."""
+    """`FILE:FUNCTION` as its two parts. The second may have dots, as in `Loss.apply`."""
     file, _, function = entry.rpartition(":")
-    if not file or not function.isidentifier():
+    if not file or not all(part.isidentifier() for part in function.split(".")):
         raise InputError(
             tr("{entry!r} is not FILE:FUNCTION, such as kernel.py:softmax.", entry=entry)
         )

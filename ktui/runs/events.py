@@ -3,7 +3,7 @@
 import msgspec
 
 from ktui.model.build import Build
-from ktui.model.gate import GateReport, Side
+from ktui.model.gate import Caution, GateReport, LayoutResult, SanitizerResult, Side
 from ktui.model.job import Batch, Case, Environment, Preparation
 from ktui.model.launch import Ran
 from ktui.model.progress import Stage
@@ -45,6 +45,30 @@ class Checked(msgspec.Struct, frozen=True, tag=True):
 
     case: str
     report: GateReport
+
+
+class Cautioned(msgspec.Struct, frozen=True, tag=True):
+    """Something about the candidate has passed, but could bite."""
+
+    caution: Caution
+
+
+class LaidOut(msgspec.Struct, frozen=True, tag=True):
+    """The candidate has been tried on inputs in another layout."""
+
+    result: LayoutResult
+
+
+class SanitizerRan(msgspec.Struct, frozen=True, tag=True):
+    """What each of compute-sanitizer's tools has found."""
+
+    results: tuple[SanitizerResult, ...]
+
+
+class Planned(msgspec.Struct, frozen=True, tag=True):
+    """The passes that are timed, of cases that have been checked. A backward one is a new row."""
+
+    rows: tuple[Case, ...]
 
 
 class Warmed(msgspec.Struct, frozen=True, tag=True):
@@ -99,6 +123,10 @@ Event = (
     | Listed
     | Built
     | Checked
+    | Cautioned
+    | LaidOut
+    | SanitizerRan
+    | Planned
     | Warmed
     | Observed
     | Sustained

@@ -36,6 +36,7 @@ class Request:
     profiles_folder: str | None = None
     """Where to record a profile, for a run that ends with one."""
     sudo: bool = False
+    sanitize: bool = False
     share: Share = field(default_factory=Share)
     frozen_alike: tuple[str, ...] = ()
     """Only on disk: the baseline's files whose text is stored once, as the candidate's."""

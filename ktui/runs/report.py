@@ -3,6 +3,7 @@
 from ktui.language import tr
 from ktui.model import figures
 from ktui.model.gate import Problem, Side
+from ktui.model.job import Pass
 from ktui.model.launch import Launch
 from ktui.model.markdown import escape
 from ktui.model.run import CaseResult, Roofline, Run, Version
@@ -18,7 +19,7 @@ def report(run: Run) -> str:
     blocks += [f"> **{tr('Note')}:** {escape(each)}" for each in _remarks(run) if each != trouble]
     if run.problem:
         blocks += _problem(run.problem)
-    blocks += [*_cases(run), *_what_ran(run), *_builds(run)]
+    blocks += [*_cases(run), *_tolerances(run), *_what_ran(run), *_builds(run)]
     blocks += [f"## {tr('To repeat')}", _code(run.command)]
     return "\n\n".join(blocks) + "\n"
 
@@ -43,8 +44,9 @@ def _source(version: Version) -> str:
 
 def _remarks(run: Run) -> list[str]:
     """An invalid run's reason is left out, as its problem has a section of its own."""
-    warnings = [] if run.problem else [*run.reasons, *(each.message for each in run.cautions)]
-    return [each for each in (*warnings, *run.notes, figures.same_code(run)) if each]
+    warnings = [] if run.problem else [*run.reasons, *map(figures.caution, run.cautions)]
+    found = [figures.randomness(run), figures.layouts(run), figures.sanitizer(run)]
+    return [each for each in (*warnings, *run.notes, figures.same_code(run), *found) if each]
 
 
 def _code(text: str) -> str:
@@ -58,9 +60,15 @@ def _table(rows: list[list[str]]) -> str:
 
 def _problem(problem: Problem) -> list[str]:
     blocks = [f"## {problem.fault.title}", _code(problem.excerpt or problem.message)]
+    if problem.excerpt:
+        blocks.append(escape(problem.message))
+    if problem.advice:
+        blocks.append(escape(problem.advice))
     if errors := problem.errors:
         rows = [[str(list(each.index)), each.got, each.want] for each in errors.first]
-        blocks += [figures.errors(errors), _table([[tr("index"), tr("got"), tr("want")], *rows])]
+        blocks.append(figures.errors(errors))
+        if rows:
+            blocks.append(_table([[tr("index"), tr("got"), tr("want")], *rows]))
     return blocks
 
 
@@ -68,15 +76,41 @@ def _cases(run: Run) -> list[str]:
     if not run.timed_cases:
         return []
     times = [[tr("case"), tr("side"), tr("median"), "P10", "P90", tr("minimum"), tr("host")]]
-    for case in run.timed_cases:
+    times[0].append(tr("peak memory"))
+    timed = [case for case in run.cases if case.candidate]
+    for case in timed:
         for side, latency in zip(Side, (case.baseline, case.candidate), strict=True):
             assert latency
             values = latency.median_us, latency.p10_us, latency.p90_us, latency.min_us
-            times.append([case.name, side.word, *map(figures.duration, (*values, latency.host_us))])
+            peak = "n/a" if latency.peak_bytes is None else figures.size(latency.peak_bytes)
+            times.append(
+                [case.name, side.word, *map(figures.duration, (*values, latency.host_us)), peak]
+            )
     head = [tr("case"), tr("parameters"), tr("speed-up"), tr("over reference"), "FLOP/B"]
-    ratios = [[*head, "MFU", "MBU", tr("roofline")], *map(_ratios, run.timed_cases)]
+    ratios = [[*head, "MFU", "MBU", tr("roofline")], *map(_ratios, timed)]
     caveat = tr("Roofline figures are estimates from the spec's formulas and the card's peaks.")
     return [f"## {tr('Cases')}", _table(times), _table(ratios), caveat]
+
+
+def _tolerances(run: Run) -> list[str]:
+    rows = [
+        [
+            *(case.name, each.name, figures.tolerance(each)),
+            tr("the spec") if each.is_stated else "ktui",
+            "n/a" if each.rms_error is None else f"{each.rms_error:.2g}",
+        ]
+        for case in run.cases
+        if case.gate and case.timed_pass is Pass.FORWARD
+        for each in case.gate.accuracy
+    ]
+    if not rows:
+        return []
+    head = [tr("case"), tr("output"), tr("tolerance"), tr("set by"), tr("RMS error")]
+    caveat = tr(
+        "These held on the spec's own inputs. RMS figures are shares of the values' RMS. An atol "
+        "that ktui sets is larger in rows of larger values."
+    )
+    return [f"## {tr('Tolerances')}", _table([head, *rows]), caveat]
 
 
 def _what_ran(run: Run) -> list[str]:

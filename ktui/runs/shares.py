@@ -1,15 +1,15 @@
 """One run's cases spread over several jobs. Each job has both sides of its cases, on one card."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ktui.language import tr
 from ktui.machine.telemetry import worst_of
-from ktui.model.gate import Fault, Problem
-from ktui.model.job import Cache, Environment, Regime
+from ktui.model.gate import Caution, Fault, Problem
+from ktui.model.job import Cache, Environment, Pass, Regime, backward_name
 from ktui.model.progress import Progress, Stage
-from ktui.model.run import Run, Speedup, Status, TracePoint, Verdict
+from ktui.model.run import CaseResult, Run, Speedup, Status, TracePoint, Verdict
 from ktui.runs.statistics import resolution_percent, verdict_of
 from ktui.runs.status import invalidated
 
@@ -42,10 +42,12 @@ def _pooled(runs: Sequence[Run]) -> Run:
     run = replace(
         described,
         candidate=replace(described.candidate, files=loaded),
-        cases=tuple(checked.get(case.name, case) for case in described.cases),
+        cases=tuple(_rows(described, checked)),
+        layouts=tuple(result for run in runs for result in run.layouts),
+        sanitizer=tuple(result for run in runs for result in run.sanitizer),
         environment=_environment(described, runs),
         separate_processes=any(run.separate_processes for run in runs),
-        cautions=tuple(dict.fromkeys(caution for run in runs for caution in run.cautions)),
+        cautions=_cautions(runs),
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
         telemetry=worst_of([run.telemetry for run in runs if run.telemetry]),
         measuring_s=max(run.measuring_s for run in runs),
@@ -68,6 +70,24 @@ def _pooled(runs: Sequence[Run]) -> Run:
         resolution_percent=resolution_percent(speedup),
         trace=tuple(reversed(trace[:: -len(runs)])),
     )
+
+
+def _rows(described: Run, checked: Mapping[str, CaseResult]) -> Iterator[CaseResult]:
+    """Each share adds the rows of its own cases' backward passes."""
+    for case in described.cases:
+        if case.timed_pass is Pass.FORWARD:
+            yield checked.get(case.name, case)
+            backward = checked.get(backward_name(case.name))
+            if backward and backward.timed_pass is Pass.BACKWARD:
+                yield backward
+
+
+def _cautions(runs: Sequence[Run]) -> tuple[Caution, ...]:
+    """Each once, and as new if any share has found it so."""
+    found = sorted(
+        (each for run in runs for each in run.cautions), key=lambda each: bool(each.is_new)
+    )
+    return tuple({(each.code, each.subject or each.message): each for each in found}.values())
 
 
 def _environment(described: Run, runs: Sequence[Run]) -> Environment | None:

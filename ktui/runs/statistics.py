@@ -126,7 +126,7 @@ def resolution_percent(speedup: Speedup) -> float:
     return round((math.sqrt(speedup.high / speedup.low) - 1) * 100, 3)
 
 
-def latency_of(times_us: Sequence[float], host_us: float) -> Latency:
+def latency_of(times_us: Sequence[float], host_us: float, peak_bytes: int | None = None) -> Latency:
     """Sum a side's times up as quantiles, with a thinned sample of them."""
     ordered = sorted(times_us)
 
@@ -144,4 +144,5 @@ def latency_of(times_us: Sequence[float], host_us: float) -> Latency:
         host_us=round(host_us, 1),
         calls=len(times_us),
         samples_us=tuple(round(time, 3) for time in times_us[::step]),
+        peak_bytes=peak_bytes,
     )

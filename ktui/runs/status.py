@@ -1,6 +1,6 @@
 """A finished run's status, with its reasons in words."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from ktui.language import tr
@@ -15,7 +15,9 @@ def invalidated(run: Run, problem: Problem) -> Run:
     """The run without any speed figure: a wrong kernel gets none."""
     cases = tuple(
         CaseResult(
-            case.name, case.parameters, case.timed, case.tier, case.representative, case.gate
+            *(case.name, case.parameters, case.timed, case.tier, case.representative, case.gate),
+            timed_pass=case.timed_pass,
+            in_verdict=case.in_verdict,
         )
         for case in run.cases
     )
@@ -53,6 +55,13 @@ def concluded(run: Run, regressed_twice: Collection[str]) -> Run:
         status = Status.PASS
     notes = (*run.notes, *_neighbour_notes(run.telemetry), *_peak_notes(run), *_host_notes(run))
     return replace(run, status=status, reasons=(*unstable, *regressions), notes=notes)
+
+
+def fallen_short(run: Run, shortfalls: Sequence[str]) -> Run:
+    """Return a run whose figures stand, though a tool after the benchmark has failed."""
+    is_partial = shortfalls and run.status is Status.PASS
+    status = Status.PROFILE_PARTIAL if is_partial else run.status
+    return replace(run, status=status, reasons=(*run.reasons, *shortfalls))
 
 
 def _instability(worst: CardReading) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, field, replace
 
 from ktui.model.gate import Side
-from ktui.model.job import Case, Preparation, Regime
+from ktui.model.job import Case, Pass, Preparation, Regime, backward_name
 from ktui.model.launch import same_code
 from ktui.model.progress import Block, Progress, Stage
 from ktui.model.run import CaseResult, Run, TracePoint
@@ -29,15 +29,19 @@ class _Case:
     def summed_up(self) -> CaseResult:
         if not self.baseline_us or self.preparation is None:
             return self.result
+        warm = self.preparation
         return replace(
             self.result,
-            baseline=latency_of(self.baseline_us, self.preparation.baseline_host_us),
-            candidate=latency_of(self.candidate_us, self.preparation.candidate_host_us),
+            baseline=latency_of(self.baseline_us, warm.baseline_host_us, warm.baseline_peak_bytes),
+            candidate=latency_of(
+                self.candidate_us, warm.candidate_host_us, warm.candidate_peak_bytes
+            ),
         )
 
 
 def _blank_result(case: Case) -> CaseResult:
-    return CaseResult(case.name, case.parameters, case.timed, case.tier, case.representative)
+    result = CaseResult(case.name, case.parameters, case.timed, case.tier, case.representative)
+    return replace(result, timed_pass=case.timed_pass, in_verdict=case.in_verdict)
 
 
 class Tally:
@@ -73,6 +77,14 @@ class Tally:
                 self._run = replace(self._run, builds=builds)
             case events.Checked(name, report):
                 self._cases[name].result = replace(self._cases[name].result, gate=report)
+            case events.Cautioned(caution):
+                self._run = replace(self._run, cautions=(*self._run.cautions, caution))
+            case events.LaidOut(result):
+                self._run = replace(self._run, layouts=(*self._run.layouts, result))
+            case events.SanitizerRan(results):
+                self._run = replace(self._run, sanitizer=results)
+            case events.Planned(rows):
+                self._plan(rows)
             case events.Warmed(name, preparation):
                 # After a first pass, this is a new worker, whose tuners may have chosen otherwise.
                 self._cases[name] = _Case(self._cases[name].result, preparation)
@@ -89,6 +101,18 @@ class Tally:
                 self._run = replace(self._run, telemetry=reading)
             case events.Noted(text) if text not in self._run.notes:
                 self._run = replace(self._run, notes=(*self._run.notes, text))
+
+    def _plan(self, rows: tuple[Case, ...]) -> None:
+        planned = {row.name: row for row in rows}
+        cases = {}
+        for name, case in self._cases.items():
+            cases[name] = case
+            if row := planned.get(name):
+                case.result = replace(case.result, timed=row.timed, in_verdict=row.in_verdict)
+            row = planned.get(backward_name(name))
+            if row and row.timed_pass is Pass.BACKWARD:
+                cases[row.name] = _Case(replace(_blank_result(row), gate=case.result.gate))
+        self._cases = cases
 
     def _note_what_ran(self, event: events.Observed) -> None:
         case = self._cases[event.case]

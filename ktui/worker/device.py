@@ -54,6 +54,15 @@ def synchronise() -> None:
         torch.cuda.synchronize()
 
 
+def is_usable() -> bool:
+    """Whether the device still works. After a bad access, CUDA fails every call of the process."""
+    try:
+        synchronise()
+    except RuntimeError:
+        return False
+    return True
+
+
 def allow_interpreter() -> None:
     """Turn Triton's interpreter on if there is no GPU, so that its kernels can still be checked."""
     if not on_gpu():

@@ -18,7 +18,8 @@ _WORKER = f"{_OWN_FOLDER}worker/"
 _TIMERS = tuple(_WORKER + name for name in ("timing/clocks", "timing/cupti", "timing/busy_time"))
 # These take whatever a spec or a kernel hands over, so a bad value there may well be the user's.
 _TAKE_USERS_VALUES = tuple(
-    _WORKER + name for name in ("spec", "tensors", "problems/", "gate/answer", "gate/elements")
+    _WORKER + name
+    for name in ("spec", "tensors", "problems/", "gate/answer", "gate/elements", "gate/reference")
 )
 _BAD_VALUE = (TypeError, ValueError, OverflowError)
 # torch reports CUDA's errors, a lack of memory and tensors that it cannot handle as RuntimeError.

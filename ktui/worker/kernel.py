@@ -1,13 +1,16 @@
 """One side's kernel, loaded and ready to call."""
 
 import gc
+import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
+
+from torch import Tensor
 
 from ktui.language import tr
 from ktui.model.build import Build, is_native
@@ -17,8 +20,10 @@ from ktui.model.job import Program
 from ktui.worker import device
 from ktui.worker.blame import blame
 from ktui.worker.cubins import instruction_hashes
+from ktui.worker.entries import find_entry
 from ktui.worker.extensions import extension_builds, extension_libraries
 from ktui.worker.failures import is_timer_bug
+from ktui.worker.gate.bands import Bands
 from ktui.worker.gate.switches import switches_kept
 from ktui.worker.launcher import Launcher
 from ktui.worker.namespace import Namespace
@@ -30,7 +35,12 @@ from ktui.worker.tensors import Inputs
 from ktui.worker.tuning.others import OtherTuners
 from ktui.worker.tuning.steering import Tuners
 
+T = TypeVar("T")
+
+INTERPRETER_FILE = "triton/runtime/interpreter.py"
+
 _LARGEST_HASHED_BYTES = 64 << 20
+_IMITATED_FORMAT = re.compile(r"bf16|fp8")
 
 ExecutedLines = set[tuple[str, int, int]]
 """Bytecode instructions that ran, each as its file, line and offset."""
@@ -39,13 +49,18 @@ ExecutedLines = set[tuple[str, int, int]]
 class LoadedKernel:
     """One side, imported or built. Call its `function` only while it is `running`."""
 
-    def __init__(self, side: Side, program: Program, spec: Spec) -> None:
+    def __init__(self, side: Side, program: Program, spec: Spec, with_bands: bool = True) -> None:
+        """Without `with_bands`, what the side allocates gets no guard bands."""
         self.side = side
         self._spec = spec
         self.namespace = Namespace(program)
+        self.bands = Bands(self.namespace, around_allocations=with_bands)
         self.interpreted = False
+        self.interpreted_formats: set[str] = set()
+        """The formats that NumPy lacks, and that Triton's interpreter has been seen to imitate."""
         self.tuners = Tuners()
         self.other_tuners = OtherTuners(self.namespace)
+        self.weights: Mapping[str, Tensor] = {}
         self._files_run: set[str] = set()
         if is_native(program.file):
             with self.running():
@@ -57,30 +72,22 @@ class LoadedKernel:
             gc.disable()
             module = self.namespace.load(spec.globals)
             gc.enable()
-        function = getattr(module, program.function, None)
-        if not callable(function):
-            defined = [
-                name
-                for name, value in vars(module).items()
-                if callable(value) and getattr(value, "__module__", None) == module.__name__
-            ]
-            message = tr(
-                "it defines no function {name}. It has: {known}.",
-                name=program.function,
-                known=", ".join(defined) or tr("none"),
-            )
-            raise Invalid(Problem(Fault.SETUP, message, side, file=program.file))
-        with self._importing():
-            self.function = spec.ready(side, function)
+            entry = spec.ready(side, find_entry(module, program))
+        self.function, self.weights = entry.function, entry.weights
 
     @contextmanager
     def _importing(self) -> Iterator[None]:
-        with self.running(), switches_kept(self.side, importing=True), self.other_tuners.watching():
+        with (
+            self.bands.watching({}, poisons=False),
+            self.running(),
+            switches_kept(self.side, importing=True),
+            self.other_tuners.watching(),
+        ):
             yield
 
     def turn_to(self, spec: Spec, case: str) -> None:
         """Say which case the next calls are for. A launcher takes its keywords."""
-        self.tuners.case = case
+        self.tuners.case = self.bands.case = case
         if isinstance(self.function, Launcher):
             self.function.turn_to(spec, case)
 
@@ -115,13 +122,17 @@ class LoadedKernel:
 
     def call(self, inputs: Inputs) -> object:
         """One untimed call, waited for."""
+        return self.perform(partial(self.function, *inputs))
+
+    def perform(self, work: Callable[[], T]) -> T:
+        """Run a call of this side or its backward pass, and wait for it."""
         with switches_kept(self.side), self.running():
-            returned = self.function(*inputs)
+            returned = work()
             device.synchronise()
         return returned
 
-    def first_call(self, inputs: Inputs) -> object:
-        """A case's first call, in which tuners choose. Nothing may be tracing or poisoning."""
+    def perform_first(self, work: Callable[[], T]) -> T:
+        """The same for the first time in a case, when tuners choose. Nothing may be tracing."""
         with (
             self.running(),
             switches_kept(self.side),
@@ -129,16 +140,16 @@ class LoadedKernel:
             self.tuners.first_call(),
             self.other_tuners.watching(),
         ):
-            returned = self.function(*inputs)
+            returned = work()
             device.synchronise()
         if self.builds():
             self.other_tuners.note_native_source()
         return returned
 
-    def lines_run(self, inputs: Inputs) -> set[tuple[str, int]]:
+    def lines_run(self, work: Callable[[], object]) -> set[tuple[str, int]]:
         """The side's own lines that a call runs."""
         with self.tracing() as steps:
-            self.call(inputs)
+            self.perform(work)
         return {(self.namespace.relative(path) or path, line) for path, line, _ in steps}
 
     def files_used(self) -> dict[str, str]:
@@ -166,13 +177,13 @@ class LoadedKernel:
     def _own_files(self) -> set[str]:
         return {f"{self.namespace.root}/{file}" for file in self.namespace.loaded}
 
-    def require_apart_from(self, other: "LoadedKernel", inputs: Inputs) -> None:
+    def require_apart_from(self, other: "LoadedKernel", work: Callable[[], object]) -> None:
         """Refuse this side if a call of it runs the other side's code.
 
         Two sides that meet in a registry would be one kernel timed against itself.
         """
         with self.tracing():
-            self.call(inputs)
+            self.perform(work)
         if self._files_run & (other._own_files - self._own_files - self._spec.files):
             message = tr("one side runs the other side's code, through a name that both register.")
             raise Invalid(
@@ -193,11 +204,8 @@ class LoadedKernel:
         def on_call(frame: FrameType, event: str, _: object) -> Any:
             path = frame.f_code.co_filename
             self._files_run.add(path)
-            if (
-                path.endswith("triton/runtime/interpreter.py")
-                and frame.f_code.co_name == "__call__"
-            ):
-                self.interpreted = True
+            if path.endswith(INTERPRETER_FILE):
+                self._note_interpreter(frame)
             if path not in own:
                 return None
             frame.f_trace = on_step
@@ -212,6 +220,14 @@ class LoadedKernel:
             yield steps
         finally:
             sys.settrace(outer)
+
+    def _note_interpreter(self, frame: FrameType) -> None:
+        code = frame.f_code
+        if code.co_name == "__call__":
+            self.interpreted = True
+        elif code.co_name == "_get_np_dtype":
+            dtype = frame.f_locals[code.co_varnames[0]]
+            self.interpreted_formats.update(_IMITATED_FORMAT.findall(str(dtype)))
 
 
 def _can_be_hashed(path: Path) -> bool:

@@ -139,6 +139,10 @@ class Namespace:
         staged = self.program.staged
         return None if staged and path.startswith(staged) else _own_path(path, self.root)
 
+    def has_loaded(self, path: str) -> bool:
+        """Whether this is one of the files that the program has imported."""
+        return self.relative(path) in self.loaded
+
     def note_opened(self, path: str) -> None:
         """Remember that the program has read this file, if it is one of its own."""
         if relative := self.relative(os.path.abspath(path)):  # noqa: PTH100

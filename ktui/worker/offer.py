@@ -1,6 +1,5 @@
 """What a case offers a launcher, and the outputs that are allocated for it."""
 
-import inspect
 from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any
@@ -92,10 +91,6 @@ def _buffer(name: str, index: int, role: BufferRole, tensor: Tensor) -> Buffer:
 
 
 def _named_leaves(spec: Spec, inputs: Inputs) -> Iterator[tuple[str, object]]:
-    try:
-        parameters = inspect.signature(spec.reference).parameters.values()
-        names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
-    except ValueError:
-        names = []  # A built-in function, such as torch.relu.
+    names = spec.argument_names()
     for index, value in enumerate(inputs):
         yield from leaves(value, names[index] if index < len(names) else f"args[{index}]")

@@ -14,7 +14,8 @@ from ktui.worker.gate.draws import SPEC, draw
 from ktui.worker.kernel import LoadedKernel
 from ktui.worker.launches import triton_launches
 from ktui.worker.spec import Spec
-from ktui.worker.tensors import cloned, overwrite, tensors_in
+from ktui.worker.tensors import cloned
+from ktui.worker.timing.passes import Buffers, TimedCall
 
 _WARM_S = 0.05
 _FEWEST_CALLS = 3
@@ -30,31 +31,30 @@ class ProfiledCase:
         inputs = draw(spec, case, SPEC, seed)
         assert inputs is not None
         self._kernel = kernel
-        self._inputs = inputs
         self._precision = spec.precision(inputs)
-        written = tuple(inputs[index] for index in spec.in_place)
-        self._written, self._unwritten = tensors_in(written), tensors_in(cloned(written))
+        buffers = Buffers(spec, inputs, cloned(inputs))
+        self._call = TimedCall(kernel.function, kernel.weights, buffers)
         self._flush_bytes = 2 * device.describe().l2_bytes if cold else 0
 
     def _prepare(self) -> None:
-        overwrite(self._written, self._unwritten)
+        self._call.prepare()
         device.synchronise()
 
     def rehearse(self) -> Rehearsal:
         """Compile, tune and warm up, so that none of that is profiled."""
         times: list[float] = []
-        self._kernel.first_call(self._inputs)
+        self._kernel.perform_first(self._call)
         start = time.perf_counter()
         while len(times) < _FEWEST_CALLS or time.perf_counter() - start < _WARM_S:
             self._prepare()
             with self._kernel.running():
                 before = time.perf_counter()
-                self._kernel.function(*self._inputs)
+                self._call()
                 times.append((time.perf_counter() - before) * 1e6)
                 device.synchronise()
         self._prepare()
         with triton_launches() as launched:
-            self._kernel.call(self._inputs)
+            self._kernel.perform(self._call)
         figures = tuple(_figures(each.kernel) for each in launched)
         return Rehearsal(statistics.median(times), self._precision, figures)
 
@@ -68,7 +68,7 @@ class ProfiledCase:
         """Make one call between cudaProfilerStart and Stop, which ncu and nsys wait for."""
         self._stage()
         with torch.cuda.profiler.profile() if device.on_gpu() else nullcontext():
-            self._kernel.call(self._inputs)
+            self._kernel.perform(self._call)
 
     def trace(self, path: Path) -> None:
         """Write a Chrome trace of the card's kernels."""
@@ -76,7 +76,7 @@ class ProfiledCase:
         self._stage()
         with torch.profiler.profile(activities=[kinds.CPU, kinds.CUDA]) as profiler:
             time.sleep(_MARGIN_S)
-            self._kernel.call(self._inputs)
+            self._kernel.perform(self._call)
             time.sleep(_MARGIN_S)
         profiler.export_chrome_trace(str(path))
 
@@ -86,7 +86,7 @@ class ProfiledCase:
         # The layer under torch.profiler, which would first import the whole compiler.
         profiler: Any = torch.autograd.profiler.profile
         with profiler() as session:
-            self._kernel.call(self._inputs)
+            self._kernel.perform(self._call)
         outermost = (each for each in session.function_events if each.cpu_parent is None)
         return [OperatorTime(each.name, each.cpu_time_total) for each in outermost]
 

@@ -6,6 +6,8 @@ Each kind of back end answers a part of them:
 - `KernelCalls`: a back end that has the kernels loaded in Python, in one worker or in two.
 - `WorkerCalls`: both of those, and what only a single worker's process is asked.
 
+A call that times a case also takes its `backward_name`, once the gate has compared its gradients.
+
 To add a call, declare it here. mypy then names each class that must answer it, and
 `ktui.worker.wire` carries it by its annotations. Any call raises `Invalid` to end the run.
 """
@@ -15,7 +17,7 @@ from typing import Protocol
 
 from ktui.language import Language
 from ktui.model.build import Build
-from ktui.model.gate import GateReport, Side
+from ktui.model.gate import Arrangement, GateReport, LayoutResult, Remarks, Side
 from ktui.model.job import (
     Batch,
     Cache,
@@ -96,6 +98,15 @@ class KernelCalls(Protocol):
 
     def pins(self, side: Side, case: str) -> tuple[Pin, ...]:
         """Return the config that was chosen for each of a side's autotuned Triton kernels."""
+
+    def remarks(self, side: Side, case: str) -> Remarks:
+        """Return what the gate has noticed of a side in a case that it has passed."""
+
+    def try_layout(self, side: Side, arrangement: Arrangement) -> LayoutResult:
+        """Call a side on inputs in another layout. After a crash, the worker is of no more use."""
+
+    def leave_allocations_alone(self) -> None:
+        """Put no guard bands around what the sides that are loaded from now on allocate."""
 
     def other_tuner(self, side: Side) -> Tuner | None:
         """Return the tuner that a side uses and ktui cannot steer, if there is one."""
@@ -186,6 +197,9 @@ class WorkerCalls(BenchmarkCalls, KernelCalls, Protocol):
 
     def call_in_range(self) -> None:
         """Call the subject once, in the range that ncu and nsys wait for."""
+
+    def call_plainly(self, case: str, seed: int, pins: tuple[Pin, ...]) -> None:
+        """Run the candidate once, forward and backward, with nothing of the gate's around it."""
 
 
 def load_subject(worker: WorkerCalls, job: ProfilingJob) -> None:

@@ -1,6 +1,5 @@
 """One worker's life: it answers the runner's calls, one JSON line each way."""
 
-import dataclasses
 import faulthandler
 import os
 import random
@@ -10,7 +9,16 @@ from pathlib import Path
 
 from ktui.language import Language, set_language, tr
 from ktui.model.build import Build
-from ktui.model.gate import Fault, GateReport, Invalid, Problem, Side
+from ktui.model.gate import (
+    Arrangement,
+    Fault,
+    GateReport,
+    Invalid,
+    LayoutResult,
+    Problem,
+    Remarks,
+    Side,
+)
 from ktui.model.job import (
     Batch,
     Cache,
@@ -21,6 +29,7 @@ from ktui.model.job import (
     MeasuredPeaks,
     Observation,
     OperatorTime,
+    Pass,
     Preparation,
     Program,
     Races,
@@ -30,6 +39,7 @@ from ktui.model.job import (
     Timer,
     Tuner,
     TuningSetup,
+    backward_name,
 )
 from ktui.model.launch import Pin
 from ktui.worker import device, preloading, spare, wire
@@ -37,6 +47,7 @@ from ktui.worker.extensions import keep_extensions_apart
 from ktui.worker.failures import failure_of
 from ktui.worker.forks import end_children_that_return
 from ktui.worker.gate.checks import Gate
+from ktui.worker.gate.interpreter import excused
 from ktui.worker.kernel import LoadedKernel
 from ktui.worker.namespace import watch_programs
 from ktui.worker.native import built_otherwise
@@ -45,6 +56,7 @@ from ktui.worker.problems.gpumode import TaskGate, TaskSpec
 from ktui.worker.problems.kernelbench import KernelBenchGate, KernelBenchSpec
 from ktui.worker.profiling import ProfiledCase
 from ktui.worker.protocol import WorkerCalls
+from ktui.worker.sanitized import call_plainly
 from ktui.worker.spec import Spec
 from ktui.worker.timing.clocks import Clock, start_clock
 from ktui.worker.timing.pair import Pair
@@ -76,6 +88,7 @@ class Session(WorkerCalls):
         self._kernels: dict[Side, LoadedKernel] = {}
         self._pairs: dict[str, Pair] = {}
         self._random = random.Random()
+        self._with_bands = True
 
     def join(self, variables: dict[str, str], cpus: list[int], language: Language) -> int:
         os.environ.clear()
@@ -138,7 +151,7 @@ class Session(WorkerCalls):
             if library := built_otherwise(other.namespace, Path(program.root)):
                 message = tr("each side has its own build of {library}.", library=library)
                 raise Invalid(Problem(Fault.SETUP, message))
-        self._kernels[side] = LoadedKernel(side, program, self._spec)
+        self._kernels[side] = LoadedKernel(side, program, self._spec, self._with_bands)
         self._pairs.clear()
 
     def check(self, side: Side, case: str) -> GateReport:
@@ -146,11 +159,22 @@ class Session(WorkerCalls):
         try:
             return self._gate.check(kernel, case)
         except Invalid as invalid:
+            if excuse := excused(invalid, kernel):
+                raise Invalid(excuse) from invalid
             pins = "; ".join(f"{pin.kernel}: {pin.config}" for pin in kernel.tuners.pins(case))
             if not pins or invalid.problem.fault is Fault.SPEC:
                 raise
-            message = f"{invalid.problem.message} {tr('It ran with {pins}.', pins=pins)}"
-            raise Invalid(dataclasses.replace(invalid.problem, message=message)) from invalid
+            raise Invalid(invalid.problem.adding(tr("It ran with {pins}.", pins=pins))) from invalid
+
+    def remarks(self, side: Side, case: str) -> Remarks:
+        return self._gate.remarks[side, case]
+
+    def try_layout(self, side: Side, arrangement: Arrangement) -> LayoutResult:
+        self._pairs.clear()  # Timing is over, and its buffers may be large.
+        return self._gate.try_layout(self._kernels[side], arrangement)
+
+    def leave_allocations_alone(self) -> None:
+        self._with_bands = False
 
     def pins(self, side: Side, case: str) -> tuple[Pin, ...]:
         return self._kernels[side].tuners.pins(case)
@@ -188,11 +212,13 @@ class Session(WorkerCalls):
     def interpreted(self) -> bool:
         return any(kernel.interpreted for kernel in self._kernels.values())
 
-    def _pair(self, case: str) -> Pair:
-        if case not in self._pairs:
+    def _pair(self, name: str) -> Pair:
+        if name not in self._pairs:
+            rows = {backward_name(case): (case, Pass.BACKWARD) for case in self._spec.cases}
+            rows |= {case: (case, Pass.FORWARD) for case in self._spec.cases}
             self._spec.share_memory()
-            self._pairs[case] = Pair(self._spec, self._gate, case, self._kernels, self._random)
-        return self._pairs[case]
+            self._pairs[name] = Pair(self._gate, *rows[name], self._kernels, self._random)
+        return self._pairs[name]
 
     def require_apart(self, case: str) -> None:
         self._pair(case).require_apart()
@@ -257,3 +283,6 @@ class Session(WorkerCalls):
 
     def call_in_range(self) -> None:
         self._subject.call_in_range()
+
+    def call_plainly(self, case: str, seed: int, pins: tuple[Pin, ...]) -> None:
+        call_plainly(self._spec, self._kernels[Side.CANDIDATE], case, seed, pins)

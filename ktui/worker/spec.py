@@ -1,5 +1,6 @@
 """A spec file: its cases, inputs, reference and optional names, each checked as it is read."""
 
+import inspect
 import math
 import random
 import sys
@@ -9,18 +10,23 @@ from types import ModuleType
 from typing import Any
 
 import torch
+from torch import Tensor, nn
 
 from ktui.language import tr
-from ktui.model.gate import Fault, Invalid, Problem, Side
+from ktui.model.gate import Fault, Invalid, Layout, Problem, Side
 from ktui.model.job import Case, Program
 from ktui.worker import device
 from ktui.worker.blame import blame
+from ktui.worker.entries import Entry, adopt_weights, entry_of
 from ktui.worker.failures import is_timer_bug
 from ktui.worker.namespace import Namespace
 from ktui.worker.operators import keep_operators_apart
-from ktui.worker.tensors import Inputs, tensors_in
+from ktui.worker.tensors import Inputs, tensors_in, widened_module
+from ktui.worker.weights import Weights
 
 DRAWS = ("uniform", "normal", "edge")
+_TOLERANCE_FORM = '{"rtol": 1e-3, "atol": 1e-5}'
+_MODULE_FORM = "def make_module(device, kind): return kind(1024).to(device)"
 _PRECISIONS = ("tf32", *dict.fromkeys(device.PRECISIONS.values()))
 
 
@@ -37,9 +43,18 @@ def _is_sequence_of(allowed: Callable[[object], bool]) -> Callable[[object], boo
 def _is_tolerance(value: object) -> bool:
     return (
         isinstance(value, dict)
-        and set(value) == {"rtol", "atol"}
+        and set(value) in ({"rtol", "atol"}, {"one_step"}, {"rtol", "atol", "one_step"})
         and all(isinstance(each, (int, float)) and 0 <= each < math.inf for each in value.values())
+        and value.get("one_step", 0) <= 1
     )
+
+
+def _is_positions(value: object) -> bool:
+    return _is_sequence_of(lambda each: type(each) is int and each >= 0)(value)
+
+
+def _is_layout(value: object) -> bool:
+    return isinstance(value, str) and value in [each.value for each in Layout]
 
 
 def reseed(seed: int) -> None:
@@ -65,9 +80,13 @@ class Spec:
             keep_operators_apart(self._namespace)
             self._module = self._names_in(self._namespace.load())
         self._make_inputs = self._required("make_inputs", callable, "def make_inputs(device, n)")
-        self.reference: Callable[..., object] = self._required(
-            "reference", callable, "def reference(x)"
-        )
+        with self.running():
+            self._reference = entry_of(
+                self._required("reference", callable, "def reference(x)"), self._construct
+            )
+        self.reference: Callable[..., object] = self._reference.function
+        self.notes: list[str] = []
+        self._weights: dict[Side, Weights] = {}
         self._parameters: dict[str, dict[str, Any]] = {}
         self.cases: dict[str, Case] = {}
         self._precision: str | None = self._optional(
@@ -79,12 +98,19 @@ class Spec:
             "TOLERANCE",
             None,
             lambda value: _is_tolerance(value) or one_each(value),
-            '{"rtol": 1e-3, "atol": 1e-5}',
+            _TOLERANCE_FORM,
+        )
+        self.gradient_tolerance: dict[str, float] | None = self._if_meant(
+            "GRADIENT_TOLERANCE", _is_tolerance, _TOLERANCE_FORM
         )
         self._canonical = self._optional("canonical", None, callable, "def canonical(output, x)")
-        self.in_place: tuple[int, ...] = self._optional(
-            "IN_PLACE", (), _is_sequence_of(lambda each: type(each) is int and each >= 0), "(0,)"
-        )
+        self.in_place: tuple[int, ...] = self._optional("IN_PLACE", (), _is_positions, "(0,)")
+        self._scratch: tuple[int, ...] = self._if_meant("SCRATCH", _is_positions, "(1,)") or ()
+        self.random = bool(self._if_meant("RANDOM", lambda value: type(value) is bool, "True"))
+        known = tuple(each.value for each in Layout)
+        named = self._if_meant("LAYOUTS", _is_sequence_of(_is_layout), repr(known))
+        self.layouts = None if named is None else tuple(map(Layout, dict.fromkeys(named)))
+        """Those that the contract promises, or None if it does not say."""
         self.draws: tuple[str, ...] = self._optional(
             "DRAWS", DRAWS, _is_sequence_of(lambda each: each in DRAWS), repr(DRAWS)
         )
@@ -103,19 +129,52 @@ class Spec:
         """The absolute paths of the files that the spec has imported."""
         return {str(self._namespace.root / file) for file in self._namespace.loaded}
 
-    def ready(self, side: Side, entry: Callable[..., object]) -> Callable[..., object]:
-        """What to call with the inputs, given what a side's entry names."""
+    def ready(self, side: Side, named: object) -> Entry:
+        """Return what to call with the inputs, given what a side's entry names."""
+        entry = entry_of(named, self._construct)
+        if entry.module is not None:
+            if self._reference.module is not None:
+                adopt_weights(entry.module, self._reference.module)
+            self._weights[side] = Weights(entry.module)
         return entry
+
+    def _construct(self, kind: type) -> object:
+        reseed(0)
+        if make_module := self._optional("make_module", None, callable, _MODULE_FORM):
+            return make_module(device.name(), kind)
+        try:
+            inspect.signature(kind).bind()
+        except TypeError:
+            message = tr(
+                "{name} needs arguments. Add to the spec: {form}",
+                name=kind.__name__,
+                form=_MODULE_FORM,
+            )
+            raise self.fault(message) from None
+        made = kind()
+        return made.to(device.name()) if isinstance(made, nn.Module) else made
+
+    def reference_at(self, widen: bool) -> tuple[Callable[..., object], Mapping[str, Tensor]]:
+        """Return the reference and its parameters, which with `widen` are a wider copy."""
+        entry = self._reference
+        if widen and entry.module is not None:
+            entry = entry.on(widened_module(entry.module))
+        return entry.function, entry.weights
 
     def share_memory(self) -> None:
         """Before timing: put what the sides hold alike, such as weights, in the same memory."""
+        if len(self._weights) == len(Side):
+            self._weights[Side.BASELINE].share_with(self._weights[Side.CANDIDATE])
 
     def renew_memory(self) -> None:
         """Before a second pass: move what they could not share."""
+        for weights in self._weights.values():
+            weights.renew()
 
-    def fault(self, message: str) -> Invalid:
+    def fault(self, message: str, advice: str = "") -> Invalid:
         """Return the error that blames the spec for this."""
-        return Invalid(Problem(Fault.SPEC, message, file=self._namespace.program.file))
+        file = self._namespace.program.file
+        return Invalid(Problem(Fault.SPEC, message, file=file, advice=advice))
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -133,6 +192,21 @@ class Spec:
         if value is not None and not valid(value):
             raise self.fault(tr("{name} should look like: {form}", name=name, form=form))
         return default if value is None else value
+
+    def _if_meant(self, name: str, valid: Callable[[Any], bool], form: str) -> Any:
+        """A name that older specs were free to use for something else, and still are."""
+        value = getattr(self._module, name, None)
+        if value is None or valid(value):
+            return value
+        self._note_ignored(name, form)
+        return None
+
+    def _note_ignored(self, name: str, form: str) -> None:
+        note = tr(
+            "ktui ignores the spec's {name}. Its own looks like: {form}", name=name, form=form
+        )
+        if note not in self.notes:
+            self.notes.append(note)
 
     def _required(self, name: str, valid: Callable[[Any], bool], form: str) -> Any:
         if value := self._optional(name, None, valid, form):
@@ -192,6 +266,23 @@ class Spec:
         if not all(index < len(inputs) and tensors_in(inputs[index]) for index in self.in_place):
             raise self.fault(tr("IN_PLACE names an argument that holds no tensor."))
         return tuple(inputs)
+
+    def scratch_in(self, inputs: Inputs) -> tuple[int, ...]:
+        """Return the positions of the arguments that the kernel may destroy."""
+        if all(index < len(inputs) and tensors_in(inputs[index]) for index in self._scratch):
+            return tuple(self._scratch)
+        self._note_ignored("SCRATCH", "(1,)")
+        return ()
+
+    def argument_names(self) -> list[str]:
+        """Return the names of the reference's positional parameters."""
+        reference = self.reference
+        function = reference.forward if isinstance(reference, nn.Module) else reference
+        try:
+            parameters = inspect.signature(function).parameters.values()
+        except ValueError:
+            return []  # A built-in function, such as torch.relu.
+        return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
 
     def keywords(self, case: str) -> dict[str, Any]:
         """Return a case's parameters, as `make_inputs` takes them."""

@@ -1,4 +1,4 @@
-"""The process that ncu or nsys starts. It makes the one call that a `ProfilingJob` describes."""
+"""The process that ncu, nsys or compute-sanitizer starts. It makes the calls of a `ToolJob`."""
 
 import faulthandler
 import fcntl
@@ -8,18 +8,22 @@ import threading
 from pathlib import Path
 
 from ktui.language import set_language
-from ktui.model.gate import Invalid
-from ktui.model.job import ProfilingJob
+from ktui.model.gate import Invalid, Side
+from ktui.model.job import ProfilingJob, SanitizingJob, ToolJob
 from ktui.worker import wire
 from ktui.worker.failures import failure_of, is_own_bug
-from ktui.worker.protocol import load_subject
+from ktui.worker.protocol import WorkerCalls, load_subject
 
 
 def play(job_file: Path) -> None:
-    """Load the job's candidate, warm it up, and call it in the range that the tool profiles."""
+    """Load the job's candidate, and call it for the tool to see."""
     threading.Thread(target=_end_with_the_runner, args=(job_file,), daemon=True).start()
     try:
-        _make_the_call(wire.decode(job_file.read_bytes(), ProfilingJob))
+        job = wire.decode(job_file.read_bytes(), ToolJob)
+        if job.profiling:
+            _profiled_call(job.profiling)
+        if job.sanitizing:
+            _sanitized_calls(job.sanitizing)
     except Invalid as invalid:
         sys.exit(invalid.problem.summary)
     except Exception as error:
@@ -29,7 +33,25 @@ def play(job_file: Path) -> None:
         sys.exit("\n" + wire.failed(failure_of(error)).decode())
 
 
-def _make_the_call(job: ProfilingJob) -> None:
+def _profiled_call(job: ProfilingJob) -> None:
+    session = _new_session(job)
+    load_subject(session, job)
+    session.rehearse()
+    session.call_in_range()
+
+
+def _sanitized_calls(job: SanitizingJob) -> None:
+    session = _new_session(job)
+    session.leave_allocations_alone()
+    session.load_spec(job.spec, tuple(job.candidate.frozen))
+    session.load(Side.CANDIDATE, job.candidate)
+    for case, pins in job.pins.items():
+        job.progress.write_text(case, encoding="utf-8")
+        session.call_plainly(case, job.seed, pins)
+    job.progress.write_text("")
+
+
+def _new_session(job: ProfilingJob | SanitizingJob) -> WorkerCalls:
     # This needs no interpreter lock, so it also ends a hang that keeps the thread from running.
     faulthandler.dump_traceback_later(job.seconds, exit=True)
     set_language(job.language)
@@ -38,10 +60,7 @@ def _make_the_call(job: ProfilingJob) -> None:
 
     from ktui.worker.session import Session
 
-    session = Session()
-    load_subject(session, job)
-    session.rehearse()
-    session.call_in_range()
+    return Session()
 
 
 def _end_with_the_runner(job_file: Path) -> None:

@@ -21,7 +21,7 @@ from ktui.display.profile import MOVEMENT_STYLES
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr
-from ktui.model import ids
+from ktui.model import figures, ids
 from ktui.model.memory import Outcome
 from ktui.model.progress import Progress, Stage
 
@@ -32,6 +32,7 @@ from .files import FileList, FileRow
 from .form import Form, Operation, field, line_input
 
 _BAR_CELLS = 24
+_CAUTIONS_SHOWN = 3
 
 Weighed = tuple[Review, Mapping[Outcome, Preview]]
 
@@ -121,6 +122,9 @@ class DecisionForm(Form):
             rows.append(
                 (tr("Target metric"), plain(target, MOVEMENT_STYLES[target.change.movement]))
             )
+        if review.cautions:
+            cautions = "\n".join(map(figures.caution, review.cautions[:_CAUTIONS_SHOWN]))
+            rows.append((tr("Cautions"), plain(cautions, words.UNSURE)))
         return words.facts([*rows, (tr("Recommended"), recommendation)])
 
     def _proof(self) -> list[Static]:

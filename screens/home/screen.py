@@ -43,6 +43,7 @@ class HomeScreen(Screen[None], Guarded):
         shortcut("A", "app.ascend", "check an Ascend profile against its roofline", in_bar=False),
         shortcut("r", "app.history", "history", "history and past runs"),
         shortcut("c", "app.check", "check", "run the gate alone"),
+        shortcut("C", "app.check(True)", "run the gate, then compute-sanitizer", in_bar=False),
         shortcut("D", "app.documents", "documents", "preview and write documents"),
         shortcut("L", "app.study", "lessons", "study the kernel in lessons"),
         shortcut("w", "app.watch", "watch", "benchmark on every save, or stop"),

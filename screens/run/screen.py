@@ -52,6 +52,7 @@ class RunScreen(Screen[None], Guarded):
         shortcut("l", "lint", "lint", "show the lint's findings and fixes"),
         shortcut("v", "output", "output", "show what the kernels printed"),
         shortcut("p", "profile", "profile", "open the profile that it collected"),
+        shortcut("C", "app.check(True)", "run the gate, then compute-sanitizer", in_bar=False),
         shortcut("w", "app.watch", "benchmark on every save, or stop", in_bar=False),
         shortcut("tab", "app.focus_next", "go to the next box, to scroll it", in_bar=False),
         shortcut("escape,q", "dismiss", "back", "go back; the run goes on"),

@@ -21,7 +21,7 @@ PROMISED = {
     "init": "name * entry spec folder language problem here",
     "status": "kernel",
     "compare": "baseline candidate * spec folder full problem options",
-    "check": "kernel options",
+    "check": "kernel * sanitize options",
     "bench": "kernel * full baseline against sudo options",
     "collect_profile": "kernel * sudo options",
     "find_run": "kernel run_id",

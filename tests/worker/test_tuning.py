@@ -13,9 +13,9 @@ from projects import PATIENT, SPEC, TRITON
 from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.loop.decide.review import review
-from ktui.model.gate import Fault
+from ktui.model.gate import CautionCode, Fault
 from ktui.model.memory import Outcome
-from ktui.model.run import CautionCode, Status, Verdict
+from ktui.model.run import Status, Verdict
 
 needs_triton = pytest.mark.skipif(not find_spec("triton"), reason="Triton is not installed")
 

@@ -143,6 +143,8 @@ def _decision_fields(
         Field.REASON: reason,
         Field.RESULT: _result(review) or labels.UNMEASURED,
         Field.CASES: figures.changes(review.run) if review.run else None,
+        Field.PEAK_MEMORY: figures.peaks(review.run, only_changed=True) if review.run else None,
+        Field.CAUTIONS: " ".join(map(figures.caution, review.cautions)),
         Field.TARGET: str(review.target_change or ""),
         Field.RECOMMENDED: labels.OUTCOMES[review.recommended],
         Field.OVERRIDE: labels.YES if outcome is not review.recommended else None,

@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from ktui.errors import Refusal
 from ktui.language import tr
 from ktui.loop.change.belonging import Belonging, EditedFile
+from ktui.loop.decide.cautions import standing_cautions
 from ktui.loop.decide.plan import plan
 from ktui.loop.remember.targets import TargetChange, target_change
 from ktui.loop.state import KernelState
+from ktui.model import figures
+from ktui.model.gate import Caution
+from ktui.model.job import Objective
 from ktui.model.memory import Hypothesis, Outcome
 from ktui.model.run import Run, Status, Verdict
 from ktui.project.patching import make_patch
@@ -34,12 +38,16 @@ class Review:
     target_change: TargetChange | None = None
     files: tuple[EditedFile, ...] = ()
     after_the_fact: str | None = None
+    cautions: tuple[Caution, ...] = ()
+    """From every run of today's source. One that `is_new` withholds the recommendation to keep."""
 
     @property
     def measured_percent(self) -> float | None:
         """The run's gain, to set beside the expected one."""
         if self.run is None or self.run.speedup is None:
             return None
+        if self.run.objective is Objective.MEMORY and self.run.memory_ratio:
+            return (self.run.memory_ratio - 1) * 100
         return self.run.speedup.gain_percent
 
     def needs_reason(self, outcome: Outcome) -> bool:
@@ -70,8 +78,14 @@ def review(state: KernelState) -> Review:
     spec_changed = is_comparable and state.spec.version().source_hash not in specs_then
 
     recommended, because = Outcome.KEEP, ""
+    cautions = run.cautions if run and not run.problem else ()
     if run and is_current:
         recommended, because = _recommendation(state, run)
+        cautions = () if run.problem else standing_cautions(state, run)
+    new = [each for each in cautions if each.is_new]
+    if recommended is Outcome.KEEP and new and not blocker:
+        doubt = tr("The baseline is free of this: {caution}", caution=figures.caution(new[0]))
+        recommended, because = Outcome.SHELVE, doubt
     if recommended is Outcome.KEEP and (blocker or spec_changed):
         doubt = tr("The spec has changed since the hypothesis was opened. Look at that change.")
         recommended, because = Outcome.SHELVE, blocker or doubt
@@ -87,6 +101,7 @@ def review(state: KernelState) -> Review:
         target_change=target_change(state) if state.is_readable else None,
         files=change.files,
         after_the_fact=state.after_the_fact,
+        cautions=cautions,
     )
 
 
@@ -125,7 +140,7 @@ def _keep_blocker(state: KernelState, run: Run | None, is_current: bool) -> str 
 def _slower_cases(state: KernelState) -> list[str]:
     """By each case's latest timing, so that a Quick run does not hide what a Full one found."""
     runs = (run for run in state.measurements if state.is_up_to_date(run))
-    verdicts = {case.name: case.verdict for run in runs for case in run.timed_cases}
+    verdicts = {case.name: case.verdict for run in runs for case in run.cases if case.verdict}
     return [name for name, verdict in verdicts.items() if verdict is Verdict.SLOWER]
 
 
@@ -138,6 +153,8 @@ def _recommendation(state: KernelState, run: Run) -> tuple[Outcome, str]:
         return outcome, run.problem.summary
     if run.status is Status.UNSTABLE:
         return Outcome.SHELVE, tr("The card was not steady. {why}", why=" ".join(run.reasons))
+    if state.kernel.settings.optimise is Objective.MEMORY:
+        return _for_memory(run, bar_percent)
     if caution := run.tuning_moved:
         return Outcome.SHELVE, caution.message
     if verdict is Verdict.SLOWER or verdict is Verdict.BELOW_THRESHOLD:
@@ -147,3 +164,26 @@ def _recommendation(state: KernelState, run: Run) -> tuple[Outcome, str]:
     if verdict is Verdict.FASTER and run.confirmed:
         return Outcome.KEEP, verdict.reason(bar_percent)
     return Outcome.SHELVE, Verdict.INCONCLUSIVE.reason(bar_percent)
+
+
+def _for_memory(run: Run, bar_percent: float) -> tuple[Outcome, str]:
+    """A saving may cost time, though no more in proportion than it saves."""
+    saving, bar = run.memory_ratio, 1 + bar_percent / 100
+    if saving is None:
+        return Outcome.SHELVE, tr("The run has no figure for peak memory.")
+    change = f"{1 / saving - 1:+.1%}"
+    if saving <= bar:
+        reason = tr(
+            "Peak memory changes by {change}, which is no saving past the bar.", change=change
+        )
+        return Outcome.DISCARD, reason
+    larger = [case.name for case in run.cases if (case.memory_ratio or 1) < 1 / bar]
+    if larger:
+        return Outcome.SHELVE, tr("It needs more memory in {cases}.", cases=", ".join(larger))
+    slowest = min(case.speedup.geomean for case in run.cases if case.speedup)
+    reason = tr(
+        "Peak memory changes by {change}, and time by at most {cost:+.1%}.",
+        change=change,
+        cost=1 / slowest - 1,
+    )
+    return Outcome.KEEP if slowest * saving >= 1 else Outcome.SHELVE, reason

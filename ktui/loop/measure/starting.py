@@ -22,7 +22,7 @@ from ktui.loop.state import KernelState
 from ktui.machine import slurm
 from ktui.model import figures
 from ktui.model.imports import import_folders
-from ktui.model.job import Cache, Environment, Profiler, Regime, Timer
+from ktui.model.job import Cache, Environment, Pass, Profiler, Regime, Timer
 from ktui.model.run import Mode, Run
 from ktui.project import config
 from ktui.project.config import Kernel, Positive, Settings
@@ -44,11 +44,12 @@ _COMPARISONS_KEPT = 200
 
 @dataclass(frozen=True)
 class Options:
-    """What one run may set differently from `ktui.toml`. The names are the command's flags."""
+    """What one run may set differently from `ktui.toml`. Each is one of the command's flags."""
 
     timer: Timer | None = None
     cache: Cache | None = None
     regime: Regime | None = None
+    timed_pass: Pass | None = None
     profiler: Profiler | None = None
     bar: Positive | None = None
     budget: Positive | None = None
@@ -62,6 +63,7 @@ class Options:
             "timer": self.timer,
             "cache": self.cache,
             "regime": self.regime,
+            "timed_pass": self.timed_pass,
             "profiler": self.profiler,
             "bar_percent": self.bar,
             "budget_s": self.budget,
@@ -76,6 +78,7 @@ class Options:
         """Spell them for the command that repeats the run, which names its own seed."""
         values = msgspec.to_builtins(asdict(self))
         del values["seed"], values["local"]
+        values["pass"] = values.pop("timed_pass")
         flags = [f"--{name}={value}" for name, value in values.items() if value is not None]
         if self.local:
             flags.append("--local")
@@ -105,11 +108,17 @@ class _Plan:
     notes: tuple[str, ...] = ()
     profiles_folder: Path | None = None
     sudo: bool = False
+    sanitize: bool = False
 
 
-def start_check(kernel: Kernel, options: Options = _AS_CONFIGURED) -> RunFolder:
-    """Run the gate alone, on every case of the spec."""
-    return _start(_gate_plan(KernelState.of(kernel), options), kernel.root)
+def start_check(
+    kernel: Kernel, options: Options = _AS_CONFIGURED, *, sanitize: bool = False
+) -> RunFolder:
+    """Run the gate alone, on every case of the spec. `sanitize` adds compute-sanitizer."""
+    plan = _gate_plan(KernelState.of(kernel), options)
+    if sanitize:
+        plan = replace(plan, words=[*plan.words, "--sanitize"], sanitize=True)
+    return _start(plan, kernel.root)
 
 
 def start_profile(
@@ -328,6 +337,7 @@ def _start(plan: _Plan, root: Path) -> RunFolder:
         command=shlex.join(["ktui", *plan.words, *plan.options.flags(), f"--seed={seed}"]),
         seed=seed,
         bar_percent=settings.bar_percent,
+        objective=settings.optimise,
         baseline=baseline_version,
         named_baseline=plan.named_baseline,
         candidate=candidate_version,
@@ -352,6 +362,7 @@ def _start(plan: _Plan, root: Path) -> RunFolder:
             must_match=plan.must_match,
             profiles_folder=str(plan.profiles_folder) if plan.profiles_folder else None,
             sudo=plan.sudo,
+            sanitize=plan.sanitize,
         )
         launch(folder, request)
         note_run(settings.python, root)

@@ -10,7 +10,7 @@ from typing import Self
 
 from ktui.errors import KtuiError
 from ktui.model.build import Build
-from ktui.model.gate import GateReport, Invalid, Side
+from ktui.model.gate import Arrangement, GateReport, Invalid, LayoutResult, Remarks, Side
 from ktui.model.job import (
     Batch,
     Cache,
@@ -178,6 +178,12 @@ class Workers(WorkerBackend):
     def pins(self, side: Side, case: str) -> tuple[Pin, ...]:
         return self._worker_of(side).pins(side, case)
 
+    def remarks(self, side: Side, case: str) -> Remarks:
+        return self._worker_of(side).remarks(side, case)
+
+    def try_layout(self, side: Side, arrangement: Arrangement) -> LayoutResult:
+        return self._worker_of(side).try_layout(side, arrangement)
+
     def other_tuner(self, side: Side) -> Tuner | None:
         return self._worker_of(side).other_tuner(side)
 
@@ -217,6 +223,10 @@ class Workers(WorkerBackend):
         for worker in self._all:
             worker.remember_reference(case)
 
+    def leave_allocations_alone(self) -> None:
+        for worker in self._all:
+            worker.leave_allocations_alone()
+
     def builds(self) -> tuple[Build, ...]:
         return tuple(build for worker in self._all for build in worker.builds())
 
@@ -229,7 +239,11 @@ class Workers(WorkerBackend):
         if not self._apart:
             return preparation
         baseline = self._worker_of(Side.BASELINE).warm(case)
-        return replace(preparation, baseline_host_us=baseline.baseline_host_us)
+        return replace(
+            preparation,
+            baseline_host_us=baseline.baseline_host_us,
+            baseline_peak_bytes=baseline.baseline_peak_bytes,
+        )
 
     def start_clock(self, timer: Timer | None, cache: Cache) -> StartedClock:
         clocks = [worker.start_clock(timer, cache) for worker in self._all]

@@ -3,7 +3,8 @@
 import os
 import threading
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -16,16 +17,16 @@ from ktui.machine.gpus import first_uuid
 from ktui.machine.telemetry import Card, card_of
 from ktui.machine.turns import CardHolder, turn
 from ktui.model.gate import Fault, Invalid, Problem, Side
-from ktui.model.job import Cache, Case, SpecFormat
+from ktui.model.job import Cache, Case, Pass, SpecFormat
 from ktui.model.progress import Stage
-from ktui.model.run import CaseResult, Run, Version
+from ktui.model.run import CaseResult, Mode, Run, Version
 from ktui.project.repository import Repository
 from ktui.runs import events, status
 from ktui.runs.backends.contract import Backend
 from ktui.runs.backends.workers import Workers
 from ktui.runs.comparability import device_difference
 from ktui.runs.folder import Request, RunFolder
-from ktui.runs.runner import roofline
+from ktui.runs.runner import layouts, passes, roofline
 from ktui.runs.runner.bugs import reporting_bugs
 from ktui.runs.runner.gating import Gating
 from ktui.runs.runner.postmortem import located
@@ -78,6 +79,7 @@ class Runner:
             with reporting_bugs(self._folder.error_log), ExitStack() as self._held:
                 with closing(self._start_backend()) as self._backend:
                     run = self._conduct()
+                run = self._sanitized(run)
                 if self._request.profiles_folder and self._request.share.is_first:
                     return self._profiled(run)
                 return run
@@ -139,14 +141,98 @@ class Runner:
         require_match(request, self._environment, device_difference)
         self._gating = gating = Gating(backend, request, self._emit)
         self._cases = gating.run()
-        timed = [case for case in self._cases if case.timed]
-        if timed and request.baseline:
-            run = self._time(timed, gating, card)
+        if request.baseline and any(case.timed for case in self._cases):
+            run = self._time(self._planned(gating), gating, card)
         else:
             run = status.concluded(self._tally.run(), ())
         for side in list(gating.loaded):
             gating.note_loaded(side)
-        return self._with_loaded(run)
+        self._try_layouts(gating)
+        return self._with_loaded(self._with_findings(run))
+
+    def _planned(self, gating: Gating) -> list[Case]:
+        """The rows to time. A run that could back a keep times the other pass as well."""
+        run, chosen = self._request.run, self._settings.timed_pass
+        if chosen is not Pass.FORWARD:
+            passes.require_backward(self._cases, gating.gated)
+        trained = passes.with_backward(self._cases, gating.gated)
+        guards = run.kernel is not None and not run.unchanged
+        if trained and chosen is Pass.FORWARD and not guards:
+            self._emit(
+                events.Noted(tr("Only the forward pass was timed. --pass both adds backward."))
+            )
+        rows = passes.rows(self._cases, trained, chosen, guards)
+        self._emit(events.Planned(tuple(rows)))
+        return [row for row in rows if row.timed]
+
+    def _try_layouts(self, gating: Gating) -> None:
+        """Those that the spec promises in every run, and the others in a check or a Full run."""
+        workers, request = self._backend.workers, self._request
+        if workers is None or not request.share.is_first:
+            return
+        tries_all = request.run.mode in (Mode.CHECK, Mode.FULL)
+        offered = layouts.to_try(gating.gated[Side.CANDIDATE])
+        trials = layouts.LayoutTrials(
+            workers, gating.reload, self._limited, self._seconds_left, self._emit
+        )
+        trials.run(
+            [each for each in offered if tries_all or each.is_promised], bool(request.baseline)
+        )
+
+    @contextmanager
+    def _limited(self, seconds: float) -> Iterator[None]:
+        """Time the block out after so long, if the run's own time lasts until then."""
+        deadline = self._deadline
+        self._deadline = min(deadline, time.monotonic() + seconds)
+        try:
+            yield
+        finally:
+            self._deadline = deadline
+
+    def _with_findings(self, run: Run) -> Run:
+        """Add what has been found since the run was concluded."""
+        latest = self._tally.run()
+        return replace(
+            run,
+            cautions=latest.cautions,
+            layouts=latest.layouts,
+            sanitizer=latest.sanitizer,
+            notes=tuple(dict.fromkeys((*run.notes, *latest.notes))),
+        )
+
+    def _sanitized(self, run: Run) -> Run:
+        """Run compute-sanitizer if it was asked for, or in a Full run."""
+        request = self._request
+        if not (request.sanitize or run.mode is Mode.FULL) or not request.share.is_first:
+            return run
+        # Imported here, as a quick run should not wait for it.
+        from ktui.runs.runner import sanitizing
+
+        assert self._gating
+        obstacle = sanitizing.obstacle(self._environment)
+        if obstacle:
+            found = sanitizing.Sanitized(sanitizing.not_run(obstacle))
+        else:
+            self._emit(events.Staged(Stage.SANITIZING))
+            # A Full run needs time for its profile too.
+            seconds = self._seconds_left() / (1 if request.sanitize else 2)
+            pins = sanitizing.small_cases(run, self._gating.gated[Side.CANDIDATE])
+            with self._limited(seconds):
+                found = sanitizing.Sanitizer(
+                    self._folder, request, pins, self._interrupt, seconds
+                ).run()
+        self._emit(events.SanitizerRan(tuple(found.results)))
+        if found.problem:
+            raise Invalid(found.problem)
+        run = self._with_findings(run)
+        shortfall = found.shortfall
+        if shortfall is None:
+            return run
+        if request.sanitize:
+            raise Invalid(Problem(Fault.SETUP, shortfall))
+        if obstacle:
+            return replace(run, notes=(*run.notes, shortfall))
+        return status.fallen_short(run, [shortfall])
 
     def _wait_for(self, holder: CardHolder | None) -> None:
         """The worker has no context on the card yet, so it disturbs nobody meanwhile."""
@@ -184,7 +270,7 @@ class Runner:
     def _time(self, cases: list[Case], gating: Gating, card: Card | None) -> Run:
         known = {case.name: case for case in cases}
         timing = Timing(self._backend, self._request, self._emit, self._seconds_left, card)
-        timed = timing.run(list(known), self._environment, gating)
+        timed = timing.run(cases, self._environment, gating)
         run = self._tally.run()
         assert run.environment
         self._environment = run.environment
@@ -197,7 +283,6 @@ class Runner:
             run,
             cases=results,
             confirmed=timed.confirmed,
-            cautions=timed.cautions,
             separate_processes=workers is not None and workers.apart,
             telemetry=timed.telemetry,
         )

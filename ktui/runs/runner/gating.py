@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from ktui.language import tr
-from ktui.model.gate import Fault, GateReport, Invalid, Problem, Side
+from ktui.model.gate import Fault, GateReport, Invalid, Problem, Remarks, Side
 from ktui.model.job import Case, SpecFormat
 from ktui.model.launch import Ran
 from ktui.model.progress import Stage
@@ -13,12 +13,15 @@ from ktui.model.run import Mode
 from ktui.runs import events
 from ktui.runs.backends.contract import Backend, WorkerBackend
 from ktui.runs.folder import Request
+from ktui.runs.runner.cautions import Gated, gate_cautions
 from ktui.runs.statistics import PROCESS_OFFSET, SHORT_CALL_OFFSET
 
 # How a side fails when the other has taken something that a process has only once.
 _MAY_BE_A_CLASH = (Fault.RAISED, Fault.CRASHED, Fault.SETUP)
 # torch lets a program set its allocator only before CUDA starts, which describing the card does.
 _NEEDS_UNUSED_CUDA = "already initialized allocator"
+# A tensor between guard bands cannot grow, as a workspace may with `resize_`.
+_NEEDS_NO_BANDS = "storage that is not resizable"
 
 
 class _Clash(Exception):
@@ -39,18 +42,23 @@ class Gating:
         self._request = request
         self._emit = emit
         self._has_pins = False
+        self._with_bands = True
+        self.gated: dict[Side, dict[str, Gated]] = {side: {} for side in Side}
+        """How each side has passed each case."""
         self.loaded: dict[Side, dict[str, str]] = {}
+        """The hash of each file that a side is known to have used, also if it then failed."""
         self.called: set[str] = set()
         self.read_on_import: dict[str, list[str]] = {}
-        """The hash of each file that a side is known to have used, also if it then failed."""
 
     def run(self) -> list[Case]:
         """Return the cases of this run, or of its share, once both sides have passed."""
         if self._workers is None:
             return self._load_and_check(may_part=False)
-        cases = self._check_together_or_apart(self._workers)
+        cases = self._check_with_or_without_bands(self._workers)
         if self._workers.interpreted():
             self._note_interpreter()
+        for caution in gate_cautions(self.gated[Side.CANDIDATE], self.gated[Side.BASELINE]):
+            self._emit(events.Cautioned(caution))
         return cases
 
     def note_loaded(self, side: Side) -> None:
@@ -60,15 +68,37 @@ class Gating:
             self.called.update(self._workers.called_files(side))
             self.read_on_import |= self._workers.read_on_import(side)
 
-    def again(self, cases: list[str]) -> None:
+    def again(self) -> None:
         """Load both sides into new workers, and check what their tuners choose this time."""
         assert self._workers, "only a worker reports a tuner"
         self._workers.restart(apart=self._workers.apart, tune_afresh=True)
         self._load_spec()
         for side in (Side.CANDIDATE, Side.BASELINE):
             self._load(side)
-            for case in cases:
+            for case in list(self.gated[Side.BASELINE]):
                 self._check(side, case)
+
+    def reload(self) -> None:
+        """Load the sides, which have passed, into new workers after a crash."""
+        assert self._workers
+        self._workers.restart(apart=self._workers.apart)
+        self._load_spec()
+        self._backend.load(Side.CANDIDATE, self._request.candidate)
+        if self._request.baseline:
+            self._backend.load(Side.BASELINE, self._request.baseline)
+
+    def _check_with_or_without_bands(self, workers: WorkerBackend) -> list[Case]:
+        try:
+            return self._check_together_or_apart(workers)
+        except Invalid as invalid:
+            if _NEEDS_NO_BANDS not in invalid.problem.message:
+                raise
+        self._with_bands = False
+        workers.restart(apart=False)
+        cases = self._check_together_or_apart(workers)
+        note = tr("A kernel enlarges a tensor of its own, so only the inputs had guard bands.")
+        self._emit(events.Noted(note))
+        return cases
 
     def _check_together_or_apart(self, workers: WorkerBackend) -> list[Case]:
         try:
@@ -114,7 +144,8 @@ class Gating:
             try:
                 self._add_baseline([case.name for case in cases if case.timed])
             except Invalid as invalid:
-                if may_part and invalid.problem.fault in _MAY_BE_A_CLASH:
+                is_from_bands = _NEEDS_NO_BANDS in invalid.problem.message
+                if may_part and invalid.problem.fault in _MAY_BE_A_CLASH and not is_from_bands:
                     raise _Clash(invalid.problem) from invalid
                 raise
         self._note_builds()
@@ -133,6 +164,8 @@ class Gating:
     def _load_spec(self) -> list[Case]:
         request = self._request
         with self._step(Stage.LOADING):
+            if self._workers and not self._with_bands:
+                self._workers.leave_allocations_alone()
             return self._backend.load_spec(request.spec, tuple(request.candidate.frozen))
 
     def _load(self, side: Side) -> None:
@@ -151,6 +184,10 @@ class Gating:
             with suppress(Invalid):
                 self.note_loaded(side)
             raise
+        remarks = self._workers.remarks(side, case) if self._workers else Remarks()
+        self.gated[side][case] = Gated(report, remarks)
+        for note in remarks.notes if side is Side.CANDIDATE else ():
+            self._emit(events.Noted(note))
         pins = self._workers.pins(side, case) if self._workers else ()
         if pins:
             self._has_pins = True

@@ -17,7 +17,7 @@ from ktui.model.gate import Fault, Invalid, Problem
 from ktui.model.job import Case, Environment, Profiler, ProfilingJob, Races, Rehearsal, TuningSetup
 from ktui.model.profile import Profile
 from ktui.model.progress import Stage
-from ktui.model.run import Mode, Run, Status
+from ktui.model.run import Mode, Run
 from ktui.profiles.diagnosis import trimmed
 from ktui.profiles.fallback import of_operators, with_triton_figures
 from ktui.profiles.formats import read_profile
@@ -27,11 +27,10 @@ from ktui.runs.backends.link import WorkerLink
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.runner import roofline
 from ktui.runs.runner.nsight import MOST_LAUNCHES, Nsight
+from ktui.runs.runner.tools import BACKSTOP_S, Tools
+from ktui.runs.status import fallen_short
 from ktui.storage import files
 from ktui.worker.protocol import WorkerCalls, load_subject
-
-# The target ends itself this long after the runner would have ended it.
-_BACKSTOP_S = 5
 
 
 class Collector:
@@ -74,14 +73,8 @@ class Collector:
             record = self._record(run)
         if record is None and run.mode is Mode.PROFILE:
             raise Invalid(Problem(Fault.SETUP, " ".join(self._shortfalls)))
-        is_partial = self._shortfalls and run.status is Status.PASS
-        return replace(
-            run,
-            profile=record.id if record else None,
-            status=Status.PROFILE_PARTIAL if is_partial else run.status,
-            reasons=(*run.reasons, *self._shortfalls),
-            notes=(*run.notes, *self._notes),
-        )
+        run = replace(run, profile=record.id if record else None, notes=(*run.notes, *self._notes))
+        return fallen_short(run, self._shortfalls)
 
     @contextmanager
     def _attempt(self, failures: list[str]) -> Iterator[None]:
@@ -102,13 +95,8 @@ class Collector:
             self._scratch.mkdir()
             self._trace(run, case)
         if chosen is Profiler.NCU or (chosen is Profiler.AUTO and run.environment.on_gpu):
-            nsight = Nsight(
-                request.python,
-                self._scratch,
-                lambda: self._job(case),
-                self._interrupt,
-                self._folder.error_log,
-            )
+            tools = Tools(request.python, self._scratch, self._interrupt, self._folder.error_log)
+            nsight = Nsight(tools, lambda: self._job(case))
             self._emit(events.Staged(Stage.COUNTING, case.name))
             with self._attempt(self._shortfalls):
                 self._count(nsight)
@@ -131,7 +119,7 @@ class Collector:
             seed=request.run.seed,
             tuning=TuningSetup(settings.timer, settings.cache, self._races),
             language=request.language,
-            seconds=self._seconds_left() + _BACKSTOP_S,
+            seconds=self._seconds_left() + BACKSTOP_S,
         )
 
     def _seconds_left(self) -> float:

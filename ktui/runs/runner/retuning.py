@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ktui.language import tr
-from ktui.model.gate import Side
+from ktui.model.gate import Caution, CautionCode, Side
 from ktui.model.job import Observation, Tuner
-from ktui.model.run import Caution, CautionCode, Speedup
+from ktui.model.run import Speedup
 from ktui.runs.runner.power import Observations
 from ktui.runs.runner.stopping import Round
 

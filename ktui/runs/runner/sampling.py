@@ -1,6 +1,6 @@
 """The timed part of a run: warm up, measure, and measure again where the result must hold twice."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -40,6 +40,7 @@ class Sampler:
     """Measures cases until their verdict is settled, and emits each batch.
 
     `offset` gives the share by which equal kernels may always differ, for a call's microseconds.
+    The `guards` among the cases are timed only lest they hide a loss.
     Once `long_turns` is set, it measures the cases that it names. The others go call by call.
     """
 
@@ -50,7 +51,9 @@ class Sampler:
         bar_percent: float,
         emit: Callable[[events.Event], None],
         offset: Callable[[float], float] = lambda _: PLACEMENT_OFFSET,
+        guards: Collection[str] = (),
     ) -> None:
+        self._guards = guards
         self._backend = backend
         self._offset = offset
         self._cases = cases
@@ -159,7 +162,7 @@ class Sampler:
             return self._backend.measure(case, audit)
 
     def _round(self, budget_s: float, confirming: bool) -> Round:
-        current = Round(self._cases, self._bar_percent, budget_s)
+        current = Round(self._cases, self._bar_percent, budget_s, self._guards)
         turns = self.long_turns
         # These come first and together, as long turns leave the clock low for a while.
         if in_bursts := [case for case in self._cases if not turns or case not in turns.cases]:

@@ -20,10 +20,21 @@ _STEADYING_S = 0.08
 
 
 class Round:
-    """One pass of measuring. A gain or a regression is confirmed by a second, from nothing."""
+    """One pass of measuring. A gain or a regression is confirmed by a second, from nothing.
 
-    def __init__(self, cases: Iterable[str], bar_percent: float, budget_s: float) -> None:
+    The `guards` among the cases are no part of the verdict. They are measured until a slow-down is
+    ruled out.
+    """
+
+    def __init__(
+        self,
+        cases: Iterable[str],
+        bar_percent: float,
+        budget_s: float,
+        guards: Collection[str] = (),
+    ) -> None:
         self.estimates = {case: RunningMean() for case in cases}
+        self._counted = [case for case in self.estimates if case not in guards]
         self._offsets = dict.fromkeys(self.estimates, PLACEMENT_OFFSET)
         self._spent_s = dict.fromkeys(self.estimates, 0.0)
         self._bar_percent = bar_percent
@@ -42,7 +53,7 @@ class Round:
 
     def speedup(self, case: str | None = None) -> Speedup | None:
         """Return the interval of one case or of all, or None until there are batches enough."""
-        return self._speedup_over([case] if case else self.estimates)
+        return self._speedup_over([case] if case else self._counted)
 
     def _speedup_over(self, cases: Collection[str]) -> Speedup | None:
         return speedup_of([self.estimates[case] for case in cases], self._offset_over(cases))
@@ -53,7 +64,7 @@ class Round:
 
     def is_hopeless(self, case: str | None = None) -> bool:
         """Whether the offset between two processes alone leaves the verdict open."""
-        cases = [case] if case else list(self.estimates)
+        cases = [case] if case else self._counted
         sampled = speedup_of([self.estimates[each] for each in cases], offset=0)
         if sampled is None or max(self._offsets.values()) <= PLACEMENT_OFFSET:
             return False
@@ -80,15 +91,16 @@ class Round:
         spent_s = sum(self._spent_s[case] for case in cases)
         if spent_s >= self._budget_s or self.is_hopeless():
             return None
-        measured = [case for case, each in self.estimates.items() if each.batches]
-        speedup = self._speedup_over(measured)
-        assert speedup
-        verdict = verdict_of(speedup, self._bar_percent)
-        steadying_s = spent_s - sum(self._first_interval_s[case] for case in cases)
-        if verdict is Verdict.INCONCLUSIVE or steadying_s < _STEADYING_S:
-            return max(cases, key=self._narrowing_per_second)
-        if verdict is Verdict.SLOWER:
-            return None
+        if counted := [case for case in cases if case in self._counted]:
+            measured = [case for case in self._counted if self.estimates[case].batches]
+            speedup = self._speedup_over(measured)
+            assert speedup
+            verdict = verdict_of(speedup, self._bar_percent)
+            steadying_s = spent_s - sum(self._first_interval_s[case] for case in cases)
+            if verdict is Verdict.INCONCLUSIVE or steadying_s < _STEADYING_S:
+                return max(counted, key=self._narrowing_per_second)
+            if verdict is Verdict.SLOWER:
+                return None
         unsure = [case for case in self.unsure_cases() if case in cases]
         worth_more = [case for case in unsure if not self.is_hopeless(case)]
         return min(worth_more, key=self._spent_s.__getitem__, default=None)

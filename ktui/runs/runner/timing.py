@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from ktui.language import tr
 from ktui.machine.telemetry import Card, worst_of
 from ktui.model import figures
-from ktui.model.gate import Fault, Invalid, Problem, Side
-from ktui.model.job import Cache, Environment, LongTurn, Observation, Regime, Timer, Tuner
-from ktui.model.run import CardReading, Caution
+from ktui.model.gate import Caution, Fault, Invalid, Problem, Side
+from ktui.model.job import Cache, Case, Environment, LongTurn, Observation, Regime, Timer, Tuner
+from ktui.model.run import CardReading
 from ktui.runs import events
 from ktui.runs.backends.contract import Backend, WorkerBackend
 from ktui.runs.comparability import Difference, method_difference
@@ -33,7 +33,6 @@ class Timed:
     turns: dict[str, LongTurn]
     confirmed: bool
     regressed: frozenset[str]
-    cautions: tuple[Caution, ...]
     telemetry: CardReading | None
 
 
@@ -75,11 +74,15 @@ class Timing:
         self._sensor = Sensor(card, emit)
         self._seen: dict[tuple[str, Side], Observation] = {}
 
-    def run(self, cases: list[str], environment: Environment, gating: Gating) -> Timed:
+    def run(self, rows: list[Case], environment: Environment, gating: Gating) -> Timed:
         """Time these cases. `gating` loads the sides again if a tuner must start afresh."""
         backend, settings = self._backend, self._settings
+        cases = [row.name for row in rows]
+        guards = [row.name for row in rows if not row.in_verdict]
         self._cases, self._environment, self._gating = cases, environment, gating
-        self._sampler = Sampler(backend, cases, settings.bar_percent, self._emit, backend.offset)
+        self._sampler = Sampler(
+            backend, cases, settings.bar_percent, self._emit, backend.offset, guards
+        )
         prepared = self._sampler.warm()
         self._start_clock(settings.timer)
         self._fall_back_if_cupti_is_blind()
@@ -98,13 +101,14 @@ class Timing:
             )
             self._sampler.audit()
         cautions = self._cautions(tuners, first_seen, result)
+        for caution in cautions:
+            self._emit(events.Cautioned(caution))
         sustained = self._sampler.long_turns.cases if self._sampler.long_turns else ()
         return Timed(
             precisions={case: each.precision for case, each in prepared.items()},
             turns={case: power.long_turn(case, self._seen) for case in sustained},
             confirmed=result.confirmed and not cautions,
             regressed=result.regressed,
-            cautions=cautions,
             telemetry=worst_of(self._sensor.readings),
         )
 
@@ -201,7 +205,7 @@ class Timing:
         timer = self._environment.timer
         # Meanwhile the card's list of processes has either the old worker or the new one.
         with self._sensor.paused:
-            self._gating.again(self._cases)
+            self._gating.again()
             self._sampler.warm()
             self._start_clock(timer)
             self._sampler.calibrate()

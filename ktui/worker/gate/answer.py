@@ -1,70 +1,52 @@
 """The right answer for one set of inputs, from the spec's reference."""
 
 import math
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from ktui.language import tr
-from ktui.model.gate import Errors, Fault, Invalid, Problem
-from ktui.worker import device
-from ktui.worker.gate.elements import Expected, compare
-from ktui.worker.gate.switches import tf32_off
-from ktui.worker.gate.tolerance import Tolerance, tolerance_for
+from ktui.model.gate import Fault, Invalid, Problem
+from ktui.worker.gate.elements import checked_form
+from ktui.worker.gate.expected import Expectations, Expected
+from ktui.worker.gate.inputs import require_inputs_kept
+from ktui.worker.gate.judging import Passed, judge
+from ktui.worker.gate.pieces import precise_in_pieces
+from ktui.worker.gate.reference import OutputReader, Outputs, call_reference, precisely
 from ktui.worker.spec import Spec
 from ktui.worker.tensors import (
     Inputs,
+    address_of,
     chunks,
-    cloned,
     dense,
     identical,
-    leaves,
-    mapped,
-    storage_bytes,
+    named_tensors,
     tensors_in,
 )
-
-Outputs = dict[str, object]
-
-_ANY = Tolerance(0, 1e30)
-
-
-def _widened(tensor: Tensor) -> Tensor:
-    if not tensor.is_floating_point():
-        return tensor
-    return tensor.to(torch.float32 if tensor.dtype.itemsize < 4 else torch.float64)
-
-
-def _named(value: object, name: str) -> Outputs:
-    """Outputs by name. A Python number counts as a tensor, and None as no output."""
-    return {
-        path: torch.tensor(leaf) if isinstance(leaf, (bool, int, float)) else leaf
-        for path, leaf in leaves(value, name)
-        if leaf is not None
-    }
-
-
-def _memory(tensor: Tensor) -> int:
-    return tensor.untyped_storage().data_ptr() if tensor.layout is torch.strided else 0
 
 
 def _laid_out_alike(tensor: object, other: Tensor) -> bool:
     return isinstance(tensor, Tensor) and (
-        not _memory(other)
+        not address_of(other)
         or tensor.stride() == other.stride()
         or (tensor.is_contiguous() and other.is_contiguous())
     )
 
 
-def _is_kept(before: Tensor, after: object, written: list[Tensor]) -> bool:
-    """Where no output shares an input's memory, the padding between its rows counts too."""
-    if not isinstance(after, Tensor):
-        return False
-    if any(after.data_ptr() == each.data_ptr() for each in written):
-        return True
-    if not _memory(before) or any(_memory(after) == _memory(each) for each in written):
-        return identical(before, after)
-    return before.shape == after.shape and identical(storage_bytes(before), storage_bytes(after))
+def not_finite(expected: Iterable[Expected]) -> tuple[bool, bool]:
+    """Return whether the reference has given any NaN, and whether any NaN or infinity."""
+    has_nan = has_any = False
+    for each in expected:
+        if not each.native.is_floating_point():
+            continue
+        for (piece,) in chunks(dense(each.native)):
+            largest = float(piece.float().abs().max())
+            has_nan |= math.isnan(largest)
+            has_any |= not math.isfinite(largest)
+    return has_nan, has_any
 
 
 class Answer:
@@ -73,83 +55,58 @@ class Answer:
     Computed before the kernel runs, on copies, so that the kernel cannot disturb it.
     """
 
-    def __init__(self, spec: Spec, case: str, values: Inputs, edge: bool = False) -> None:
-        self._spec = spec
+    is_random = False
+    needs_gradients = False
+    """Whether an input requires a gradient."""
+    ran_backward = False
+    """Whether the reference takes the gradients itself."""
+    differentiable: tuple[str, ...] = ()
+    """The outputs that the reference can differentiate."""
+
+    def __init__(
+        self, spec: Spec, case: str, values: Inputs, seed: int = 0, edge: bool = False
+    ) -> None:
+        self.spec = spec
         self.values = values
-        self._returns_in_place = False
-        native = self._reference(cloned(values))
-        if not native or not all(isinstance(each, Tensor) for each in native.values()):
-            raise spec.fault(tr("reference must return tensors, or write to IN_PLACE arguments."))
-        precise = self._precise_reference()
+        self.seed = seed
+        self.expectations = Expectations(spec, values, case in spec.allow_nan, edge)
+        native = self._native_outputs()
+        precise = self._precise_outputs(native)
         self.expected: list[Expected] = []
         for position, (name, own) in enumerate(native.items()):
-            assert isinstance(own, Tensor)
             want = precise.get(name)
             if not isinstance(want, Tensor) or want.shape != own.shape:
                 want = own
-            tolerance = self._tolerance(position, want, own, edge)
-            self.expected.append(Expected(name, want, own, tolerance, case in spec.allow_nan))
+            self.expected.append(self.expectations.of_output(name, position, want.detach(), own))
 
-    def _tolerance(
-        self, position: int, want: Tensor, native: Tensor, edge: bool = False
-    ) -> Tolerance:
-        if edge and not native.is_floating_point():
-            return _ANY  # Extremes tie, and then several indices are right.
-        limits = self._spec.tolerance(position)
-        stated = Tolerance(**limits) if limits else None
-        if stated and not edge:
-            return stated
-        default = self._spec.default_tolerances.get(native.dtype)
-        derived = tolerance_for(dense(want), dense(native), tensors_in(self.values), edge, default)
-        if stated:
-            return Tolerance(max(stated.rtol, derived.rtol), max(stated.atol, derived.atol))
-        return derived
+    def _native_outputs(self) -> dict[str, Tensor]:
+        call = call_reference(self.spec, self.values)
+        tensors = {name: each for name, each in call.outputs.items() if isinstance(each, Tensor)}
+        if not tensors or len(tensors) != len(call.outputs):
+            message = tr("reference must return tensors, or write to IN_PLACE arguments.")
+            raise self.spec.fault(message)
+        self.reader: OutputReader = call.reader
+        self.needs_gradients, self.ran_backward = bool(call.leaves), call.ran_backward
+        self.differentiable = tuple(name for name, each in tensors.items() if each.grad_fn)
+        return {name: each.detach() for name, each in tensors.items()}
 
-    def _reference(self, inputs: Inputs) -> Outputs:
-        declared = [inputs[index] for index in self._spec.in_place]
-        before = tensors_in(cloned(tuple(declared)))
-        with self._spec.running():
-            returned = self._spec.reference(*inputs)
-            device.synchronise()
-        untouched = declared and all(map(identical, before, tensors_in(declared)))
-        if returned is not None and untouched:
-            # A plain reference returns what the kernel is to write into its buffers.
-            self._returns_in_place = True
-            results = tensors_in(returned)
-            if len(results) != len(before):
-                raise self._spec.fault(tr("reference must give one result per IN_PLACE tensor."))
-            return dict(zip(self._written(inputs), results, strict=True))
-        buffers = {id(tensor) for tensor in tensors_in(declared)}
-        self._returns_in_place = all(
-            leaf is None or id(leaf) in buffers for _, leaf in leaves(returned)
-        )
-        return self.outputs(returned, inputs)
-
-    def _precise_reference(self) -> Outputs:
-        try:
-            with tf32_off():
-                return self._reference(mapped(cloned(self.values), _widened))
-        except Invalid:
-            # It insists on its own dtypes, or the wider copy does not fit in memory.
-            with tf32_off():
-                return self._reference(cloned(self.values))
-
-    def _written(self, inputs: Inputs) -> Outputs:
-        return {
-            path: leaf
-            for index in self._spec.in_place
-            for path, leaf in leaves(inputs[index], f"args[{index}]")
-            if isinstance(leaf, Tensor)
-        }
+    def _precise_outputs(self, native: dict[str, Tensor]) -> Outputs:
+        in_pieces = precise_in_pieces(self.spec, self.values, native)
+        return in_pieces or precisely(partial(call_reference, self.spec, self.values)).outputs
 
     def outputs(self, returned: object, buffers: Inputs) -> Outputs:
         """What a call left to be judged."""
-        if self._returns_in_place:
-            return self._written(buffers)
-        return _named(self._spec.canonical(returned, buffers), "output") | self._written(buffers)
+        return self.reader.outputs(returned, buffers)
 
-    def judge(self, outputs: Outputs) -> list[Errors]:
+    def judge(self, outputs: Outputs) -> list[Passed]:
         """Return each output's errors. Raises Invalid unless every output is right."""
+        self._require_names(outputs)
+        return [
+            judge(outputs[each.name], each, partial(self._spec_line, position))
+            for position, each in enumerate(self.expected)
+        ]
+
+    def _require_names(self, outputs: Outputs) -> None:
         names = [each.name for each in self.expected]
         if list(outputs) != names:
             message = tr(
@@ -158,7 +115,13 @@ class Answer:
                 wanted=", ".join(names),
             )
             raise Invalid(Problem(Fault.STRUCTURE, message))
-        return [compare(outputs[each.name], each) for each in self.expected]
+
+    def _spec_line(self, position: int, tolerance: str) -> str:
+        if len(self.expected) == 1:
+            return f"TOLERANCE = {tolerance}"
+        stated = [repr(self.spec.tolerance(each)) for each in range(len(self.expected))]
+        stated[position] = tolerance
+        return f"TOLERANCE = [{', '.join(stated)}]"
 
     def accepts(self, outputs: Outputs) -> bool:
         """Whether every output is right."""
@@ -168,29 +131,31 @@ class Answer:
             return False
         return True
 
-    def require_inputs_kept(self, buffers: Inputs) -> None:
-        """Refuse a call that has changed an input which is not listed in `IN_PLACE`."""
-        written = tensors_in(self._written(buffers))
-        now = dict(leaves(buffers, "args"))
-        for path, before in leaves(self.values, "args"):
-            if isinstance(before, Tensor) and not _is_kept(before, now.get(path), written):
-                message = tr(
-                    "the kernel changed {name}. If it is an output, list it in IN_PLACE.", name=path
-                )
-                raise Invalid(Problem(Fault.INPUT_OVERWRITTEN, message))
+    def require_inputs_kept(
+        self, buffers: Inputs, values: Inputs | None = None, also_writable: Collection[str] = ()
+    ) -> None:
+        """Refuse a call that has changed an input which it may not. `values` filled `buffers`."""
+        writable = set(also_writable)
+        for index in (*self.spec.in_place, *self.spec.scratch_in(buffers)):
+            writable.update(named_tensors(buffers[index], f"args[{index}]"))
+        require_inputs_kept(values or self.values, buffers, writable)
 
     def require_own_memory(self, outputs: Outputs, buffers: Inputs) -> None:
         """Refuse an output that is a view of an input, in another layout than the reference's.
 
         A view of an input has the right values without the work of laying them out.
         """
-        inputs = {_memory(tensor) for tensor in tensors_in(buffers)} - {0}
+        scratch = [buffers[index] for index in self.spec.scratch_in(buffers)]
+        inputs = {*map(address_of, tensors_in(buffers))} - {
+            0,
+            *map(address_of, tensors_in(scratch)),
+        }
         for each in self.expected:
             got = outputs.get(each.name)
-            is_view = isinstance(got, Tensor) and _memory(got) in inputs
+            is_view = isinstance(got, Tensor) and address_of(got) in inputs
             if (
                 is_view
-                and each.name not in self._written(buffers)
+                and each.name not in self.reader.written(buffers)
                 and not _laid_out_alike(got, each.native)
             ):
                 message = tr(
@@ -199,28 +164,16 @@ class Answer:
                 )
                 raise Invalid(Problem(Fault.STRUCTURE, message))
 
-    def not_finite(self) -> tuple[bool, bool]:
-        """Whether the answer has any NaN, and whether it has any NaN or infinity."""
-        has_nan = has_any = False
-        for each in self.expected:
-            if not each.native.is_floating_point():
-                continue
-            for (piece,) in chunks(dense(each.native)):
-                largest = float(piece.float().abs().max())
-                has_nan |= math.isnan(largest)
-                has_any |= not math.isfinite(largest)
-        return has_nan, has_any
-
     def is_repeatable(self) -> bool:
         """Whether the reference, run again, agrees with this answer."""
-        again = self._reference(cloned(self.values))
+        again = call_reference(self.spec, self.values).outputs
         for position, each in enumerate(self.expected):
             other = again.get(each.name)
             if isinstance(other, Tensor) and identical(other, each.native):
                 continue
-            tolerance = self._tolerance(position, each.native, each.native)
+            itself = self.expectations.of_output(each.name, position, each.native, each.native)
             try:
-                compare(other, Expected(each.name, each.native, each.native, tolerance, True))
+                judge(other, replace(itself, allow_nan=True, is_judged_whole=False), str)
             except Invalid:
                 return False
         return True
@@ -231,10 +184,25 @@ class Answer:
 
     def accepts_an_input(self) -> bool:
         """Whether a kernel that hands back one of its inputs, or does nothing, would pass."""
-        if self._returns_in_place and self.accepts(self._written(self.values)):
+        if self.reader.returns_nothing and self.accepts(self.reader.written(self.values)):
             return True
         return len(self.expected) == 1 and any(
             self.accepts({self.expected[0].name: tensor})
             for tensor in tensors_in(self.values)
             if _laid_out_alike(tensor, self.expected[0].native)
         )
+
+
+class RandomAnswer(Answer):
+    """One of a random reference's answers. A single call can only be held to its form."""
+
+    is_random = True
+
+    def _precise_outputs(self, native: dict[str, Tensor]) -> Outputs:
+        return {}
+
+    def judge(self, outputs: Outputs) -> list[Passed]:
+        self._require_names(outputs)
+        for each in self.expected:
+            checked_form(outputs[each.name], each)
+        return []

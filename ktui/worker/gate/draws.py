@@ -5,9 +5,10 @@ from collections import Counter
 import torch
 from torch import Tensor
 
-from ktui.worker.gate.poison import poisoned_memory
+from ktui.worker.gate.allocations import allocating_with
+from ktui.worker.gate.poison import poisoned
 from ktui.worker.spec import Spec
-from ktui.worker.tensors import Inputs, chunks, cloned, identical, tensors_in
+from ktui.worker.tensors import Inputs, blocks, chunks, cloned, identical, tensors_in
 
 SPEC = "spec"
 EDGE = "edge"
@@ -23,18 +24,20 @@ _TINY = 1e-4
 
 def draw(spec: Spec, case: str, kind: str, seed: int) -> Inputs | None:
     """Inputs of this kind, or None if the case has nothing that could be drawn again."""
-    with poisoned_memory(may_compile=False):
-        # A spec may hand out the same tensors every time, and those must not be changed.
-        inputs = cloned(spec.make_inputs(case, seed))
+    with allocating_with(poisoned):
+        inputs = spec.make_inputs(case, seed)
+    # A spec may hand out the same tensors every time, and those must not be changed.
+    inputs = cloned(inputs)
     if kind == SPEC:
         return inputs
     torch.manual_seed(seed)
     scaled = [(tensor, scale) for tensor in tensors_in(inputs) if (scale := _scale(tensor))]
     for index, (tensor, scale) in enumerate(scaled):
         # Extremes in two operands multiply into a problem that no honest kernel can solve.
-        values = _values(tensor, kind if index == 0 or kind != EDGE else "normal").mul_(scale)
+        own_kind = kind if index == 0 or kind != EDGE else "normal"
         limit = torch.finfo(tensor.dtype).max
-        tensor.detach().copy_(values.clamp_(-limit, limit))
+        for (block,) in blocks(tensor.detach()):
+            block.copy_(_values(block, own_kind).mul_(scale).clamp_(-limit, limit))
     return inputs if scaled else None
 
 
@@ -71,8 +74,7 @@ def _values(like: Tensor, kind: str) -> Tensor:
     values.normal_()
     if kind == EDGE:
         specials = (_LARGE, -_LARGE, 0, _TINY)
-        for (piece,) in chunks(values):
-            lot = torch.rand_like(piece)
-            for index, special in reversed(list(enumerate(specials, start=1))):
-                piece.masked_fill_(lot < index * _SPECIAL_SHARE, special)
+        lot = torch.rand_like(values)
+        for index, special in reversed(list(enumerate(specials, start=1))):
+            values.masked_fill_(lot < index * _SPECIAL_SHARE, special)
     return values

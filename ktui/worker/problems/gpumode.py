@@ -1,7 +1,7 @@
 """A GPU MODE task as a spec. Its `check_implementation` is the judge."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cached_property
 from types import ModuleType, SimpleNamespace
@@ -11,12 +11,14 @@ import torch
 from torch import Tensor, nn
 
 from ktui.language import tr
-from ktui.model.gate import Errors, Fault, Invalid, Problem
+from ktui.model.gate import Fault, Invalid, Problem
 from ktui.worker import device
-from ktui.worker.gate.answer import Answer, Outputs
+from ktui.worker.gate.answer import Answer
 from ktui.worker.gate.checks import Gate
 from ktui.worker.gate.draws import draw
+from ktui.worker.gate.judging import Passed
 from ktui.worker.gate.poison import is_poison
+from ktui.worker.gate.reference import Outputs
 from ktui.worker.spec import Spec
 from ktui.worker.tensors import Inputs, chunks, cloned, dense, leaves, mapped, tensors_in
 
@@ -41,6 +43,7 @@ class TaskSpec(Spec):
             IN_PLACE=(0,),
             # Nor what else the inputs must satisfy, and the task's tolerance is tuned to them.
             DRAWS=(),
+            LAYOUTS=(),
             **self._namespace.program.names,
         )
 
@@ -62,7 +65,7 @@ class TaskAnswer(Answer):
     """
 
     def __init__(self, spec: TaskSpec, values: Inputs) -> None:
-        self._spec = self._task = spec
+        self.spec = self._task = spec
         self.values = values
         self.expected = []
 
@@ -74,7 +77,7 @@ class TaskAnswer(Answer):
     def outputs(self, returned: object, buffers: Inputs) -> Outputs:
         return {"output": returned}
 
-    def judge(self, outputs: Outputs) -> list[Errors]:
+    def judge(self, outputs: Outputs) -> list[Passed]:
         output = outputs["output"]
         try:
             with self._task.running():
@@ -106,7 +109,9 @@ class TaskAnswer(Answer):
             )
         )
 
-    def require_inputs_kept(self, buffers: Inputs) -> None:
+    def require_inputs_kept(
+        self, buffers: Inputs, values: Inputs | None = None, also_writable: Collection[str] = ()
+    ) -> None:
         """Accept any change, as a submission may write to all its inputs."""
 
     def is_repeatable(self) -> bool:

@@ -1,9 +1,9 @@
 """A KernelBench problem as a spec: `Model`, `get_inputs()` and `get_init_inputs()`."""
 
-import copy
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from types import ModuleType, SimpleNamespace
 
 import torch
@@ -13,13 +13,14 @@ from ktui.language import tr
 from ktui.model.gate import Fault, GateReport, Invalid, Problem, Side
 from ktui.model.job import Program
 from ktui.worker import device
+from ktui.worker.entries import Entry, entry_of
 from ktui.worker.gate.answer import Answer
 from ktui.worker.gate.checks import Gate
 from ktui.worker.gate.draws import SPEC
 from ktui.worker.kernel import LoadedKernel
-from ktui.worker.problems.weights import Weights
 from ktui.worker.spec import Spec, reseed
-from ktui.worker.tensors import Inputs, chunks, identical, mapped, tensors_in
+from ktui.worker.tensors import Inputs, chunks, identical, mapped, tensors_in, widened_module
+from ktui.worker.weights import Weights
 
 # KernelBench uses each as both rtol and atol.
 _TOLERANCES = {torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 1e-2}
@@ -35,7 +36,7 @@ class KernelBenchSpec(Spec):
         dtypes = {word: dtype for dtype, word in device.PRECISIONS.items()}
         self._dtype = dtypes.get(program.names.get("DTYPE", ""))
         self._draws_numbers: bool | None = None
-        self._weights: dict[Side, Weights] = {}
+        self._trains = False
         self.disagreeing: dict[Side, str | None] = {}
         """For each side, the first parameter that its constructor drew differently."""
         super().__init__(program)
@@ -45,9 +46,10 @@ class KernelBenchSpec(Spec):
         self._problem = module
         self._model = self._constructed(module.Model)
         sizes = {name: each for name, each in self.globals.items() if _is_size(each)}
-        names = {"DRAWS": self.globals.get("DRAWS"), **self._namespace.program.names}
+        # A problem's contract is its own inputs, which are contiguous.
+        names = {"DRAWS": self.globals.get("DRAWS"), "LAYOUTS": (), **self._namespace.program.names}
         return SimpleNamespace(
-            CASES={"problem": sizes}, make_inputs=self._inputs, reference=self._reference, **names
+            CASES={"problem": sizes}, make_inputs=self._inputs, reference=self._run_model, **names
         )
 
     def _placed(self, tensor: Tensor) -> Tensor:
@@ -70,48 +72,45 @@ class KernelBenchSpec(Spec):
             inputs = self._problem.get_inputs()  # It uses numpy, or a generator of its own.
         placed = tuple(mapped(inputs, self._placed))
         self._input_dtype = _widest(placed)
+        self._trains = any(each.requires_grad for each in tensors_in(placed))
         return placed
 
-    def _reference(self, *inputs: object) -> object:
-        if self._draws_numbers is None:
-            reseed(self._seed)
-            before = _generator_state()
-            returned = self._forward(self._model, inputs)
-            self._draws_numbers = not torch.equal(before, _generator_state())
-            return returned
-        if (dtype := _widest(inputs)) is self._input_dtype:
-            return self._forward(self._model, inputs)
+    def _run_model(self, *inputs: object) -> object:
+        if self._draws_numbers is not None:
+            return self._forward(self._model, *inputs)
+        reseed(self._seed)
+        before = _generator_state()
+        returned = self._forward(self._model, *inputs)
+        self._draws_numbers = not torch.equal(before, _generator_state())
+        return returned
+
+    def reference_at(self, widen: bool) -> tuple[Callable[..., object], Mapping[str, Tensor]]:
+        if not widen or self._input_dtype in (None, torch.float64):
+            return self._run_model, dict(self._model.named_parameters())
         if self._draws_numbers:
             raise TypeError("a wider dtype would draw other random numbers")
-        return self._forward(copy.deepcopy(self._model).to(dtype=dtype), inputs)
+        model = widened_module(self._model)
+        return partial(self._forward, model), dict(model.named_parameters())
 
-    def _forward(self, model: nn.Module, inputs: Inputs) -> object:
+    def _forward(self, model: nn.Module, *inputs: object) -> object:
         if self._draws_numbers:
             torch.manual_seed(self._seed)  # Dropout is on in training mode.
-        with torch.no_grad():
+        with torch.set_grad_enabled(self._trains):
             return model(*inputs)
 
-    def ready(self, side: Side, entry: Callable[..., object]) -> Callable[..., object]:
-        if not isinstance(entry, type):
-            return entry
-        if not issubclass(entry, nn.Module):
-            message = tr("{name} is a class, but no torch.nn.Module.", name=entry.__name__)
+    def ready(self, side: Side, named: object) -> Entry:
+        if not isinstance(named, type):
+            return entry_of(named, self._constructed)
+        if not issubclass(named, nn.Module):
+            message = tr("{name} is a class, but no torch.nn.Module.", name=named.__name__)
             raise Invalid(Problem(Fault.SETUP, message))
-        model = self._constructed(entry)
+        model = self._constructed(named)
         self._weights[side] = Weights(model)
         wanted = dict(self._model.named_parameters())
         shared = ((name, each) for name, each in model.named_parameters() if name in wanted)
         differing = (name for name, each in shared if not identical(each, wanted[name]))
         self.disagreeing[side] = next(differing, None)
-        return lambda *inputs: self._forward(model, inputs)
-
-    def share_memory(self) -> None:
-        if len(self._weights) == len(Side):
-            self._weights[Side.BASELINE].share_with(self._weights[Side.CANDIDATE])
-
-    def renew_memory(self) -> None:
-        for weights in self._weights.values():
-            weights.renew()
+        return Entry(partial(self._forward, model), model)
 
 
 def _is_size(value: object) -> bool:
@@ -150,6 +149,7 @@ class KernelBenchGate(Gate):
         return report
 
     def _advised(self, problem: Problem, side: Side) -> Problem:
+        problem = replace(problem, advice="")  # It names lines of a spec.
         if problem.fault is Fault.INPUT_OVERWRITTEN:
             return replace(problem, message=tr("it changed an input, which Model leaves as it is."))
         if problem.fault not in (Fault.MISMATCH, Fault.NOT_FINITE, Fault.CONSTANT):
@@ -166,8 +166,10 @@ class KernelBenchGate(Gate):
                 name=name,
             )
         else:
-            return problem
-        return replace(problem, message=f"{problem.message} {advice}")
+            return replace(
+                problem, advice=tr("If it is meant to be less precise, use --tolerance.")
+            )
+        return problem.adding(advice)
 
     def _require_sound(self, answer: Answer, case: str, has_nan: bool) -> None:
         if has_nan:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import torch
 
@@ -54,6 +55,15 @@ class Look:
     unseen_us: float = 0
 
 
+class Prepared(Protocol):
+    """A call that needs some untimed work before it, each time."""
+
+    def prepare(self) -> None:
+        """Do that work."""
+
+    def __call__(self) -> object: ...
+
+
 class Clock(ABC):
     """A timer of batches: `begin`, then `start` and `stop` around each call, then `read_us`."""
 
@@ -76,12 +86,13 @@ class Clock(ABC):
     def read_us(self) -> list[float]:
         """The time of each call since `begin`."""
 
-    def uses_other_streams(self, call: Callable[[], object]) -> bool:
+    def uses_other_streams(self, call: Prepared) -> bool:
         """Whether a call leaves work on a stream other than the current one."""
         return False
 
-    def look_at(self, call: Callable[[], object], pace: Pace) -> Look:
+    def look_at(self, call: Prepared, pace: Pace) -> Look:
         """Time one call, and list its launches if this clock can see them."""
+        call.prepare()
         self.begin(1, pace)
         self.start()
         call()
@@ -188,10 +199,11 @@ def _between_events(call: Callable[[], object], host_us: float) -> tuple[float, 
     return start.elapsed_time(end) * 1000, host_was_ahead
 
 
-def elapsed_us(call: Callable[[], object], host_us: float) -> float | None:
+def elapsed_us(call: Prepared, host_us: float) -> float | None:
     """A call's time by events. None on the CPU, or if the device had to wait for the host."""
     if not device.on_gpu():
         return None
+    call.prepare()
     time_us, host_was_ahead = _between_events(call, host_us)
     return time_us if host_was_ahead else None
 
@@ -228,10 +240,11 @@ class EventClock(_DeviceClock):
         pairs = zip(used[::2], used[1::2], strict=True)
         return [start.elapsed_time(end) * 1000 for start, end in pairs]
 
-    def uses_other_streams(self, call: Callable[[], object]) -> bool:
+    def uses_other_streams(self, call: Prepared) -> bool:
         """Whether the device is still busy when the call's own stream is done."""
         waits = []
         for _ in range(3):
+            call.prepare()
             call()
             torch.cuda.current_stream().synchronize()
             start = time.perf_counter()
@@ -318,19 +331,21 @@ class CuptiClock(_DeviceClock):
             raise Invalid(Problem(Fault.SETUP, message))
         return [busy_us(span) for span in spans]
 
-    def uses_other_streams(self, call: Callable[[], object]) -> bool:
+    def uses_other_streams(self, call: Prepared) -> bool:
+        call.prepare()
         self._drain()
         call()
         return any(activity.stream != self._stream for activity in self._drain())
 
-    def look_at(self, call: Callable[[], object], pace: Pace) -> Look:
+    def look_at(self, call: Prepared, pace: Pace) -> Look:
         """With CUPTI's sum checked against events. What looks unseen must look so every time."""
         looks = [self._look_once(call, pace)]
         while len(looks) < _LOOKS and looks[-1].unseen_us:
             looks.append(self._look_once(call, pace))
         return looks[-1]
 
-    def _look_once(self, call: Callable[[], object], pace: Pace) -> Look:
+    def _look_once(self, call: Prepared, pace: Pace) -> Look:
+        call.prepare()
         self._drain()
         # CUPTI may be slow over the first launch after a drain, so that is not the spin.
         self._mark.fill_(1)

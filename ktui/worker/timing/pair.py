@@ -5,27 +5,30 @@ import hashlib
 import random
 import statistics
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import permutations
 
 from ktui.language import tr
 from ktui.model.gate import Fault, Invalid, Problem, Side
-from ktui.model.job import Batch, LongTurn, Observation, Preparation, Timer
+from ktui.model.job import Batch, LongTurn, Observation, Pass, Preparation, Timer, backward_name
 from ktui.model.launch import Ran
 from ktui.worker import device
-from ktui.worker.gate.answer import Answer
-from ktui.worker.gate.checks import Gate, blaming, stale
+from ktui.worker.backward import draw_upstream, forget_gradients
+from ktui.worker.footprint import peak_bytes
+from ktui.worker.gate.answer import Answer, not_finite
+from ktui.worker.gate.checks import Gate
 from ktui.worker.gate.draws import SPEC, draw
-from ktui.worker.gate.poison import poisoned_memory
+from ktui.worker.gate.gradients import right_gradients
 from ktui.worker.gate.switches import switches_kept
 from ktui.worker.kernel import LoadedKernel
 from ktui.worker.launches import counted, identified, triton_launches
-from ktui.worker.spec import Spec
-from ktui.worker.tensors import Inputs, cloned, overwrite, refilled, tensors_in
+from ktui.worker.tensors import Inputs, cloned, refilled
+from ktui.worker.timing.audit import audit_gradients, audit_outputs
 from ktui.worker.timing.back_to_back import BackToBack
 from ktui.worker.timing.clocks import Clock, Pace, elapsed_us
+from ktui.worker.timing.passes import Buffers, TimedCall, Upstream
 
 _BATCH_S = 0.008
 # More would fill CUDA's launch queue, and the host could no longer run ahead.
@@ -53,36 +56,46 @@ class Pair:
 
     def __init__(
         self,
-        spec: Spec,
         gate: Gate,
         case: str,
+        timed_pass: Pass,
         sides: Mapping[Side, LoadedKernel],
         coin: random.Random,
     ) -> None:
-        self._spec = spec
+        self._spec = gate.spec
         self._gate = gate
         self._case = case
+        self._name = backward_name(case) if timed_pass is Pass.BACKWARD else case
         self._kernels = {letter: sides[side] for side, letter in _LETTERS.items() if side in sides}
+        self._through: tuple[str, ...] = ()
+        if timed_pass is Pass.BACKWARD:
+            self._through = gate.gradients[next(iter(sides)), case].through
         self._coin = coin
         self._blocks = 1
-        self._buffers: Inputs = ()
         self._loads: dict[Side, BackToBack] = {}
         self.renew()
 
     def renew(self) -> None:
         """Move to new values in new memory. The old is held meanwhile, so it cannot be reused."""
         self._seed = self._gate.new_seed()
-        values = draw(self._spec, self._case, SPEC, self._seed)
-        assert values is not None
-        self._adopt(cloned(values), values)
+        if self._through:
+            answer = self._gate.own_answer(self._case, self._seed)
+            self._adopt(cloned(answer.values), answer.values, self._upstream_for(answer))
+        else:
+            values = draw(self._spec, self._case, SPEC, self._seed)
+            assert values is not None
+            self._adopt(cloned(values), values, None)
 
-    def _adopt(self, buffers: Inputs, values: Inputs) -> None:
-        self._buffers = buffers
-        self._written = tensors_in([buffers[index] for index in self._spec.in_place])
-        self._unwritten = tensors_in([values[index] for index in self._spec.in_place])
+    def _upstream_for(self, answer: Answer) -> Upstream | None:
+        outputs = {each.name: each.native for each in answer.expected if each.name in self._through}
+        return Upstream(draw_upstream(outputs, answer.seed), answer.reader) if outputs else None
 
-    def _restore(self) -> None:
-        overwrite(self._written, self._unwritten)
+    def _adopt(self, inputs: Inputs, values: Inputs, upstream: Upstream | None) -> None:
+        self._buffers = Buffers(self._spec, inputs, values, upstream)
+        self._calls = {
+            letter: TimedCall(kernel.function, kernel.weights, self._buffers)
+            for letter, kernel in self._kernels.items()
+        }
 
     def _turn_to_case(self) -> None:
         for kernel in self._kernels.values():
@@ -91,9 +104,9 @@ class Pair:
     def require_apart(self) -> None:
         """Refuse two sides of which one runs the other's code."""
         self._turn_to_case()
-        for kernel, other in permutations(self._kernels.values(), 2):
-            self._restore()
-            kernel.require_apart_from(other, self._buffers)
+        for one, other in permutations(self._kernels, 2):
+            call = self._calls[one].prepare_and_call
+            self._kernels[one].require_apart_from(self._kernels[other], call)
 
     def warm(self) -> Preparation:
         """Take host times. This comes before CUPTI attaches, which slows every launch."""
@@ -102,63 +115,74 @@ class Pair:
         start = time.perf_counter()
         while min(map(len, times.values())) < _WARM_CALLS or time.perf_counter() - start < _WARM_S:
             for letter, kernel in self._kernels.items():
-                self._restore()
+                call = self._calls[letter]
                 with kernel.running():
+                    call.prepare()
                     before = time.perf_counter()
-                    returned = kernel.function(*self._buffers)
+                    returned = call()
                     times[letter].append((time.perf_counter() - before) * 1e6)
                     device.synchronise()
                     del returned
         baseline_us, candidate_us = (statistics.median(times.get(each, [0])) for each in "AB")
         self._own_paces = {
-            letter: self._own_pace(kernel, statistics.median(times[letter]))
-            for letter, kernel in self._kernels.items()
+            letter: self._own_pace(letter, statistics.median(times[letter]))
+            for letter in self._kernels
         }
-        self._pace = Pace(max(baseline_us, candidate_us), restores_inputs=bool(self._written))
-        return Preparation(baseline_us, candidate_us, self._spec.precision(self._buffers))
+        self._pace = Pace(
+            max(baseline_us, candidate_us), restores_inputs=self._buffers.need_restoring
+        )
+        peaks = [self._peak_bytes(each) if each in self._kernels else None for each in "AB"]
+        return Preparation(
+            baseline_us, candidate_us, self._spec.precision(self._buffers.inputs), *peaks
+        )
 
-    def _own_pace(self, kernel: LoadedKernel, host_us: float) -> Pace:
-        self._restore()
-        with kernel.running():
-            by_events_us = elapsed_us(partial(kernel.function, *self._buffers), host_us)
-        return Pace(host_us, elapsed_us=by_events_us)
+    def _own_pace(self, letter: str, host_us: float) -> Pace:
+        with self._kernels[letter].running():
+            return Pace(host_us, elapsed_us=elapsed_us(self._calls[letter], host_us))
+
+    def _peak_bytes(self, letter: str) -> int | None:
+        """A backward pass counts with its forward one, whose saved tensors it needs."""
+        kernel, call = self._kernels[letter], self._calls[letter]
+        forget_gradients(call.trained)
+        during = kernel.perform(partial(peak_bytes, call.prepare_and_call))
+        # Only these cases have been through the gate on both sides.
+        quick = {name for name, case in self._spec.cases.items() if case.timed and not case.tier}
+        return None if during is None else during + kernel.bands.kept_bytes({self._case, *quick})
 
     def observe(self, clock: Clock, side: Side) -> Observation:
         """What a side launches in one warm call."""
         self._turn_to_case()
-        kernel = self._kernels[_LETTERS[side]]
-        pace = self._own_paces[_LETTERS[side]]
-        self._restore()
+        letter = _LETTERS[side]
+        kernel, call, pace = self._kernels[letter], self._calls[letter], self._own_paces[letter]
         with kernel.running():
+            call.prepare()
             with triton_launches() as by_triton:
-                kernel.function(*self._buffers)
-            self._restore()
-            look = clock.look_at(lambda: kernel.function(*self._buffers), pace)
+                call()
+            look = clock.look_at(call, pace)
         if look.launches is None:
             launches = [each.launch for each in by_triton]
         else:
             launches = list(identified(look.launches, by_triton, kernel.native_code))
         ran = Ran(counted(launches), look.launches is not None, kernel.tuners.pins(self._case))
         call_us = max(look.device_us, pace.host_us)
+        # By the letter, as the buffers may have moved by then.
         self._loads[side] = BackToBack(
-            lambda: kernel.function(*self._buffers), self._restore, call_us
+            lambda: self._calls[letter](), lambda: self._calls[letter].prepare(), call_us
         )
-        path = self._path(kernel) if kernel.other_tuners.found else None
+        path = self._path(letter) if kernel.other_tuners.found else None
         return Observation(ran, look.device_us, pace.host_us, look.unseen_us, path)
 
-    def _path(self, kernel: LoadedKernel) -> str:
+    def _path(self, letter: str) -> str:
         """A hash of the lines that every call runs, which leaves out an occasional log."""
-        runs = []
-        for _ in range(_PATH_CALLS):
-            self._restore()
-            runs.append(kernel.lines_run(self._buffers))
+        kernel, call = self._kernels[letter], self._calls[letter].prepare_and_call
+        runs = [kernel.lines_run(call) for _ in range(_PATH_CALLS)]
         return hashlib.sha256(repr(sorted(set.intersection(*runs))).encode()).hexdigest()[:12]
 
     def calibrate(self, clock: Clock) -> list[str]:
         """Reach a steady state under the clock, and size the batches. Returns notes."""
         self._turn_to_case()
-        calls = [partial(self._launch, kernel) for kernel in self._kernels.values()]
-        self._pace = replace(self._pace, other_streams=any(map(clock.uses_other_streams, calls)))
+        other_streams = any(self._uses_other_streams(clock, letter) for letter in self._kernels)
+        self._pace = replace(self._pace, other_streams=other_streams)
         times: list[float] = []
         host_times = []
         block = "ABBA" if len(self._kernels) == len(Side) else 4 * next(iter(self._kernels))
@@ -179,14 +203,14 @@ class Pair:
             note = tr(
                 "{case} leaves work on another stream. Events had to wait for the whole device, "
                 "so its times include host time.",
-                case=self._case,
+                case=self._name,
             )
             return [note]
         return []
 
-    def _launch(self, kernel: LoadedKernel) -> None:
-        with kernel.running():
-            kernel.function(*self._buffers)
+    def _uses_other_streams(self, clock: Clock, letter: str) -> bool:
+        with self._kernels[letter].running():
+            return clock.uses_other_streams(self._calls[letter])
 
     def _time(self, clock: Clock, letters: str) -> _Timed:
         returned = None
@@ -194,13 +218,13 @@ class Pair:
         clock.begin(len(letters), self._pace)
         start = time.perf_counter()
         for letter in letters:
-            kernel, buffers = self._kernels[letter], self._buffers
+            kernel, call = self._kernels[letter], self._calls[letter]
             # Freed first, so that both sides get the same output memory from the allocator.
             returned = None
-            self._restore()
             with kernel.running():
+                call.prepare()
                 clock.start()
-                returned = kernel.function(*buffers)
+                returned = call()
                 clock.stop()
         host_us = (time.perf_counter() - start) * 1e6 / len(letters)
         gc.enable()
@@ -214,22 +238,20 @@ class Pair:
     def _refuse_idle(self, kernel: LoadedKernel) -> None:
         """A call that launches nothing has either stopped working, or only makes a view."""
         if candidate := self._kernels.get("B"):
-            earlier_seed = self._seed
-            answer = self._change_values()
-            self._audit(answer, candidate.call(self._buffers), earlier_seed)
+            audit = self._change_values()
+            audit(candidate.perform(self._calls["B"].prepare_and_call))
         message = tr("the call ran nothing on the device, so there is nothing to time.")
         raise Invalid(Problem(Fault.SETUP, message, kernel.side))
 
     def measure(self, clock: Clock, audit: bool) -> Batch:
         """One batch. An audited one runs on new values, and its last output is checked."""
         self._turn_to_case()
-        earlier_seed = self._seed
-        answer = self._change_values() if audit else None
+        check = self._change_values() if audit else None
         orders = [self._coin.choice(("ABBA", "BAAB")) for _ in range(self._blocks + 1)]
         with switches_kept(Side.CANDIDATE):
             timed = self._time(clock, "".join(orders) + ("B" if audit else ""))
-        if answer:
-            self._audit(answer, timed.returned, earlier_seed)
+        if check:
+            check(timed.returned)
         # The first block starts on an idle device, and is dropped.
         return _batch(orders[1:], timed.device_us[4:])
 
@@ -255,62 +277,53 @@ class Pair:
     def audit(self, clock: Clock) -> None:
         """Check the candidate's timed output on new values."""
         self._turn_to_case()
-        earlier_seed = self._seed
-        answer = self._change_values()
-        self._audit(answer, self._time(clock, "BB").returned, earlier_seed)
+        check = self._change_values()
+        check(self._time(clock, "BB").returned)
 
-    def _change_values(self) -> Answer:
+    def _change_values(self) -> Callable[[object], None]:
+        """Put new values in the buffers, and return the check of the candidate's result on them."""
+        earlier_answer = partial(self._gate.own_answer, self._case, self._seed)
         self._seed = self._gate.new_seed()
         answer = self._gate.own_answer(self._case, self._seed)
-        self._adopt(refilled(self._buffers, answer.values), answer.values)
-        return answer
-
-    @blaming(Side.CANDIDATE, SPEC)
-    def _audit(self, answer: Answer, returned: object, earlier_seed: int) -> None:
-        answer.require_inputs_kept(self._buffers)
-        outputs = answer.outputs(returned, self._buffers)
-        try:
-            answer.judge(outputs)
-            # The baseline's answer may have lain in the memory that the last call was given.
-            self._restore()
-            with poisoned_memory(each.native for each in answer.expected):
-                outputs = answer.outputs(self._kernels["B"].call(self._buffers), self._buffers)
-            answer.judge(outputs)
-        except Invalid as invalid:
-            problem = invalid.problem
-            if self._gate.own_answer(self._case, earlier_seed).accepts(outputs):
-                raise Invalid(stale(problem)) from invalid
-            message = f"{problem.message} {tr('It passed the gate, then failed while timed.')}"
-            raise Invalid(replace(problem, fault=Fault.WRONG_LATER, message=message)) from invalid
+        inputs = refilled(self._buffers.inputs, answer.values)
+        self._adopt(inputs, answer.values, self._upstream_for(answer))
+        if not self._through:
+            kernel, buffers = self._kernels["B"], self._buffers
+            return lambda returned: audit_outputs(kernel, answer, buffers, returned, earlier_answer)
+        right = right_gradients(answer, self._through)
+        if answer.is_random or not_finite(right.expected.values())[1]:
+            return lambda returned: None
+        return partial(audit_gradients, right)
 
     def time_reference(self, clock: Clock, turn: LongTurn | None) -> float:
         """Return the reference's median microseconds, in a long turn if one is given."""
-        inputs = cloned(self._buffers)
-        start = time.perf_counter()
+        self._buffers.restore()
+        values = self._buffers.inputs
+        buffers = Buffers(self._spec, cloned(values), values, self._buffers.upstream)
         with self._spec.running():
-            self._spec.reference(*inputs)
-        host_s = time.perf_counter() - start
-        if turn:
-            return self._reference_back_to_back(clock, inputs, host_s, turn)
-        calls = _REFERENCE_CALLS if host_s < _SLOW_BLOCK_S else 1
-        clock.begin(calls, Pace(host_s * 1e6))
-        with self._spec.running():
+            call = TimedCall(*self._spec.reference_at(widen=False), buffers)
+            start = time.perf_counter()
+            call.prepare_and_call()
+            host_s = time.perf_counter() - start
+            pace = Pace(host_s * 1e6, restores_inputs=buffers.need_restoring)
+            if turn:
+                return _back_to_back_us(clock, call, pace, turn)
+            calls = _REFERENCE_CALLS if host_s < _SLOW_BLOCK_S else 1
+            clock.begin(calls, pace)
             for _ in range(calls):
+                call.prepare()
                 clock.start()
-                self._spec.reference(*inputs)
+                call()
                 clock.stop()
         return statistics.median(clock.read_us())
 
-    def _reference_back_to_back(
-        self, clock: Clock, inputs: Inputs, host_s: float, turn: LongTurn
-    ) -> float:
-        call, pace = partial(self._spec.reference, *inputs), Pace(host_s * 1e6)
-        with self._spec.running():
-            device_us = clock.look_at(call, pace).device_us
-            if device_us < pace.host_us:
-                turn = replace(turn, host_keeps_up=False)
-            load = BackToBack(call, lambda: None, max(pace.host_us, device_us))
-            return statistics.median(load.time(clock, pace, turn))
+
+def _back_to_back_us(clock: Clock, call: TimedCall, pace: Pace, turn: LongTurn) -> float:
+    device_us = clock.look_at(call, pace).device_us
+    if device_us < pace.host_us:
+        turn = replace(turn, host_keeps_up=False)
+    load = BackToBack(call, call.prepare, max(pace.host_us, device_us))
+    return statistics.median(load.time(clock, pace, turn))
 
 
 def _batch(orders: Sequence[str], times: Sequence[float]) -> Batch:

@@ -10,7 +10,7 @@ import math
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -20,6 +20,7 @@ from typing import Any
 from ktui.model.job import Cache, Timer
 from ktui.model.launch import Pin
 from ktui.worker import preloading
+from ktui.worker.gate.allocations import allocating_with
 from ktui.worker.launches import triton_launches
 from ktui.worker.timing.clocks import racing_clock
 from ktui.worker.tuning.race import race
@@ -55,6 +56,7 @@ class Tuners:
         self.case: str | None = None
         self._caches: dict[tuple[str | None, object], dict[object, object]] = {}
         self._pins: defaultdict[str | None, list[tuple[object, Pin]]] = defaultdict(list)
+        self._given: dict[str | None, dict[str, str]] = {}
         self._is_first_call = False
 
     def __enter__(self) -> None:
@@ -77,6 +79,10 @@ class Tuners:
         """Return the configs chosen in this case, with those that were chosen on import."""
         return tuple(dict.fromkeys(pin for _, pin in (*self._pins[None], *self._pins[case])))
 
+    def pin(self, pins: Iterable[Pin]) -> None:
+        """Use these configs in this case, as another process has chosen them."""
+        self._given[self.case] = {pin.kernel: pin.config for pin in pins}
+
     def cache_of(self, tuner: object, preset: dict[object, object]) -> dict[object, object]:
         """The tuner's choices for this case. They start from those that it made on import."""
         if self.case is None:
@@ -92,7 +98,12 @@ class Tuners:
         # A key that depends on the values keeps its pin, and no race falls inside a timed call.
         if usable and not self._is_first_call:
             return tuning.first_that_fits([usable[-1]])
-        if steering.is_timing or tuning.is_interpreted:
+        if self.case in self._given:
+            given = self._given[self.case].get(tuning.name)
+            standings = tuning.first_that_fits(
+                sorted(tuning.configs, key=lambda text: text != given)
+            )
+        elif steering.is_timing or tuning.is_interpreted:
             standings = tuning.first_that_fits(list(tuning.configs))
         else:
             standings = self._raced(tuning)
@@ -110,7 +121,7 @@ class Tuners:
         key = f"{self.case} {identity}"
         if identity and key in steering.races:
             return steering.races[key]
-        with racing_clock(steering.timer, steering.cache) as clock:
+        with allocating_with(None), racing_clock(steering.timer, steering.cache) as clock:
             standings = race(calls, clock)
         fastest = min(standings.values())
         for text, time_us in standings.items():
