@@ -269,15 +269,14 @@ class ProfilingJob:
 class SanitizingJob:
     """The calls that compute-sanitizer is to see: one in each case, with the pinned configs.
 
-    The process may take `seconds` over them. It writes each case's name to the file `progress`,
-    and empties that at the end.
+    The process may take `seconds` over them. It writes each case's name to a file beside the
+    job's, with the suffix .case, and empties that at the end.
     """
 
     spec: Program
     candidate: Program
     pins: dict[str, tuple[Pin, ...]]
     seed: int
-    progress: Path
     language: Language
     seconds: float
 

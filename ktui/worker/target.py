@@ -23,7 +23,7 @@ def play(job_file: Path) -> None:
         if job.profiling:
             _profiled_call(job.profiling)
         if job.sanitizing:
-            _sanitized_calls(job.sanitizing)
+            _sanitized_calls(job.sanitizing, job_file.with_suffix(".case"))
     except Invalid as invalid:
         sys.exit(invalid.problem.summary)
     except Exception as error:
@@ -40,15 +40,15 @@ def _profiled_call(job: ProfilingJob) -> None:
     session.call_in_range()
 
 
-def _sanitized_calls(job: SanitizingJob) -> None:
+def _sanitized_calls(job: SanitizingJob, progress: Path) -> None:
     session = _new_session(job)
     session.leave_allocations_alone()
     session.load_spec(job.spec, tuple(job.candidate.frozen))
     session.load(Side.CANDIDATE, job.candidate)
     for case, pins in job.pins.items():
-        job.progress.write_text(case, encoding="utf-8")
+        progress.write_text(case, encoding="utf-8")
         session.call_plainly(case, job.seed, pins)
-    job.progress.write_text("")
+    progress.write_text("")
 
 
 def _new_session(job: ProfilingJob | SanitizingJob) -> WorkerCalls:

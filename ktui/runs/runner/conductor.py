@@ -208,19 +208,18 @@ class Runner:
         # Imported here, as a quick run should not wait for it.
         from ktui.runs.runner import sanitizing
 
-        assert self._gating
         obstacle = sanitizing.obstacle(self._environment)
         if obstacle:
             found = sanitizing.Sanitized(sanitizing.not_run(obstacle))
         else:
+            assert self._gating
             self._emit(events.Staged(Stage.SANITIZING))
             # A Full run needs time for its profile too.
             seconds = self._seconds_left() / (1 if request.sanitize else 2)
-            pins = sanitizing.small_cases(run, self._gating.gated[Side.CANDIDATE])
+            job = sanitizing.job_for(request, run, self._gating.gated[Side.CANDIDATE], seconds)
+            places = self._folder.live / "sanitizer", self._folder.error_log
             with self._limited(seconds):
-                found = sanitizing.Sanitizer(
-                    self._folder, request, pins, self._interrupt, seconds
-                ).run()
+                found = sanitizing.Sanitizer(request.python, *places, job, self._interrupt).run()
         self._emit(events.SanitizerRan(tuple(found.results)))
         if found.problem:
             raise Invalid(found.problem)

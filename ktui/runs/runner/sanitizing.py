@@ -1,7 +1,7 @@
 """compute-sanitizer's four tools on the candidate's small cases, each in a process of its own."""
 
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,9 +19,8 @@ from ktui.model.gate import (
     excerpt,
 )
 from ktui.model.job import PROGRAM_DEVICE, Environment, Program, SanitizingJob, ToolJob
-from ktui.model.launch import Pin
 from ktui.model.run import Run
-from ktui.runs.folder import Request, RunFolder
+from ktui.runs.folder import Request
 from ktui.runs.runner.cautions import Gated
 from ktui.runs.runner.sanitizer_report import SanitizerRecord, read_records
 from ktui.runs.runner.tools import BACKSTOP_S, ToolExit, Tools, last_words
@@ -58,13 +57,22 @@ def obstacle(environment: Environment) -> str | None:
     return None
 
 
-def small_cases(run: Run, gated: Mapping[str, Gated]) -> dict[str, tuple[Pin, ...]]:
-    """Return the smallest cases with their configs. The ragged ones are usually among them."""
+def job_for(
+    request: Request, run: Run, gated: Mapping[str, Gated], seconds: float
+) -> SanitizingJob:
+    """Return the job for the smallest cases. The ragged ones are usually among them."""
     sizes = {case: each.remarks.input_bytes for case, each in gated.items()}
     smallest, *others = sorted(sizes, key=sizes.__getitem__)[:_MOST_CASES]
     chosen = [smallest, *(case for case in others if sizes[case] <= _SMALL_BYTES)]
     pins = {case.name: case.candidate_ran.pins for case in run.cases if case.candidate_ran}
-    return {case: pins.get(case, ()) for case in chosen}
+    return SanitizingJob(
+        spec=request.spec,
+        candidate=request.candidate,
+        pins={case: pins.get(case, ()) for case in chosen},
+        seed=run.seed,
+        language=request.language,
+        seconds=seconds + BACKSTOP_S,
+    )
 
 
 def not_run(why: str) -> list[SanitizerResult]:
@@ -93,60 +101,46 @@ class Sanitized:
 
 
 class Sanitizer:
-    """Runs the tools on the cases in `pins`. `interrupt` raises to cancel or to time out."""
+    """Runs the tools on a job, with their files in `folder`. `interrupt` raises to stop them."""
 
     def __init__(
         self,
-        folder: RunFolder,
-        request: Request,
-        pins: dict[str, tuple[Pin, ...]],
+        python: str,
+        folder: Path,
+        error_log: Path,
+        job: SanitizingJob,
         interrupt: Callable[[], None],
-        seconds: float,
     ) -> None:
-        self._request = request
-        self._pins = pins
-        self._seconds = seconds
-        self._scratch = folder.live / "sanitizer"
-        self._tools = Tools(request.python, self._scratch, interrupt, folder.error_log, _VARIABLES)
+        self._job = job
+        self._scratch = folder
+        self._tools = Tools(python, folder, interrupt, error_log, _VARIABLES)
 
-    def run(self) -> Sanitized:
-        """Run all four at once, as each spends most of its time on starting."""
-        program = find_sanitizer(self._request.candidate.nvcc)
+    def run(self, tools: Collection[str] = FAULTS) -> Sanitized:
+        """Run them all at once, as each spends most of its time on starting."""
+        program = find_sanitizer(self._job.candidate.nvcc)
         if program is None:
             why = tr("compute-sanitizer was not found. It is part of the CUDA toolkit.")
             return Sanitized(not_run(why))
         with files.naming(self._scratch):
             shutil.rmtree(self._scratch, ignore_errors=True)  # A requeued job has been here before.
             self._scratch.mkdir()
-        with ThreadPoolExecutor(len(FAULTS)) as pool:
-            going = {tool: pool.submit(self._start, program, tool) for tool in FAULTS}
-        found = {tool: self._read(tool, future.result) for tool, future in going.items()}
-        results = [result for each in found.values() for result in each.results]
-        return Sanitized(
-            results, next((each.problem for each in found.values() if each.problem), None)
-        )
+        with ThreadPoolExecutor(len(tools)) as pool:
+            going = {tool: pool.submit(self._start, program, tool) for tool in tools}
+        found = [self._read(tool, future.result) for tool, future in going.items()]
+        problems = [each.problem for each in found if each.problem]
+        return Sanitized([each.results[0] for each in found], problems[0] if problems else None)
 
     def _start(self, program: str, tool: str) -> ToolExit:
-        request = self._request
-        job = SanitizingJob(
-            spec=request.spec,
-            candidate=request.candidate,
-            pins=self._pins,
-            seed=request.run.seed,
-            progress=self._scratch / f"{tool}.case",
-            language=request.language,
-            seconds=self._seconds + BACKSTOP_S,
-        )
         command = [
             *(program, "--tool", tool, *_OPTIONS.get(tool, ())),
             *("--xml", "--save", f"{tool}.xml", "--strip-paths", "no"),
             *("--show-backtrace", "device", "--target-processes", "application-only"),
             *("--launch-timeout", "0"),
         ]
-        return self._tools.around(tool, command, ToolJob(sanitizing=job))
+        return self._tools.around(tool, command, ToolJob(sanitizing=self._job))
 
     def _read(self, tool: str, ending: Callable[[], ToolExit]) -> Sanitized:
-        cases = tuple(self._pins)
+        cases = tuple(self._job.pins)
         try:
             ended = ending()
         except InputError as error:
@@ -157,7 +151,7 @@ class Sanitizer:
             return _unfinished(
                 tool, cases, tr("It ran out of time. Add a small case to EDGE_CASES.")
             )
-        progress = self._scratch / f"{tool}.case"
+        progress = self._scratch / f"{tool}-job.case"
         last_case = progress.read_text(encoding="utf-8") if progress.exists() else None
         try:
             records = read_records((self._scratch / f"{tool}.xml").read_bytes())
@@ -173,7 +167,7 @@ class Sanitizer:
         return Sanitized([SanitizerResult(tool, SanitizerOutcome.CLEAN, cases)])
 
     def _problem(self, tool: str, errors: list[SanitizerRecord], case: str | None) -> Problem:
-        program = self._request.candidate
+        program = self._job.candidate
         placed = [(each, place) for each in errors for place in each.places]
         own = [(each, place) for each, place in placed if _own_file(program, place[0])]
         record, (path, line) = next(iter(own or placed), (errors[0], (program.file, 0)))
@@ -186,7 +180,7 @@ class Sanitizer:
             FAULTS[tool],
             message,
             Side.CANDIDATE,
-            case or (next(iter(self._pins)) if len(self._pins) == 1 else None),
+            case or (next(iter(self._job.pins)) if len(self._job.pins) == 1 else None),
             file=file or path,
             line=line or None,
             excerpt=excerpt(text.split("\n"), line) if text and line else "",

@@ -226,6 +226,8 @@ class Trial:
 
     def _biases(self) -> dict[str, float]:
         """Those that lean the same way on all of the spec's own inputs."""
+        if self._kernel.interpreted_formats:
+            return {}  # The interpreter truncates where a GPU rounds.
         seen: dict[str, list[float]] = {}
         for kind, passed in self._passed:
             for each in passed if kind == SPEC else ():
