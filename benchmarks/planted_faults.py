@@ -28,7 +28,7 @@ from ktui.language import Language
 from ktui.model.gate import SanitizerOutcome
 from ktui.model.job import SanitizingJob
 from ktui.runs.runner.cautions import gate_cautions
-from ktui.runs.runner.sanitizing import Sanitizer
+from ktui.runs.runner.sanitizer import Sanitizer
 
 PLAIN_TEST = Path(__file__).with_name("plain_test.py")
 

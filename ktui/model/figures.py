@@ -121,9 +121,9 @@ def tolerance(accuracy: Accuracy) -> str:
     if accuracy.atol > _ANY_FINITE:
         parts = [tr("any finite value")]
     if accuracy.exceptions and accuracy.is_stated:
-        parts.append(tr("{count} one step off", count=f"{accuracy.exceptions:,}"))
+        parts.append(tr("up to {count} one step off", count=f"{accuracy.exceptions:,}"))
     elif accuracy.exceptions:
-        parts.append(tr("{count} strays", count=f"{accuracy.exceptions:,}"))
+        parts.append(tr("up to {count} a little beyond", count=f"{accuracy.exceptions:,}"))
     if accuracy.rms_limit:
         parts.append(f"RMS {accuracy.rms_limit:.2g}")
     return ", ".join(parts)
@@ -163,7 +163,7 @@ def randomness(run: Run) -> str:
         return ""
     return tr(
         "The results are random, and were compared by their distribution over at least {calls} "
-        "calls. That refuses a right kernel at most once in a million cases.",
+        "calls. That refuses a right kernel at most once in a million times.",
         calls=min(calls),
     )
 

@@ -37,6 +37,8 @@ class Request:
     """Where to record a profile, for a run that ends with one."""
     sudo: bool = False
     sanitize: bool = False
+    tries_layouts: bool = False
+    """Whether to try other layouts than those that the spec promises."""
     share: Share = field(default_factory=Share)
     frozen_alike: tuple[str, ...] = ()
     """Only on disk: the baseline's files whose text is stored once, as the candidate's."""

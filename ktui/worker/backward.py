@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.graph import get_gradient_edge
 
-from ktui.worker.tensors import Inputs, leaves, named_tensors
+from ktui.worker.tensors import Inputs, leaves, named_tensors, tensors_in
 
 Gradients = dict[str, Tensor | None]
 """By name. One that the pass never came to is left out, and one that it withheld is None."""
@@ -47,6 +47,18 @@ def draw_upstream(outputs: Mapping[str, Tensor], seed: int) -> dict[str, Tensor]
             values += values.sgn() / 2  # A loss's, which scales every gradient.
         drawn[name] = values.to(output.dtype)
     return drawn
+
+
+def passes_through(node_name: str, outputs: object) -> bool:
+    """Whether the backward pass from these outputs has a step whose name begins so."""
+    pending = [each.grad_fn for each in tensors_in(outputs)]
+    seen = set()
+    while pending:
+        node = pending.pop()
+        if node is not None and node not in seen:
+            seen.add(node)
+            pending += [following for following, _ in node.next_functions]
+    return any(node.name().startswith(node_name) for node in seen)
 
 
 class Backward:

@@ -15,7 +15,7 @@ from ktui.model.job import Program
 
 
 @dataclass(frozen=True)
-class Entry:
+class Callee:
     """What is called with the inputs, and the module that it is or belongs to."""
 
     function: Callable[..., object]
@@ -26,11 +26,11 @@ class Entry:
         """The module's parameters, by name."""
         return {} if self.module is None else dict(self.module.named_parameters())
 
-    def on(self, module: nn.Module) -> "Entry":
+    def on(self, module: nn.Module) -> "Callee":
         """Return the same entry of a copy of its module."""
         if isinstance(self.function, MethodType):
-            return Entry(MethodType(self.function.__func__, module), module)
-        return Entry(module, module)
+            return Callee(MethodType(self.function.__func__, module), module)
+        return Callee(module, module)
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def find_entry(module: ModuleType, program: Program) -> object:
     raise Invalid(Problem(Fault.SETUP, message, file=program.file))
 
 
-def entry_of(named: Any, construct: Callable[[Any], object]) -> Entry:
+def entry_of(named: Any, construct: Callable[[Any], object]) -> Callee:
     """Return how to call what has been named. `construct` makes an instance of a class."""
     if isinstance(named, _Unbound):
         named = getattr(construct(named.kind), named.name)
@@ -77,7 +77,7 @@ def entry_of(named: Any, construct: Callable[[Any], object]) -> Entry:
     elif isinstance(named, type) and issubclass(named, nn.Module):
         named = construct(named)
     owner = named.__self__ if isinstance(named, MethodType) else named
-    return Entry(named, owner if isinstance(owner, nn.Module) else None)
+    return Callee(named, owner if isinstance(owner, nn.Module) else None)
 
 
 def adopt_weights(module: nn.Module, reference: nn.Module) -> None:

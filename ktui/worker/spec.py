@@ -17,7 +17,7 @@ from ktui.model.gate import Fault, Invalid, Layout, Problem, Side
 from ktui.model.job import Case, Program
 from ktui.worker import device
 from ktui.worker.blame import blame
-from ktui.worker.entries import Entry, adopt_weights, entry_of
+from ktui.worker.entries import Callee, adopt_weights, entry_of
 from ktui.worker.failures import is_timer_bug
 from ktui.worker.namespace import Namespace
 from ktui.worker.operators import keep_operators_apart
@@ -129,7 +129,7 @@ class Spec:
         """The absolute paths of the files that the spec has imported."""
         return {str(self._namespace.root / file) for file in self._namespace.loaded}
 
-    def ready(self, side: Side, named: object) -> Entry:
+    def ready(self, side: Side, named: object) -> Callee:
         """Return what to call with the inputs, given what a side's entry names."""
         entry = entry_of(named, self._construct)
         if entry.module is not None:

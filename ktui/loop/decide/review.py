@@ -153,10 +153,10 @@ def _recommendation(state: KernelState, run: Run) -> tuple[Outcome, str]:
         return outcome, run.problem.summary
     if run.status is Status.UNSTABLE:
         return Outcome.SHELVE, tr("The card was not steady. {why}", why=" ".join(run.reasons))
-    if state.kernel.settings.optimise is Objective.MEMORY:
-        return _for_memory(run, bar_percent)
     if caution := run.tuning_moved:
         return Outcome.SHELVE, caution.message
+    if state.kernel.settings.optimise is Objective.MEMORY:
+        return _for_memory(run, bar_percent)
     if verdict is Verdict.SLOWER or verdict is Verdict.BELOW_THRESHOLD:
         return Outcome.DISCARD, verdict.reason(bar_percent)
     if cases := ", ".join(_slower_cases(state)):

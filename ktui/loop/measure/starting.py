@@ -109,6 +109,7 @@ class _Plan:
     profiles_folder: Path | None = None
     sudo: bool = False
     sanitize: bool = False
+    doubts_layouts: bool = False
 
 
 def start_check(
@@ -211,6 +212,7 @@ def start_bench(
 def _against_its_baseline(plan: _Plan, state: KernelState) -> _Plan:
     state.change.require_separable(state.kernel.name)
     baseline = state.baseline
+    plan = replace(plan, doubts_layouts=state.has_unsettled_layouts)
     notes = [repeat_warning(each) for each in unacknowledged_repeats(state)]
     if baseline is not state.without_change:
         note = tr(
@@ -363,6 +365,7 @@ def _start(plan: _Plan, root: Path) -> RunFolder:
             profiles_folder=str(plan.profiles_folder) if plan.profiles_folder else None,
             sudo=plan.sudo,
             sanitize=plan.sanitize,
+            tries_layouts=plan.mode in (Mode.CHECK, Mode.FULL) or plan.doubts_layouts,
         )
         launch(folder, request)
         note_run(settings.python, root)

@@ -2,12 +2,10 @@
 
 import os
 import threading
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import msgspec
 
@@ -28,12 +26,16 @@ from ktui.runs.comparability import device_difference
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.runner import layouts, passes, roofline
 from ktui.runs.runner.bugs import reporting_bugs
+from ktui.runs.runner.deadline import Deadline
 from ktui.runs.runner.gating import Gating
 from ktui.runs.runner.postmortem import located
 from ktui.runs.runner.timing import Timed, Timing, require_match
 from ktui.runs.start.staging import check_unchanged
 from ktui.runs.tally import Tally
 from ktui.storage.output import END_MB
+
+if TYPE_CHECKING:
+    from ktui.runs.runner.sanitizing import Sanitizing
 
 
 class Runner:
@@ -47,11 +49,11 @@ class Runner:
         self._lock = threading.Lock()
         self._tally = Tally(request.run, request.settings.budget_s)
         self._gating: Gating | None = None
-        self.renew_deadline()
+        self._deadline = Deadline(request.settings.timeout_s, folder.cancel)
 
     def renew_deadline(self) -> None:
         """Start the time-out again, after a wait that was not the kernel's doing."""
-        self._deadline = time.monotonic() + self._settings.timeout_s
+        self._deadline.renew()
 
     def note_job(self, job_id: int) -> None:
         """Note which Slurm job this is, and void the events of an earlier start of it."""
@@ -75,30 +77,49 @@ class Runner:
         return replace(run, notes=(*run.notes, note))
 
     def _attempt(self) -> Run:
+        request = self._request
         try:
             with reporting_bugs(self._folder.error_log), ExitStack() as self._held:
-                with closing(self._start_backend()) as self._backend:
-                    run = self._conduct()
-                run = self._sanitized(run)
-                if self._request.profiles_folder and self._request.share.is_first:
-                    return self._profiled(run)
-                return run
+                run = self._checked_and_timed()
+                if not request.share.is_first:
+                    return run
+                if request.sanitize or run.mode is Mode.FULL:
+                    assert self._gating
+                    run = self._sanitizing().completed(run, self._gating.gated[Side.CANDIDATE])
+                return self._profiled(run) if request.profiles_folder else run
         except Invalid as invalid:
             problem = located(invalid.problem, self._folder.stack, self._request)
         except KtuiError as error:
             problem = Problem(Fault.SETUP, str(error))
         return status.invalidated(self._with_loaded(self._tally.run()), problem)
 
+    def _checked_and_timed(self) -> Run:
+        try:
+            with closing(self._start_backend()) as self._backend:
+                return self._conduct()
+        except Invalid as invalid:
+            if not self._request.sanitize:
+                raise
+            explained = self._sanitizing().explained(self._tally.run(), invalid.problem)
+            if explained is invalid.problem:
+                raise
+            raise Invalid(explained) from invalid
+
     def _start_backend(self) -> Backend:
         if self._request.spec.form is SpecFormat.PROGRAM:
             # Imported here, as a kernel's run should not wait for what only a program needs.
             from ktui.runs.backends.program import ProgramBackend
 
-            return ProgramBackend(self._folder, self._request, self._interrupt)
-        return Workers(self._folder, self._request, self._interrupt, self._seconds_left)
+            return ProgramBackend(self._folder, self._request, self._deadline.interrupt)
+        return Workers(
+            self._folder, self._request, self._deadline.interrupt, self._deadline.seconds_left
+        )
 
-    def _seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
+    def _sanitizing(self) -> "Sanitizing":
+        # Imported here, as a quick run should not wait for it.
+        from ktui.runs.runner.sanitizing import Sanitizing
+
+        return Sanitizing(self._folder, self._request, self._emit, self._deadline)
 
     def _profiled(self, run: Run) -> Run:
         # Imported here, as a quick run should not wait for the readers of profiles.
@@ -106,22 +127,13 @@ class Runner:
 
         workers = self._backend.workers
         races = workers.races if workers else {}
-        collector = Collector(
-            self._folder, self._request, self._emit, self._interrupt, self._deadline, races
-        )
+        collector = Collector(self._folder, self._request, self._emit, self._deadline, races)
         return collector.completed(run, next(case for case in self._cases if case.representative))
 
     def _emit(self, event: events.Event) -> None:
         with self._lock:
             self._tally.apply(event)
             self._log.write(msgspec.json.encode(event) + b"\n")
-
-    def _interrupt(self) -> None:
-        if self._folder.cancel.exists():
-            raise Invalid(Problem(Fault.CANCELLED, tr("stopped on request.")))
-        if time.monotonic() > self._deadline:
-            message = tr("no result within {seconds:g} s.", seconds=self._settings.timeout_s)
-            raise Invalid(Problem(Fault.TIMED_OUT, message))
 
     def _conduct(self) -> Run:
         backend, request = self._backend, self._request
@@ -166,28 +178,16 @@ class Runner:
         return [row for row in rows if row.timed]
 
     def _try_layouts(self, gating: Gating) -> None:
-        """Those that the spec promises in every run, and the others in a check or a Full run."""
+        """Those that the spec promises in every run, and the others where the request says so."""
         workers, request = self._backend.workers, self._request
         if workers is None or not request.share.is_first:
             return
-        tries_all = request.run.mode in (Mode.CHECK, Mode.FULL)
+        tries_all = request.tries_layouts
         offered = layouts.to_try(gating.gated[Side.CANDIDATE])
-        trials = layouts.LayoutTrials(
-            workers, gating.reload, self._limited, self._seconds_left, self._emit
-        )
+        trials = layouts.LayoutTrials(workers, gating.reload, self._deadline, self._emit)
         trials.run(
             [each for each in offered if tries_all or each.is_promised], bool(request.baseline)
         )
-
-    @contextmanager
-    def _limited(self, seconds: float) -> Iterator[None]:
-        """Time the block out after so long, if the run's own time lasts until then."""
-        deadline = self._deadline
-        self._deadline = min(deadline, time.monotonic() + seconds)
-        try:
-            yield
-        finally:
-            self._deadline = deadline
 
     def _with_findings(self, run: Run) -> Run:
         """Add what has been found since the run was concluded."""
@@ -196,47 +196,13 @@ class Runner:
             run,
             cautions=latest.cautions,
             layouts=latest.layouts,
-            sanitizer=latest.sanitizer,
             notes=tuple(dict.fromkeys((*run.notes, *latest.notes))),
         )
-
-    def _sanitized(self, run: Run) -> Run:
-        """Run compute-sanitizer if it was asked for, or in a Full run."""
-        request = self._request
-        if not (request.sanitize or run.mode is Mode.FULL) or not request.share.is_first:
-            return run
-        # Imported here, as a quick run should not wait for it.
-        from ktui.runs.runner import sanitizing
-
-        obstacle = sanitizing.obstacle(self._environment)
-        if obstacle:
-            found = sanitizing.Sanitized(sanitizing.not_run(obstacle))
-        else:
-            assert self._gating
-            self._emit(events.Staged(Stage.SANITIZING))
-            # A Full run needs time for its profile too.
-            seconds = self._seconds_left() / (1 if request.sanitize else 2)
-            job = sanitizing.job_for(request, run, self._gating.gated[Side.CANDIDATE], seconds)
-            places = self._folder.live / "sanitizer", self._folder.error_log
-            with self._limited(seconds):
-                found = sanitizing.Sanitizer(request.python, *places, job, self._interrupt).run()
-        self._emit(events.SanitizerRan(tuple(found.results)))
-        if found.problem:
-            raise Invalid(found.problem)
-        run = self._with_findings(run)
-        shortfall = found.shortfall
-        if shortfall is None:
-            return run
-        if request.sanitize:
-            raise Invalid(Problem(Fault.SETUP, shortfall))
-        if obstacle:
-            return replace(run, notes=(*run.notes, shortfall))
-        return status.fallen_short(run, [shortfall])
 
     def _wait_for(self, holder: CardHolder | None) -> None:
         """The worker has no context on the card yet, so it disturbs nobody meanwhile."""
         self.renew_deadline()
-        self._interrupt()
+        self._deadline.interrupt()
         waiting = events.Staged(Stage.WAITING, awaited=str(holder))
         if holder and waiting != self._tally.staged:
             self._emit(waiting)
@@ -268,7 +234,7 @@ class Runner:
 
     def _time(self, cases: list[Case], gating: Gating, card: Card | None) -> Run:
         known = {case.name: case for case in cases}
-        timing = Timing(self._backend, self._request, self._emit, self._seconds_left, card)
+        timing = Timing(self._backend, self._request, self._emit, self._deadline.seconds_left, card)
         timed = timing.run(cases, self._environment, gating)
         run = self._tally.run()
         assert run.environment

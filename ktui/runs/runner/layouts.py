@@ -1,7 +1,6 @@
 """Trying the candidate on inputs in other layouts. It comes last, so a crash loses nothing."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 
 from ktui.language import tr
 from ktui.model.gate import (
@@ -20,6 +19,7 @@ from ktui.model.progress import Stage
 from ktui.runs import events
 from ktui.runs.backends.contract import WorkerBackend
 from ktui.runs.runner.cautions import Gated
+from ktui.runs.runner.deadline import Deadline
 
 # A kernel that reads a loop's bound from the wrong place may never end. This allows a compile.
 _LONGEST_TRIAL_S = 120
@@ -34,20 +34,18 @@ def to_try(gated: Mapping[str, Gated]) -> tuple[Arrangement, ...]:
 
 
 class LayoutTrials:
-    """Tries arrangements. `reload` replaces the workers, and `limited` shortens the time-out."""
+    """Tries arrangements. `reload` replaces the workers after a crash."""
 
     def __init__(
         self,
         workers: WorkerBackend,
         reload: Callable[[], None],
-        limited: Callable[[float], AbstractContextManager[None]],
-        seconds_left: Callable[[], float],
+        deadline: Deadline,
         emit: Callable[[events.Event], None],
     ) -> None:
         self._workers = workers
         self._reload = reload
-        self._limited = limited
-        self._seconds_left = seconds_left
+        self._deadline = deadline
         self._emit = emit
         self._has_crashed = False
 
@@ -80,11 +78,11 @@ class LayoutTrials:
             self._reload()
         self._emit(events.Staged(Stage.LAYOUTS, arrangement.case))
         try:
-            with self._limited(_LONGEST_TRIAL_S):
+            with self._deadline.shortened(_LONGEST_TRIAL_S):
                 result = self._workers.try_layout(side, arrangement)
         except Invalid as invalid:
             fault = invalid.problem.fault
-            is_hang = fault is Fault.TIMED_OUT and self._seconds_left() > 0
+            is_hang = fault is Fault.TIMED_OUT and self._deadline.seconds_left() > 0
             if isinstance(invalid, OwnBug) or not (
                 is_hang or fault in (Fault.CRASHED, Fault.SETUP)
             ):

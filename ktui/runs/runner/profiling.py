@@ -4,7 +4,6 @@ The PyTorch profiler goes first. It needs no permission, so it is what remains i
 """
 
 import shutil
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -26,6 +25,7 @@ from ktui.runs import events
 from ktui.runs.backends.link import WorkerLink
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.runner import roofline
+from ktui.runs.runner.deadline import Deadline
 from ktui.runs.runner.nsight import MOST_LAUNCHES, Nsight
 from ktui.runs.runner.tools import BACKSTOP_S, Tools
 from ktui.runs.status import fallen_short
@@ -41,8 +41,7 @@ class Collector:
         folder: RunFolder,
         request: Request,
         emit: Callable[[events.Event], None],
-        interrupt: Callable[[], None],
-        deadline: float,
+        deadline: Deadline,
         races: Races,
     ) -> None:
         """`races` are the run's, so that the profile is of the configs that were checked."""
@@ -50,7 +49,7 @@ class Collector:
         self._folder = folder
         self._request = request
         self._emit = emit
-        self._interrupt = interrupt
+        self._interrupt = deadline.interrupt
         self._deadline = deadline
         self._scratch = folder.live / "profile"
         self._shortfalls: list[str] = []
@@ -123,7 +122,7 @@ class Collector:
         )
 
     def _seconds_left(self) -> float:
-        return max(0.01, self._deadline - time.monotonic())
+        return max(0.01, self._deadline.seconds_left())
 
     def _trace(self, run: Run, case: Case) -> None:
         """In a new worker, as the benchmark's has CUPTI attached."""

@@ -1,44 +1,61 @@
-"""Reading the XML report of one of compute-sanitizer's tools."""
+"""Reading what one of compute-sanitizer's tools prints.
 
-from collections.abc import Iterator
+Its XML is written only at the end, which may be minutes after the first of a million errors.
+"""
+
+import re
 from dataclasses import dataclass
-from xml.etree import ElementTree
 
-from ktui.model.text import one_line
+PREFIX = "========="
+"""What each of the tool's lines begins with. The others are the kernel's."""
+
+_PLACE = re.compile(r"\bat (?P<kernel>.+?)\+0x[0-9a-f]+(?: in (?P<path>.+):(?P<line>\d+))?")
+_OFFSET = re.compile(r"\+0x[0-9a-f]+")
+_PARAMETERS = re.compile(r"\((?:[^()]|\([^()]*\))*\)(?=\+0x)")
+_FOLDER = re.compile(r"(?<= in )/.*/(?=[^/]+:\d+)")
+_LINES_QUOTED = 4
 
 
 @dataclass(frozen=True)
 class SanitizerRecord:
-    """One thing that a tool has found. `places` are files and lines, the most telling first."""
+    """One error in a kernel. `places` are files and lines, the innermost first."""
 
     text: str
     kernel: str
     places: tuple[tuple[str, int], ...]
-    is_error: bool
 
 
-def read_records(report: bytes) -> list[SanitizerRecord]:
-    """Return a report's records. Raises ValueError if it is not whole."""
-    try:
-        root = ElementTree.fromstring(report)
-    except ElementTree.ParseError as error:
-        raise ValueError(str(error)) from error
-    return [_record(element) for element in root.iter("record")]
+def errors_in(output: str) -> list[SanitizerRecord]:
+    """Return the errors that have been printed in full, which a blank line shows."""
+    records, lines = [], list[str]()
+    for printed in output.splitlines():
+        _, prefix, line = printed.partition(PREFIX)
+        if not prefix or line.strip() == "COMPUTE-SANITIZER":
+            continue
+        if line.strip():
+            lines.append(line.strip())
+            continue
+        if lines and not lines[0].startswith("Warning") and (record := _record(lines)):
+            records.append(record)
+        lines = []
+    return records
 
 
-def _record(element: ElementTree.Element) -> SanitizerRecord:
-    for stack in element.findall("hostStack"):
-        element.remove(stack)
-    return SanitizerRecord(
-        text=one_line(element.findtext(".//text") or element.findtext("kind") or ""),
-        kernel=element.findtext(".//func") or "",
-        places=tuple(dict.fromkeys(_places(element))),
-        is_error=(element.findtext(".//level") or "Error").lower() != "warning",
-    )
+def _record(lines: list[str]) -> SanitizerRecord | None:
+    """None for a message that is not about a place in a kernel."""
+    matches = [match for line in lines if (match := _PLACE.search(line))]
+    if not matches:
+        return None
+    places = [(each["path"], int(each["line"])) for each in matches if each["path"]]
+    short = (_OFFSET.sub("", _PARAMETERS.sub("", _FOLDER.sub("", line))) for line in lines)
+    told = dict.fromkeys(re.sub(r" \[\d+ hazards\]|^Error: ", "", line) for line in short)
+    text = ", ".join(list(told)[:_LINES_QUOTED])
+    return SanitizerRecord(text, matches[0]["kernel"], tuple(dict.fromkeys(places)))
 
 
-def _places(element: ElementTree.Element) -> Iterator[tuple[str, int]]:
-    for part in element.iter():
-        path, line = part.findtext("path"), part.findtext("line") or ""
-        if path and line.isdigit():
-            yield path, int(line)
+def excuse_in(output: str) -> list[str]:
+    """Return the lines that may say why a tool has not run to its end."""
+    lines = (line.removeprefix(PREFIX).strip() for line in output.splitlines())
+    return [
+        line for line in lines if line and line != "COMPUTE-SANITIZER" and "SUMMARY" not in line
+    ]

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from ktui.errors import InputError
@@ -49,9 +50,17 @@ class Tools:
     variables: Mapping[str, str] = field(default_factory=dict)
 
     def around(
-        self, name: str, command: list[str], job: ToolJob, as_root: bool = False
+        self,
+        name: str,
+        command: list[str],
+        job: ToolJob,
+        as_root: bool = False,
+        is_enough: Callable[[str], bool] | None = None,
     ) -> ToolExit:
-        """Run the command, followed by that of a process which does the job."""
+        """Run the command, followed by that of a process which does the job.
+
+        The tool is ended early once what it has printed `is_enough`.
+        """
         job_file, log = self.folder / f"{name}-job.json", self.folder / f"{name}.log"
         job_file.write_bytes(wire.encode(job))
         command = [*command, self.python, str(BOOT), str(job_file)]
@@ -63,12 +72,12 @@ class Tools:
             fcntl.flock(lifeline, fcntl.LOCK_EX)
             with self._started(command, pipe) as process:
                 try:
-                    self._wait(process)
+                    self._wait(process, partial(_has_enough, log, is_enough))
                 finally:
                     fcntl.flock(lifeline, fcntl.LOCK_UN)
         printed.refresh()
         job_file.unlink()
-        output = log.read_text(errors="replace") if log.exists() else ""
+        output = _text_of(log)
         if process.returncode and (bug := wire.failure_printed_in(output)):
             raise InputError(logged(bug, self.error_log).problem.message)
         return ToolExit(process.returncode, output)
@@ -103,10 +112,20 @@ class Tools:
                     with suppress(subprocess.TimeoutExpired):
                         process.wait(_GRACE_S)
 
-    def _wait(self, process: subprocess.Popen[bytes]) -> None:
-        while process.poll() is None:
+    def _wait(
+        self, process: subprocess.Popen[bytes], may_stop: Callable[[], bool] = lambda: False
+    ) -> None:
+        while process.poll() is None and not may_stop():
             self.interrupt()
             time.sleep(_POLL_S)
+
+
+def _text_of(log: Path) -> str:
+    return log.read_text(errors="replace") if log.exists() else ""
+
+
+def _has_enough(log: Path, is_enough: Callable[[str], bool] | None) -> bool:
+    return is_enough is not None and is_enough(_text_of(log))
 
 
 def last_words(lines: list[str]) -> str:

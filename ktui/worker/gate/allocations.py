@@ -6,6 +6,7 @@ back on eager code under one, and the gate would then check another kernel than 
 """
 
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ _OPERATORS = {
     "empty.memory_format": torch.ops.aten.empty.memory_format,
     "empty_strided": torch.ops.aten.empty_strided.default,
 }
+_GRAPH_TREES = "torch._inductor.cudagraph_trees"
 _allocators: list[Allocate | None] = []
 
 
@@ -90,5 +92,9 @@ def _is_for_a_graph() -> bool:
     """A CUDA graph would replay whatever is done to the memory, and Inductor's count their own."""
     if not device.on_gpu():
         return False
-    is_inductors = "torch._inductor.cudagraph_trees" in sys.modules
-    return is_inductors or torch.cuda.is_current_stream_capturing()
+    if torch.cuda.is_current_stream_capturing():
+        return True
+    if _GRAPH_TREES not in sys.modules:
+        return False
+    callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+    return _GRAPH_TREES in callers

@@ -7,7 +7,7 @@ strides and alignment are as they would be, and Triton compiles the same code fo
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FrameType
 
 import torch
@@ -184,7 +184,7 @@ class Bands:
         first, last = block.stray_bytes()
         problem = out_of_bounds(name, tensor, first - start, last - start)
         if block.place is None:
-            return problem
+            return replace(problem, file=self._namespace.program.file)
         problem = problem.adding(tr("This line allocates it."))
         return at_line(problem, self._namespace, *block.place)
 

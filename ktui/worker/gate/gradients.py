@@ -11,7 +11,7 @@ from torch import Tensor
 from ktui.language import tr, translatable
 from ktui.model.gate import Caution, CautionCode, Fault, Invalid, Layout
 from ktui.worker import device
-from ktui.worker.backward import Backward, Gradients, draw_upstream
+from ktui.worker.backward import Backward, Gradients, draw_upstream, passes_through
 from ktui.worker.gate.answer import Answer, not_finite
 from ktui.worker.gate.calls import GuardedCall
 from ktui.worker.gate.expected import Expected
@@ -28,6 +28,8 @@ _NO_BACKWARD = (
     "modified by an inplace operation",
     "through the graph a second time",
 )
+# It keeps the plan that it made for the first upstream gradient's strides (torch 2.11).
+_CUDNN_ATTENTION = "ScaledDotProductCudnnAttentionBackward"
 _OF_VALUES = (Fault.MISMATCH, Fault.NOT_FINITE, Fault.CONSTANT, Fault.UNWRITTEN)
 _UPSTREAM = {
     Layout.SLICED: translatable("The upstream gradient was a slice of a wider tensor."),
@@ -62,8 +64,8 @@ def right_gradients(answer: Answer, through: tuple[str, ...]) -> RightGradients:
     native = reference_gradients(answer, upstream, widen=False)
     precise = {} if answer.is_random else precisely(partial(reference_gradients, answer, upstream))
     expected = {}
-    for name, own in native.items():
-        if own is not None:
+    for name in sorted(native):
+        if (own := native[name]) is not None:
             want = precise.get(name)
             want = own if want is None else want
             expected[name] = answer.expectations.of_gradient(name, want, own, outputs)
@@ -102,6 +104,7 @@ class GradientCheck:
         self.cautions: dict[str, Caution] = {}
         self.notes: dict[str, None] = {}
         self._is_over = False
+        self._uses_cudnn_attention = False
         self._right: tuple[Answer, RightGradients] | None = None
 
     def forget_answer(self) -> None:
@@ -129,6 +132,13 @@ class GradientCheck:
 
     def _find_outputs(self, call: GuardedCall) -> bool:
         wanted = call.answer.differentiable
+        if not self.compared and passes_through(_CUDNN_ATTENTION, call.outputs):
+            self._uses_cudnn_attention = True
+            note = tr(
+                "No sliced upstream gradient was tried, as torch's cuDNN attention is known to "
+                "misread one."
+            )
+            self.notes[note] = None
         self.through = tuple(name for name in wanted if _has_history(call.outputs[name]))
         if not wanted:
             self._end(note=tr("The reference has no gradient, so none was checked."))
@@ -137,7 +147,7 @@ class GradientCheck:
         else:
             for name in set(wanted) - set(self.through):
                 message = tr(
-                    "No gradient flows through {name}, as it does in the reference.", name=name
+                    "No gradient flows through {name}, though it does in the reference.", name=name
                 )
                 self.cautions[name] = Caution(CautionCode.NO_GRADIENT, message, name)
         return not self._is_over
@@ -238,7 +248,7 @@ class GradientCheck:
         for layout, sentence in _UPSTREAM.items():
             others = {name: laid_out(each, layout) for name, each in right.upstream.items()}
             changed = {name: each for name, each in others.items() if each is not None}
-            if changed:
+            if changed and not (layout is Layout.SLICED and self._uses_cudnn_attention):
                 with self._unless_refused(tr(sentence)):
                     judge_gradients(new_call().backward(right.upstream | changed), right.expected)
         if any(each.numel() > 1 for each in right.upstream.values()):

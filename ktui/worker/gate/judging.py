@@ -73,7 +73,10 @@ def _advice(
     is_wide_float = output.is_floating_point() and not is_8_bit_float(output)
     share = found.misses / found.elements
     if found.misses and not found.beyond_a_step and share <= _MOST_TIES:
-        line = spec_line(f'{{"one_step": {_rounded_up(max(3 * share, 0.001)):g}}}')
+        tolerance = expected.tolerance
+        bounds = f'"rtol": {tolerance.rtol:.2g}, "atol": {tolerance.atol:.2g}, '
+        one_step = f'"one_step": {_rounded_up(max(3 * share, 0.001)):g}'
+        line = spec_line(f"{{{bounds if tolerance.rtol or tolerance.atol else ''}{one_step}}}")
         ways.append(tr("All are one step off. If ties may round either way: {line}", line=line))
     elif whole and whole.rms <= _ROUGHEST_RMS and is_wide_float:
         line = spec_line(_covering_tolerance(output, expected, whole))

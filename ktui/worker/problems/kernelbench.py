@@ -13,7 +13,7 @@ from ktui.language import tr
 from ktui.model.gate import Fault, GateReport, Invalid, Problem, Side
 from ktui.model.job import Program
 from ktui.worker import device
-from ktui.worker.entries import Entry, entry_of
+from ktui.worker.entries import Callee, entry_of
 from ktui.worker.gate.answer import Answer
 from ktui.worker.gate.checks import Gate
 from ktui.worker.gate.draws import SPEC
@@ -98,7 +98,7 @@ class KernelBenchSpec(Spec):
         with torch.set_grad_enabled(self._trains):
             return model(*inputs)
 
-    def ready(self, side: Side, named: object) -> Entry:
+    def ready(self, side: Side, named: object) -> Callee:
         if not isinstance(named, type):
             return entry_of(named, self._constructed)
         if not issubclass(named, nn.Module):
@@ -110,7 +110,7 @@ class KernelBenchSpec(Spec):
         shared = ((name, each) for name, each in model.named_parameters() if name in wanted)
         differing = (name for name, each in shared if not identical(each, wanted[name]))
         self.disagreeing[side] = next(differing, None)
-        return Entry(partial(self._forward, model), model)
+        return Callee(partial(self._forward, model), model)
 
 
 def _is_size(value: object) -> bool:
@@ -165,6 +165,8 @@ class KernelBenchGate(Gate):
                 "numbers in the same order.",
                 name=name,
             )
+        elif problem.fault is not Fault.MISMATCH:
+            return problem
         else:
             return replace(
                 problem, advice=tr("If it is meant to be less precise, use --tolerance.")

@@ -1,0 +1,190 @@
+"""compute-sanitizer's four tools, each around a process of its own."""
+
+import re
+import shutil
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ktui.cuda.toolkit import find_sanitizer
+from ktui.errors import InputError
+from ktui.language import tr
+from ktui.model.gate import (
+    Fault,
+    Invalid,
+    Problem,
+    SanitizerOutcome,
+    SanitizerResult,
+    Side,
+    excerpt,
+)
+from ktui.model.job import Program, SanitizingJob, ToolJob
+from ktui.runs.runner.sanitizer_report import SanitizerRecord, errors_in, excuse_in
+from ktui.runs.runner.tools import ToolExit, Tools, last_words
+from ktui.storage import files
+
+FAULTS = {
+    "memcheck": Fault.OUT_OF_BOUNDS,
+    "racecheck": Fault.RACE,
+    "initcheck": Fault.UNINITIALISED,
+    "synccheck": Fault.RACE,
+}
+"""Each tool, and the fault that it finds."""
+
+# The kernels of torch, cuBLAS and cuDNN, by their mangled or their plain names.
+_LIBRARIES = (
+    "at6native|at::native|at_cuda_detail|pytorch_flash|fmha_cutlass"
+    "|cudnn|cublas|nvjet|xmma|cutlass_[0-9]+_"
+)
+_NOT_IN_LIBRARIES = ("--kernel-name-exclude", f"regex={_LIBRARIES}")
+_OPTIONS = {
+    # Past the end of one allocation there is then no other. Libraries probe with calls that fail.
+    "memcheck": ("--padding", "512", "--report-api-errors", "no"),
+    "racecheck": _NOT_IN_LIBRARIES,
+    "initcheck": (),  # It has to see what the libraries write.
+    "synccheck": _NOT_IN_LIBRARIES,
+}
+_PRINT_LIMIT = 100
+# In torch's own slabs, an access past a tensor lands on valid memory.
+_VARIABLES = {
+    "PYTORCH_NO_CUDA_MEMORY_CACHING": "1",
+    "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:False",
+    "PYTORCH_ALLOC_CONF": "expandable_segments:False",
+}
+
+
+@dataclass(frozen=True)
+class Sanitized:
+    """Each tool's result, and the first problem that one of them has found."""
+
+    results: Sequence[SanitizerResult]
+    problem: Problem | None = None
+
+    @property
+    def shortfall(self) -> str | None:
+        """Which tools have not run to their end, and why."""
+        missing = [each for each in self.results if each.outcome is SanitizerOutcome.NOT_RUN]
+        if not missing:
+            return None
+        return tr(
+            "compute-sanitizer has not checked the kernel with {tools}. {why}",
+            tools=", ".join(each.tool for each in missing),
+            why=missing[0].detail,
+        )
+
+
+def not_run(why: str, tools: Collection[str] = FAULTS) -> Sanitized:
+    """Return the results of tools that could not be run, or not to their end."""
+    return Sanitized(
+        [SanitizerResult(tool, SanitizerOutcome.NOT_RUN, detail=why) for tool in tools]
+    )
+
+
+class Sanitizer:
+    """Runs the tools on a job, with their files in `folder`. `interrupt` raises to stop them."""
+
+    def __init__(
+        self,
+        python: str,
+        folder: Path,
+        error_log: Path,
+        job: SanitizingJob,
+        interrupt: Callable[[], None],
+    ) -> None:
+        self._job = job
+        self._tools = Tools(python, folder, interrupt, error_log, _VARIABLES)
+
+    def run(self, tools: Collection[str] = FAULTS) -> Sanitized:
+        """Run them all at once, as each spends most of its time on starting."""
+        program = find_sanitizer(self._job.candidate.nvcc)
+        if program is None:
+            why = tr("compute-sanitizer was not found. It is part of the CUDA toolkit.")
+            return not_run(why, tools)
+        folder = self._tools.folder
+        with files.naming(folder):
+            shutil.rmtree(folder, ignore_errors=True)  # A requeued job has been here before.
+            folder.mkdir()
+        with ThreadPoolExecutor(len(tools)) as pool:
+            going = {tool: pool.submit(self._start, program, tool) for tool in tools}
+        found = [self._read(tool, future.result) for tool, future in going.items()]
+        problems = [each.problem for each in found if each.problem]
+        return Sanitized([each.results[0] for each in found], problems[0] if problems else None)
+
+    def _start(self, program: str, tool: str) -> ToolExit:
+        command = [
+            *(program, "--tool", tool, *_OPTIONS[tool], "--print-limit", str(_PRINT_LIMIT)),
+            *("--strip-paths", "no", "--show-backtrace", "device", "--launch-timeout", "0"),
+            *("--target-processes", "application-only"),
+        ]
+        job = ToolJob(sanitizing=self._job)
+        return self._tools.around(tool, command, job, is_enough=partial(_is_enough, tool))
+
+    def _read(self, tool: str, ending: Callable[[], ToolExit]) -> Sanitized:
+        try:
+            ended = ending()
+        except InputError as error:
+            return not_run(str(error), [tool])
+        except Invalid as invalid:
+            if invalid.problem.fault is not Fault.TIMED_OUT:
+                raise
+            return not_run(tr("It ran out of time. Add a small case to EDGE_CASES."), [tool])
+        progress, cases = self._tools.folder / f"{tool}-job.case", tuple(self._job.pins)
+        last_case = progress.read_text(encoding="utf-8") if progress.exists() else None
+        errors = errors_in(ended.output)
+        if own := [each for each in errors if _is_the_kernels(tool, each)]:
+            # A bad access ends the process. After any other error it goes on to the next case.
+            case = last_case if tool == "memcheck" else None
+            problem = self._problem(tool, own, cases[0] if len(cases) == 1 else case or None)
+            result = SanitizerResult(tool, SanitizerOutcome.FAULTY, cases, problem.message)
+            return Sanitized([result], problem)
+        if len(errors) >= _PRINT_LIMIT:
+            return not_run(
+                tr("Its reports on a library's kernels leave no room for others."), [tool]
+            )
+        has_finished = last_case == "" and not ended.status
+        if not has_finished or not (errors or _says_clean(ended.output)):
+            return not_run(last_words(excuse_in(ended.output)), [tool])
+        return Sanitized([SanitizerResult(tool, SanitizerOutcome.CLEAN, cases)])
+
+    def _problem(self, tool: str, errors: list[SanitizerRecord], case: str | None) -> Problem:
+        program = self._job.candidate
+        placed = [(each, place) for each in errors for place in each.places]
+        own = [(each, place) for each, place in placed if _own_file(program, place[0])]
+        record, (path, line) = next(iter(own or placed), (errors[0], (program.file, 0)))
+        file = _own_file(program, path)
+        text = program.frozen.get(file or "")
+        return Problem(
+            FAULTS[tool],
+            f"{tool}: {record.text}",
+            Side.CANDIDATE,
+            case,
+            file=file or path,
+            line=line or None,
+            excerpt=excerpt(text.split("\n"), line) if text and line else "",
+        )
+
+
+def _is_the_kernels(tool: str, error: SanitizerRecord) -> bool:
+    """A library may copy padding that nobody has written, and never use it."""
+    return tool != "initcheck" or bool(error.places) or not re.search(_LIBRARIES, error.kernel)
+
+
+def _is_enough(tool: str, output: str) -> bool:
+    errors = errors_in(output)
+    return len(errors) >= _PRINT_LIMIT or any(_is_the_kernels(tool, each) for each in errors)
+
+
+def _says_clean(output: str) -> bool:
+    """A tool that does not support the card lets the program run, and counts that as an error."""
+    return bool(re.search(r"SUMMARY: (0 errors|\d+ hazards? displayed \(0 errors)", output))
+
+
+def _own_file(program: Program, path: str) -> str | None:
+    """A path in the tool's report, from the side's root, if it is one of the side's files."""
+    absolute = Path(program.root, path)
+    if not absolute.is_relative_to(program.root):
+        return None
+    relative = str(absolute.relative_to(program.root))
+    return relative if relative in program.frozen else None
