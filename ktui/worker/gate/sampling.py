@@ -3,6 +3,7 @@
 import random
 from functools import partial
 
+import torch
 from torch import Tensor
 
 from ktui.worker.backward import Backward, differentiated, forget_gradients
@@ -16,6 +17,8 @@ from ktui.worker.tensors import Inputs, cloned, identical, tensors_in
 
 _TRIES = 32
 _SEEDS = 1 << 31
+# A seed and an offset. A longer tensor such as `seed_nodes` holds something else.
+_SEED_WORDS = 2
 
 
 def gives_random_results(spec: Spec, values: Inputs) -> bool:
@@ -72,6 +75,12 @@ def _reseeded(spec: Spec, values: Inputs, seeds: random.Random) -> Inputs:
             continue
         if type(value) is int:
             changed[index] = seeds.randrange(_SEEDS)
-        elif isinstance(value, Tensor) and not value.is_floating_point():
-            changed[index] = value.clone().random_(_SEEDS)
+        elif isinstance(value, Tensor) and _holds_seeds(name, value):
+            changed[index] = value.clone().random_(min(_SEEDS, torch.iinfo(value.dtype).max))
     return tuple(changed)
+
+
+def _holds_seeds(name: str, tensor: Tensor) -> bool:
+    if tensor.is_floating_point() or tensor.is_complex() or tensor.dtype is torch.bool:
+        return False
+    return tensor.numel() <= _SEED_WORDS or name.lower().endswith(("seed", "seeds"))
