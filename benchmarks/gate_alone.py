@@ -2,14 +2,17 @@
 
 import os
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from ktui.language import Language
 from ktui.model.gate import Caution, Fault, Invalid, Problem, Side
-from ktui.model.job import Cache, Timer
+from ktui.model.job import Cache, SanitizingJob, Timer
 from ktui.runs.backends.link import WorkerLink
 from ktui.runs.runner.cautions import Gated
+from ktui.runs.runner.sanitizer import FAULTS, Sanitizer
 from ktui.runs.start.staging import Snapshot
 
 PATIENCE_S = 240
@@ -60,3 +63,13 @@ def gate(root, entry, spec, seed, tunes=True):
         except Invalid as invalid:
             return Outcome(gated, invalid.within(case=case).problem)
     return Outcome(gated)
+
+
+def sanitize(root, entry, spec, cases, tools=FAULTS):
+    """What compute-sanitizer's tools find in these cases, with each tuner's first config."""
+    job = SanitizingJob(
+        *programs(root, entry, spec), dict.fromkeys(cases, ()), 1, Language.EN, PATIENCE_S
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        places = Path(scratch, "tools"), root / "errors.log"
+        return Sanitizer(sys.executable, *places, job, lambda: None).run(tools).results

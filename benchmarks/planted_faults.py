@@ -20,15 +20,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from gate_alone import PATIENCE_S, gate, programs
+from gate_alone import PATIENCE_S, gate, sanitize
 from plants import KINDS, Plant, plants_in
 from training_operators import OPERATORS, spec_file, unpack
 
-from ktui.language import Language
 from ktui.model.gate import SanitizerOutcome
-from ktui.model.job import SanitizingJob
 from ktui.runs.runner.cautions import gate_cautions
-from ktui.runs.runner.sanitizer import Sanitizer
 
 PLAIN_TEST = Path(__file__).with_name("plain_test.py")
 
@@ -97,15 +94,11 @@ class Original:
             return "gate", found.problem.fault.value
         if new := [each for each in gate_cautions(found.gated, self.outcome.gated) if each.is_new]:
             return "caution", new[0].code.value
-        cases = dict.fromkeys(found.gated, ())
-        job = SanitizingJob(*programs(copy, entry, spec), cases, self.seed, Language.EN, PATIENCE_S)
-        sanitizer = Sanitizer(
-            sys.executable, copy / "sanitizer", copy / "errors.log", job, lambda: None
-        )
-        (result,) = sanitizer.run(["memcheck"]).results
+        (result,) = sanitize(copy, entry, spec, found.gated, ["memcheck"])
         if result.outcome is SanitizerOutcome.FAULTY:
             return "memcheck", "out-of-bounds"
-        return "", result.detail
+        assert result.outcome is SanitizerOutcome.CLEAN, result.detail
+        return "", ""
 
 
 def print_report(results):

@@ -3,8 +3,8 @@
     pip download --no-deps liger-kernel==0.8.7 fla-core==0.6.2 -d wheels
     python benchmarks/training.py wheels
 
-Each operator goes through the gate on several seeds, many at once. With --time, `ktui compare`
-then times both of its passes against itself.
+Each operator goes through the gate on several seeds, many at once. With --sanitize it then meets
+compute-sanitizer, and with --time `ktui compare` times both of its passes against itself.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from command_line import compare, is_false, outcome
-from gate_alone import gate
+from gate_alone import gate, sanitize
 from training_operators import OPERATORS, spec_file, unpack
 
 from ktui.model import figures
@@ -34,6 +34,13 @@ def passes(root, name, seed):
     return all(case.report.gradients for case in found.gated.values())
 
 
+def is_clean(root, name):
+    results = sanitize(root, OPERATORS[name].entry, spec_file(name), ["ragged", "even"])
+    others = [f"{each.tool} {each.outcome.value}: {each.detail}" for each in results if each.detail]
+    print(f"{name:22}{'; '.join(others) or 'clean under all four tools'}", flush=True)
+    return not others
+
+
 def timed(root, name):
     entry = OPERATORS[name].entry
     run = compare(root, entry, entry, spec_file(name), "--pass", "both", "--budget", "1")
@@ -49,6 +56,7 @@ def main():
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
     parser.add_argument("--only", action="append", choices=OPERATORS, metavar="OPERATOR")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--sanitize", action="store_true")
     parser.add_argument("--time", action="store_true")
     options = parser.parse_args()
     names = options.only or list(OPERATORS)
@@ -58,6 +66,9 @@ def main():
         results = list(pool.map(lambda name: [passes(root, name, s) for s in options.seeds], names))
         good = sum(map(all, results))
         print(f"{good} of {len(names)} operators passed forward and backward on every seed.")
+        if options.sanitize:
+            clean = sum(pool.map(lambda name: is_clean(root, name), names))
+            print(f"{clean} of {len(names)} are clean under compute-sanitizer.")
         if options.time:
             level = sum(timed(root, name) for name in names)
             print(f"{level} of {len(names)} got a row for each pass, and no false verdict.")

@@ -10,7 +10,7 @@ _MOST_TOLERANCES = 6
 def findings(run: Run) -> list[str]:
     """Return a sentence for each."""
     sentences = [_guards(run), _memory(run), _gradients(run), *_tolerances(run)]
-    sentences += [figures.randomness(run), figures.layouts(run), figures.sanitizer(run)]
+    sentences += [figures.randomness(run), figures.layouts(run), *figures.sanitizer(run)]
     return [each for each in sentences if each]
 
 

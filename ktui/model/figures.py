@@ -144,16 +144,19 @@ def layouts(run: Run) -> str:
     )
 
 
-def sanitizer(run: Run) -> str:
-    """A sentence on those of compute-sanitizer's tools that have found nothing."""
-    clean = [each for each in run.sanitizer if each.outcome is SanitizerOutcome.CLEAN]
-    if not clean:
-        return ""
-    return tr(
-        "compute-sanitizer found nothing with {tools}, in {cases}.",
-        tools=", ".join(each.tool for each in clean),
-        cases=", ".join(clean[0].cases),
-    )
+def sanitizer(run: Run) -> list[str]:
+    """Sentences on those of compute-sanitizer's tools that have found nothing, or nothing sure."""
+    sentences = [
+        each.detail for each in run.sanitizer if each.outcome is SanitizerOutcome.INCONCLUSIVE
+    ]
+    if clean := [each for each in run.sanitizer if each.outcome is SanitizerOutcome.CLEAN]:
+        sentence = tr(
+            "compute-sanitizer found nothing with {tools}, in {cases}.",
+            tools=", ".join(each.tool for each in clean),
+            cases=", ".join(clean[0].cases),
+        )
+        sentences.insert(0, sentence)
+    return sentences
 
 
 def randomness(run: Run) -> str:

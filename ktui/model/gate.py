@@ -310,10 +310,14 @@ class Remarks:
 
 
 class SanitizerOutcome(str, Enum):
-    """What one of compute-sanitizer's tools has found. Only `clean` is a pass."""
+    """What one of compute-sanitizer's tools has found. Only `clean` is a pass.
+
+    `inconclusive` is a report that a blind spot of the tool's may explain.
+    """
 
     CLEAN = "clean"
     FAULTY = "faulty"
+    INCONCLUSIVE = "inconclusive"
     NOT_RUN = "not-run"
 
 

@@ -45,7 +45,7 @@ def _source(version: Version) -> str:
 def _remarks(run: Run) -> list[str]:
     """An invalid run's reason is left out, as its problem has a section of its own."""
     warnings = [] if run.problem else [*run.reasons, *map(figures.caution, run.cautions)]
-    found = [figures.randomness(run), figures.layouts(run), figures.sanitizer(run)]
+    found = [figures.randomness(run), figures.layouts(run), *figures.sanitizer(run)]
     return [each for each in (*warnings, *run.notes, figures.same_code(run), *found) if each]
 
 

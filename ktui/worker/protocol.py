@@ -33,6 +33,7 @@ from ktui.model.job import (
     Program,
     Races,
     Rehearsal,
+    SanitizingJob,
     StartedClock,
     Timer,
     Tuner,
@@ -201,6 +202,9 @@ class WorkerCalls(BenchmarkCalls, KernelCalls, Protocol):
     def call_plainly(self, case: str, seed: int, pins: tuple[Pin, ...]) -> None:
         """Run the candidate once, forward and backward, with nothing of the gate's around it."""
 
+    def may_use_tma(self, case: str, seed: int, pins: tuple[Pin, ...]) -> bool:
+        """Return whether such a run launches any kernel that may write through TMA."""
+
 
 def load_subject(worker: WorkerCalls, job: ProfilingJob) -> None:
     """Bring a new worker to where it can `rehearse`, in the same way for every profiler."""
@@ -208,3 +212,10 @@ def load_subject(worker: WorkerCalls, job: ProfilingJob) -> None:
     worker.load_spec(job.spec, tuple(job.candidate.frozen))
     worker.load(Side.CANDIDATE, job.candidate)
     worker.choose_subject(job.case, job.seed, cold=job.tuning.cache is Cache.COLD)
+
+
+def load_plainly(worker: WorkerCalls, job: SanitizingJob) -> None:
+    """Bring a new worker to where it can `call_plainly`."""
+    worker.leave_allocations_alone()
+    worker.load_spec(job.spec, tuple(job.candidate.frozen))
+    worker.load(Side.CANDIDATE, job.candidate)

@@ -5,6 +5,7 @@ import os
 import random
 import socket
 import sys
+from functools import partial
 from pathlib import Path
 
 from ktui.language import Language, set_language, tr
@@ -56,7 +57,7 @@ from ktui.worker.problems.gpumode import TaskGate, TaskSpec
 from ktui.worker.problems.kernelbench import KernelBenchGate, KernelBenchSpec
 from ktui.worker.profiling import ProfiledCase
 from ktui.worker.protocol import WorkerCalls
-from ktui.worker.sanitized import call_plainly
+from ktui.worker.sanitized import call_plainly, may_use_tma
 from ktui.worker.spec import Spec
 from ktui.worker.timing.clocks import Clock, start_clock
 from ktui.worker.timing.pair import Pair
@@ -286,3 +287,7 @@ class Session(WorkerCalls):
 
     def call_plainly(self, case: str, seed: int, pins: tuple[Pin, ...]) -> None:
         call_plainly(self._spec, self._kernels[Side.CANDIDATE], case, seed, pins)
+
+    def may_use_tma(self, case: str, seed: int, pins: tuple[Pin, ...]) -> bool:
+        call = partial(self.call_plainly, case, seed, pins)
+        return may_use_tma(self._kernels[Side.CANDIDATE], call)

@@ -8,11 +8,11 @@ import threading
 from pathlib import Path
 
 from ktui.language import set_language
-from ktui.model.gate import Invalid, Side
+from ktui.model.gate import Invalid
 from ktui.model.job import ProfilingJob, SanitizingJob, ToolJob
 from ktui.worker import wire
 from ktui.worker.failures import failure_of, is_own_bug
-from ktui.worker.protocol import WorkerCalls, load_subject
+from ktui.worker.protocol import WorkerCalls, load_plainly, load_subject
 
 
 def play(job_file: Path) -> None:
@@ -42,9 +42,7 @@ def _profiled_call(job: ProfilingJob) -> None:
 
 def _sanitized_calls(job: SanitizingJob, progress: Path) -> None:
     session = _new_session(job)
-    session.leave_allocations_alone()
-    session.load_spec(job.spec, tuple(job.candidate.frozen))
-    session.load(Side.CANDIDATE, job.candidate)
+    load_plainly(session, job)
     for case, pins in job.pins.items():
         progress.write_text(case, encoding="utf-8")
         session.call_plainly(case, job.seed, pins)

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from compiling import needs_nvcc
 from places import DATA
-from projects import SPEC
+from projects import SPEC, TRITON
 
 from ktui.loop.measure import starting
 from ktui.loop.setup import init_kernel
@@ -72,6 +72,28 @@ def test_torchs_own_attention_trains_and_passes_the_sanitizer(shop):
     run = check(shop, "attention", "kernel.py:good", "training.py", sanitize=True)
     assert run.status is Status.PASS, run.reasons
     assert len(run.cases[0].gate.gradients) == 3
+
+
+AFTER_A_PRODUCT = """
+    import torch
+
+    CASES = {"only": {}}
+
+    def make_inputs(device):
+        return (torch.randn(1024, 1024, device=device).bfloat16(),)
+
+    def reference(x):
+        return ((x @ x).float() * 2 + 1).to(x.dtype)
+"""
+
+
+def test_reading_what_cublas_has_written_is_no_fault(shop):
+    shop.write("product.py", AFTER_A_PRODUCT)
+    kernel = TRITON.replace("def run(x):", "def run(x):\n    x = x @ x")
+    shop.write("after.py", f"import torch\n{kernel}")
+    run = check(shop, "attention", "after.py:run", "product.py", sanitize=True)
+    assert run.status is Status.PASS, run.reasons
+    assert SanitizerOutcome.NOT_RUN not in {each.outcome for each in run.sanitizer}
 
 
 @needs_nvcc

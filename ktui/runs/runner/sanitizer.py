@@ -2,10 +2,9 @@
 
 import re
 import shutil
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ktui.cuda.toolkit import find_sanitizer
@@ -33,10 +32,9 @@ FAULTS = {
 }
 """Each tool, and the fault that it finds."""
 
-# The kernels of torch, cuBLAS and cuDNN, by their mangled or their plain names.
+# The kernels of torch, cuBLAS and cuDNN, by their mangled names.
 _LIBRARIES = (
-    "at6native|at::native|at_cuda_detail|pytorch_flash|fmha_cutlass"
-    "|cudnn|cublas|nvjet|xmma|cutlass_[0-9]+_"
+    "at6native|at_cuda_detail|pytorch_flash|fmha_cutlass|cudnn|cublas|nvjet|xmma|cutlass_[0-9]+_"
 )
 _NOT_IN_LIBRARIES = ("--kernel-name-exclude", f"regex={_LIBRARIES}")
 _OPTIONS = {
@@ -46,7 +44,6 @@ _OPTIONS = {
     "initcheck": (),  # It has to see what the libraries write.
     "synccheck": _NOT_IN_LIBRARIES,
 }
-_PRINT_LIMIT = 100
 # In torch's own slabs, an access past a tensor lands on valid memory.
 _VARIABLES = {
     "PYTORCH_NO_CUDA_MEMORY_CACHING": "1",
@@ -57,10 +54,27 @@ _VARIABLES = {
 
 @dataclass(frozen=True)
 class Sanitized:
-    """Each tool's result, and the first problem that one of them has found."""
+    """Each tool's result, and the problem of each that has found one."""
 
     results: Sequence[SanitizerResult]
-    problem: Problem | None = None
+    problems: Mapping[str, Problem] = field(default_factory=dict)
+
+    @property
+    def problem(self) -> Problem | None:
+        """The first of those."""
+        return next(iter(self.problems.values()), None)
+
+    def doubting(self, tool: str, why: str) -> "Sanitized":
+        """Return these results with one tool's finding as neither a fault nor a pass."""
+        results = [
+            replace(each, outcome=SanitizerOutcome.INCONCLUSIVE, detail=f"{each.detail}. {why}")
+            if each.tool == tool
+            else each
+            for each in self.results
+        ]
+        return Sanitized(
+            results, {name: each for name, each in self.problems.items() if name != tool}
+        )
 
     @property
     def shortfall(self) -> str | None:
@@ -109,17 +123,17 @@ class Sanitizer:
         with ThreadPoolExecutor(len(tools)) as pool:
             going = {tool: pool.submit(self._start, program, tool) for tool in tools}
         found = [self._read(tool, future.result) for tool, future in going.items()]
-        problems = [each.problem for each in found if each.problem]
-        return Sanitized([each.results[0] for each in found], problems[0] if problems else None)
+        problems = {tool: problem for each in found for tool, problem in each.problems.items()}
+        return Sanitized([each.results[0] for each in found], problems)
 
     def _start(self, program: str, tool: str) -> ToolExit:
         command = [
-            *(program, "--tool", tool, *_OPTIONS[tool], "--print-limit", str(_PRINT_LIMIT)),
+            *(program, "--tool", tool, *_OPTIONS[tool]),
             *("--strip-paths", "no", "--show-backtrace", "device", "--launch-timeout", "0"),
             *("--target-processes", "application-only"),
         ]
         job = ToolJob(sanitizing=self._job)
-        return self._tools.around(tool, command, job, is_enough=partial(_is_enough, tool))
+        return self._tools.around(tool, command, job, is_enough=_has_errors)
 
     def _read(self, tool: str, ending: Callable[[], ToolExit]) -> Sanitized:
         try:
@@ -132,19 +146,13 @@ class Sanitizer:
             return not_run(tr("It ran out of time. Add a small case to EDGE_CASES."), [tool])
         progress, cases = self._tools.folder / f"{tool}-job.case", tuple(self._job.pins)
         last_case = progress.read_text(encoding="utf-8") if progress.exists() else None
-        errors = errors_in(ended.output)
-        if own := [each for each in errors if _is_the_kernels(tool, each)]:
+        if errors := errors_in(ended.output):
             # A bad access ends the process. After any other error it goes on to the next case.
             case = last_case if tool == "memcheck" else None
-            problem = self._problem(tool, own, cases[0] if len(cases) == 1 else case or None)
+            problem = self._problem(tool, errors, cases[0] if len(cases) == 1 else case or None)
             result = SanitizerResult(tool, SanitizerOutcome.FAULTY, cases, problem.message)
-            return Sanitized([result], problem)
-        if len(errors) >= _PRINT_LIMIT:
-            return not_run(
-                tr("Its reports on a library's kernels leave no room for others."), [tool]
-            )
-        has_finished = last_case == "" and not ended.status
-        if not has_finished or not (errors or _says_clean(ended.output)):
+            return Sanitized([result], {tool: problem})
+        if last_case != "" or ended.status or not _says_clean(ended.output):
             return not_run(last_words(excuse_in(ended.output)), [tool])
         return Sanitized([SanitizerResult(tool, SanitizerOutcome.CLEAN, cases)])
 
@@ -166,14 +174,8 @@ class Sanitizer:
         )
 
 
-def _is_the_kernels(tool: str, error: SanitizerRecord) -> bool:
-    """A library may copy padding that nobody has written, and never use it."""
-    return tool != "initcheck" or bool(error.places) or not re.search(_LIBRARIES, error.kernel)
-
-
-def _is_enough(tool: str, output: str) -> bool:
-    errors = errors_in(output)
-    return len(errors) >= _PRINT_LIMIT or any(_is_the_kernels(tool, each) for each in errors)
+def _has_errors(output: str) -> bool:
+    return bool(errors_in(output))
 
 
 def _says_clean(output: str) -> bool:
@@ -182,9 +184,14 @@ def _says_clean(output: str) -> bool:
 
 
 def _own_file(program: Program, path: str) -> str | None:
-    """A path in the tool's report, from the side's root, if it is one of the side's files."""
-    absolute = Path(program.root, path)
-    if not absolute.is_relative_to(program.root):
-        return None
-    relative = str(absolute.relative_to(program.root))
-    return relative if relative in program.frozen else None
+    """A path in the tool's report, from the side's root, if it is one of the side's files.
+
+    A cached build has the paths of the checkout that first made it.
+    """
+    if path.endswith(".py"):
+        return next(
+            (file for file in program.frozen if Path(program.root, file) == Path(path)), None
+        )
+    return max(
+        (file for file in program.frozen if path.endswith(f"/{file}")), key=len, default=None
+    )

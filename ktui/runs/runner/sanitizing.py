@@ -9,12 +9,14 @@ from ktui.model.job import PROGRAM_DEVICE, Environment, SanitizingJob
 from ktui.model.progress import Stage
 from ktui.model.run import Run
 from ktui.runs import events
+from ktui.runs.backends.link import WorkerLink
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.runner.cautions import Gated
 from ktui.runs.runner.deadline import Deadline
 from ktui.runs.runner.sanitizer import Sanitized, Sanitizer, not_run
 from ktui.runs.runner.tools import BACKSTOP_S
 from ktui.runs.status import fallen_short
+from ktui.worker.protocol import load_plainly
 
 _SMALL_BYTES = 16 << 20
 _MOST_CASES = 4
@@ -89,7 +91,33 @@ class Sanitizing:
         )
         scratch, log = self._folder.live / "sanitizer", self._folder.error_log
         with deadline.shortened(seconds):
-            return Sanitizer(request.python, scratch, log, job, deadline.interrupt).run()
+            found = Sanitizer(request.python, scratch, log, job, deadline.interrupt).run()
+        unwritten = found.problems.get("initcheck")
+        if unwritten and self._may_write_unseen(job):
+            why = tr(
+                "That may be false: initcheck does not see what TMA writes, and the kernel or a "
+                "library that it calls may use that."
+            )
+            return found.doubting("initcheck", why)
+        if unwritten and unwritten.line is None:
+            why = tr("That kernel has no source lines, and a library may read padding unharmed.")
+            return found.doubting("initcheck", why)
+        return found
+
+    def _may_write_unseen(self, job: SanitizingJob) -> bool:
+        """In a new worker, as CUPTI cannot list the launches under the sanitizer."""
+        request, deadline = self._request, self._deadline
+        with WorkerLink(request.python, deadline.interrupt, self._folder.error_log) as link:
+            link.settle(self._folder, request, deadline.seconds_left())
+            try:
+                load_plainly(link.calls, job)
+                return any(
+                    link.calls.may_use_tma(case, job.seed, pins) for case, pins in job.pins.items()
+                )
+            except Invalid as invalid:
+                if invalid.problem.fault is Fault.CANCELLED:
+                    raise
+                return True
 
 
 def _obstacle(environment: Environment | None) -> str | None:
