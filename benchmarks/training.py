@@ -67,7 +67,9 @@ def main():
         good = sum(map(all, results))
         print(f"{good} of {len(names)} operators passed forward and backward on every seed.")
         if options.sanitize:
-            clean = sum(pool.map(lambda name: is_clean(root, name), names))
+            # Each has four processes.
+            with ThreadPoolExecutor(max(1, options.jobs // 3)) as fewer:
+                clean = sum(fewer.map(lambda name: is_clean(root, name), names))
             print(f"{clean} of {len(names)} are clean under compute-sanitizer.")
         if options.time:
             level = sum(timed(root, name) for name in names)

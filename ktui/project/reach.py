@@ -59,7 +59,9 @@ class Reach:
             return
         self._run(path)
         module = self._module(path)
-        names = [name] if name and module.knows(name) else module.definitions
+        # Any of the file's definitions may register one of torch's operators.
+        first = name.partition(".")[0] if name and not name.startswith("torch.") else None
+        names = [first] if first and module.knows(first) else module.definitions
         self._pending += [(path, (each,)) for each in names]
         while self._pending:
             wanted = self._pending.pop()

@@ -5,7 +5,7 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.autograd.graph import get_gradient_edge
+from torch.autograd.graph import _engine_run_backward, get_gradient_edge
 
 from ktui.worker.tensors import Inputs, leaves, named_tensors, tensors_in
 
@@ -87,7 +87,16 @@ class Backward:
         try:
             # On this thread, where the side's steps are traced.
             with torch.autograd.set_multithreading_enabled(False):
-                torch.autograd.backward(self._roots, self._upstream)
+                # `torch.autograd.backward` imports SymPy to compare shapes, in half a second.
+                _engine_run_backward(
+                    (*self._roots,),
+                    (*self._upstream,),
+                    keep_graph=False,
+                    create_graph=False,
+                    inputs=(),
+                    allow_unreachable=True,
+                    accumulate_grad=True,
+                )
         finally:
             for hook in hooks:
                 hook.remove()

@@ -1,7 +1,7 @@
 """The decision form: the figures and the diff, a recommendation, and the user's choice."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from rich.console import RenderableType
@@ -22,6 +22,7 @@ from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr
 from ktui.model import figures, ids
+from ktui.model.gate import Caution
 from ktui.model.memory import Outcome
 from ktui.model.progress import Progress, Stage
 
@@ -32,7 +33,6 @@ from .files import FileList, FileRow
 from .form import Form, Operation, field, line_input
 
 _BAR_CELLS = 24
-_CAUTIONS_SHOWN = 3
 
 Weighed = tuple[Review, Mapping[Outcome, Preview]]
 
@@ -122,10 +122,15 @@ class DecisionForm(Form):
             rows.append(
                 (tr("Target metric"), plain(target, MOVEMENT_STYLES[target.change.movement]))
             )
+        rows.append((tr("Recommended"), recommendation))
         if review.cautions:
-            cautions = "\n".join(map(figures.caution, review.cautions[:_CAUTIONS_SHOWN]))
-            rows.append((tr("Cautions"), plain(cautions, words.UNSURE)))
-        return words.facts([*rows, (tr("Recommended"), recommendation)])
+            rows.append((tr("Cautions"), self._cautions(review.cautions)))
+        return words.facts(rows)
+
+    def _cautions(self, cautions: Iterable[Caution]) -> Text:
+        """The new ones first, as the room is short."""
+        ordered = sorted(cautions, key=lambda each: not each.is_new)
+        return plain("\n".join(map(figures.caution, ordered)), words.UNSURE)
 
     def _proof(self) -> list[Static]:
         review, run = self._review, self._review.run
@@ -135,6 +140,8 @@ class DecisionForm(Form):
             proof += [Static(display.CaseRows(Progress(run, Stage.FINISHED)))]
         if run and (remarks := display.remarks(run)):
             proof += [Static(remarks)]
+        if of_other_runs := [each for each in review.cautions if run and each not in run.cautions]:
+            proof += [Static(self._cautions(of_other_runs))]
         return proof
 
     def _gains(self) -> list[tuple[str, Text | None]]:

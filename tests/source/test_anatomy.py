@@ -227,3 +227,25 @@ def test_an_entry_is_followed_to_the_file_that_defines_it(imported):
 def test_unreadable_source_is_named(source, file, cause):
     with pytest.raises(InputError, match=cause):
         read(source, file)
+
+
+DOTTED = """
+class Scale(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, out):
+        return run(x, out)
+
+class Layer:
+    def scale(self, x, out):
+        return run(x, out)
+
+@torch.library.custom_op("shop::scaled", mutates_args=())
+def scaled(x, out):
+    return run(x, out)
+"""
+
+
+@pytest.mark.parametrize("entry", ["Scale.apply", "Layer.scale", "torch.ops.shop.scaled"])
+def test_a_dotted_entry_leads_to_its_kernel(entry):
+    anatomy = read(TRITON.format("tl.store(out + at, row)") + DOTTED, "k.py", entry)
+    assert [each.kernel.name for each in anatomy.kernels] == ["kernel"]

@@ -9,7 +9,6 @@ from ktui.loop.decide.cautions import standing_cautions
 from ktui.loop.decide.plan import plan
 from ktui.loop.remember.targets import TargetChange, target_change
 from ktui.loop.state import KernelState
-from ktui.model import figures
 from ktui.model.gate import Caution
 from ktui.model.job import Objective
 from ktui.model.memory import Hypothesis, Outcome
@@ -84,7 +83,8 @@ def review(state: KernelState) -> Review:
         cautions = () if run.problem else standing_cautions(state, run)
     new = [each for each in cautions if each.is_new]
     if recommended is Outcome.KEEP and new and not blocker:
-        doubt = tr("The baseline is free of this: {caution}", caution=figures.caution(new[0]))
+        codes = ", ".join(dict.fromkeys(each.code.value for each in new))
+        doubt = tr("It has a caution that the baseline lacks: {codes}.", codes=codes)
         recommended, because = Outcome.SHELVE, doubt
     if recommended is Outcome.KEEP and (blocker or spec_changed):
         doubt = tr("The spec has changed since the hypothesis was opened. Look at that change.")

@@ -85,12 +85,23 @@ class _Index:
 
     def _entries(self, name: str, file: str, text: str) -> list[_Named]:
         """Those in `file`. Else it imports or includes them, most likely from a file it names."""
+        if "." in name:
+            return self._dotted_entries(name, file, text)
         named = self._by_name[name]
         own = [each for each in named if each.span.file == file]
         free = [each for each in named if isinstance(each, Definition) or each.owner in ("", name)]
         words = set(re.findall(r"\w+", text))
         near = [each for each in free if PurePosixPath(each.span.file).stem in words]
         return own or near or free
+
+    def _dotted_entries(self, name: str, file: str, text: str) -> list[_Named]:
+        """A method, or else what it is taken from. An operator is mostly named like its code."""
+        first, *_, last = name.removesuffix(".default").split(".")
+        if first == "torch":
+            return self._entries(last, file, text) or self._entries(f"_{last}", file, text)
+        named = self._by_name[last]
+        methods = [each for each in named if isinstance(each, Function) and each.owner == first]
+        return list(methods) or self._entries(first, file, text)
 
     def _reach(self, start: list[_Named]) -> list[_Named]:
         reached = list(start)

@@ -67,6 +67,10 @@ def differences(output: Tensor, expected: Expected) -> Differences:
             atol = expected.tolerance.atol * rows.factors(found.elements + places)
             allowed = size * expected.tolerance.rtol + atol
             is_miss = ~(error[places] <= allowed) | (allowed == 0)
+            if expected.tolerance.strays:
+                # Where rounding has tipped a ReLU over, the reference at this dtype is as far off.
+                apart = piece.to(error.dtype)[places] - native.to(error.dtype)[places]
+                is_miss &= ~(apart.abs() <= allowed)
             places, allowed = places[is_miss], allowed[is_miss]
             if len(places):
                 _count(found, expected, (piece, native, error), places, allowed)

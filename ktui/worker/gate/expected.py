@@ -1,7 +1,7 @@
 """What is expected of one output or gradient: the right values, and how close to come to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
@@ -55,7 +55,8 @@ class Expectations:
         if self.edge and not native.is_floating_point():
             tolerance = ANY_FINITE  # Extremes tie, and then several indices are right.
         elif self.edge and stick:
-            tolerance = edge_tolerance(stick).at_least(usual).at_least(tolerance)
+            allowed = replace(stick, rtol=max(stick.rtol, tolerance.rtol))
+            tolerance = edge_tolerance(allowed).at_least(usual).at_least(tolerance)
         return Expected(name, want, native, tolerance, self.allow_nan, stick, usual, not self.edge)
 
     def of_gradient(

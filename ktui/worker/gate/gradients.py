@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ktui.language import tr, translatable
-from ktui.model.gate import Caution, CautionCode, Fault, Invalid, Layout
+from ktui.model.gate import Caution, CautionCode, Fault, Invalid, Layout, Problem
 from ktui.worker import device
 from ktui.worker.backward import Backward, Gradients, draw_upstream, passes_through
 from ktui.worker.gate.answer import Answer, not_finite
@@ -30,6 +30,7 @@ _NO_BACKWARD = (
 )
 # It keeps the plan that it made for the first upstream gradient's strides (torch 2.11).
 _CUDNN_ATTENTION = "ScaledDotProductCudnnAttentionBackward"
+_TIED_SHARE = 0.01
 _OF_VALUES = (Fault.MISMATCH, Fault.NOT_FINITE, Fault.CONSTANT, Fault.UNWRITTEN)
 _UPSTREAM = {
     Layout.SLICED: translatable("The upstream gradient was a slice of a wider tensor."),
@@ -127,8 +128,10 @@ class GradientCheck:
         self._remark_on_missing(call, right, got)
         if answer.is_random:
             return []
-        with self._advising():
+        try:
             return judge_gradients(got, right.expected)
+        except Invalid as invalid:
+            raise Invalid(_advised(invalid.problem, len(self.through))) from None
 
     def _find_outputs(self, call: GuardedCall) -> bool:
         wanted = call.answer.differentiable
@@ -227,19 +230,6 @@ class GradientCheck:
             del left[name]
         return judge_gradients(left, unreturned)
 
-    @contextmanager
-    def _advising(self) -> Iterator[None]:
-        try:
-            yield
-        except Invalid as invalid:
-            if len(self.through) < 2:
-                raise
-            advice = tr(
-                "If the kernel ignores an output's gradient, detach() that in the reference."
-            )
-            advice = f"{invalid.problem.advice} {advice}".strip()
-            raise Invalid(replace(invalid.problem, advice=advice)) from None
-
     def check_strided_upstream(self, answer: Answer, new_call: Callable[[], GuardedCall]) -> None:
         """Try upstream gradients as autograd also hands them over. `new_call` has run forward."""
         right = self._right_for(answer) if self.compared and not answer.is_random else None
@@ -288,6 +278,21 @@ class GradientCheck:
                 self.notes[note] = None
                 return
             raise Invalid(replace(problem.adding(circumstance), advice="")) from invalid
+
+
+def _advised(problem: Problem, outputs: int) -> Problem:
+    """Add the ways in which a right kernel may differ from the reference in its gradients."""
+    ways, errors = [problem.advice], problem.errors
+    if outputs > 1:
+        way = tr("If the kernel ignores an output's gradient, detach() that in the reference.")
+        ways.append(way)
+    if errors and 0 < errors.mismatches <= _TIED_SHARE * errors.elements:
+        way = tr(
+            "At a tie or a kink, as of max or abs, several gradients are right. If that is the "
+            "cause, have make_inputs draw distinct values, and write DRAWS = ()."
+        )
+        ways.append(way)
+    return replace(problem, advice=" ".join(filter(None, ways)))
 
 
 @contextmanager

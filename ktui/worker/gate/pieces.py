@@ -37,7 +37,9 @@ def precise_in_pieces(spec: Spec, values: Inputs, native: Mapping[str, Tensor]) 
             piece = _piece_of(values, length, rows)
             with tf32_off():
                 precise = call_reference(spec, piece, widen=True).outputs
-            if not start and not _is_separable(spec, piece, precise, native, rows):
+            # A running sum is right in its first piece, and one from the end in its last.
+            is_outer = not start or start + step >= length
+            if is_outer and not _is_separable(spec, piece, precise, native, rows):
                 return None
             for name, part in precise.items():
                 assert isinstance(part, Tensor)
