@@ -9,7 +9,6 @@ KINDS = ("dropped mask", "off by one", "wrong stride", "missing term", "low-prec
 _BOUNDS = {"mask", "other", "boundary_check", "padding_option"}
 _STRIDE = re.compile(r".*stride.*|[DHKNV]")
 _GRADIENT = re.compile(r"(b_)?d\w*|.*grad.*|X_block", re.IGNORECASE)
-_ADDRESS = re.compile(r"ptr|stride|\bi_|offs")
 _LOOSER = {ast.Lt: ast.LtE, ast.GtE: ast.Gt, ast.LtE: ast.Lt}
 
 
@@ -60,7 +59,7 @@ def _changes(node):
         yield "wrong stride", node.right, f"({node.right.id} - 1)"
     if isinstance(node, (ast.Assign, ast.AugAssign)):
         target = node.target if isinstance(node, ast.AugAssign) else node.targets[0]
-        if _GRADIENT.fullmatch(ast.unparse(target)) and not _ADDRESS.search(ast.unparse(node)):
+        if _GRADIENT.fullmatch(ast.unparse(target)):
             yield from _without_a_term(node.value)
     if called == "tl.sum":
         rough = copy.copy(node)

@@ -104,13 +104,10 @@ def is_8_bit_float(tensor: Tensor) -> bool:
 
 
 def _sample(output: Tensor, expected: Expected) -> tuple[Tensor, Tensor, Tensor]:
-    """The same elements of all three, without infinities, NaN and a mask's filler.
-
-    They are on the host, where a few small sums cost less than loading their kernels would.
-    """
+    """The same elements of all three, without infinities, NaN and a mask's filler."""
     step = max(1, output.numel() // _SAMPLE_ELEMENTS) | 1
     pieces = chunks(output, dense(expected.want), dense(expected.native))
-    parts = [torch.stack([each[::step].cpu().double() for each in three]) for three in pieces]
+    parts = [torch.stack([each[::step].double() for each in three]) for three in pieces]
     sample = torch.cat(parts, dim=1)
     mask_from = expected.yardstick.mask_from if expected.yardstick else None
     got, want, native = sample[:, (sample.abs() < (mask_from or math.inf)).all(dim=0)]
