@@ -38,7 +38,8 @@ def printed(name, root):
 
 def sanitize(shop, monkeypatch, tool, output, then="", file="kernels.cu", interrupt=lambda: None):
     shop.write("spec.py", SPEC.replace("device=device", "device=device, requires_grad=True"))
-    shop.write(file, TRAINS if file.endswith(".py") else (RECORDED / file).read_text())
+    if not (shop.root / file).exists():
+        shop.write(file, TRAINS if file.endswith(".py") else (RECORDED / file).read_text())
     shop.write("bin/output", output)
     script = f"#!/bin/sh\ncat '{shop.root}/bin/output'\n{then}\n"
     shop.write("bin/compute-sanitizer", script).chmod(0o755)
@@ -81,6 +82,32 @@ def test_an_error_is_reported_by_its_line_without_waiting_for_the_rest(
     assert (problem.fault, problem.file, problem.line) == (fault, file, line)
     assert words in problem.message and f"> {line:>4}" in problem.excerpt
     assert found.results[0].outcome is SanitizerOutcome.FAULTY
+
+
+@pytest.mark.parametrize(
+    ("place", "source", "outcome"),
+    [
+        ("kernel.py", "import triton.language as tl", SanitizerOutcome.INCONCLUSIVE),
+        ("site/triton/language/standard.py", "", SanitizerOutcome.INCONCLUSIVE),
+        ("site/library.py", "from triton import jit", SanitizerOutcome.INCONCLUSIVE),
+        (
+            "kernel.py",
+            "import triton\nfrom triton.experimental import gluon",
+            SanitizerOutcome.FAULTY,
+        ),
+        ("kernel.py", "import cutlass.cute as cute  # Not triton.", SanitizerOutcome.FAULTY),
+    ],
+)
+def test_a_race_is_a_fault_only_where_the_author_places_the_barriers(
+    shop, monkeypatch, place, source, outcome
+):
+    shop.write("kernel.py", TRAINS)
+    shop.write(place, source)
+    output = printed("race", shop.root).replace("race.cu", place)
+    found = sanitize(shop, monkeypatch, "racecheck", output, file="kernel.py")
+    assert found.results[0].outcome is outcome
+    assert (found.problem is None) == (outcome is SanitizerOutcome.INCONCLUSIVE)
+    assert "Race reported" in found.results[0].detail
 
 
 def test_a_clean_job_has_run_each_case_forward_and_backward(shop, monkeypatch):

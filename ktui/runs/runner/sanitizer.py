@@ -1,5 +1,6 @@
 """compute-sanitizer's four tools, each around a process of its own."""
 
+import linecache
 import re
 import shutil
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -50,6 +51,8 @@ _VARIABLES = {
     "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:False",
     "PYTORCH_ALLOC_CONF": "expandable_segments:False",
 }
+_TRITON_IMPORT = re.compile(r"^\s*(?:import|from) triton\b.*", re.MULTILINE)
+_WITH_OWN_BARRIERS = re.compile(r"\b(?:gluon|tlx)\b")
 
 
 @dataclass(frozen=True)
@@ -151,7 +154,14 @@ class Sanitizer:
             case = last_case if tool == "memcheck" else None
             problem = self._problem(tool, errors, cases[0] if len(cases) == 1 else case or None)
             result = SanitizerResult(tool, SanitizerOutcome.FAULTY, cases, problem.message)
-            return Sanitized([result], {tool: problem})
+            found = Sanitized([result], {tool: problem})
+            if problem.fault is Fault.RACE and _is_triton(self._job.candidate, problem.file):
+                why = tr(
+                    "That may be false: Triton's compiler places shared memory and barriers, and "
+                    "some of its reductions are known to be reported."
+                )
+                return found.doubting(tool, why)
+            return found
         if last_case != "" or ended.status or not _says_clean(ended.output):
             return not_run(last_words(excuse_in(ended.output)), [tool])
         return Sanitized([SanitizerResult(tool, SanitizerOutcome.CLEAN, cases)])
@@ -181,6 +191,17 @@ def _has_errors(output: str) -> bool:
 def _says_clean(output: str) -> bool:
     """A tool that does not support the card lets the program run, and counts that as an error."""
     return bool(re.search(r"SUMMARY: (0 errors|\d+ hazards? displayed \(0 errors)", output))
+
+
+def _is_triton(program: Program, file: str | None) -> bool:
+    """Whether a file is Triton's own or written in it, without barriers of its author's."""
+    if not file or not file.endswith(".py"):
+        return False
+    if "/triton/language/" in file:
+        return True
+    text = program.frozen.get(file) or "".join(linecache.getlines(file))
+    imports = " ".join(_TRITON_IMPORT.findall(text))
+    return bool(imports) and not _WITH_OWN_BARRIERS.search(imports)
 
 
 def _own_file(program: Program, path: str) -> str | None:
