@@ -20,9 +20,12 @@ from training_operators import OPERATORS, spec_file, unpack
 
 from ktui.model import figures
 
+# Triton takes minutes to compile all their configs. They are checked on the first, and not timed.
+SLOW_TO_TUNE = ("fla swiglu", "fla linear attention")
+
 
 def passes(root, name, seed):
-    found = gate(root, OPERATORS[name].entry, spec_file(name), seed)
+    found = gate(root, OPERATORS[name].entry, spec_file(name), seed, tunes=name not in SLOW_TO_TUNE)
     if found.problem:
         problem = found.problem
         errors = figures.errors(problem.errors) if problem.errors else ""
@@ -72,8 +75,9 @@ def main():
                 clean = sum(fewer.map(lambda name: is_clean(root, name), names))
             print(f"{clean} of {len(names)} are clean under compute-sanitizer.")
         if options.time:
-            level = sum(timed(root, name) for name in names)
-            print(f"{level} of {len(names)} got a row for each pass, and no false verdict.")
+            tuned = [name for name in names if name not in SLOW_TO_TUNE]
+            level = sum(timed(root, name) for name in tuned)
+            print(f"{level} of {len(tuned)} got a row for each pass, and no false verdict.")
     sys.exit(good < len(names))
 
 
