@@ -22,6 +22,7 @@ from ktui.loop.remember import notes
 from ktui.loop.remember.targets import recorded_target
 from ktui.loop.remember.upkeep import ignored_records
 from ktui.loop.state import KernelState
+from ktui.memory.labels import Field
 from ktui.model.memory import Hypothesis, Outcome
 from ktui.project.config import Kernel
 
@@ -54,6 +55,7 @@ class Decided:
     `result` is the cited run's figures in words. `patch` holds a dropped edit. `staged` is the git
     ref under which a keep saved text that was only staged. `target` says what became of the
     bottleneck's metric. It touched `files`, and `left` other edited files as they were.
+    `cautions` are the log's text on those.
     """
 
     id: str
@@ -67,6 +69,7 @@ class Decided:
     files: tuple[FileAction, ...] = ()
     left: tuple[EditedFile, ...] = ()
     warnings: tuple[str, ...] = ()
+    cautions: str = ""
 
 
 @dataclass(frozen=True)
@@ -168,7 +171,10 @@ def _preview(state: KernelState, weighed: Review, outcome: Outcome, is_chosen: b
         planned, refusal = FilePlan((), state.change.files), str(error)
     if outcome is Outcome.KEEP and weighed.keep_blocker:
         refusal = deciding.keep_refusal(weighed, is_chosen, state.kernel)
-    return Preview(outcome, planned.files, planned.left, _warnings(state.kernel, planned), refusal)
+    warnings = _warnings(state.kernel, planned)
+    if outcome is not weighed.recommended and not refusal:
+        warnings = (tr("This goes against the recommendation, and needs a reason."), *warnings)
+    return Preview(outcome, planned.files, planned.left, warnings, refusal)
 
 
 def _outcome(outcome: str) -> Outcome:
@@ -221,12 +227,13 @@ def decide(
         run=decision.run,
         result=decision.result,
         patch=patch_path(kernel, dropped) if dropped else None,
-        staged=deciding.staged_text_of(decision),
+        staged=deciding.logged_text(decision, Field.STAGED),
         target=recorded_target(decision),
         against_recommendation=decision.against_recommendation,
         files=planned.files,
         left=planned.left,
         warnings=_warnings(kernel, planned),
+        cautions=deciding.logged_text(decision, Field.CAUTIONS) or "",
     )
 
 

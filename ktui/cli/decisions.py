@@ -185,6 +185,8 @@ def decide(
     lines = [f"{decided.id}: {decided.outcome.word}. {decided.result}"]
     if decided.target:
         lines.append(decided.target)
+    if decided.cautions:
+        lines.append(f"! {decided.cautions}")
     lines += action_lines(decided.files, decided.left, is_done=True)
     if decided.patch:
         lines.append(tr("The edit is saved as {path}.", path=decided.patch))

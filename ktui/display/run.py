@@ -14,7 +14,7 @@ from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model import figures
 from ktui.model.evidence import ProfileRecord
-from ktui.model.gate import Errors, Problem
+from ktui.model.gate import Errors, Fault, Problem
 from ktui.model.job import Objective
 from ktui.model.progress import Progress, Stage
 from ktui.model.run import CardReading, CaseResult, Latency, Run
@@ -84,6 +84,8 @@ def profile_brief(record: ProfileRecord) -> Text:
 def _gate_cell(case: CaseResult, progress: Progress) -> Text:
     problem = progress.run.problem
     if problem and problem.case == case.name and not progress.run.cancelled:
+        if problem.fault is Fault.SETUP:
+            return plain(f"? {tr('unchecked')}", words.UNSURE)
         return plain(f"✗ {tr('fail')}", words.BAD)
     if case.gate:
         return plain(f"✓ {tr('pass')}", words.GOOD)

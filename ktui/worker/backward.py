@@ -13,15 +13,18 @@ Gradients = dict[str, Tensor | None]
 """By name. One that the pass never came to is left out, and one that it withheld is None."""
 
 
-def differentiated(inputs: Inputs, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def differentiated(
+    inputs: Inputs, weights: Mapping[str, Tensor], trains_weights: bool = False
+) -> dict[str, Tensor]:
     """Return each input and parameter that needs a gradient, by the name of that gradient.
 
-    Parameters require one by default, so they count only if an input does.
+    Parameters require one by default, so they count only if an input does, or with
+    `trains_weights` if no input can.
     """
-    found = {
-        name: each for name, each in named_tensors(inputs, "args").items() if each.requires_grad
-    }
-    if not found:
+    tensors = named_tensors(inputs, "args")
+    found = {name: each for name, each in tensors.items() if each.requires_grad}
+    could = any(each.is_floating_point() or each.is_complex() for each in tensors.values())
+    if not found and (could or not trains_weights):
         return {}
     for path, leaf in leaves(inputs, "args"):
         if isinstance(leaf, nn.Module):

@@ -26,6 +26,11 @@ class Callee:
         """The module's parameters, by name."""
         return {} if self.module is None else dict(self.module.named_parameters())
 
+    @property
+    def buffers(self) -> Mapping[str, Tensor]:
+        """The module's buffers, by name."""
+        return {} if self.module is None else dict(self.module.named_buffers())
+
     def on(self, module: nn.Module) -> "Callee":
         """Return the same entry of a copy of its module."""
         if isinstance(self.function, MethodType):
@@ -58,7 +63,7 @@ def find_entry(module: ModuleType, program: Program) -> object:
     defined = [
         name
         for name, value in vars(module).items()
-        if callable(value) and getattr(value, "__module__", None) == module.__name__
+        if callable(value) and _module_of(value) == module.__name__
     ]
     message = tr(
         "it defines no function {name}. It has: {known}.",
@@ -66,6 +71,11 @@ def find_entry(module: ModuleType, program: Program) -> object:
         known=", ".join(defined) or tr("none"),
     )
     raise Invalid(Problem(Fault.SETUP, message, file=program.file))
+
+
+def _module_of(function: object) -> str | None:
+    """`torch.library.custom_op` leaves an object of torch's in its function's place."""
+    return getattr(getattr(function, "_init_fn", function), "__module__", None)
 
 
 def entry_of(named: Any, construct: Callable[[Any], object]) -> Callee:

@@ -60,7 +60,7 @@ class LoadedKernel:
         """The formats that NumPy lacks, and that Triton's interpreter has been seen to imitate."""
         self.tuners = Tuners()
         self.other_tuners = OtherTuners(self.namespace)
-        self.weights: Mapping[str, Tensor] = {}
+        self._weights: Mapping[str, Tensor] = {}
         self._files_run: set[str] = set()
         if is_native(program.file):
             with self.running():
@@ -73,7 +73,7 @@ class LoadedKernel:
             module = self.namespace.load(spec.globals)
             gc.enable()
             entry = spec.ready(side, find_entry(module, program))
-        self.function, self.weights = entry.function, entry.weights
+        self.function, self._weights = entry.function, entry.weights
 
     @contextmanager
     def _importing(self) -> Iterator[None]:
@@ -90,6 +90,10 @@ class LoadedKernel:
         self.tuners.case = self.bands.case = case
         if isinstance(self.function, Launcher):
             self.function.turn_to(spec, case)
+
+    def trained(self, inputs: Inputs) -> dict[str, Tensor]:
+        """Return the inputs and parameters whose gradients are compared, by the gradient's name."""
+        return self._spec.trained(inputs, self._weights)
 
     def builds(self) -> list[Build]:
         """Return what has been compiled for this side so far."""

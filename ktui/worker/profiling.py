@@ -33,7 +33,7 @@ class ProfiledCase:
         self._kernel = kernel
         self._precision = spec.precision(inputs)
         buffers = Buffers(spec, inputs, cloned(inputs))
-        self._call = TimedCall(kernel.function, kernel.weights, buffers)
+        self._call = TimedCall(kernel.function, kernel.trained(buffers.inputs), buffers)
         self._flush_bytes = 2 * device.describe().l2_bytes if cold else 0
 
     def _prepare(self) -> None:

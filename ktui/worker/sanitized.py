@@ -12,7 +12,7 @@ import torch
 from ktui.model.gate import Invalid
 from ktui.model.launch import COPY, FILL, Pin
 from ktui.worker import device
-from ktui.worker.backward import Backward, differentiated, draw_upstream
+from ktui.worker.backward import Backward, draw_upstream
 from ktui.worker.gate.reference import OutputReader
 from ktui.worker.kernel import LoadedKernel
 from ktui.worker.launches import triton_launches
@@ -33,7 +33,7 @@ def call_plainly(
     kernel.tuners.pin(pins)
     inputs = _as_leaves(spec.make_inputs(case, seed))
     returned = kernel.perform_first(partial(kernel.function, *inputs))
-    trained = differentiated(inputs, kernel.weights)
+    trained = kernel.trained(inputs)
     if not trained or any(leaf.grad is not None for leaf in trained.values()):
         return
     outputs = named_tensors(OutputReader(spec).outputs(returned, inputs), "")

@@ -5,6 +5,7 @@ import os
 import random
 import socket
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -152,7 +153,12 @@ class Session(WorkerCalls):
             if library := built_otherwise(other.namespace, Path(program.root)):
                 message = tr("each side has its own build of {library}.", library=library)
                 raise Invalid(Problem(Fault.SETUP, message))
-        self._kernels[side] = LoadedKernel(side, program, self._spec, self._with_bands)
+        try:
+            self._kernels[side] = LoadedKernel(side, program, self._spec, self._with_bands)
+        except Invalid as invalid:
+            if excuse := excused(invalid, None):
+                raise Invalid(excuse) from invalid
+            raise
         self._pairs.clear()
 
     def check(self, side: Side, case: str) -> GateReport:
@@ -162,10 +168,12 @@ class Session(WorkerCalls):
         except Invalid as invalid:
             if excuse := excused(invalid, kernel):
                 raise Invalid(excuse) from invalid
+            problem = invalid.problem
             pins = "; ".join(f"{pin.kernel}: {pin.config}" for pin in kernel.tuners.pins(case))
-            if not pins or invalid.problem.fault is Fault.SPEC:
-                raise
-            raise Invalid(invalid.problem.adding(tr("It ran with {pins}.", pins=pins))) from invalid
+            if pins and problem.fault is not Fault.SPEC:
+                problem = problem.adding(tr("It ran with {pins}.", pins=pins))
+            advice = " ".join([problem.advice, *self._spec.notes]).strip()
+            raise Invalid(replace(problem, advice=advice)) from invalid
 
     def remarks(self, side: Side, case: str) -> Remarks:
         return self._gate.remarks[side, case]

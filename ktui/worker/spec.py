@@ -3,6 +3,7 @@
 import inspect
 import math
 import random
+import reprlib
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,13 +16,15 @@ from torch import Tensor, nn
 from ktui.language import tr
 from ktui.model.gate import Fault, Invalid, Layout, Problem, Side
 from ktui.model.job import Case, Program
+from ktui.model.text import one_line
 from ktui.worker import device
+from ktui.worker.backward import differentiated
 from ktui.worker.blame import blame
 from ktui.worker.entries import Callee, adopt_weights, entry_of
 from ktui.worker.failures import is_timer_bug
 from ktui.worker.namespace import Namespace
 from ktui.worker.operators import keep_operators_apart
-from ktui.worker.tensors import Inputs, tensors_in, widened_module
+from ktui.worker.tensors import Inputs, identical, tensors_in, widened_module
 from ktui.worker.weights import Weights
 
 DRAWS = ("uniform", "normal", "edge")
@@ -81,9 +84,10 @@ class Spec:
             self._module = self._names_in(self._namespace.load())
         self._make_inputs = self._required("make_inputs", callable, "def make_inputs(device, n)")
         with self.running():
-            self._reference = entry_of(
-                self._required("reference", callable, "def reference(x)"), self._construct
-            )
+            reference = self._required("reference", callable, "def reference(x)")
+            self._reference = entry_of(reference, self._construct)
+        self._trains_weights = isinstance(reference, type)
+        self._first_buffers = {name: each.clone() for name, each in self._reference.buffers.items()}
         self.reference: Callable[..., object] = self._reference.function
         self.notes: list[str] = []
         self._weights: dict[Side, Weights] = {}
@@ -161,6 +165,15 @@ class Spec:
             entry = entry.on(widened_module(entry.module))
         return entry.function, entry.weights
 
+    def trained(self, inputs: Inputs, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Return the inputs and parameters whose gradients are compared, by the gradient's name."""
+        return differentiated(inputs, weights, self._trains_weights)
+
+    def changed_buffers(self) -> list[str]:
+        """Name the buffers of the reference's module that its calls have changed."""
+        first, now = self._first_buffers, self._reference.buffers
+        return [name for name in now if name not in first or not identical(first[name], now[name])]
+
     def share_memory(self) -> None:
         """Before timing: put what the sides hold alike, such as weights, in the same memory."""
         if len(self._weights) == len(Side):
@@ -203,7 +216,10 @@ class Spec:
 
     def _note_ignored(self, name: str, form: str) -> None:
         note = tr(
-            "ktui ignores the spec's {name}. Its own looks like: {form}", name=name, form=form
+            "ktui ignores the spec's {name} = {value}, as it expects a value such as {form}.",
+            name=name,
+            value=one_line(reprlib.repr(getattr(self._module, name))),
+            form=form,
         )
         if note not in self.notes:
             self.notes.append(note)

@@ -1,7 +1,9 @@
 """The decision form: the figures and the diff, a recommendation, and the user's choice."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 from rich.console import RenderableType
@@ -22,7 +24,6 @@ from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr
 from ktui.model import figures, ids
-from ktui.model.gate import Caution
 from ktui.model.memory import Outcome
 from ktui.model.progress import Progress, Stage
 
@@ -124,24 +125,21 @@ class DecisionForm(Form):
             )
         rows.append((tr("Recommended"), recommendation))
         if review.cautions:
-            rows.append((tr("Cautions"), self._cautions(review.cautions)))
+            counts = Counter(each.code.value for each in review.cautions)
+            codes = (code if count == 1 else f"{code} ({count})" for code, count in counts.items())
+            rows.append((tr("Cautions"), plain(", ".join(codes), words.UNSURE)))
         return words.facts(rows)
-
-    def _cautions(self, cautions: Iterable[Caution]) -> Text:
-        """The new ones first, as the room is short."""
-        ordered = sorted(cautions, key=lambda each: not each.is_new)
-        return plain("\n".join(map(figures.caution, ordered)), words.UNSURE)
 
     def _proof(self) -> list[Static]:
         review, run = self._review, self._review.run
+        new_first = sorted(review.cautions, key=lambda each: not each.is_new)
+        proof = [Static(plain(f"! {figures.caution(each)}", words.UNSURE)) for each in new_first]
         diff = words.diff(review.diff) or plain(tr("No source has changed."), words.QUIET)
-        proof = [Static(diff)]
+        proof += [Static(diff)]
         if run and run.timed_cases:
             proof += [Static(display.CaseRows(Progress(run, Stage.FINISHED)))]
-        if run and (remarks := display.remarks(run)):
+        if run and (remarks := display.remarks(replace(run, cautions=()))):
             proof += [Static(remarks)]
-        if of_other_runs := [each for each in review.cautions if run and each not in run.cautions]:
-            proof += [Static(self._cautions(of_other_runs))]
         return proof
 
     def _gains(self) -> list[tuple[str, Text | None]]:
@@ -186,11 +184,8 @@ class DecisionForm(Form):
         preview = self._previews[outcome]
         if preview.refusal:
             return plain(preview.refusal, words.BAD)
-        warnings = list(preview.warnings)
-        if outcome is not self._review.recommended:
-            warnings.insert(0, tr("This goes against the recommendation, and is logged as such."))
-        if warnings:
-            return plain(" ".join(warnings), words.UNSURE)
+        if preview.warnings:
+            return plain(" ".join(preview.warnings), words.UNSURE)
         if outcome is not Outcome.KEEP:
             effect = tr("Saves the patch, then takes the change out of the ticked files.")
         elif self._kernel.settings.commit:

@@ -40,6 +40,7 @@ def test_a_new_caution_withholds_the_recommendation_and_is_logged(project):
     assert "shared-output" in weighed.because
     with pytest.raises(KtuiError):
         decide(project.kernel, Outcome.KEEP, "")
+    assert "needs a reason" in project.ktui("decide", "scale", "keep", "--dry-run").stdout
     decide(project.kernel, Outcome.KEEP, "Every caller copies the result")
     (decision,) = project.memory.decisions
     assert decision.against_recommendation
@@ -94,3 +95,9 @@ def test_the_interpreter_still_refuses_a_wrong_kernel_in_fp32(project):
     in_triton = (DATA / "gate/bf16-triton/kernel.py").read_text()
     source = spec("randn(256), randn(256)", "x - y", arguments="x, y")
     assert fault_of(check(project, in_triton, source, "good")) is Fault.MISMATCH
+
+
+def test_the_command_line_prints_the_cautions_of_a_decision(project):
+    speed_up(project, sine(32), sine(1, DENSE))
+    check(project, sine(1, DENSE), SINE)
+    assert "! layout: With args[0] sliced" in project.ktui("decide", "scale", "keep").stdout

@@ -63,9 +63,8 @@ def run(x):
     kernel[(triton.cdiv(x.numel(), 128),)](x, out, x.numel(), BLOCK=128)
     return out
 """
-HANGS = (
-    "import time\ndef scale(x):\n    print('pid', __import__('os').getpid())\n    time.sleep(999)\n"
-)
+# In one write, so that a reader never sees half of it.
+HANGS = "import os, time\ndef scale(x):\n    print(f'pid {os.getpid()}')\n    time.sleep(999)\n"
 BRIEF = starting.Options(budget=0.01)
 """For a run whose verdict does not matter."""
 PATIENT = starting.Options(budget=20)

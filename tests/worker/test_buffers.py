@@ -27,6 +27,21 @@ def test_scratch_excuses_no_other_input(project, device):
     assert "args[0]" in run.problem.message
 
 
+def test_the_advice_covers_every_input_that_is_destroyed(project):
+    source = spec("randn(64), randn(64), randn(64)", "x * y + z", "SCRATCH = (1,)", "x, y, z")
+    kernel = "def run(x, y, z): return z.add_(x.mul_(y.neg_()).neg_()) + 0"
+    problem = check(project, kernel, source).problem
+    assert "changed args[0], args[2]." in problem.message
+    assert "SCRATCH = (0, 1, 2)." in problem.advice
+
+
+def test_a_refusal_says_which_line_of_the_spec_was_ignored(project):
+    run = check(
+        project, "def run(x): return x.mul_(2)", spec("randn(64)", "x * 2", "SCRATCH = (0)")
+    )
+    assert "ktui ignores the spec's SCRATCH = 0, as it expects" in run.problem.advice
+
+
 def test_only_the_output_that_is_used_again_gets_the_caution(project, device):
     kernel = """
         kept = []

@@ -8,6 +8,7 @@ from gating import cautions_of, check, compare, fault_of, spec
 from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.model.gate import Fault
+from ktui.model.job import Pass
 
 LAYER = """
     class Layer(nn.Module):
@@ -126,3 +127,61 @@ def test_an_attribute_that_is_not_there_is_not_the_kernels_fault(project):
     run = check(project, LAYER, OF_A_MODULE, "Layer.absent")
     assert (fault_of(run), run.candidate_is_wrong) == (Fault.SETUP, False)
     assert "Layer.absent" in run.problem.message
+
+
+def of_module(inputs, reference, arguments):
+    extra = f"""
+        reference = {reference}
+        def make_module(device, kind): return kind({arguments}).to(device)
+    """
+    return spec(inputs, "None", extra)
+
+
+INDICES = "torch.randint(50, (200,), device=device)"
+HALF_THE_GRADIENT = """
+    class run(nn.Embedding):
+        def forward(self, indices):
+            return ((self.weight + self.weight.detach()) / 2)[indices]
+"""
+
+
+def test_an_embedding_is_trained_though_no_input_can_require_a_gradient(shop, device):
+    source = of_module(INDICES, "nn.Embedding", "50, 8")
+    assert fault_of(compare(shop, HALF_THE_GRADIENT, source)) is Fault.GRADIENT
+    run = compare(shop, "run = nn.Embedding", source, timed_pass=Pass.BOTH)
+    assert (run.cases[0].gate.gradients, len(run.timed_cases)) == (("weight.grad",), 2)
+
+
+def test_a_model_that_the_spec_has_built_itself_is_not_trained_on_indices(project):
+    built = "torch.manual_seed(0)\n{} = {}(50, 8)"
+    source = spec(INDICES, "None", built.format("reference", "nn.Embedding"))
+    run = check(project, dedent(HALF_THE_GRADIENT) + built.format("run", "run"), source)
+    assert (cautions_of(run), run.cases[0].gate.gradients) == ([], ())
+
+
+def test_a_parameter_of_another_shape_is_not_compared(project, device):
+    kernel = """
+        class run(nn.Linear):
+            def __init__(self, *sizes):
+                super().__init__(*sizes)
+                self.weight = nn.Parameter(self.weight.detach().T.contiguous())
+
+            def forward(self, x):
+                return x @ self.weight + self.bias
+    """
+    source = of_module("randn(16, 8, requires_grad=True)", "nn.Linear", "8, 4")
+    run = check(project, kernel, source)
+    assert (cautions_of(run), run.cases[0].gate.gradients) == ([], ("args[0].grad", "bias.grad"))
+    assert "no parameter of that name and shape: weight.grad" in " ".join(run.notes)
+
+
+def test_buffers_that_change_are_said_not_to_be_compared(project, device):
+    source = of_module("randn(16, 8)", "nn.BatchNorm1d", "8")
+    run = check(project, "run = nn.BatchNorm1d", source)
+    assert "buffers were not compared: running_mean, running_var" in " ".join(run.notes)
+    run = check(
+        project,
+        "run = nn.BatchNorm1d",
+        source.replace("to(device)", "to(device).eval()") + "ALLOW_TRIVIAL = True",
+    )
+    assert (cautions_of(run), run.notes) == ([], ())

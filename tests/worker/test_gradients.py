@@ -124,7 +124,7 @@ def test_another_error_in_the_backward_pass_is_a_fault(project, device):
 def test_a_clear_error_under_a_strided_upstream_gradient_is_only_noted(project, device):
     run = check(project, with_backward(first="assert up.is_contiguous()"), GATED)
     assert cautions_of(run) == []
-    assert "unless its upstream gradient is dense" in " ".join(run.notes)
+    assert "transposed in memory. The kernel then raised an error." in " ".join(run.notes)
 
 
 def test_the_advised_gradient_tolerance_admits_a_rough_gradient_and_no_rough_output(
@@ -146,6 +146,43 @@ def test_a_reference_without_a_gradient_leaves_a_note_and_no_caution(project, de
     run = check(project, with_backward("x * 0, y * 0"), source)
     assert cautions_of(run) == []
     assert "The reference has no gradient" in " ".join(run.notes)
+
+
+def test_a_note_names_its_cases_unless_it_holds_for_all(project):
+    source = spec(TRAINED, "x * y if len(x) > 8 else (x * y).detach()", arguments="x, y")
+    source = source.replace('{"only": {}}', '{"short": {"n": 8}, "long": {"n": 16}}')
+    source = source.replace("(device):", "(device, n):").replace("(16,", "(n,")
+    run = check(project, "def run(x, y): return y * x", source)
+    assert "In short: The reference has no gradient, so none was checked." in run.notes
+
+
+SHARING = {
+    "saved tensors": with_backward(first="x, y = kept").replace(
+        "ctx.save_for_backward(x, y)", "ctx.save_for_backward(x, y); kept[:] = x, y"
+    ),
+    "args[1].grad": with_backward(
+        "up * (y.sin() + 1), torch.mul(up * x, y.cos(), out=kept[0])",
+        first="kept[:] = kept or [y.new_empty(y.shape)]",
+    ),
+}
+
+
+@pytest.mark.parametrize("subject", SHARING)
+def test_memory_that_the_backward_passes_share_gets_a_caution(shop, device, subject):
+    kernel = f"kept = []\n{SHARING[subject]}"
+    run = compare(shop, kernel, GATED)
+    assert (cautions_of(run), run.cautions[0].is_new) == ([("shared-output", subject)], True)
+    assert compare(shop, kernel, GATED, kernel).cautions[0].is_new is False
+
+
+def test_the_gradient_through_an_input_that_is_returned_is_compared(project, device):
+    source = spec("randn(16, 32, requires_grad=True)", "x.sin(), x")
+    assert cautions_of(check(project, "def run(x): return x.sin(), x", source)) == []
+    assert cautions_of(check(project, "def run(x): return x.sin(), x + 0", source)) == []
+    halved = check(project, "def run(x): return x.sin(), (x + x.detach()) / 2", source)
+    assert fault_of(halved) is Fault.GRADIENT
+    cut_off = check(project, "def run(x): return x.sin(), x.detach() + 0", source)
+    assert cautions_of(cut_off) == [("no-gradient", "output[1]")]
 
 
 def by_hand(function, ending):

@@ -20,6 +20,12 @@ TOP_K = spec(
     "x.topk(4).indices.gather(1, x.topk(4).values.softmax(-1).multinomial(1))[:, 0]",
     RANDOM,
 )
+# As many calls as there may be, however slow the machine.
+FEW_ROWS = (
+    TOP_K.replace("randn(64, 32)", "randn(16, 1000) * 2")
+    .replace("topk(4)", "topk(50)")
+    .replace("_PATIENCE_S = 0", "_PATIENCE_S = 60")
+)
 ROUNDING = spec(
     "randn(32, 64)",
     "((x.view(torch.int) + torch.randint_like(x, 65536).int()) & -65536).view(x.dtype).bfloat16()",
@@ -87,6 +93,7 @@ HONEST = {
     ),
     "sampling": (SAMPLING, gumbel()),
     "top-k sampling": (TOP_K, gumbel(k=4)),
+    "top-k sampling of few rows": (FEW_ROWS, gumbel(k=50)),
     "stochastic rounding": (ROUNDING, rounding("torch.rand_like(x)")),
 }
 
@@ -111,6 +118,7 @@ WRONG = {
     "the temperature": (SAMPLING, gumbel(temperature=1.3)),
     "the temperature in top-k": (TOP_K, gumbel(temperature=0.5, k=4)),
     "one candidate too many in top-k": (TOP_K, gumbel(k=5)),
+    "a few rare candidates too many": (FEW_ROWS, gumbel(k=64)),
     "rounding to the nearest": (ROUNDING, rounding(0.5)),
     "rounding by a fair coin": (ROUNDING, rounding("torch.rand_like(x).round()")),
 }
@@ -148,3 +156,34 @@ def test_a_case_that_is_not_random_is_checked_element_by_element(project, device
     source = spec("randn(32, 64)", "F.dropout(x * 3, 0)", RANDOM)
     kernel = "def run(x):\n    y = x * 3\n    y[5, 6] = 0\n    return y"
     assert check(project, kernel, source).problem.errors.mismatches == 1
+
+
+def test_a_random_kernel_meets_strided_upstream_gradients(project, device):
+    kernel = with_backward("ctx.mask").replace("up *", "up.as_strided(up.shape, (64, 1)) *")
+    run = check(project, kernel, TRAINED)
+    assert fault_of(run) is Fault.GRADIENT
+    assert "a slice of a wider tensor" in run.problem.message
+
+
+def test_random_numbers_that_do_not_repeat_leave_a_note(project):
+    lots = "torch.rand(x.shape, generator=own)"
+    run = check(project, f"own = torch.Generator()\n{dropout(lots=lots)}", TRAINED)
+    assert cautions_of(run) == []
+    assert "do not repeat after seeding" in " ".join(run.notes)
+
+
+def test_a_backward_pass_with_a_mask_of_its_own_behind_a_product_leaves_a_note(project, device):
+    inputs = "randn(32, 64, requires_grad=True), randn(64, 64)"
+    source = spec(inputs, "F.dropout(x @ w, 0.1) @ w", RANDOM, arguments="x, w")
+    kernel = """
+        from torch.utils.checkpoint import CheckpointFunction
+        def run(x, w):
+            return CheckpointFunction.apply(lambda x: F.dropout(x @ w, 0.1) @ w, {}, x)
+    """
+    assert "of its own" in " ".join(check(project, kernel.format(False), source).notes)
+    assert check(project, kernel.format(True), source).notes == ()
+
+
+def test_layouts_that_are_promised_for_a_random_kernel_are_said_not_to_be_checked(project):
+    run = check(project, dropout(), f"{FP32}\nLAYOUTS = ('sliced',)")
+    assert "LAYOUTS was not checked" in " ".join(run.notes)

@@ -114,9 +114,9 @@ def _require_unchanged(state: KernelState, review: Review, seen: Review | None) 
         raise Refusal(tr("The source or the run has changed since this was shown. Open it again."))
 
 
-def staged_text_of(decision: Decision) -> str | None:
-    """Find the git ref under which a keep saved text that was only staged."""
-    named = (text for label, text in decision.fields if labels.field_named(label) is Field.STAGED)
+def logged_text(decision: Decision, field: Field) -> str | None:
+    """Find what the log says in one of a decision's fields."""
+    named = (text for label, text in decision.fields if labels.field_named(label) is field)
     return next(named, None)
 
 

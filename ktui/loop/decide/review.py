@@ -81,14 +81,14 @@ def review(state: KernelState) -> Review:
     if run and is_current:
         recommended, because = _recommendation(state, run)
         cautions = () if run.problem else standing_cautions(state, run)
-    new = [each for each in cautions if each.is_new]
-    if recommended is Outcome.KEEP and new and not blocker:
-        codes = ", ".join(dict.fromkeys(each.code.value for each in new))
-        doubt = tr("It has a caution that the baseline lacks: {codes}.", codes=codes)
-        recommended, because = Outcome.SHELVE, doubt
     if recommended is Outcome.KEEP and (blocker or spec_changed):
         doubt = tr("The spec has changed since the hypothesis was opened. Look at that change.")
         recommended, because = Outcome.SHELVE, blocker or doubt
+    new = [each for each in cautions if each.is_new]
+    if recommended is Outcome.KEEP and new:
+        codes = ", ".join(dict.fromkeys(each.code.value for each in new))
+        doubt = tr("It has a caution that the baseline lacks: {codes}.", codes=codes)
+        recommended, because = Outcome.SHELVE, doubt
     return Review(
         hypothesis=hypothesis,
         run=run,
@@ -182,7 +182,7 @@ def _for_memory(run: Run, bar_percent: float) -> tuple[Outcome, str]:
         return Outcome.SHELVE, tr("It needs more memory in {cases}.", cases=", ".join(larger))
     slowest = min(case.speedup.geomean for case in run.cases if case.speedup)
     reason = tr(
-        "Peak memory changes by {change}, and time by at most {cost:+.1%}.",
+        "Peak memory changes by {change}, and the time of the worst case by {cost:+.1%}.",
         change=change,
         cost=1 / slowest - 1,
     )

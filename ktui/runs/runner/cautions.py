@@ -39,6 +39,17 @@ def gate_cautions(candidate: Mapping[str, Gated], baseline: Mapping[str, Gated])
     return list(found.values())
 
 
+def gate_notes(candidate: Mapping[str, Gated]) -> Iterator[str]:
+    """Yield each of the candidate's notes once, with its cases unless it holds for all."""
+    cases: dict[str, list[str]] = {}
+    for case, gated in candidate.items():
+        for note in gated.remarks.notes:
+            cases.setdefault(note, []).append(case)
+    for note, names in cases.items():
+        is_general = len(names) == len(candidate)
+        yield note if is_general else tr("In {cases}: {note}", cases=", ".join(names), note=note)
+
+
 def _less_exact(case: str, candidate: GateReport, baseline: GateReport) -> Iterator[Caution]:
     before = {each.name: each.rms_error for each in baseline.accuracy}
     for each in candidate.accuracy:

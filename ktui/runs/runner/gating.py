@@ -13,7 +13,7 @@ from ktui.model.run import Mode
 from ktui.runs import events
 from ktui.runs.backends.contract import Backend, WorkerBackend
 from ktui.runs.folder import Request
-from ktui.runs.runner.cautions import Gated, gate_cautions
+from ktui.runs.runner.cautions import Gated, gate_cautions, gate_notes
 from ktui.runs.statistics import PROCESS_OFFSET, SHORT_CALL_OFFSET
 
 # How a side fails when the other has taken something that a process has only once.
@@ -186,8 +186,6 @@ class Gating:
             raise
         remarks = self._workers.remarks(side, case) if self._workers else Remarks()
         self.gated[side][case] = Gated(report, remarks)
-        for note in remarks.notes if side is Side.CANDIDATE else ():
-            self._emit(events.Noted(note))
         pins = self._workers.pins(side, case) if self._workers else ()
         if pins:
             self._has_pins = True
@@ -199,6 +197,8 @@ class Gating:
             self._emit(events.Checked(case, self._check(Side.CANDIDATE, case)))
         if self._workers is None:
             return
+        for note in gate_notes(self.gated[Side.CANDIDATE]):
+            self._emit(events.Noted(note))
         self._workers.require_reference_kept(Side.CANDIDATE)
         if self._request.share.is_first:
             for warning in self._workers.check_spec():

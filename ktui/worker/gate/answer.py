@@ -12,7 +12,7 @@ from ktui.language import tr
 from ktui.model.gate import Fault, Invalid, Problem
 from ktui.worker.gate.elements import checked_form
 from ktui.worker.gate.expected import Expectations, Expected
-from ktui.worker.gate.inputs import require_inputs_kept
+from ktui.worker.gate.inputs import overwritten_inputs
 from ktui.worker.gate.judging import Passed, judge
 from ktui.worker.gate.pieces import precise_in_pieces
 from ktui.worker.gate.reference import OutputReader, Outputs, call_reference, precisely
@@ -87,7 +87,13 @@ class Answer:
             raise self.spec.fault(message)
         self.reader: OutputReader = call.reader
         self.needs_gradients, self.ran_backward = bool(call.leaves), call.ran_backward
-        self.differentiable = tuple(name for name, each in tensors.items() if each.grad_fn)
+        # An input that is returned passes its gradient on. One that is updated in place does not.
+        written = self.reader.written(self.values)
+        self.differentiable = tuple(
+            name
+            for name, each in tensors.items()
+            if each.grad_fn or (each.requires_grad and name not in written)
+        )
         return {name: each.detach() for name, each in tensors.items()}
 
     def _precise_outputs(self, native: dict[str, Tensor]) -> Outputs:
@@ -138,7 +144,19 @@ class Answer:
         writable = set(also_writable)
         for index in (*self.spec.in_place, *self.spec.scratch_in(buffers)):
             writable.update(named_tensors(buffers[index], f"args[{index}]"))
-        require_inputs_kept(values or self.values, buffers, writable)
+        if names := overwritten_inputs(values or self.values, buffers, writable):
+            raise Invalid(self._overwritten(names))
+
+    def _overwritten(self, names: list[str]) -> Problem:
+        positions = {int(name.removeprefix("args[").partition("]")[0]) for name in names}
+        advice = tr(
+            "For an output, write IN_PLACE = {in_place} in the spec. "
+            "For what the kernel may destroy, write SCRATCH = {scratch}.",
+            in_place=tuple(sorted(positions.union(self.spec.in_place))),
+            scratch=tuple(sorted(positions.union(self.spec.scratch_in(self.values)))),
+        )
+        message = tr("the kernel changed {name}.", name=", ".join(names))
+        return Problem(Fault.INPUT_OVERWRITTEN, message, advice=advice)
 
     def require_own_memory(self, outputs: Outputs, buffers: Inputs) -> None:
         """Refuse an output that is a view of an input, in another layout than the reference's.

@@ -8,7 +8,7 @@ from typing import TypeVar
 from torch import Tensor
 
 from ktui.model.gate import Invalid
-from ktui.worker.backward import Backward, Gradients, differentiated, forget_gradients
+from ktui.worker.backward import Backward, Gradients, forget_gradients
 from ktui.worker.gate.answer import Answer
 from ktui.worker.gate.poison import poison_free_memory
 from ktui.worker.gate.reference import Outputs
@@ -36,7 +36,7 @@ class GuardedCall:
     ) -> None:
         self.answer = answer
         self.buffers = buffers
-        self.trained = differentiated(buffers, kernel.weights)
+        self.trained = kernel.trained(buffers)
         self.outputs: Outputs = {}
         self.steps: ExecutedLines = set()
         """The side's own steps in the forward pass, unless this is a first call."""

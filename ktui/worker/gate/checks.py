@@ -126,17 +126,23 @@ class Gate:
             trial.begin(answer)
             if is_random:
                 trial.sample(answer)
-            elif is_candidate:
-                trial.try_strided_upstream(answer)
+            trial.try_circumstances(answer, partial(self._values, case))
         to_try, input_bytes = tuple(arrangements(kernel, answer, case)), bytes_in(answer.values)
         del answer  # Its memory is freed before the next is made.
         skipped = self._try_draws(trial, case, usual) if is_candidate and not is_random else ()
         report, cautions = trial.report(skipped), tuple(trial.cautions())
-        notes = (*self.spec.notes, *trial.gradients.notes)
+        notes = (*self.spec.notes, *trial.gradients.notes, *self._unchecked(is_random))
         self.remarks[kernel.side, case] = Remarks(cautions, notes, input_bytes, to_try)
         self.gradients[kernel.side, case] = trial.gradients
         trial.end()
         return report
+
+    def _unchecked(self, is_random: bool) -> Iterator[str]:
+        """Say what a user may expect to have been checked, and has not been."""
+        if is_random and self.spec.layouts:
+            yield tr("LAYOUTS was not checked, as the result is random.")
+        if names := ", ".join(self.spec.changed_buffers()):
+            yield tr("The module's buffers were not compared: {names}.", names=names)
 
     def _try_draws(self, trial: Trial, case: str, usual: tuple[bool, bool]) -> tuple[str, ...]:
         """Return the draws that had to be skipped."""

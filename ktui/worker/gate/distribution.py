@@ -9,7 +9,7 @@ A few wrong elements would be lost in those numbers, so each element's mean is c
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
-from itertools import combinations
+from itertools import combinations, takewhile
 
 import torch
 from torch import Tensor
@@ -26,7 +26,8 @@ FALSE_ALARM_RATE = 1e-6
 """At most how often a comparison refuses a function that has the reference's distribution."""
 
 _RATE_OF_EACH_TEST = FALSE_ALARM_RATE / 2
-_PILOT_CALLS = 64
+# It takes more calls to meet all the values that a sampler can give.
+_PILOT_CALLS, _MOST_PILOT_CALLS_FOR_INTEGERS = 64, 1024
 _FEWEST_CALLS, _MOST_CALLS = 128, 1024
 _PATIENCE_S = 1.0
 _SAMPLED_ELEMENTS = 6144
@@ -42,7 +43,8 @@ def require_same_distribution(
 ) -> int:
     """Return how many calls of each were compared. Raises Invalid if the distributions differ."""
     usual = {name: _Usual(each, seed) for name, each in expected.items() if each.native.numel()}
-    for _ in range(_PILOT_CALLS):
+    has_integers = any(each.is_integer for each in usual.values())
+    for _ in _calls(_PILOT_CALLS, _MOST_PILOT_CALLS_FOR_INTEGERS if has_integers else _PILOT_CALLS):
         results = reference()
         for name, each in usual.items():
             each.learn(results[name])
@@ -68,6 +70,12 @@ def require_same_distribution(
             "reference, and ktui will vary it."
         )
     raise Invalid(Problem(Fault.MISMATCH, message, advice=advice))
+
+
+def _calls(fewest: int, most: int) -> Iterator[int]:
+    """Count to `most`, or only to `fewest` or a little more if that takes long."""
+    end = time.monotonic() + _PATIENCE_S
+    return takewhile(lambda count: count < fewest or time.monotonic() <= end, range(most))
 
 
 def _unlike_feature(
@@ -107,6 +115,7 @@ class _Usual:
     def __init__(self, expected: Expected, seed: int) -> None:
         like = dense(expected.native)
         self.shape = like.shape
+        self.is_integer = not like.is_floating_point()
         self._tolerance = expected.tolerance
         is_coarse = like.is_floating_point() and like.element_size() <= 2
         self._coarse_format = torch.finfo(like.dtype) if is_coarse else None
@@ -166,8 +175,8 @@ class _Usual:
             slack *= low == high  # Neighbouring values must then count as different.
         below = torch.searchsorted(pilot, values - slack)
         up_to = torch.searchsorted(pilot, values + slack, right=True)
-        rank = (below + up_to) / (2 * _PILOT_CALLS) - 0.5
-        return rank, (up_to - below) / _PILOT_CALLS, pilot.mean(dim=1, keepdim=True).sign()
+        rank = (below + up_to) / (2 * len(self._pilot)) - 0.5
+        return rank, (up_to - below) / len(self._pilot), pilot.mean(dim=1, keepdim=True).sign()
 
     def _is_only_rounding(self, low: Tensor, high: Tensor) -> bool:
         """Whether all that is random is which of two neighbouring values an element takes.
@@ -214,10 +223,7 @@ def _spread_over(count: int, most: int, seed: int) -> Tensor:
 def _features(sampler: Sampler, usual: Mapping[str, _Usual], most: int) -> dict[str, Tensor]:
     """Make up to so many calls, and return each feature's value in each of them."""
     noted: dict[str, list[Tensor]] = {name: [] for name in usual}
-    end = time.monotonic() + _PATIENCE_S
-    for count in range(most):
-        if count >= _FEWEST_CALLS and time.monotonic() > end:
-            break
+    for _ in _calls(_FEWEST_CALLS, most):
         results = sampler()
         for name, each in usual.items():
             noted[name].append(each.note(results[name]))
@@ -230,6 +236,9 @@ def _features(sampler: Sampler, usual: Mapping[str, _Usual], most: int) -> dict[
             _features_of(name, rank, likelihoods[name], each.with_partners(rank * sign))
         )
         features[tr("how many elements of {name} are out of range", name=name)] = calls[:, -1]
+        if each.is_integer:
+            unseen = tr("values of {name} that the reference never gave", name=name)
+            features[unseen] = (likelihoods[name] == 0).sum(dim=0)
     for one, other in combinations(usual, 2):
         if usual[one].shape == usual[other].shape:
             apart = (likelihoods[one] - likelihoods[other]).abs().mean(dim=0)

@@ -1,6 +1,6 @@
 """Checking a side's backward pass in one case, against the reference's."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,8 +8,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from ktui.language import tr, translatable
-from ktui.model.gate import Caution, CautionCode, Fault, Invalid, Layout, Problem
+from ktui.language import tr
+from ktui.model.gate import Caution, CautionCode, Fault, Invalid, Problem
 from ktui.worker import device
 from ktui.worker.backward import Backward, Gradients, draw_upstream, passes_through
 from ktui.worker.gate.answer import Answer, not_finite
@@ -17,7 +17,7 @@ from ktui.worker.gate.calls import GuardedCall
 from ktui.worker.gate.expected import Expected
 from ktui.worker.gate.judging import Passed, judge
 from ktui.worker.gate.reference import call_reference, precisely
-from ktui.worker.gate.strides import expanded, laid_out
+from ktui.worker.gate.reuse import Reuse
 from ktui.worker.tensors import identical, tensors_in
 
 # How torch and kernels say that there is no backward pass, or that this call cannot have one.
@@ -32,10 +32,6 @@ _NO_BACKWARD = (
 _CUDNN_ATTENTION = "ScaledDotProductCudnnAttentionBackward"
 _TIED_SHARE = 0.01
 _OF_VALUES = (Fault.MISMATCH, Fault.NOT_FINITE, Fault.CONSTANT, Fault.UNWRITTEN)
-_UPSTREAM = {
-    Layout.SLICED: translatable("The upstream gradient was a slice of a wider tensor."),
-    Layout.TRANSPOSED: translatable("The upstream gradient was transposed in memory."),
-}
 
 
 @dataclass(frozen=True)
@@ -104,13 +100,15 @@ class GradientCheck:
         self.compared: tuple[str, ...] = ()
         self.cautions: dict[str, Caution] = {}
         self.notes: dict[str, None] = {}
+        self.reuse = Reuse()
         self._is_over = False
-        self._uses_cudnn_attention = False
+        self.uses_cudnn_attention = False
         self._right: tuple[Answer, RightGradients] | None = None
 
     def forget_answer(self) -> None:
         """Free the memory of the last answer's gradients."""
         self._right = None
+        self.reuse.forget()
 
     def check(self, call: GuardedCall) -> list[Passed]:
         """Run and judge the backward pass of a call whose outputs have been judged."""
@@ -119,24 +117,30 @@ class GradientCheck:
             return []
         if answer.ran_backward:
             return self._check_left_behind(call)
-        if not self._find_outputs(call) or (right := self._right_for(answer)) is None:
+        if not self._find_outputs(call) or (right := self.right_for(answer)) is None:
             return []
         got = self._backward(call, right.upstream)
         if got is None:
             return []
-        self.compared = tuple(name for name in right.expected if name in got)
+        self.reuse.note(got, call.buffers)
+        expected = {
+            name: each
+            for name, each in right.expected.items()
+            if name in got and call.trained[name].shape == each.native.shape
+        }
+        self.compared = tuple(expected)
         self._remark_on_missing(call, right, got)
         if answer.is_random:
             return []
         try:
-            return judge_gradients(got, right.expected)
+            return judge_gradients(got, expected)
         except Invalid as invalid:
             raise Invalid(_advised(invalid.problem, len(self.through))) from None
 
     def _find_outputs(self, call: GuardedCall) -> bool:
         wanted = call.answer.differentiable
         if not self.compared and passes_through(_CUDNN_ATTENTION, call.outputs):
-            self._uses_cudnn_attention = True
+            self.uses_cudnn_attention = True
             note = tr(
                 "No sliced upstream gradient was tried, as torch's cuDNN attention is known to "
                 "misread one."
@@ -155,8 +159,8 @@ class GradientCheck:
                 self.cautions[name] = Caution(CautionCode.NO_GRADIENT, message, name)
         return not self._is_over
 
-    def _right_for(self, answer: Answer) -> RightGradients | None:
-        """None where the reference has no gradient on these inputs."""
+    def right_for(self, answer: Answer) -> RightGradients | None:
+        """Return the reference's gradients, or None where it has none on these inputs."""
         if self._right is None or self._right[0] is not answer:
             self._right = None
             try:
@@ -178,7 +182,7 @@ class GradientCheck:
     def _backward(self, call: GuardedCall, upstream: Mapping[str, Tensor]) -> Gradients | None:
         """None if the side turns out to have no backward pass."""
         try:
-            with _in_the_backward_pass():
+            with in_the_backward_pass():
                 got = call.backward(upstream)
         except Invalid as invalid:
             message = invalid.problem.message
@@ -203,9 +207,11 @@ class GradientCheck:
     def _remark_on_missing(self, call: GuardedCall, right: RightGradients, got: Gradients) -> None:
         for name in right.expected.keys() & call.trained.keys() - got.keys():
             self._caution_missing(name)
-        if unmatched := ", ".join(sorted(got.keys() - right.expected.keys() - _of_inputs(got))):
+        unmatched = {name for name in got.keys() - self.compared if not name.startswith("args[")}
+        if unmatched:
             note = tr(
-                "Not checked, as the reference has no parameter so named: {names}.", names=unmatched
+                "Not checked, as the reference has no parameter of that name and shape: {names}.",
+                names=", ".join(sorted(unmatched)),
             )
             self.notes[note] = None
 
@@ -215,7 +221,7 @@ class GradientCheck:
 
     def _check_left_behind(self, call: GuardedCall) -> list[Passed]:
         """For a reference that calls `backward` itself. What it returns has been judged."""
-        right = None if call.answer.is_random else self._right_for(call.answer)
+        right = None if call.answer.is_random else self.right_for(call.answer)
         if right is None:
             return []
         returned = tensors_in([each.native for each in call.answer.expected])
@@ -229,55 +235,6 @@ class GradientCheck:
             self._caution_missing(name)
             del left[name]
         return judge_gradients(left, unreturned)
-
-    def check_strided_upstream(self, answer: Answer, new_call: Callable[[], GuardedCall]) -> None:
-        """Try upstream gradients as autograd also hands them over. `new_call` has run forward."""
-        right = self._right_for(answer) if self.compared and not answer.is_random else None
-        if right is None:
-            return
-        for layout, sentence in _UPSTREAM.items():
-            others = {name: laid_out(each, layout) for name, each in right.upstream.items()}
-            changed = {name: each for name, each in others.items() if each is not None}
-            if changed and not (layout is Layout.SLICED and self._uses_cudnn_attention):
-                with self._unless_refused(tr(sentence)):
-                    judge_gradients(new_call().backward(right.upstream | changed), right.expected)
-        if any(each.numel() > 1 for each in right.upstream.values()):
-            self._check_expanded(right, new_call)
-
-    def _check_expanded(self, right: RightGradients, new_call: Callable[[], GuardedCall]) -> None:
-        """One value everywhere, as after `sum()`. The side is compared with itself.
-
-        The true gradient may then be zero, and would give no scale for a tolerance.
-        """
-        upstream = {name: expanded(each) for name, each in right.upstream.items()}
-        with _in_the_backward_pass():
-            plain = new_call().backward(
-                {name: each.contiguous() for name, each in upstream.items()}
-            )
-        expected = {}
-        for name, each in right.expected.items():
-            if (own := plain.get(name)) is not None:
-                own, bounds = own.clone(), each.tolerance
-                twice = replace(bounds, rtol=2 * bounds.rtol, atol=2 * bounds.atol)
-                alike = replace(each, want=own, native=own, tolerance=twice, allow_nan=True)
-                expected[name] = replace(alike, is_judged_whole=False)
-        with self._unless_refused(tr("The upstream gradient was expanded, as after sum().")):
-            judge_gradients(new_call().backward(upstream), expected)
-
-    @contextmanager
-    def _unless_refused(self, circumstance: str) -> Iterator[None]:
-        """A clear error is no fault. A wrong gradient is."""
-        try:
-            yield
-        except Invalid as invalid:
-            problem = invalid.problem
-            if problem.fault is Fault.RAISED and device.is_usable():
-                note = tr(
-                    "The backward pass raises an error unless its upstream gradient is dense."
-                )
-                self.notes[note] = None
-                return
-            raise Invalid(replace(problem.adding(circumstance), advice="")) from invalid
 
 
 def _advised(problem: Problem, outputs: int) -> Problem:
@@ -296,7 +253,8 @@ def _advised(problem: Problem, outputs: int) -> Problem:
 
 
 @contextmanager
-def _in_the_backward_pass() -> Iterator[None]:
+def in_the_backward_pass() -> Iterator[None]:
+    """Say of a problem in the block that it was in the backward pass."""
     try:
         yield
     except Invalid as invalid:
@@ -305,7 +263,3 @@ def _in_the_backward_pass() -> Iterator[None]:
 
 def _has_history(output: object) -> bool:
     return isinstance(output, Tensor) and output.requires_grad
-
-
-def _of_inputs(gradients: Gradients) -> set[str]:
-    return {name for name in gradients if name.startswith("args[")}

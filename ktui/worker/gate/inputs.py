@@ -5,8 +5,7 @@ from collections.abc import Collection, Mapping
 
 from torch import Tensor
 
-from ktui.language import tr
-from ktui.model.gate import Fault, Invalid, Problem
+from ktui.model.gate import Invalid
 from ktui.worker.gate.bands import extent_of, out_of_bounds
 from ktui.worker.tensors import (
     Inputs,
@@ -18,18 +17,20 @@ from ktui.worker.tensors import (
 )
 
 
-def require_inputs_kept(values: Inputs, buffers: Inputs, writable: Collection[str]) -> None:
-    """Refuse a call that has changed anything of `buffers` but the tensors named in `writable`."""
+def overwritten_inputs(values: Inputs, buffers: Inputs, writable: Collection[str]) -> list[str]:
+    """Name the changed tensors of `buffers`, but for the `writable`. Refuse a write beside one."""
     before, after = named_tensors(values, "args"), named_tensors(buffers, "args")
     sharing: dict[int, dict[str, Tensor]] = defaultdict(dict)
     for name, tensor in before.items():
         sharing[address_of(tensor) or id(tensor)][name] = tensor
+    changed = []
     for views in sharing.values():
         _require_surroundings_kept(views, after, writable)
         written = [after[name] for name in views if name in writable and name in after]
         for name, tensor in views.items():
             if name not in writable and not _is_kept(tensor, after.get(name), written):
-                raise Invalid(_overwritten(name))
+                changed.append(name)
+    return changed
 
 
 def _is_kept(before: Tensor, after: Tensor | None, written: list[Tensor]) -> bool:
@@ -43,17 +44,6 @@ def _is_kept(before: Tensor, after: Tensor | None, written: list[Tensor]) -> boo
     if written:
         return identical(before, after)
     return before.shape == after.shape and identical(storage_bytes(before), storage_bytes(after))
-
-
-def _overwritten(name: str) -> Problem:
-    position = name.removeprefix("args[").partition("]")[0]
-    advice = tr(
-        "If it is an output, write IN_PLACE = ({position},) in the spec. "
-        "If the kernel may destroy it, write SCRATCH = ({position},).",
-        position=position,
-    )
-    message = tr("the kernel changed {name}.", name=name)
-    return Problem(Fault.INPUT_OVERWRITTEN, message, advice=advice)
 
 
 def _require_surroundings_kept(

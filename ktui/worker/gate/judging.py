@@ -80,7 +80,12 @@ def _advice(
         ways.append(tr("All are one step off. If ties may round either way: {line}", line=line))
     elif whole and whole.rms <= _ROUGHEST_RMS and is_wide_float:
         line = spec_line(_covering_tolerance(output, expected, whole))
-        ways.append(tr("If it is meant to compute in lower precision: {line}", line=line))
+        way = tr(
+            "If it is meant to compute in lower precision, this lets it pass, along with any bug "
+            "of that size: {line}",
+            line=line,
+        )
+        ways.append(way)
     if output.dtype in _INDEX_DTYPES:
         ways.append(
             tr(

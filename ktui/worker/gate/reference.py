@@ -77,7 +77,7 @@ def call_reference(spec: Spec, values: Inputs, widen: bool = False) -> Reference
         reference, weights = spec.reference_at(widen)
     declared = tensors_in([inputs[index] for index in spec.in_place])
     before = tensors_in(cloned(tuple(declared)))
-    trained = differentiated(inputs, weights)
+    trained = spec.trained(inputs, weights)
     forget_gradients(trained)
     reached: list[bool] = []
     hooks = [leaf.register_hook(lambda _: reached.append(True)) for leaf in trained.values()]  # type: ignore[no-untyped-call]

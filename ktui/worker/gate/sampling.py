@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from ktui.worker.backward import Backward, differentiated, forget_gradients
+from ktui.worker.backward import Backward, forget_gradients
 from ktui.worker.gate.answer import Answer
 from ktui.worker.gate.distribution import require_same_distribution
 from ktui.worker.gate.gradients import GradientCheck, right_gradients
@@ -58,7 +58,7 @@ def compare_many_calls(kernel: LoadedKernel, answer: Answer, gradients: Gradient
 
     def of_kernel() -> Outputs:
         inputs = cloned(_reseeded(spec, answer.values, seeds))
-        trained = differentiated(inputs, kernel.weights)
+        trained = kernel.trained(inputs)
         forget_gradients(trained)
         outputs = answer.outputs(kernel.call(inputs), inputs)
         answer.judge(outputs)

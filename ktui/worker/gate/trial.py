@@ -2,24 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-
-from torch import Tensor
+from functools import partial
 
 from ktui.language import tr
-from ktui.model.gate import Caution, CautionCode, Fault, GateReport, Invalid, Problem
+from ktui.model.gate import Caution, CautionCode, Fault, GateReport, Invalid, Problem, Side
 from ktui.worker.blame import at_line
 from ktui.worker.gate.answer import Answer
 from ktui.worker.gate.calls import GuardedCall
+from ktui.worker.gate.circumstances import Circumstances
 from ktui.worker.gate.draws import EDGE, SPEC
 from ktui.worker.gate.gradients import GradientCheck
 from ktui.worker.gate.judging import Passed
 from ktui.worker.gate.reference import Outputs
+from ktui.worker.gate.reuse import MOST_BYTES_HELD, Reuse
 from ktui.worker.gate.sampling import compare_many_calls
 from ktui.worker.kernel import ExecutedLines, LoadedKernel
-from ktui.worker.tensors import Inputs, address_of, bytes_in, identical, tensors_in
-
-# To see that a buffer is used again, one call's outputs are held through the next, up to this size.
-_MOST_BYTES_HELD = 1 << 30
+from ktui.worker.tensors import Inputs, bytes_in, identical, tensors_in
 
 
 class Trial:
@@ -33,13 +31,12 @@ class Trial:
         self._buffers: Inputs = ()
         self._passed: list[tuple[str, list[Passed]]] = []
         self._steps_on_new_values: ExecutedLines = set()
-        self._held: Outputs = {}
-        self._shared: dict[str, None] = {}
+        self._reuse = Reuse()
         self._random_calls = 0
 
     def forget_answer(self) -> None:
         """Free what belongs to the last answer, before the next is made."""
-        self._held = {}
+        self._reuse.forget()
         self.gradients.forget_answer()
         self._kernel.bands.release()
 
@@ -55,28 +52,13 @@ class Trial:
     def _forward(self, call: GuardedCall) -> ExecutedLines:
         call.forward()
         call.answer.require_own_memory(call.outputs, call.buffers)
-        self._hold(call)
+        self._reuse.note(call.outputs, call.buffers)
         return call.steps
-
-    def _hold(self, call: GuardedCall) -> None:
-        inputs = {0, *map(address_of, tensors_in(call.buffers))}
-        for name, output in call.outputs.items():
-            earlier = self._held.get(name)
-            if isinstance(output, Tensor) and isinstance(earlier, Tensor) and output.numel():
-                is_own = address_of(output) not in inputs and address_of(earlier) not in inputs
-                if is_own and address_of(earlier) and output.data_ptr() == earlier.data_ptr():
-                    self._shared[name] = None
-        self._held = {}
-        if bytes_in(call.outputs) <= _MOST_BYTES_HELD:
-            tensors = (
-                (name, each) for name, each in call.outputs.items() if isinstance(each, Tensor)
-            )
-            self._held = {name: each.detach() for name, each in tensors}
 
     def begin(self, answer: Answer) -> None:
         """The first call is untraced, as tuners choose in it. The second has the same values."""
         first_problem = self._first_call(answer)
-        first_outputs = self._held
+        first_outputs = self._reuse.held
         try:
             self.run(SPEC, answer)
         except Invalid as invalid:
@@ -87,7 +69,7 @@ class Trial:
                 # The first call differed from this one in two ways.
                 cause = tr("The first call passed, with memory that was not yet poisoned.")
                 raise Invalid(replace(problem.adding(cause), fault=Fault.WRONG_LATER)) from None
-            if not all(map(identical, tensors_in(first_outputs), tensors_in(self._held))):
+            if not all(map(identical, tensors_in(first_outputs), tensors_in(self._reuse.held))):
                 advice = f"{problem.advice} {_advice_on_chance(answer)}".strip()
                 problem = replace(problem, advice=advice)
             raise Invalid(problem) from None
@@ -104,7 +86,7 @@ class Trial:
         call = self._new_call(answer, is_first=True)
         try:
             call.forward()
-            self._hold(call)
+            self._reuse.note(call.outputs, call.buffers)
             answer.judge(call.outputs)
             self.gradients.check(call)
         except Invalid as invalid:
@@ -125,15 +107,19 @@ class Trial:
             raise Invalid(self._explained(invalid.problem, answer, call.outputs)) from invalid
         self._passed.append((kind, passed + self.gradients.check(call)))
 
-    def try_strided_upstream(self, answer: Answer) -> None:
-        """Run the backward pass under upstream gradients that are not dense."""
-
-        def new_call() -> GuardedCall:
-            call = self._new_call(answer)
-            call.forward()
-            return call
-
-        self.gradients.check_strided_upstream(answer, new_call)
+    def try_circumstances(self, answer: Answer, other_values: Callable[[str], Inputs]) -> None:
+        """Run the backward pass as training may. The baseline is only tried for the caution."""
+        right = self.gradients.right_for(answer) if self.gradients.compared else None
+        if right is None:
+            return
+        circumstances = Circumstances(self.gradients, right, partial(self._new_call, answer))
+        if answer.is_random and not circumstances.can_repeat_random_side():
+            return
+        if self._kernel.side is Side.CANDIDATE:
+            circumstances.try_strided_upstream()
+        if bytes_in(answer.values) <= MOST_BYTES_HELD:
+            others = other_values(SPEC)
+            circumstances.try_call_between(partial(self._kernel.call, others))
 
     def sample(self, answer: Answer) -> None:
         """Compare the distribution of a random side's results with the reference's."""
@@ -208,7 +194,7 @@ class Trial:
     def cautions(self) -> list[Caution]:
         """Return what the side has got away with."""
         found = list(self.gradients.cautions.values())
-        for name in self._shared:
+        for name in self._reuse.shared | self.gradients.reuse.shared:
             message = tr(
                 "Every call returns {name} in the same buffer, so a call destroys the last result.",
                 name=name,

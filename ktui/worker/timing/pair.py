@@ -93,7 +93,7 @@ class Pair:
     def _adopt(self, inputs: Inputs, values: Inputs, upstream: Upstream | None) -> None:
         self._buffers = Buffers(self._spec, inputs, values, upstream)
         self._calls = {
-            letter: TimedCall(kernel.function, kernel.weights, self._buffers)
+            letter: TimedCall(kernel.function, kernel.trained(self._buffers.inputs), self._buffers)
             for letter, kernel in self._kernels.items()
         }
 
@@ -301,7 +301,8 @@ class Pair:
         values = self._buffers.inputs
         buffers = Buffers(self._spec, cloned(values), values, self._buffers.upstream)
         with self._spec.running():
-            call = TimedCall(*self._spec.reference_at(widen=False), buffers)
+            reference, weights = self._spec.reference_at(widen=False)
+            call = TimedCall(reference, self._spec.trained(buffers.inputs, weights), buffers)
             start = time.perf_counter()
             call.prepare_and_call()
             host_s = time.perf_counter() - start

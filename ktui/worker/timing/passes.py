@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from ktui.worker.backward import Backward, differentiated, forget_gradients
+from ktui.worker.backward import Backward, forget_gradients
 from ktui.worker.gate.reference import OutputReader
 from ktui.worker.spec import Spec
 from ktui.worker.tensors import Inputs, cloned, overwrite, tensors_in
@@ -53,11 +53,11 @@ class TimedCall:
     """One function's pass on the buffers. Before each call comes `prepare`, which is not timed."""
 
     def __init__(
-        self, function: Callable[..., object], weights: Mapping[str, Tensor], buffers: Buffers
+        self, function: Callable[..., object], trained: Mapping[str, Tensor], buffers: Buffers
     ) -> None:
         self._function = function
         self._buffers = buffers
-        self.trained = differentiated(buffers.inputs, weights)
+        self.trained = trained
         self._backward: Backward | None = None
 
     def prepare(self) -> None:
