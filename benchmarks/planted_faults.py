@@ -121,7 +121,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wheels", type=Path, help="the folder with both wheels")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--each", type=int, default=1, help="faults of each kind in each operator")
+    parser.add_argument("--each", type=int, default=2, help="faults of each kind in each operator")
     parser.add_argument("--only", action="append", choices=OPERATORS, metavar="OPERATOR")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
