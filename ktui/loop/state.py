@@ -21,7 +21,7 @@ from ktui.loop.versions import kept_commit, no_commit_yet, snapshot_at
 from ktui.memory.store import read_latest, read_memory
 from ktui.model import ids
 from ktui.model.evidence import Evidence, ProfileRecord
-from ktui.model.gate import CautionCode, Fault
+from ktui.model.gate import Fault
 from ktui.model.memory import Memory
 from ktui.model.run import Mode, Run, Status, Version
 from ktui.profiles.records import Records
@@ -358,23 +358,12 @@ class KernelState:
         has_passed_on_gpu = False
         for run in reversed(self.runs):
             on_gpu = run.environment is not None and run.environment.on_gpu
-            if run.candidate_is_wrong and (on_gpu or not has_passed_on_gpu):
-                if self.is_of_today(run):
-                    return run
-            elif on_gpu and not run.problem and not has_passed_on_gpu:
+            is_undone = has_passed_on_gpu and not on_gpu
+            if run.candidate_is_wrong and not is_undone and self.is_of_today(run):
+                return run
+            if on_gpu and not run.problem and not has_passed_on_gpu:
                 has_passed_on_gpu = self.is_of_today(run)
         return None
-
-    @property
-    def has_unsettled_layouts(self) -> bool:
-        """Whether a check has cautioned of this edit's layouts, with no word on the baseline."""
-        known = {
-            caution.is_new
-            for run in self.runs
-            for caution in run.cautions
-            if caution.code is CautionCode.LAYOUT and self.is_up_to_date(run)
-        }
-        return known == {None} and bool(self.change.own)
 
     @cached_property
     def _versions_today(self) -> tuple[Version, Version] | None:

@@ -1,5 +1,7 @@
 """How cautions, and checks that cannot be made here, bear on a decision."""
 
+from dataclasses import replace
+
 import pytest
 from budgets import PATIENT_S
 from gating import cautions_of, check, commit_baseline, fault_of, measure_edit, spec
@@ -101,3 +103,24 @@ def test_the_command_line_prints_the_cautions_of_a_decision(project):
     speed_up(project, sine(32), sine(1, DENSE))
     check(project, sine(1, DENSE), SINE)
     assert "! layout: With args[0] sliced" in project.ktui("decide", "scale", "keep").stdout
+
+
+@pytest.mark.parametrize(
+    ("failed_on", "passed_on", "still_blocks"),
+    [("cpu", "cuda", False), ("cpu", "cpu", True), ("cuda", "cuda", True)],
+)
+def test_only_a_pass_on_a_gpu_undoes_a_failure_without_one(
+    project, tmp_path, failed_on, passed_on, still_blocks
+):
+    mended = tmp_path / "mended"
+    kernel = f"import os\nrun = torch.sin if os.path.exists({str(mended)!r}) else torch.cos"
+    failed = check(project, kernel, SINE)
+    mended.touch()
+    passed = project.check()
+    assert (fault_of(failed), fault_of(passed)) == (Fault.MISMATCH, None)
+    state = project.state
+    vars(state)["runs"] = tuple(
+        replace(run, environment=replace(run.environment, device=device))
+        for run, device in ((failed, failed_on), (passed, passed_on))
+    )
+    assert (state.wrong_run is not None) is still_blocks

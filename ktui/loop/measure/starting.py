@@ -21,6 +21,7 @@ from ktui.loop.measure.linting import lint_candidate
 from ktui.loop.state import KernelState
 from ktui.machine import slurm
 from ktui.model import figures
+from ktui.model.gate import CautionCode
 from ktui.model.imports import import_folders
 from ktui.model.job import Cache, Environment, Pass, Profiler, Regime, Timer
 from ktui.model.run import Mode, Run
@@ -209,10 +210,21 @@ def start_bench(
     return _start(plan, kernel.root)
 
 
+def _has_unsettled_layouts(state: KernelState) -> bool:
+    """Whether a check has cautioned of this edit's layouts, with no word on the baseline."""
+    known = {
+        caution.is_new
+        for run in state.runs
+        for caution in run.cautions
+        if caution.code is CautionCode.LAYOUT and state.is_up_to_date(run)
+    }
+    return known == {None} and bool(state.change.own)
+
+
 def _against_its_baseline(plan: _Plan, state: KernelState) -> _Plan:
     state.change.require_separable(state.kernel.name)
     baseline = state.baseline
-    plan = replace(plan, doubts_layouts=state.has_unsettled_layouts)
+    plan = replace(plan, doubts_layouts=_has_unsettled_layouts(state))
     notes = [repeat_warning(each) for each in unacknowledged_repeats(state)]
     if baseline is not state.without_change:
         note = tr(
