@@ -85,7 +85,7 @@ def overview(
     paths = [kernel.memory_path, kernel.runs_folder, *(kernel.root / name for name in names)]
     paths += [kernel.profiles_folder, kernel.folder / ledger.NAME, journal_path(kernel)]
     paths += [git_folder(kernel.root) / name for name in (".", "HEAD", "logs/HEAD")]
-    paths.append(state.start_folder.record)
+    paths += [state.start_folder.record, *_awaited_files(state)]
     altered: tuple[ledger.Alteration, ...] = ()
     try:
         altered = altered_decisions(kernel)
@@ -111,14 +111,21 @@ def overview(
 
 
 def _paths_read_by(state: KernelState) -> list[Path]:
-    """The kernel's and the spec's files, and the record that a run under way will leave."""
+    """The kernel's and the spec's files."""
     names = [*state.candidate.source, *state.spec.source, *state.change.kernel_files]
     if state.latest_run:
         names += state.latest_run.candidate.files
-    paths = [state.kernel.root / name for name in names]
-    if state.running:
-        paths.append(state.running.record)
-    return paths
+    return [state.kernel.root / name for name in names]
+
+
+def _awaited_files(state: KernelState) -> list[Path]:
+    """The files that tell of the start and the end of each run that this reading saw unfinished.
+
+    Such a run need not be going: its folder is made before its launch, and it may have just ended.
+    """
+    finished = {run.id for run in state.runs}
+    unfinished = [folder for folder in state.folders if folder.id not in finished]
+    return [path for folder in unfinished for path in (folder.request, folder.record)]
 
 
 def _next_step(state: KernelState, has_evidence: bool) -> Step:

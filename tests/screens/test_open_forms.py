@@ -1,12 +1,16 @@
 """A form that is open when a run ends shows that run, and keeps what was typed."""
 
 import asyncio
+import fcntl
 
 import pytest
 from driving import driving
 from ktui.screens.forms.form import RunPicker
 from projects import BRIEF, FAST, PATIENT
+from recorded import replay_as
 
+from ktui.api.views import Step
+from ktui.loop.measure import starting
 from ktui.model.memory import Outcome
 
 pytestmark = pytest.mark.recorded
@@ -28,6 +32,30 @@ async def test_a_hypothesis_cites_the_first_run_once_it_ends(project):
     opened = project.memory.hypothesis
     assert (opened.title, opened.expected_percent) == ("Make fewer passes", 50)
     assert opened.evidence == (run.id,)
+
+
+@pytest.mark.parametrize("is_seen_going", [True, False])
+async def test_a_run_that_was_first_seen_before_its_launch_is_followed(
+    project, monkeypatch, is_seen_going
+):
+    launches = []
+    monkeypatch.setattr(starting, "launch", lambda *launch: launches.append(launch))
+    starting.start_bench(project.kernel, options=BRIEF)
+    [(folder, request)] = launches
+    async with driving(project.root) as app:
+        bench = app.app.workbench
+        # The device's answer brings a reading of its own, as do files that are new to the watch.
+        await app.until(lambda: bench.device)
+        await bench.reload()
+        await app.opens("HypothesisForm", "h")
+        await app.sees("No evidence")
+        with folder.lock.open("wb") as lock:
+            if is_seen_going:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                folder.write_request(request)
+                await app.until(lambda: bench.view.overview.step is Step.WAIT)
+            replay_as("level", folder, request)
+        await app.sees("The evidence is of this source")
 
 
 async def test_a_bottleneck_offers_new_runs_and_keeps_the_users_picks(project):
