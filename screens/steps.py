@@ -68,8 +68,6 @@ class Steps:
         kernel = self._workbench.kernel
         if handle := await self._workbench.attempt(lambda: running(kernel) or start()):
             self._show_run(handle)
-            # A reading between the folder's making and its locking took the run for a dead one.
-            self._app.run_worker(self._workbench.reload())
 
     async def _repeat_warnings(self) -> list[str] | None:
         """None if they could not be read. Joining a run that is going needs no warning."""
@@ -166,8 +164,9 @@ class Steps:
                 self._app.notify(done)
 
         kernel, device = self._workbench.kernel, self._workbench.device
+        before = self._workbench.view
         if pending := await self._workbench.attempt(partial(prepare, kernel, device)):
-            self._workbench.open(HypothesisForm(pending), topic, closed)
+            self._workbench.open(HypothesisForm(pending), topic, closed, before)
 
     async def propose(self, bottleneck: str) -> None:
         prepare = partial(hypotheses.blank_hypothesis, bottleneck=bottleneck)
@@ -217,8 +216,9 @@ class Steps:
         def prepare() -> tuple[Weighed, dict[str, str]]:
             return previews(kernel), offered_tests(KernelState.of(kernel))
 
+        before = self._workbench.view
         if prepared := await self._workbench.attempt(prepare):
-            self._workbench.open(DecisionForm(kernel, *prepared), ("decide",), closed)
+            self._workbench.open(DecisionForm(kernel, *prepared), ("decide",), closed, before)
 
     async def undo(self) -> None:
         kernel = self._workbench.kernel

@@ -157,11 +157,18 @@ class Workbench:
         return tr("no torch") if self.device_error else tr("device not known yet")
 
     def open(
-        self, form: "Form", topic: tuple[str, ...], closed: Callable[[str | None], Awaitable[None]]
+        self,
+        form: "Form",
+        topic: tuple[str, ...],
+        closed: Callable[[str | None], Awaitable[None]],
+        before: View | None = None,
     ) -> None:
-        """Show a form whose typing is kept as a draft. `topic` is for opening it again."""
+        """Show a form whose typing is kept as a draft. `topic` is for opening it again.
+
+        A form that took time to prepare gives the view from `before`, as a run may have ended.
+        """
         form.keep_draft(self.drafts, self.view.kernel.name if self.view.kernel else None, topic)
-        form.follow(self.changed, self.view)
+        form.follow(self.changed, before or self.view, lambda: self.view)
         self._app.push_screen(form, closed)
 
     async def attempt(self, operation: Callable[[], T]) -> T | None:

@@ -122,6 +122,7 @@ class Form(Dialog[str | None]):
         self._drafts: Drafts | None = None
         self._untouched: FormValues | None = None
         self._views: Signal[View] | None = None
+        self._latest_view: Callable[[], View] = View
         self._recorded: frozenset[str] = frozenset()
 
     @property
@@ -132,9 +133,9 @@ class Form(Dialog[str | None]):
     def keep_draft(self, drafts: Drafts, kernel: str | None, topic: tuple[str, ...]) -> None:
         self._drafts, self.draft = drafts, Draft(kernel, topic, self.basis)
 
-    def follow(self, views: Signal[View], current: View) -> None:
+    def follow(self, views: Signal[View], shown: View, latest: Callable[[], View]) -> None:
         """Have `catch_up` called whenever a view has other runs or profiles than the last."""
-        self._views, self._recorded = views, current.recorded
+        self._views, self._recorded, self._latest_view = views, shown.recorded, latest
 
     async def catch_up(self, state: KernelState) -> None:
         """Show what was recorded since the form was opened, and leave the typing as it is."""
@@ -150,6 +151,8 @@ class Form(Dialog[str | None]):
         self.call_later(self._restore_draft)
         if self._views:
             self._views.subscribe(self, self._notice_new_runs)
+            # Views that were published before this moment did not reach the form.
+            self.call_later(lambda: self._notice_new_runs(self._latest_view()))
 
     def _restore_draft(self) -> None:
         self._untouched = values_in(self)

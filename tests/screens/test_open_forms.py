@@ -58,6 +58,33 @@ async def test_a_run_that_was_first_seen_before_its_launch_is_followed(
         await app.sees("The evidence is of this source")
 
 
+@pytest.mark.parametrize(
+    ("form", "key", "expected"),
+    [("HypothesisForm", "h", "The evidence is of this source"), ("DecisionForm", "d", "faster")],
+)
+async def test_a_run_that_ends_while_a_form_is_prepared_is_shown(
+    project, monkeypatch, form, key, expected
+):
+    if form == "DecisionForm":
+        project.propose()
+        project.write("kernel.py", FAST)
+    async with driving(project.root) as app:
+        bench = app.app.workbench
+        attempt = bench.attempt
+
+        async def overtaken(prepare):
+            prepared = await attempt(prepare)
+            await bench_elsewhere(project)
+            await bench.reload()
+            return prepared
+
+        monkeypatch.setattr(bench, "attempt", overtaken)
+        await app.opens(form, key)
+        await app.sees(expected)
+        assert "No evidence" not in app.text
+        assert "Nothing has been measured" not in app.text
+
+
 async def test_a_bottleneck_offers_new_runs_and_keeps_the_users_picks(project):
     async with driving(project.root) as app:
         await app.opens("BottleneckForm", "3", "a")
