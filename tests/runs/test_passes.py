@@ -113,6 +113,52 @@ def test_a_backward_pass_that_is_not_there_is_refused_with_the_cause(shop, cause
     assert cause in run.problem.message
 
 
+SHIFT = spec("randn(8192, requires_grad=True)", "x + 1")
+# Like CUPTI, this clock sees only what a kernel says that it has launched.
+LAUNCH_CLOCK = """
+import os
+from ktui.worker.timing.clocks import WallClock
+
+WallClock.start = lambda clock: os.environ.update(LAUNCHED_US="0")
+WallClock.stop = lambda clock: clock._times.append(float(os.environ["LAUNCHED_US"]))
+"""
+
+
+def shift(launches_backward):
+    return f"""
+        import os
+
+        class run(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, x):
+                os.environ["LAUNCHED_US"] = "5"
+                return x + 1
+
+            @staticmethod
+            def backward(ctx, up):
+                if {launches_backward}:
+                    os.environ["LAUNCHED_US"] = "5"
+                    return up.clone()
+                return up
+    """
+
+
+@pytest.mark.parametrize(
+    ("launches", "verdict"), [(False, Verdict.BELOW_THRESHOLD), (True, Verdict.SLOWER)]
+)
+def test_a_backward_pass_that_launches_nothing_is_still_a_guard(project, device, launches, verdict):
+    commit_baseline(project, shift(False), SHIFT + (LAUNCH_CLOCK if device == "cpu" else ""))
+    run = measure_edit(project, shift(launches).replace("x + 1", "1 + x"), budget=PATIENT_S)
+    assert (counted(run), verdicts(run)[BACKWARD]) == (["only"], verdict)
+    assert f"In {BACKWARD} a side launches nothing" in " ".join(run.notes)
+
+
+def test_a_forward_pass_that_launches_nothing_is_refused(shop):
+    run = compare(shop, "def run(x): return x + 1", SHIFT + LAUNCH_CLOCK)
+    assert fault_of(run) is Fault.SETUP
+    assert "nothing to time" in run.problem.message
+
+
 def test_a_gradient_that_goes_wrong_once_it_is_timed_is_refused(shop, device):
     kernel = sine().replace("return gradient", "return gradient if next(calls) < 30 else up")
     kernel += "\n        calls = iter(range(1 << 60))"

@@ -110,6 +110,35 @@ def test_a_race_is_a_fault_only_where_the_author_places_the_barriers(
     assert "Race reported" in found.results[0].detail
 
 
+@pytest.mark.parametrize(
+    ("cached_as", "reported"), [("kernel.py", "kernel.py"), ("library.py", "/gone/library.py")]
+)
+def test_triton_code_that_was_compiled_in_a_folder_that_is_gone_is_still_doubted(
+    shop, monkeypatch, cached_as, reported
+):
+    shop.write("kernel.py", "import triton.language as tl\n" * 20)
+    output = printed("race", "/gone").replace("race.cu", cached_as)
+    found = sanitize(shop, monkeypatch, "racecheck", output, file="kernel.py")
+    assert found.results[0].outcome is SanitizerOutcome.INCONCLUSIVE
+    output = printed("past-the-end", "/gone").replace("kernels.cu", cached_as)
+    assert (
+        sanitize(shop, monkeypatch, "memcheck", output, file="kernel.py").problem.file == reported
+    )
+
+
+def test_an_error_in_a_copy_is_a_finding_without_a_line(shop, monkeypatch):
+    output = dedent("""\
+        ========= COMPUTE-SANITIZER
+        ========= Host API memory access error at host access to 0x7f0000000200 of size 16 bytes
+        =========     Uninitialized access at 0x7f0000000200 on access by cudaMemcpy source
+        =========
+        ========= ERROR SUMMARY: 1 error
+    """)
+    found = sanitize(shop, monkeypatch, "initcheck", output)
+    assert (found.shortfall, found.problem.line) == (None, None)
+    assert "cudaMemcpy source" in found.problem.message
+
+
 def test_a_clean_job_has_run_each_case_forward_and_backward(shop, monkeypatch):
     output = printed("no-race", shop.root)
     found = sanitize(shop, monkeypatch, "racecheck", output, RUNS_THE_JOB, "kernel.py")

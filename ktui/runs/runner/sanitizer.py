@@ -155,7 +155,7 @@ class Sanitizer:
             problem = self._problem(tool, errors, cases[0] if len(cases) == 1 else case or None)
             result = SanitizerResult(tool, SanitizerOutcome.FAULTY, cases, problem.message)
             found = Sanitized([result], {tool: problem})
-            if problem.fault is Fault.RACE and _is_triton(self._job.candidate, problem.file):
+            if problem.fault is Fault.RACE and _may_be_triton(self._job.candidate, problem.file):
                 why = tr(
                     "That may be false: Triton's compiler places shared memory and barriers, and "
                     "some of its reductions are known to be reported."
@@ -193,13 +193,15 @@ def _says_clean(output: str) -> bool:
     return bool(re.search(r"SUMMARY: (0 errors|\d+ hazards? displayed \(0 errors)", output))
 
 
-def _is_triton(program: Program, file: str | None) -> bool:
-    """Whether a file is Triton's own or written in it, without barriers of its author's."""
+def _may_be_triton(program: Program, file: str | None) -> bool:
+    """Whether a file may be Triton's own or written in it, without barriers of its author's."""
     if not file or not file.endswith(".py"):
         return False
     if "/triton/language/" in file:
         return True
     text = program.frozen.get(file) or "".join(linecache.getlines(file))
+    if not text:
+        return True
     imports = " ".join(_TRITON_IMPORT.findall(text))
     return bool(imports) and not _WITH_OWN_BARRIERS.search(imports)
 
@@ -207,9 +209,10 @@ def _is_triton(program: Program, file: str | None) -> bool:
 def _own_file(program: Program, path: str) -> str | None:
     """A path in the tool's report, from the side's root, if it is one of the side's files.
 
-    A cached build has the paths of the checkout that first made it.
+    A cached build has the paths of the checkout that first made it, which may be gone. A Python
+    file that is still there may be a library's, and its name alone says nothing.
     """
-    if path.endswith(".py"):
+    if path.endswith(".py") and Path(path).exists():
         return next(
             (file for file in program.frozen if Path(program.root, file) == Path(path)), None
         )

@@ -9,19 +9,19 @@ from dataclasses import dataclass
 PREFIX = "========="
 """What each of the tool's lines begins with. The others are the kernel's."""
 
-_PLACE = re.compile(r"\bat (?P<kernel>.+?)\+0x[0-9a-f]+(?: in (?P<path>.+):(?P<line>\d+))?")
+_PLACE = re.compile(r"\bat .+?\+0x[0-9a-f]+(?: in (?P<path>.+):(?P<line>\d+))?")
 _OFFSET = re.compile(r"\+0x[0-9a-f]+")
 _PARAMETERS = re.compile(r"\((?:[^()]|\([^()]*\))*\)(?=\+0x)")
 _FOLDER = re.compile(r"(?<= in )/.*/(?=[^/]+:\d+)")
+_IN_A_COPY = "Host API memory access error"
 _LINES_QUOTED = 4
 
 
 @dataclass(frozen=True)
 class SanitizerRecord:
-    """One error in a kernel. `places` are files and lines, the innermost first."""
+    """One error in a kernel or a copy. `places` are files and lines, the innermost first."""
 
     text: str
-    kernel: str
     places: tuple[tuple[str, int], ...]
 
 
@@ -42,7 +42,9 @@ def errors_in(output: str) -> list[SanitizerRecord]:
 
 
 def _record(lines: list[str]) -> SanitizerRecord | None:
-    """None for a message that is not about a place in a kernel."""
+    """None for a message that is about neither a place in a kernel nor a copy."""
+    if lines[0].startswith(_IN_A_COPY):
+        return SanitizerRecord(", ".join(lines[:2]), ())
     matches = [match for line in lines if (match := _PLACE.search(line))]
     if not matches:
         return None
@@ -50,7 +52,7 @@ def _record(lines: list[str]) -> SanitizerRecord | None:
     short = (_OFFSET.sub("", _PARAMETERS.sub("", _FOLDER.sub("", line))) for line in lines)
     told = dict.fromkeys(re.sub(r" \[\d+ hazards\]|^Error: ", "", line) for line in short)
     text = ", ".join(list(told)[:_LINES_QUOTED])
-    return SanitizerRecord(text, matches[0]["kernel"], tuple(dict.fromkeys(places)))
+    return SanitizerRecord(text, tuple(dict.fromkeys(places)))
 
 
 def excuse_in(output: str) -> list[str]:

@@ -100,7 +100,7 @@ class Sanitizing:
             )
             return found.doubting("initcheck", why)
         if unwritten and unwritten.line is None:
-            why = tr("That kernel has no source lines, and a library may read padding unharmed.")
+            why = tr("That has no source line, and a copy or a library may read padding unharmed.")
             return found.doubting("initcheck", why)
         return found
 

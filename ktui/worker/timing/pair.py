@@ -11,6 +11,7 @@ from functools import partial
 from itertools import permutations
 
 from ktui.language import tr
+from ktui.model import figures
 from ktui.model.gate import Fault, Invalid, Problem, Side
 from ktui.model.job import Batch, LongTurn, Observation, Pass, Preparation, Timer, backward_name
 from ktui.model.launch import Ran
@@ -39,6 +40,8 @@ _WARM_S = 0.015
 _WARM_CALLS = 3
 _REFERENCE_CALLS = 5
 _PATH_CALLS = 3
+# A backward pass that only hands its gradient on launches nothing. No launch is as short as this.
+_IDLE_BACKWARD_US = 0.1
 _LETTERS = {Side.BASELINE: "A", Side.CANDIDATE: "B"}
 
 
@@ -68,8 +71,10 @@ class Pair:
         self._name = backward_name(case) if timed_pass is Pass.BACKWARD else case
         self._kernels = {letter: sides[side] for side, letter in _LETTERS.items() if side in sides}
         self._through: tuple[str, ...] = ()
+        self._least_us = 0.0
         if timed_pass is Pass.BACKWARD:
             self._through = gate.gradients[next(iter(sides)), case].through
+            self._least_us = _IDLE_BACKWARD_US
         self._coin = coin
         self._blocks = 1
         self._loads: dict[Side, BackToBack] = {}
@@ -155,6 +160,7 @@ class Pair:
         letter = _LETTERS[side]
         kernel, call, pace = self._kernels[letter], self._calls[letter], self._own_paces[letter]
         with kernel.running():
+            forward_us = call.forward_before_us()
             call.prepare()
             with triton_launches() as by_triton:
                 call()
@@ -164,7 +170,7 @@ class Pair:
         else:
             launches = list(identified(look.launches, by_triton, kernel.native_code))
         ran = Ran(counted(launches), look.launches is not None, kernel.tuners.pins(self._case))
-        call_us = max(look.device_us, pace.host_us)
+        call_us = forward_us + max(look.device_us, pace.host_us)
         # By the letter, as the buffers may have moved by then.
         self._loads[side] = BackToBack(
             lambda: self._calls[letter](), lambda: self._calls[letter].prepare(), call_us
@@ -199,14 +205,26 @@ class Pair:
         block_s = 4 * call_us / 1e6
         if block_s < _SLOW_BLOCK_S:
             self._blocks = max(_FEWEST_BLOCKS, min(_MOST_BLOCKS, round(_BATCH_S / block_s)))
+        return self._notes(clock)
+
+    def _notes(self, clock: Clock) -> list[str]:
+        notes = []
+        if self._pace.device_us <= self._least_us:
+            note = tr(
+                "In {case} a side launches nothing. That counts as {time}, so the size of a "
+                "difference there is arbitrary.",
+                case=self._name,
+                time=figures.duration(self._least_us),
+            )
+            notes.append(note)
         if self._pace.other_streams and clock.timer is Timer.EVENTS:
             note = tr(
                 "{case} leaves work on another stream. Events had to wait for the whole device, "
                 "so its times include host time.",
                 case=self._name,
             )
-            return [note]
-        return []
+            notes.append(note)
+        return notes
 
     def _uses_other_streams(self, clock: Clock, letter: str) -> bool:
         with self._kernels[letter].running():
@@ -230,10 +248,13 @@ class Pair:
         gc.enable()
         with self._kernels[letters[-1]].running():
             device.synchronise()
-        times = clock.read_us()
+        times = self._at_least(clock.read_us())
         if min(times) <= 0:
             self._refuse_idle(self._kernels[letters[times.index(min(times))]])
         return _Timed(times, host_us, returned)
+
+    def _at_least(self, times: list[float]) -> list[float]:
+        return [max(time_us, self._least_us) for time_us in times]
 
     def _refuse_idle(self, kernel: LoadedKernel) -> None:
         """A call that launches nothing has either stopped working, or only makes a view."""
@@ -272,7 +293,7 @@ class Pair:
         """Run a side back to back, and return a call's microseconds in each quarter of the turn."""
         self._turn_to_case()
         with switches_kept(side), self._kernels[_LETTERS[side]].running():
-            return self._loads[side].time(clock, self._pace, turn)
+            return self._at_least(self._loads[side].time(clock, self._pace, turn))
 
     def audit(self, clock: Clock) -> None:
         """Check the candidate's timed output on new values."""
@@ -308,7 +329,7 @@ class Pair:
             host_s = time.perf_counter() - start
             pace = Pace(host_s * 1e6, restores_inputs=buffers.need_restoring)
             if turn:
-                return _back_to_back_us(clock, call, pace, turn)
+                return max(_back_to_back_us(clock, call, pace, turn), self._least_us)
             calls = _REFERENCE_CALLS if host_s < _SLOW_BLOCK_S else 1
             clock.begin(calls, pace)
             for _ in range(calls):
@@ -316,14 +337,15 @@ class Pair:
                 clock.start()
                 call()
                 clock.stop()
-        return statistics.median(clock.read_us())
+        return statistics.median(self._at_least(clock.read_us()))
 
 
 def _back_to_back_us(clock: Clock, call: TimedCall, pace: Pace, turn: LongTurn) -> float:
+    forward_us = call.forward_before_us()
     device_us = clock.look_at(call, pace).device_us
     if device_us < pace.host_us:
         turn = replace(turn, host_keeps_up=False)
-    load = BackToBack(call, call.prepare, max(pace.host_us, device_us))
+    load = BackToBack(call, call.prepare, forward_us + max(pace.host_us, device_us))
     return statistics.median(load.time(clock, pace, turn))
 
 

@@ -1,10 +1,12 @@
 """What is timed: a call of a kernel, or the backward pass after one."""
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from torch import Tensor
 
+from ktui.worker import device
 from ktui.worker.backward import Backward, forget_gradients
 from ktui.worker.gate.reference import OutputReader
 from ktui.worker.spec import Spec
@@ -68,6 +70,17 @@ class TimedCall:
         if upstream := buffers.upstream:
             outputs = upstream.reader.outputs(self._function(*buffers.inputs), buffers.inputs)
             self._backward = Backward(outputs, upstream.gradients, self.trained)
+
+    def forward_before_us(self) -> float:
+        """Measure the forward pass that comes before each backward one. Otherwise there is none."""
+        if self._buffers.upstream is None:
+            return 0
+        device.synchronise()
+        start = time.perf_counter()
+        self.prepare()
+        device.synchronise()
+        self._backward = None
+        return (time.perf_counter() - start) * 1e6
 
     def __call__(self) -> object:
         backward, self._backward = self._backward, None
