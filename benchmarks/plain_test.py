@@ -29,14 +29,21 @@ def take_first_configs():
     Autotuner._bench = lambda *_, **__: [0.0, 0.0, 0.0]
 
 
+def in_this_folder(path):
+    """Triton's cache keeps the path of the copy that was compiled first, so match its end."""
+    parts = Path(path).parts[1:]
+    endings = (Path(*parts[start:]) for start in range(len(parts)))
+    return next((str(ending) for ending in endings if ending.exists()), None)
+
+
 def note_live_lines():
     run = JITFunction.run
 
     def noting(*arguments, **keywords):
         kernel = run(*arguments, **keywords)
         for path, line in re.findall(r'loc\("([^"]+\.py)":(\d+)', kernel.asm["ttir"]):
-            if Path(path).is_relative_to(Path.cwd()):
-                live_lines.setdefault(str(Path(path).relative_to(Path.cwd())), set()).add(int(line))
+            if file := in_this_folder(path):
+                live_lines.setdefault(file, set()).add(int(line))
         return kernel
 
     JITFunction.run = noting

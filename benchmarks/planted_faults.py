@@ -6,6 +6,7 @@
 Each copy has one fault, drawn by the seed from all that `plants.py` finds in the code that runs.
 It meets a plain test and ktui's gate, and memcheck if it passes that. A fault is harmless if it
 changes no bit of a result and touches no other memory. Every tuner takes its first config.
+A fault that cannot be judged, as when time runs out, is listed and counts for nobody.
 """
 
 import argparse
@@ -24,10 +25,14 @@ from gate_alone import PATIENCE_S, gate, sanitize
 from plants import KINDS, Plant, plants_in
 from training_operators import OPERATORS, spec_file, unpack
 
-from ktui.model.gate import SanitizerOutcome
+from ktui.model.gate import Fault, SanitizerOutcome
 from ktui.runs.runner.cautions import gate_cautions
 
 PLAIN_TEST = Path(__file__).with_name("plain_test.py")
+
+
+class NotJudged(Exception):
+    """A test has not come to an answer."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,8 @@ class Result:
 def plain_test(root, name, saved):
     command = [sys.executable, PLAIN_TEST, OPERATORS[name].entry, spec_file(name), saved]
     done = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=PATIENCE_S)
-    assert done.stdout.strip(), done.stderr[-1000:]
+    if not done.stdout.strip():
+        raise NotJudged(done.stderr[-1000:])
     return json.loads(done.stdout.splitlines()[-1])
 
 
@@ -56,6 +62,8 @@ class Original:
         self.root, self.name, self.seed = root, name, seed
         self.saved = root.parent / f"{name}.pt"
         self.live_lines = plain_test(root, name, self.saved)
+        assert self.live_lines, f"No line of {name} is in Triton's code."
+        self.not_judged = []
         self.outcome = gate(root, OPERATORS[name].entry, spec_file(name), seed, tunes=False)
         assert not self.outcome.problem, (name, self.outcome.problem.summary)
 
@@ -71,7 +79,14 @@ class Original:
             yield from chance.sample(of_kind, min(each_kind, len(of_kind)))
 
     def with_plant(self, plant):
-        """None if the changed kernel does not compile."""
+        """None if the changed kernel does not compile, or cannot be judged."""
+        try:
+            return self._judged(plant)
+        except (NotJudged, subprocess.TimeoutExpired) as error:
+            self.not_judged.append(f"{self.name}, {plant}: {error}")
+            return None
+
+    def _judged(self, plant):
         with tempfile.TemporaryDirectory(dir=self.root.parent) as scratch:
             copy = Path(shutil.copytree(self.root, Path(scratch, "copy"), copy_function=os.link))
             changed = plant.applied_to((copy / plant.file).read_text())
@@ -90,6 +105,8 @@ class Original:
     def _caught(self, copy):
         entry, spec = OPERATORS[self.name].entry, spec_file(self.name)
         found = gate(copy, entry, spec, self.seed, tunes=False)
+        if found.problem and found.problem.fault in (Fault.SETUP, Fault.TIMED_OUT):
+            raise NotJudged(found.problem.summary)
         if found.problem:
             return "gate", found.problem.fault.value
         if new := [each for each in gate_cautions(found.gated, self.outcome.gated) if each.is_new]:
@@ -97,7 +114,8 @@ class Original:
         (result,) = sanitize(copy, entry, spec, found.gated, ["memcheck"])
         if result.outcome is SanitizerOutcome.FAULTY:
             return "memcheck", "out-of-bounds"
-        assert result.outcome is SanitizerOutcome.CLEAN, result.detail
+        if result.outcome is not SanitizerOutcome.CLEAN:
+            raise NotJudged(result.detail)
         return "", ""
 
 
@@ -136,6 +154,9 @@ def main():
         ]
         results = list(pool.map(lambda job: job[0].with_plant(job[1]), work))
     print_report([each for each in results if each])
+    for original in originals:
+        for why in original.not_judged:
+            print(f"Not judged: {why}")
 
 
 if __name__ == "__main__":

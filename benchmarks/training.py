@@ -38,7 +38,7 @@ def passes(root, name, seed):
 
 
 def is_clean(root, name):
-    results = sanitize(root, OPERATORS[name].entry, spec_file(name), ["ragged", "even"])
+    results = sanitize(root, OPERATORS[name].entry, spec_file(name), ["ragged", "fine", "even"])
     others = [f"{each.tool} {each.outcome.value}: {each.detail}" for each in results if each.detail]
     print(f"{name:22}{'; '.join(others) or 'clean under all four tools'}", flush=True)
     return not others
@@ -69,16 +69,19 @@ def main():
         results = list(pool.map(lambda name: [passes(root, name, s) for s in options.seeds], names))
         good = sum(map(all, results))
         print(f"{good} of {len(names)} operators passed forward and backward on every seed.")
+        has_failed = good < len(names)
         if options.sanitize:
             # Each has four processes.
             with ThreadPoolExecutor(max(1, options.jobs // 3)) as fewer:
                 clean = sum(fewer.map(lambda name: is_clean(root, name), names))
             print(f"{clean} of {len(names)} are clean under compute-sanitizer.")
+            has_failed |= clean < len(names)
         if options.time:
             tuned = [name for name in names if name not in SLOW_TO_TUNE]
             level = sum(timed(root, name) for name in tuned)
             print(f"{level} of {len(tuned)} got a row for each pass, and no false verdict.")
-    sys.exit(good < len(names))
+            has_failed |= level < len(tuned)
+    sys.exit(has_failed)
 
 
 if __name__ == "__main__":
