@@ -11,7 +11,6 @@ from functools import partial
 from itertools import permutations
 
 from ktui.language import tr
-from ktui.model import figures
 from ktui.model.gate import Fault, Invalid, Problem, Side
 from ktui.model.job import Batch, LongTurn, Observation, Pass, Preparation, Timer, backward_name
 from ktui.model.launch import Ran
@@ -211,10 +210,10 @@ class Pair:
         notes = []
         if self._pace.device_us <= self._least_us:
             note = tr(
-                "In {case} a side launches nothing. That counts as {time}, so the size of a "
+                "In {case} a side launches nothing. That counts as {time} us, so the size of a "
                 "difference there is arbitrary.",
                 case=self._name,
-                time=figures.duration(self._least_us),
+                time=self._least_us,
             )
             notes.append(note)
         if self._pace.other_streams and clock.timer is Timer.EVENTS:
