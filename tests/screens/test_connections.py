@@ -156,7 +156,7 @@ def test_a_poor_terminal_gets_what_it_can_show(
     sent = tmp_path / "sent"
     with Terminal(project.root, ["env", f"LOCPATH={locales}", *variables, *KTUI]) as terminal:
         terminal.run("pipe-pane", f"cat > {sent}")
-        terminal.keys(then="propose a hypothesis")
+        terminal.keys(then="1 edited")
         terminal.keys("r", "Enter", then="v pass")
         until(lambda: "#" in terminal.text)
         assert "+- Speed-up -" in terminal.text and "?" not in terminal.text.replace("? keys", "")
