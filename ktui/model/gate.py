@@ -312,7 +312,7 @@ class Remarks:
 class SanitizerOutcome(str, Enum):
     """What one of compute-sanitizer's tools has found. Only `clean` is a pass.
 
-    `inconclusive` is a report that a blind spot of the tool's may explain.
+    `inconclusive` is a report, or the lack of one, that a blind spot of the tool's may explain.
     """
 
     CLEAN = "clean"

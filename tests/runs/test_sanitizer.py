@@ -148,6 +148,25 @@ def test_a_clean_job_has_run_each_case_forward_and_backward(shop, monkeypatch):
     assert shop.read("backward.txt").split() == ["256", "1024"]
 
 
+@pytest.mark.parametrize(
+    ("tool", "outcome"),
+    [
+        ("memcheck", SanitizerOutcome.INCONCLUSIVE),
+        ("initcheck", SanitizerOutcome.INCONCLUSIVE),
+        ("racecheck", SanitizerOutcome.CLEAN),
+    ],
+)
+def test_a_kernel_that_needs_torchs_cache_gets_it_and_no_pass_from_a_tool_that_it_blinds(
+    shop, monkeypatch, tool, outcome
+):
+    needs_cache = "import os\nassert 'PYTORCH_NO_CUDA_MEMORY_CACHING' not in os.environ\n"
+    shop.write("kernel.py", needs_cache + dedent(TRAINS))
+    output = printed("clean", shop.root)
+    found = sanitize(shop, monkeypatch, tool, output, RUNS_THE_JOB, "kernel.py")
+    assert (found.results[0].outcome, found.shortfall, found.problem) == (outcome, None, None)
+    assert shop.read("backward.txt").split() == ["256", "1024"]
+
+
 def test_no_errors_from_a_process_that_made_no_call_is_no_pass(shop, monkeypatch):
     found = sanitize(shop, monkeypatch, "memcheck", printed("clean", shop.root))
     assert found.results[0].outcome is SanitizerOutcome.NOT_RUN

@@ -1,6 +1,7 @@
 """Guard bands, the sanitizer, layouts and backward passes on a real card."""
 
 import shutil
+from textwrap import dedent
 
 import pytest
 from compiling import needs_nvcc
@@ -155,6 +156,15 @@ def test_no_band_is_captured_in_a_kernels_graph(shop):
     run = shop.compare(GRAPHED, LARGE, regime=Regime.BURST)
     assert run.problem is None, run.problem
     assert not any("Fill" in each.name for each in run.cases[0].candidate_ran.launches)
+
+
+def test_a_kernel_with_a_graph_is_sanitized_with_torchs_cache_on(shop):
+    shop.write("graphed.py", f"import torch\n{dedent(GRAPHED)}")
+    shop.write("large.py", LARGE)
+    run = check(shop, "attention", "graphed.py:run", "large.py", sanitize=True)
+    assert run.status is Status.PASS, run.reasons
+    doubted = {each.tool for each in run.sanitizer if each.outcome is not SanitizerOutcome.CLEAN}
+    assert doubted == {"memcheck", "initcheck"}
 
 
 def test_a_kernel_compiled_with_cuda_graphs_passes(shop):

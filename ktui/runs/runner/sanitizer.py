@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from ktui.cuda.toolkit import find_sanitizer
@@ -45,8 +46,9 @@ _OPTIONS = {
     "initcheck": (),  # It has to see what the libraries write.
     "synccheck": _NOT_IN_LIBRARIES,
 }
-# In torch's own slabs, an access past a tensor lands on valid memory.
-_VARIABLES = {
+# In torch's own slabs, an access past a tensor lands on valid memory that was written before.
+_BLINDED_BY_CACHE = ("memcheck", "initcheck")
+_WITHOUT_CACHE = {
     "PYTORCH_NO_CUDA_MEMORY_CACHING": "1",
     "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:False",
     "PYTORCH_ALLOC_CONF": "expandable_segments:False",
@@ -111,7 +113,7 @@ class Sanitizer:
         interrupt: Callable[[], None],
     ) -> None:
         self._job = job
-        self._tools = Tools(python, folder, interrupt, error_log, _VARIABLES)
+        self._tools = Tools(python, folder, interrupt, error_log)
 
     def run(self, tools: Collection[str] = FAULTS) -> Sanitized:
         """Run them all at once, as each spends most of its time on starting."""
@@ -124,29 +126,49 @@ class Sanitizer:
             shutil.rmtree(folder, ignore_errors=True)  # A requeued job has been here before.
             folder.mkdir()
         with ThreadPoolExecutor(len(tools)) as pool:
-            going = {tool: pool.submit(self._start, program, tool) for tool in tools}
-        found = [self._read(tool, future.result) for tool, future in going.items()]
+            found = list(pool.map(partial(self._check, program), tools))
         problems = {tool: problem for each in found for tool, problem in each.problems.items()}
         return Sanitized([each.results[0] for each in found], problems)
 
-    def _start(self, program: str, tool: str) -> ToolExit:
-        command = [
-            *(program, "--tool", tool, *_OPTIONS[tool]),
-            *("--strip-paths", "no", "--show-backtrace", "device", "--launch-timeout", "0"),
-            *("--target-processes", "application-only"),
-        ]
-        job = ToolJob(sanitizing=self._job)
-        return self._tools.around(tool, command, job, is_enough=_has_errors)
-
-    def _read(self, tool: str, ending: Callable[[], ToolExit]) -> Sanitized:
+    def _check(self, program: str, tool: str) -> Sanitized:
         try:
-            ended = ending()
+            if tool in _BLINDED_BY_CACHE:
+                return self._without_cache_if_possible(program, tool)
+            return self._read(tool, self._start(program, tool, {}))
         except InputError as error:
             return not_run(str(error), [tool])
         except Invalid as invalid:
             if invalid.problem.fault is not Fault.TIMED_OUT:
                 raise
             return not_run(tr("It ran out of time. Add a small case to EDGE_CASES."), [tool])
+
+    def _without_cache_if_possible(self, program: str, tool: str) -> Sanitized:
+        """torch cannot capture a CUDA graph without its cache."""
+        ended = self._start(program, tool, _WITHOUT_CACHE)
+        if not ended.status or errors_in(ended.output):
+            return self._read(tool, ended)
+        found = self._read(tool, self._start(program, tool, {}))
+        (result,) = found.results
+        if result.outcome is not SanitizerOutcome.CLEAN:
+            return found
+        why = tr(
+            "{tool} found nothing, but the kernel ran only with torch's memory cache on, as one "
+            "with a CUDA graph does. That hides faults in memory that the cache holds.",
+            tool=tool,
+        )
+        return Sanitized([replace(result, outcome=SanitizerOutcome.INCONCLUSIVE, detail=why)])
+
+    def _start(self, program: str, tool: str, variables: Mapping[str, str]) -> ToolExit:
+        command = [
+            *(program, "--tool", tool, *_OPTIONS[tool]),
+            *("--strip-paths", "no", "--show-backtrace", "device", "--launch-timeout", "0"),
+            *("--target-processes", "application-only"),
+        ]
+        job = ToolJob(sanitizing=self._job)
+        tools = replace(self._tools, variables=variables)
+        return tools.around(tool, command, job, is_enough=_has_errors)
+
+    def _read(self, tool: str, ended: ToolExit) -> Sanitized:
         progress, cases = self._tools.folder / f"{tool}-job.case", tuple(self._job.pins)
         last_case = progress.read_text(encoding="utf-8") if progress.exists() else None
         if errors := errors_in(ended.output):
