@@ -152,7 +152,6 @@ def test_a_clean_job_has_run_each_case_forward_and_backward(shop, monkeypatch):
     ("tool", "outcome"),
     [
         ("memcheck", SanitizerOutcome.INCONCLUSIVE),
-        ("initcheck", SanitizerOutcome.INCONCLUSIVE),
         ("racecheck", SanitizerOutcome.CLEAN),
     ],
 )
@@ -165,6 +164,16 @@ def test_a_kernel_that_needs_torchs_cache_gets_it_and_no_pass_from_a_tool_that_i
     found = sanitize(shop, monkeypatch, tool, output, RUNS_THE_JOB, "kernel.py")
     assert (found.results[0].outcome, found.shortfall, found.problem) == (outcome, None, None)
     assert shop.read("backward.txt").split() == ["256", "1024"]
+
+
+def test_a_race_in_cublas_hides_none_of_the_kernels_and_is_none_itself(shop, monkeypatch):
+    in_cublas = printed("race-in-cublas", shop.root)
+    skips_libraries = 'case "$*" in *--kernel-name-exclude*) exit 1;; esac'
+    job = f"{skips_libraries}\n{RUNS_THE_JOB}"
+    found = sanitize(shop, monkeypatch, "racecheck", in_cublas, job, "kernel.py")
+    assert found.results[0].outcome is SanitizerOutcome.CLEAN
+    both = in_cublas.partition("========= RACECHECK")[0] + printed("race", shop.root)
+    assert sanitize(shop, monkeypatch, "racecheck", both, file="race.cu").problem.line == 18
 
 
 def test_no_errors_from_a_process_that_made_no_call_is_no_pass(shop, monkeypatch):

@@ -22,7 +22,12 @@ from ktui.model.gate import (
     excerpt,
 )
 from ktui.model.job import Program, SanitizingJob, ToolJob
-from ktui.runs.runner.sanitizer_report import SanitizerRecord, errors_in, excuse_in
+from ktui.runs.runner.sanitizer_report import (
+    SanitizerRecord,
+    errors_in,
+    excuse_in,
+    is_accounted_for,
+)
 from ktui.runs.runner.tools import ToolExit, Tools, last_words
 from ktui.storage import files
 
@@ -34,20 +39,21 @@ FAULTS = {
 }
 """Each tool, and the fault that it finds."""
 
-# The kernels of torch, cuBLAS and cuDNN, by their mangled names.
-_LIBRARIES = (
-    "at6native|at_cuda_detail|pytorch_flash|fmha_cutlass|cudnn|cublas|nvjet|xmma|cutlass_[0-9]+_"
-)
-_NOT_IN_LIBRARIES = ("--kernel-name-exclude", f"regex={_LIBRARIES}")
 _OPTIONS = {
     # Past the end of one allocation there is then no other. Libraries probe with calls that fail.
     "memcheck": ("--padding", "512", "--report-api-errors", "no"),
-    "racecheck": _NOT_IN_LIBRARIES,
-    "initcheck": (),  # It has to see what the libraries write.
-    "synccheck": _NOT_IN_LIBRARIES,
+    # The reports on libraries must not use up the limit.
+    "racecheck": ("--print-limit", "0"),
+    "initcheck": (),
+    "synccheck": ("--print-limit", "0"),
 }
+# The kernels of torch, cuBLAS and cuDNN, by what their names hold, mangled or not.
+_LIBRARIES = (
+    "at6native|at..native|at_cuda_detail|pytorch_flash|fmha_cutlass"
+    "|cudnn|cublas|nvjet|xmma|cutlass_[0-9]+_"
+)
+_NOT_IN_LIBRARIES = ("--kernel-name-exclude", f"regex={_LIBRARIES}")
 # In torch's own slabs, an access past a tensor lands on valid memory that was written before.
-_BLINDED_BY_CACHE = ("memcheck", "initcheck")
 _WITHOUT_CACHE = {
     "PYTORCH_NO_CUDA_MEMORY_CACHING": "1",
     "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:False",
@@ -132,9 +138,9 @@ class Sanitizer:
 
     def _check(self, program: str, tool: str) -> Sanitized:
         try:
-            if tool in _BLINDED_BY_CACHE:
-                return self._without_cache_if_possible(program, tool)
-            return self._read(tool, self._start(program, tool, {}))
+            if FAULTS[tool] is Fault.RACE:
+                return self._check_for_races(program, tool)
+            return self._check_accesses(program, tool)
         except InputError as error:
             return not_run(str(error), [tool])
         except Invalid as invalid:
@@ -142,12 +148,19 @@ class Sanitizer:
                 raise
             return not_run(tr("It ran out of time. Add a small case to EDGE_CASES."), [tool])
 
-    def _without_cache_if_possible(self, program: str, tool: str) -> Sanitized:
-        """torch cannot capture a CUDA graph without its cache."""
-        ended = self._start(program, tool, _WITHOUT_CACHE)
-        if not ended.status or errors_in(ended.output):
+    def _check_for_races(self, program: str, tool: str) -> Sanitized:
+        """Passing over libraries saves time, but racecheck then crashes some of cuBLAS's GEMMs."""
+        ended = self._start(program, tool, options=_NOT_IN_LIBRARIES)
+        if _has_died(tool, ended):
+            ended = self._start(program, tool)
+        return self._read(tool, ended)
+
+    def _check_accesses(self, program: str, tool: str) -> Sanitized:
+        """torch's cache hides faults, but torch cannot capture a CUDA graph without it."""
+        ended = self._start(program, tool, variables=_WITHOUT_CACHE)
+        if not _has_died(tool, ended):
             return self._read(tool, ended)
-        found = self._read(tool, self._start(program, tool, {}))
+        found = self._read(tool, self._start(program, tool))
         (result,) = found.results
         if result.outcome is not SanitizerOutcome.CLEAN:
             return found
@@ -158,20 +171,26 @@ class Sanitizer:
         )
         return Sanitized([replace(result, outcome=SanitizerOutcome.INCONCLUSIVE, detail=why)])
 
-    def _start(self, program: str, tool: str, variables: Mapping[str, str]) -> ToolExit:
+    def _start(
+        self,
+        program: str,
+        tool: str,
+        options: Sequence[str] = (),
+        variables: Mapping[str, str] | None = None,
+    ) -> ToolExit:
         command = [
-            *(program, "--tool", tool, *_OPTIONS[tool]),
+            *(program, "--tool", tool, *_OPTIONS[tool], *options),
             *("--strip-paths", "no", "--show-backtrace", "device", "--launch-timeout", "0"),
             *("--target-processes", "application-only"),
         ]
         job = ToolJob(sanitizing=self._job)
-        tools = replace(self._tools, variables=variables)
-        return tools.around(tool, command, job, is_enough=_has_errors)
+        tools = replace(self._tools, variables=variables or {})
+        return tools.around(tool, command, job, is_enough=lambda text: bool(_findings(tool, text)))
 
     def _read(self, tool: str, ended: ToolExit) -> Sanitized:
         progress, cases = self._tools.folder / f"{tool}-job.case", tuple(self._job.pins)
         last_case = progress.read_text(encoding="utf-8") if progress.exists() else None
-        if errors := errors_in(ended.output):
+        if errors := _findings(tool, ended.output):
             # A bad access ends the process. After any other error it goes on to the next case.
             case = last_case if tool == "memcheck" else None
             problem = self._problem(tool, errors, cases[0] if len(cases) == 1 else case or None)
@@ -184,7 +203,7 @@ class Sanitizer:
                 )
                 return found.doubting(tool, why)
             return found
-        if last_case != "" or ended.status or not _says_clean(ended.output):
+        if last_case != "" or ended.status or not is_accounted_for(ended.output):
             return not_run(last_words(excuse_in(ended.output)), [tool])
         return Sanitized([SanitizerResult(tool, SanitizerOutcome.CLEAN, cases)])
 
@@ -206,13 +225,16 @@ class Sanitizer:
         )
 
 
-def _has_errors(output: str) -> bool:
-    return bool(errors_in(output))
+def _findings(tool: str, output: str) -> list[SanitizerRecord]:
+    """The errors that count. A library may read the kernel's bad memory, but races on its own."""
+    errors = errors_in(output)
+    if FAULTS[tool] is not Fault.RACE:
+        return errors
+    return [each for each in errors if each.places or not re.search(_LIBRARIES, each.text)]
 
 
-def _says_clean(output: str) -> bool:
-    """A tool that does not support the card lets the program run, and counts that as an error."""
-    return bool(re.search(r"SUMMARY: (0 errors|\d+ hazards? displayed \(0 errors)", output))
+def _has_died(tool: str, ended: ToolExit) -> bool:
+    return bool(ended.status) and not _findings(tool, ended.output)
 
 
 def _may_be_triton(program: Program, file: str | None) -> bool:

@@ -13,6 +13,7 @@ _PLACE = re.compile(r"\bat .+?\+0x[0-9a-f]+(?: in (?P<path>.+):(?P<line>\d+))?")
 _OFFSET = re.compile(r"\+0x[0-9a-f]+")
 _PARAMETERS = re.compile(r"\((?:[^()]|\([^()]*\))*\)(?=\+0x)")
 _FOLDER = re.compile(r"(?<= in )/.*/(?=[^/]+:\d+)")
+_ERROR_COUNT = re.compile(r"SUMMARY: (?:\d+ hazards? displayed \()?(\d+) error")
 _IN_A_COPY = "Host API memory access error"
 _LINES_QUOTED = 4
 
@@ -53,6 +54,15 @@ def _record(lines: list[str]) -> SanitizerRecord | None:
     told = dict.fromkeys(re.sub(r" \[\d+ hazards\]|^Error: ", "", line) for line in short)
     text = ", ".join(list(told)[:_LINES_QUOTED])
     return SanitizerRecord(text, tuple(dict.fromkeys(places)))
+
+
+def is_accounted_for(output: str) -> bool:
+    """Whether the tool has summed up, and counts no more errors than `errors_in` finds.
+
+    A tool that does not support the card lets the program run, and counts that as an error.
+    """
+    summary = _ERROR_COUNT.search(output)
+    return summary is not None and int(summary[1]) <= len(errors_in(output))
 
 
 def excuse_in(output: str) -> list[str]:
