@@ -41,10 +41,14 @@ class Result:
 
     operator: str
     plant: Plant
-    is_harmful: bool
+    changes_a_result: bool
     plain_test_refuses: bool
     caught_by: str
     detail: str
+
+    @property
+    def is_harmful(self):
+        return self.changes_a_result or self.caught_by in ("gate", "memcheck")
 
 
 def plain_test(root, name, saved):
@@ -96,9 +100,8 @@ class Original:
             if not plain["compiles"]:
                 return None
             caught_by, detail = self._caught(copy)
-        is_harmful = plain["changed"] or caught_by in ("gate", "memcheck")
-        result = Result(self.name, plant, is_harmful, plain["refused"], caught_by, detail)
-        label = caught_by or ("SURVIVED" if is_harmful else "harmless")
+        result = Result(self.name, plant, plain["changed"], plain["refused"], caught_by, detail)
+        label = caught_by or ("SURVIVED" if result.is_harmful else "harmless")
         print(f"{label:9}{self.name}: {str(plant)[:170]} [{detail}]", flush=True)
         return result
 
@@ -113,7 +116,7 @@ class Original:
             return "caution", new[0].code.value
         (result,) = sanitize(copy, entry, spec, found.gated, ["memcheck"])
         if result.outcome is SanitizerOutcome.FAULTY:
-            return "memcheck", "out-of-bounds"
+            return "memcheck", result.detail.partition(",")[0]
         if result.outcome is not SanitizerOutcome.CLEAN:
             raise NotJudged(result.detail)
         return "", ""
@@ -129,10 +132,15 @@ def print_report(results):
         counts = [sum(each.caught_by in stage for each in own) for stage in stages]
         plain = sum(each.plain_test_refuses for each in own)
         print("|", " | ".join(map(str, [kind, len(own), *counts, plain])), "|")
+    changing = [each for each in harmful if each.changes_a_result]
+    refused = sum(each.caught_by == "gate" for each in changing)
+    print(f"{len(changing)} change a result, and the gate refuses {refused} of them.")
     for each in harmful:
-        if not each.caught_by:
+        if each.caught_by != "gate":
+            effect = "changes a result" if each.changes_a_result else "changes no result"
             seen = "refuses" if each.plain_test_refuses else "passes"
-            print(f"Survivor, which assert_close {seen}: {each.operator}, {each.plant}")
+            print(f"Passes the gate: {each.operator}, {each.plant}")
+            print(f"    It {effect}, and assert_close {seen} it. {each.detail or 'It survives.'}")
 
 
 def main():

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 KINDS = ("dropped mask", "off by one", "wrong stride", "missing term", "low-precision sum")
 _BOUNDS = {"mask", "other", "boundary_check", "padding_option"}
 _STRIDE = re.compile(r".*stride.*|[DHKNV]")
-_GRADIENT = re.compile(r"(b_)?d\w*|.*grad.*|X_block", re.IGNORECASE)
+_GRADIENT = re.compile(r"(b_)?d[a-z]\w*|.*grad.*|X_block", re.IGNORECASE)
+_ADDRESS = re.compile(r"stride|_ptr\b|\b(bos|boh|i_\w+)\b")
 _LOOSER = {ast.Lt: ast.LtE, ast.GtE: ast.Gt, ast.LtE: ast.Lt}
 
 
@@ -59,7 +60,8 @@ def _changes(node):
         yield "wrong stride", node.right, f"({node.right.id} - 1)"
     if isinstance(node, (ast.Assign, ast.AugAssign)):
         target = node.target if isinstance(node, ast.AugAssign) else node.targets[0]
-        if _GRADIENT.fullmatch(ast.unparse(target)):
+        is_address = _ADDRESS.search(ast.unparse(node.value))
+        if _GRADIENT.fullmatch(ast.unparse(target)) and not is_address:
             yield from _without_a_term(node.value)
     if called == "tl.sum":
         rough = copy.copy(node)
