@@ -176,6 +176,15 @@ def test_a_race_in_cublas_hides_none_of_the_kernels_and_is_none_itself(shop, mon
     assert sanitize(shop, monkeypatch, "racecheck", both, file="race.cu").problem.line == 18
 
 
+@pytest.mark.parametrize(("name", "line"), [("beats_cublas", 18), ("center", None)])
+def test_a_kernel_that_is_named_like_a_library_is_not_passed_over(shop, monkeypatch, name, line):
+    shop.write("race.cu", (RECORDED / "race.cu").read_text().replace("center", name))
+    shop.write("report", printed("race", shop.root).replace("center", name))
+    on_all_kernels = f'case "$*" in *--kernel-name-exclude*) ;; *) cat {shop.root}/report;; esac'
+    problem = sanitize(shop, monkeypatch, "racecheck", "", on_all_kernels, "race.cu").problem
+    assert (problem and problem.line) == line
+
+
 def test_no_errors_from_a_process_that_made_no_call_is_no_pass(shop, monkeypatch):
     found = sanitize(shop, monkeypatch, "memcheck", printed("clean", shop.root))
     assert found.results[0].outcome is SanitizerOutcome.NOT_RUN

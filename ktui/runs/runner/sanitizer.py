@@ -53,6 +53,7 @@ _LIBRARIES = (
     "|cudnn|cublas|nvjet|xmma|cutlass_[0-9]+_"
 )
 _NOT_IN_LIBRARIES = ("--kernel-name-exclude", f"regex={_LIBRARIES}")
+_NAMED_LIKE_A_LIBRARY = re.compile(rf"(?:{_LIBRARIES})\w*\s*\(")
 # In torch's own slabs, an access past a tensor lands on valid memory that was written before.
 _WITHOUT_CACHE = {
     "PYTORCH_NO_CUDA_MEMORY_CACHING": "1",
@@ -150,10 +151,13 @@ class Sanitizer:
 
     def _check_for_races(self, program: str, tool: str) -> Sanitized:
         """Passing over libraries saves time, but racecheck then crashes some of cuBLAS's GEMMs."""
-        ended = self._start(program, tool, options=_NOT_IN_LIBRARIES)
-        if _has_died(tool, ended):
-            ended = self._start(program, tool)
-        return self._read(tool, ended)
+        sources = self._job.candidate.frozen.values()
+        may_skip_own_kernel = any(map(_NAMED_LIKE_A_LIBRARY.search, sources))
+        if not may_skip_own_kernel:
+            ended = self._start(program, tool, options=_NOT_IN_LIBRARIES)
+            if not _has_died(tool, ended):
+                return self._read(tool, ended)
+        return self._read(tool, self._start(program, tool))
 
     def _check_accesses(self, program: str, tool: str) -> Sanitized:
         """torch's cache hides faults, but torch cannot capture a CUDA graph without it."""
