@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from textual.actions import ActionParseResult
 from textual.app import App, SystemCommand
-from textual.await_complete import AwaitComplete
 from textual.command import CommandPalette
 from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
@@ -117,16 +116,6 @@ class KtuiApp(InOrderApp, Guarded):
             # A decision or an undo brings the baseline back, which is nothing to measure.
             if self.workbench.watching and view.overview and view.overview.changed_files:
                 await self._steps.bench_saved_source()
-
-    def pop_screen(self) -> AwaitComplete:
-        """Close the top screen, and first stop its workers, which would find its widgets gone."""
-        self.workers.cancel_node(self.screen)
-        return super().pop_screen()
-
-    def switch_screen(self, screen: Screen[Any] | str) -> AwaitComplete:
-        """Replace the top screen, and first stop its workers."""
-        self.workers.cancel_node(self.screen)
-        return super().switch_screen(screen)
 
     def _handle_exception(self, error: Exception) -> None:
         """End with the place of the traceback, where Textual would print it with every local."""

@@ -85,10 +85,16 @@ class DoctorScreen(Screen[None], Guarded):
         try:
             coming = examine(self._installation())
             while check := await in_daemon_thread(lambda: next(coming, None)):
-                self.checks.append(check)
-                self._show()
+                self.call_later(self._add, check)
         except (KtuiError, OSError) as error:
             self.app.push_screen(Notice(tr("Error"), str(error)))
+        self.call_later(self._finish)
+
+    def _add(self, check: Check) -> None:
+        self.checks.append(check)
+        self._show()
+
+    def _finish(self) -> None:
         self._is_busy = False
         self._show()
         self._point_at_the_worst()

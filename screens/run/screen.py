@@ -8,7 +8,6 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import ProgressBar, Static
-from textual.worker import Worker
 
 from ktui.api import RunHandle
 from ktui.api.runs import record_path
@@ -66,7 +65,8 @@ class RunScreen(Screen[None], Guarded):
         self._record = record_path(handle)
         self.progress: Progress | None = None
         self._polls = 0
-        self._looking: Worker[None] | None = None
+        self._is_asking = False
+        self._was_live = False
 
     def compose(self) -> ComposeResult:
         yield Static(id="run-title")
@@ -90,21 +90,21 @@ class RunScreen(Screen[None], Guarded):
 
     async def on_mount(self) -> None:
         self._timer = self.set_interval(_POLL_S, self._look)
-        if self._record.exists():
-            await self._poll()
-        else:
+        self._was_live = not self._record.exists()
+        if self._was_live:
             self._look()
-
-    def _look(self) -> None:
-        """In a worker, as Slurm or a shared file system may be slow, and keys must not wait."""
-        if self._looking is None or self._looking.is_finished:
-            self._looking = self.run_worker(self._poll())
+        else:
+            self._is_asking = True
+            self._take(await self._ask())
 
     def on_resize(self) -> None:
         if self.progress:
             self._show(self.progress)
 
-    async def _poll(self) -> None:
+    def _look(self) -> None:
+        """Ask for the run's progress, or draw a chart from the last answer."""
+        if self._is_asking:
+            return
         self._polls += 1
         streaming = self.progress and self.progress.run.trace and not self._record.exists()
         if streaming and (beat := self._polls % _POLLS_PER_FRAME):
@@ -114,21 +114,34 @@ class RunScreen(Screen[None], Guarded):
             elif self.progress and beat == 2 * _POLLS_PER_FRAME // 3:
                 self._show_distributions(self.progress.run, layout=False)
             return
+        self._is_asking = True
+        self.run_worker(self._ask_in_background())
+
+    async def _ask_in_background(self) -> None:
+        """Ask in a worker: Slurm or a shared file system may be slow, and keys must not wait."""
+        self.call_later(self._take, await self._ask())
+
+    async def _ask(self) -> Progress | KtuiError:
         try:
-            progress = await asyncio.to_thread(self.handle.poll)
+            return await asyncio.to_thread(self.handle.poll)
         except KtuiError as error:
+            return error
+
+    def _take(self, answer: Progress | KtuiError) -> None:
+        self._is_asking = False
+        if isinstance(answer, KtuiError):
             self._timer.stop()
-            self._text("headline", plain(error, words.BAD))
+            self._text("headline", plain(answer, words.BAD))
             return
-        before, self.progress = self.progress, progress
-        if before is None or _shape(before) != _shape(progress):
-            self._show(progress)
-        elif progress is not before:
-            self._show_figures(progress)
-        if progress.finished:
+        before, self.progress = self.progress, answer
+        if before is None or _shape(before) != _shape(answer):
+            self._show(answer)
+        elif answer is not before:
+            self._show_figures(answer)
+        if answer.finished:
             self._timer.stop()
-            if self._looking:
-                self.app.run_worker(self._after(progress.run))
+            if self._was_live:
+                self.app.run_worker(self._after(answer.run))
 
     async def _after(self, run: Run) -> None:
         await self._workbench.after_run(run)

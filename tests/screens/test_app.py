@@ -1,13 +1,11 @@
 """The app, driven by keys on real repositories, with recorded runs or the real worker."""
 
-import asyncio
 import sys
 
 import pytest
 from budgets import BRIEF_S, PATIENT_S, set_budget
 from driving import driving
 from projects import FAST, HANGS, SLOW, SLOWER, SPEC, WRONG
-from textual.worker import WorkerCancelled
 from threaded import runner_in_a_thread  # noqa: F401
 
 from ktui.language import Language
@@ -318,24 +316,3 @@ async def test_history_reopens_a_run_and_a_saved_patch_applies_again(project):
         await app.press("5", "p")
         await app.sees("Patched kernel.py")
     assert project.read("kernel.py") == SLOWER
-
-
-@pytest.mark.recorded
-async def test_a_screens_work_stops_before_its_widgets_go(project):
-    drawing = asyncio.Event()
-
-    async def keep_drawing(screen):
-        drawing.set()
-        while True:
-            screen.query_one("#run-title")
-            await asyncio.sleep(0)
-
-    project.bench()
-    async with driving(project.root) as app:
-        await app.opens("HistoryScreen", "r")
-        worker = app.app.screen.run_worker(keep_drawing(app.app.screen))
-        await drawing.wait()
-        await app.app.pop_screen()
-        with pytest.raises(WorkerCancelled):
-            await worker.wait()
-        assert app.app.return_code is None
