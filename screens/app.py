@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from textual.actions import ActionParseResult
 from textual.app import App, SystemCommand
 from textual.command import CommandPalette
+from textual.css.query import NoMatches
 from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
 from textual.screen import ModalScreen, Screen
@@ -121,6 +122,9 @@ class KtuiApp(InOrderApp, Guarded):
         """End with the place of the traceback, where Textual would print it with every local."""
         from ktui.storage.bug_log import log_bug
 
+        is_quitting = self.return_code is not None
+        if is_quitting and isinstance(error, NoMatches):
+            return  # Textual gives no widgets to a screen that opens as the app quits.
         super()._handle_exception(error)
         cause = error.error if isinstance(error, WorkerFailed) else error
         self._exit_renderables[:] = [plain(log_bug(cause))]

@@ -1,4 +1,4 @@
-"""An answer that comes while its screen is closing finds the widgets gone, and must not draw."""
+"""Work that ends while its screen or the app is closing, when the widgets are gone."""
 
 import asyncio
 from threading import Event
@@ -8,6 +8,7 @@ from driving import driving
 from ktui.screens import doctor
 from ktui.screens.run import screen as run_screen
 from projects import HANGS
+from textual.css.query import NoMatches
 from textual.screen import Screen
 from textual.widget import Widget
 from threaded import runner_in_a_thread  # noqa: F401
@@ -89,3 +90,21 @@ async def test_a_check_ends_as_the_doctors_screen_closes(project, monkeypatch):
     async with driving(project.root) as app:
         await close_before_the_answer(app.app, doctor.DoctorScreen(app.app.workbench), may_answer)
         assert app.app.return_code is None
+
+
+@pytest.mark.recorded
+async def test_quitting_as_a_screen_opens_reports_no_bug(project):
+    handle = api.find_run(project.kernel, project.bench().id)
+    async with driving(project.root) as app:
+        app.app.push_screen(run_screen.RunScreen(app.app.workbench, handle))
+        await app.app.action_quit()
+    assert app.app.return_code == 0
+
+
+@pytest.mark.recorded
+async def test_a_missing_widget_is_a_bug_while_the_app_runs(project, capsys):
+    with pytest.raises(NoMatches):
+        async with driving(project.root) as app:
+            app.app.screen.call_later(app.app.screen.query_one, "#no-such-widget")
+            await app.until(lambda: app.app.return_code is not None)
+    assert "This is a bug in ktui: NoMatches" in capsys.readouterr().err

@@ -172,3 +172,7 @@ async def driving_app(app, size):
             driver = Driver(pilot)
             await driver.settle()
             yield driver
+            # End as a user's quit does. Pilot would remove the screens under a running handler.
+            if app.return_code is None:
+                app.exit()
+                await app._task
