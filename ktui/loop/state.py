@@ -23,6 +23,7 @@ from ktui.model import ids
 from ktui.model.evidence import Evidence, ProfileRecord
 from ktui.model.gate import Fault
 from ktui.model.memory import Memory
+from ktui.model.race import Race
 from ktui.model.run import Mode, Run, Status, Version
 from ktui.profiles.records import Records
 from ktui.project.config import Kernel, split_entry
@@ -32,6 +33,7 @@ from ktui.project.repository import GitState, Repository
 from ktui.project.sources import is_current, listed_sources
 from ktui.project.trees import Reverted
 from ktui.runs.folder import RunFolder
+from ktui.runs.racing.folder import RaceFolder
 from ktui.runs.start.spec_formats import is_program, take_spec
 from ktui.runs.start.staging import Snapshot
 from ktui.source.fingerprints import fingerprint
@@ -276,6 +278,15 @@ class KernelState:
     def profiles(self) -> tuple[ProfileRecord, ...]:
         """The recorded profiles, oldest first."""
         return Records(self.kernel.profiles_folder).readable()
+
+    @cached_property
+    def races(self) -> tuple[Race, ...]:
+        """The races that have ended, oldest first. A damaged one is reported when asked for."""
+        ended = []
+        for folder in RaceFolder.all_in(self.kernel.races_folder):
+            with suppress(InputError):
+                ended.append(folder.read())
+        return tuple(ended)
 
     def cited(self, typed_ids: Iterable[str]) -> list[Evidence]:
         """Find the runs and profiles that these ids name. An id that names none is left out."""

@@ -87,6 +87,20 @@ class SpecFormat(str, Enum):
     PROGRAM = "program"
 
 
+@final
+@dataclass(frozen=True)
+class Scan:
+    """One case at each of these `sizes` of a parameter. It is by default the representative one."""
+
+    parameter: str
+    sizes: tuple[int, ...]
+    case: str | None = None
+
+    def case_name(self, size: int) -> str:
+        """Return the name that the case has at this size."""
+        return f"{self.parameter}={size}"
+
+
 @dataclass(frozen=True)
 class Program:
     """Source to load in a module namespace of its own.

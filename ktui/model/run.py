@@ -21,7 +21,7 @@ from ktui.model.gate import (
     SanitizerResult,
     Side,
 )
-from ktui.model.job import Environment, Objective, Pass, Regime
+from ktui.model.job import Environment, Objective, Pass, Regime, Scan
 from ktui.model.launch import Ran
 
 # What torch's allocator hands out at least. Smaller peaks are all alike.
@@ -147,6 +147,18 @@ class Roofline:
         return self.intensity is not None and (self.mfu is None or self.mbu is None)
 
 
+@final
+@dataclass(frozen=True)
+class RivalResult:
+    """One of the spec's `RIVALS` in one case. One that has a `problem` has no time."""
+
+    name: str
+    median_us: float | None = None
+    speedup: Speedup | None = None
+    """The rival's time over the candidate's, so one above 1 says that the candidate is ahead."""
+    problem: str | None = None
+
+
 @dataclass(frozen=True)
 class CaseResult:
     """What a run found for one of the spec's cases. What it did not get to is None."""
@@ -186,6 +198,7 @@ class CaseResult:
     """The backward pass of a case has a result of its own, named "CASE (backward)"."""
     in_verdict: bool = True
     """False for a pass that is timed only lest it hide a loss. The speed-up leaves it out."""
+    rivals: tuple[RivalResult, ...] = ()
 
     @property
     def memory_ratio(self) -> float | None:
@@ -292,6 +305,10 @@ class Run:
     """The name of the stored baseline that it was run against, if it was."""
     candidate: Version
     spec: Version
+    only_cases: tuple[str, ...] = ()
+    """The cases that `--case` has limited it to."""
+    scan: Scan | None = None
+    """The sizes that it timed in place of the spec's cases."""
     called_files: tuple[str, ...] = ()
     """The project's files whose Python functions a call of either side was seen to run."""
     read_on_import: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -332,6 +349,11 @@ class Run:
         if baseline is None:
             return False
         return baseline.entry == candidate.entry and baseline.files == candidate.files
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it left out some of the spec's cases, and so can back no decision."""
+        return bool(self.only_cases or self.scan)
 
     @property
     def tuning_moved(self) -> Caution | None:

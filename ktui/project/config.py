@@ -22,7 +22,7 @@ CONFIG_NAME = files.CONFIG_NAME
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 # What ktui keeps in a kernel's folder, which may hold the kernel's source too.
 _RECORDS = {
-    *("memory.md", "decisions.ledger", "runs", "profiles", "patches", "baselines"),
+    *("memory.md", "decisions.ledger", "runs", "races", "profiles", "patches", "baselines"),
     *(".gitignore", ".gitattributes", ".lock", ".untracked"),
 }
 
@@ -111,6 +111,10 @@ class Kernel:
     @property
     def runs_folder(self) -> Path:
         return self.folder / "runs"
+
+    @property
+    def races_folder(self) -> Path:
+        return self.folder / "races"
 
     @property
     def profiles_folder(self) -> Path:

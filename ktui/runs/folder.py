@@ -1,24 +1,22 @@
 """A run's folder: a record that git tracks, and a `live` part that it ignores."""
 
-import fcntl
 import itertools
 import json
 import shutil
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from ktui import __version__
 from ktui.language import Language
 from ktui.machine import slurm
-from ktui.model import ids
 from ktui.model.job import Environment, Program
 from ktui.model.run import Run
 from ktui.model.share import Share
 from ktui.project.config import Settings
+from ktui.runs.job_folder import JobFolder
 from ktui.runs.report import report
 from ktui.storage import files
-from ktui.storage.output import OutputLog
 
 
 @dataclass(frozen=True)
@@ -53,46 +51,16 @@ class Outline:
     share: Share = field(default_factory=Share)
 
 
-class RunFolder:
+class RunFolder(JobFolder):
     """The files through which a run is requested, followed, stopped and recorded."""
 
+    KIND = "R"
+    RECORD = "run.json"
+
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.id = path.name
-        self.record = path / "run.json"
+        super().__init__(path)
         self.report = path / "report.md"
-        self.live = path / "live"
-        self.request = self.live / "request.json"
         self.events = self.live / "events.jsonl"
-        self.output = self.live / "output.log"
-        self.error_log = self.live / "errors.log"
-        self.stack = self.live / "stack.txt"
-        self.lock = self.live / "lock"
-        self.cancel = self.live / "cancel"
-        self.job_file = self.live / "job.json"
-        self.exports = self.live / "exports"
-
-    @classmethod
-    def create(cls, parent: Path) -> "RunFolder":
-        """Make the folder of a new run, with the next free id."""
-        with files.naming(parent):
-            files.confined(parent).mkdir(parents=True, exist_ok=True)
-            while True:
-                folder = cls(parent / ids.new_id("R", (each.id for each in cls.all_in(parent))))
-                try:
-                    folder.path.mkdir()
-                except FileExistsError:
-                    continue
-                folder.live.mkdir()
-                (folder.live / ".gitignore").write_text("*\n")
-                return folder
-
-    @classmethod
-    def all_in(cls, parent: Path) -> list["RunFolder"]:
-        """Return the runs in a folder, the oldest first."""
-        paths = [path for path in parent.glob("R*") if ids.is_id(path.name)]
-        paths.sort(key=lambda path: (ids.number(path.name), path.name))
-        return [cls(path) for path in paths]
 
     def share(self, index: int) -> "RunFolder":
         """The folder of one of the jobs that this run's cases are spread over."""
@@ -104,31 +72,11 @@ class RunFolder:
         folders = map(self.share, itertools.count())
         return list(itertools.takewhile(lambda each: each.job_file.exists(), folders))
 
-    @property
-    def job(self) -> slurm.SlurmJob | None:
-        """The Slurm job that was submitted for this folder, if any."""
-        return files.read_json(self.job_file, slurm.SlurmJob) if self.job_file.exists() else None
-
     def is_running(self) -> bool:
-        """Whether a runner is at work, here or in a Slurm job, or such a job is waiting."""
-        if self.is_locked():
+        """Whether a runner is at work on it or on a share of it, or waits to be."""
+        if super().is_running():
             return True
-        if self.record.exists():
-            return False
-        if job := self.job:
-            return slurm.state_of(job).ending is None
-        return any(share.is_running() for share in self.shares)
-
-    def is_locked(self) -> bool:
-        """Whether a runner on this machine holds the lock, which is freed however it ends."""
-        try:
-            with self.lock.open("rb") as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        except OSError:
-            return False
-        return False
+        return not self.record.exists() and any(share.is_running() for share in self.shares)
 
     def read(self) -> Run:
         """Return the record of a finished run."""
@@ -177,21 +125,11 @@ class RunFolder:
         shutil.rmtree(self.exports, ignore_errors=True)
         return True
 
-    @cached_property
-    def output_log(self) -> OutputLog:
-        """Where the runner puts what the kernels print."""
-        return OutputLog(self.output)
-
     def output_tail(self, size: int = 4000) -> str:
         """The end of what the kernels printed."""
         if shares := self.shares:
             return "\n".join(each.output_tail(size // len(shares)) for each in shares).strip()
-        try:
-            with self.output.open("rb") as output:
-                output.seek(max(0, self.output.stat().st_size - size))
-                return output.read().decode(errors="replace").strip()
-        except OSError:
-            return ""
+        return super().output_tail(size)
 
 
 def cancel(folder: RunFolder) -> None:

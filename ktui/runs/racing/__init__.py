@@ -1,0 +1,1 @@
+"""What a race is asked to do, and its folder. `ktui.runs.runner.race` conducts it."""
