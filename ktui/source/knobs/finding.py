@@ -1,0 +1,175 @@
+"""A kernel's knobs by name, and the source with other values for them."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from ktui.errors import InputError
+from ktui.language import tr
+from ktui.model.build import SOURCE_SUFFIXES, is_native
+from ktui.model.knobs import Knob, KnobKind, Setting
+from ktui.source.knobs.config_lists import WrittenList
+from ktui.source.knobs.cpp_knobs import CppKnobs
+from ktui.source.knobs.cpp_text import CppText, cpp_in_strings
+from ktui.source.knobs.naming import answering, merged, shortest_name
+from ktui.source.knobs.places import LAUNCH_OPTIONS, KnobPlaces, Splice, spliced
+from ktui.source.knobs.proposals import bears_on_speed, proposed_for, proposed_for_option
+from ktui.source.knobs.python_knobs import PythonKnobs
+from ktui.source.knobs.scopes import Bound, ModuleSet, NameScope
+
+_MOST_NAMES_SHOWN = 8
+
+
+class Knobs:
+    """The knobs in a kernel's frozen `source`, whose entry is `function` in `file`."""
+
+    def __init__(self, source: Mapping[str, bytes], file: str, function: str) -> None:
+        self._source = source
+        self._file = file
+        self._function = function
+        self._modules = ModuleSet(source)
+        self._by_name: dict[str, tuple[Knob, KnobPlaces]] = {}
+        self._lists: dict[tuple[str, str], WrittenList] = {}
+
+    @cached_property
+    def found(self) -> tuple[Knob, ...]:
+        """The knobs that the entry may reach, the likeliest first.
+
+        Computed values that do not look like sizes are left out, but can be `named`.
+        """
+        ranked = []
+        for each in self._reached:
+            is_likely = any(bears_on_speed(path[-1]) for path in (each.path, *each.aliases))
+            is_stated = each.places and all(place.literal is not None for place in each.places)
+            has_rival = each.is_minor and answering(each.path[-1], self._reached) != [each]
+            if (is_likely or is_stated or each.tuner) and not has_rival:
+                knob = _described(each, shortest_name(each, self._reached))
+                is_rare = each.path[-1] in LAUNCH_OPTIONS[2:] and not knob.today
+                is_ready = bool(knob.proposed or knob.tuner)
+                rank = (is_rare, not is_ready, not is_likely, knob.file != self._file)
+                ranked.append(((*rank, each.path[-1] in LAUNCH_OPTIONS), knob))
+        return tuple(knob for _, knob in sorted(ranked, key=lambda pair: pair[0]))
+
+    def named(self, name: str) -> Knob:
+        """The knob with this bare or qualified name. Raises InputError unless there is just one."""
+        return self._look_up(name)[0]
+
+    def edited(self, setting: Setting, keep_lines: bool = False) -> dict[str, bytes]:
+        """The files that a setting changes. With `keep_lines`, no other line's number does."""
+        splices: dict[str, list[Splice]] = defaultdict(list)
+        for name, value in setting.values.items():
+            for place in self._look_up(name)[1].places:
+                splices[place.file] += place.splices(name, value, keep_lines)
+        for each in setting.lists:
+            key = (each.file, each.tuner)
+            if key not in self._lists:
+                self._lists[key] = WrittenList(self._modules, *key)
+            splices[each.file] += self._lists[key].splices(each.configs, keep_lines)
+        changed = {}
+        for file, edits in splices.items():
+            content = spliced(file, self._source[file], dict.fromkeys(edits), keep_lines)
+            if content != self._source[file]:
+                changed[file] = content
+        return changed
+
+    def _look_up(self, name: str) -> tuple[Knob, KnobPlaces]:
+        if name not in self._by_name:
+            dotted = name.replace("::", ".")
+            known = self._reached
+            if not answering(dotted, known):
+                known = [*known, *self._unreached(dotted)]
+            matches = answering(dotted, known)
+            if not matches:
+                raise self._unknown(name)
+            if len(matches) > 1:
+                names = _listing(shortest_name(each, known) for each in matches)
+                raise InputError(
+                    tr("Several knobs are called {name}. Choose: {names}.", name=name, names=names)
+                )
+            knob = _described(matches[0], shortest_name(matches[0], known))
+            self._by_name[name] = self._by_name[knob.name] = knob, matches[0]
+        return self._by_name[name]
+
+    def _unknown(self, name: str) -> InputError:
+        known = [each.name for each in self.found]
+        if not known:
+            return InputError(
+                tr(
+                    "No knob is called {name}, and ktui finds none in {file}.",
+                    name=name,
+                    file=self._file,
+                )
+            )
+        last = name.rpartition(".")[2].lower()
+        close = difflib.get_close_matches(last, {each.rpartition(".")[2].lower() for each in known})
+        names = [each for word in close for each in known if each.lower().split(".")[-1] == word]
+        if names:
+            text = tr(
+                "No knob is called {name}. Did you mean {names}?", name=name, names=_listing(names)
+            )
+        else:
+            text = tr(
+                "No knob is called {name}. There are: {names}.", name=name, names=_listing(known)
+            )
+        return InputError(text)
+
+    @cached_property
+    def _native(self) -> list[CppText]:
+        files = sorted(self._source, key=lambda each: each != self._file)
+        return [
+            CppText(each, self._source[each]) for each in files if each.endswith(SOURCE_SUFFIXES)
+        ]
+
+    @cached_property
+    def _reached(self) -> list[KnobPlaces]:
+        module = self._modules.scope(self._file)
+        if module is None:
+            entry = self._function.rpartition("::")[2]
+            return merged(CppKnobs(self._native, entry).knobs()) if is_native(self._file) else []
+        entry = self._function.partition(".")[0]
+        start = self._modules.look_up(module, [entry])
+        names = self._modules.reach([start] if start else _names_in(module))
+        files = dict.fromkeys([module.parsed, *(scope.parsed for scope, _ in names)])
+        texts = [text for parsed in files for text in cpp_in_strings(parsed)]
+        python = PythonKnobs(self._modules, names, start).knobs()
+        return merged([*python, *CppKnobs([*texts, *self._native]).knobs()])
+
+    def _unreached(self, name: str) -> list[KnobPlaces]:
+        """The other knobs in the files that spell a name."""
+        *owners, word = name.split(".")
+        if word in LAUNCH_OPTIONS:
+            word = owners[-1] if owners else "]("
+        files = [file for file, content in self._source.items() if word.encode() in content]
+        modules = [each for each in map(self._modules.scope, files) if each]
+        python = PythonKnobs(self._modules, [name for each in modules for name in _names_in(each)])
+        texts = [text for each in modules for text in cpp_in_strings(each.parsed)]
+        knobs = merged([*python.knobs(), *CppKnobs([*texts, *self._native]).knobs()])
+        reached = {each.path for each in self._reached}
+        others = [each for each in knobs if each.path not in reached]
+        for each in others:
+            each.is_reached = False
+        return others
+
+
+def _names_in(module: NameScope) -> list[Bound]:
+    return [(module, name) for name in dict.fromkeys([*module.assigned, *module.children])]
+
+
+def _described(knob: KnobPlaces, name: str) -> Knob:
+    texts = {each.today for each in knob.places}
+    today = texts.pop() if len(texts) == 1 else ""
+    literals = [each.literal for each in knob.places]
+    proposed: tuple[int, ...] = ()
+    if knob.kind is KnobKind.LAUNCH:
+        proposed = proposed_for_option(knob.path[-1], literals[0])
+    # A template that is given several values is being dispatched on.
+    elif literals and None not in literals and (today or knob.kind is not KnobKind.TEMPLATE):
+        for path in (*knob.aliases, knob.path):
+            proposed = proposed or proposed_for(path[-1], literals[0], knob.places[0].is_cpp)
+    return Knob(name, knob.kind, knob.file, knob.line, today, proposed, knob.tuner)
+
+
+def _listing(names: Iterable[str]) -> str:
+    shown = list(names)
+    return ", ".join(shown[:_MOST_NAMES_SHOWN]) + (", …" if shown[_MOST_NAMES_SHOWN:] else "")

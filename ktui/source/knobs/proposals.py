@@ -1,0 +1,72 @@
+"""Which names look as if they bear on speed alone, and the values to try for them."""
+
+import re
+from functools import cache
+
+from ktui.model.knobs import KnobValue
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SPEED = re.compile(
+    r"\b(?:[a-z]?(?:block|tile|chunk)s?(?:size|dim)?[a-z]?|blk|n?(?:warp|stage|thread)s?|ctas"
+    r"|unroll|vec|vector|pack|splits?|splitk|swizzle|maxnreg|tpb|ilp|coarse\w*|prefetch"
+    r"|group (?:size )?[mn]|group size|per (?:step|program|prog|pid|iter|cta|sm|lane))\b"
+    r"|^(?:group|max fused size|(?:k )?(?:b[mnktcdsvhlqr]|[wt][mnk]|w[mn]iter))$"
+)
+_NOT_SPEED = re.compile(
+    r"\b(?:is|has|use|enable|even|eps|idx|id|index|offsets?|offs|start|end|stride|mask|ptr|bytes"
+    r"|shape|quant|scale|vocab|seq|page|log|warp ?size|threads per warp|warp threads|wmma|mma"
+    r"|max threads|warp group size|(?:num|n) (?:blocks|tiles|chunks))\b"
+)
+_WARPS = (1, 2, 4, 8, 16)
+_TRITON_DEFAULTS = {"num_warps": 4, "num_stages": 3}
+_MOST_THREADS = 1024
+_WARP_THREADS = 32
+# tl.dot takes no smaller tile.
+_LEAST_TILE = 16
+
+
+@cache
+def _words(name: str) -> str:
+    # The number in `K9_BM` or `BLOCK_M1` tells two of a kind apart.
+    return " ".join(_WORD.findall(name)).lower()
+
+
+def bears_on_speed(name: str) -> bool:
+    """Whether a name reads like a tile's size, a count of warps, or their kin."""
+    words = _words(name)
+    return bool(_SPEED.search(words)) and not _NOT_SPEED.search(words)
+
+
+def proposed_for_option(option: str, today: KnobValue | None) -> tuple[int, ...]:
+    """Values for a launch's option, which may be computed or left to Triton."""
+    if today is None:
+        today = _TRITON_DEFAULTS.get(option)
+    return proposed_for(option, today, is_cpp=False) if option in _TRITON_DEFAULTS else ()
+
+
+def proposed_for(name: str, today: KnobValue | None, is_cpp: bool) -> tuple[int, ...]:
+    """Up to five values with today's among them, or none."""
+    if type(today) is not int or today < 1 or not bears_on_speed(name):
+        return ()
+    words = set(_words(name).split())
+    near = [today // 4, today // 2, today * 2, today * 4]
+    if words & {"stage", "stages", "nstages"}:
+        first = max(1, today - 3) if today > 5 else 1
+        near = list(range(first, first + 5))
+    elif words & {"warps", "nwarps"} and today <= 2 * _WARPS[-1]:
+        near = [each for each in _WARPS if today / 4 <= each <= today * 4]
+    elif words & {"vec", "vector", "pack"} and today <= 8:
+        near = [1, 2, 4, 8]
+    elif (
+        is_cpp
+        and today >= _WARP_THREADS
+        and words & {"threads", "nthreads", "block", "blocksize", "tpb"}
+    ):
+        least = _WARP_THREADS if today > _WARP_THREADS else _LEAST_TILE
+        near = [each for each in near if least <= each <= max(_MOST_THREADS, today)]
+    elif today >= _LEAST_TILE:
+        # Four times a matrix's tile seldom fits in shared memory.
+        is_matrix_tile = _WARP_THREADS * 2 <= today <= 256
+        near = [each for each in near[: 3 if is_matrix_tile else 4] if each >= _LEAST_TILE]
+    values = sorted({today, *(each for each in near if each > 0)})
+    return tuple(values) if len(values) > 1 else ()
