@@ -10,6 +10,8 @@ from ktui.display import words
 from ktui.display.build import resources
 from ktui.display.findings import findings
 from ktui.display.ran import what_ran
+from ktui.display.rivals import RivalRows, has_rivals, rival_problems
+from ktui.display.scan import scan_report
 from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model import figures
@@ -18,6 +20,7 @@ from ktui.model.gate import Errors, Fault, Problem
 from ktui.model.job import Objective
 from ktui.model.progress import Progress, Stage
 from ktui.model.run import CardReading, CaseResult, Latency, Run
+from ktui.model.scan import coverage
 
 _NONE = Text("–", words.QUIET)
 # The widths from which there is room for the gate beside a finished run's times, and its errors.
@@ -34,10 +37,13 @@ def headline(run: Run) -> Text:
         return joined(status, plain(tr("Profile {id}", id=run.profile)), between="  ")
     if run.speedup is None:
         passed = plain(tr("Every case passed the gate."))
+        if run.is_partial:
+            passed = plain(tr("The chosen cases passed the gate."))
         return joined(status, passed, _caution_codes(run), between="  ")
     doubt = plain(tr("not confirmed"), words.UNSURE) if run.tuning_moved else None
     memory = plain(figures.memory_gain(run), "bold")
-    return joined(status, estimate(run), memory, doubt, _caution_codes(run), between="  ")
+    marks = _partial_mark(run), _caution_codes(run)
+    return joined(status, estimate(run), memory, doubt, *marks, between="  ")
 
 
 def _caution_codes(run: Run) -> Text:
@@ -58,6 +64,18 @@ def estimate(run: Run) -> Text:
 
 def brief(run: Run) -> Text:
     """A finished run's result, for a row of a list."""
+    return joined(_brief_result(run), _partial_mark(run))
+
+
+def _partial_mark(run: Run) -> Text | None:
+    if run.scan:
+        return plain(tr("scan of {parameter}", parameter=run.scan.parameter), words.UNSURE)
+    if run.only_cases:
+        return plain(tr("only {cases}", cases=", ".join(run.only_cases)), words.UNSURE)
+    return None
+
+
+def _brief_result(run: Run) -> Text:
     status = plain(run.status, words.STATUS_STYLES[run.status])
     if run.problem:
         return joined(status, plain(run.problem.fault.title))
@@ -265,9 +283,13 @@ def gpu_trouble(run: Run) -> Text:
 def remarks(run: Run) -> Text:
     """A run's warnings and notes, then what each side ran and the resources of its kernels."""
     warnings = [] if run.problem else [*run.reasons, *map(figures.caution, run.cautions)]
+    if not run.problem:
+        warnings += rival_problems(run)
     at_the_top = run.environment.gpu_trouble if run.environment else None
     notes = [note for note in run.notes if note != at_the_top]
-    if run.unchanged and not run.problem:
+    if run.is_partial:
+        notes.insert(0, coverage(run))
+    elif run.unchanged and not run.problem:
         notes.append(tr("Both sides are the same source: this run is evidence."))
     if not run.problem:
         notes += findings(run)
@@ -318,6 +340,8 @@ def summary(run: Run) -> RenderableType:
         headline(run),
         problem_report(run.problem) if run.problem else None,
         CaseRows(progress) if run.cases else None,
+        RivalRows(run) if has_rivals(run) else None,
+        scan_report(run),
         remarks(run),
         words.facts(details),
     )

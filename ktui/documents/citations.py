@@ -12,7 +12,7 @@ from ktui.documents.roofline import percent
 from ktui.documents.wording import say
 from ktui.model import figures, ids
 from ktui.model.evidence import Evidence, ProfileRecord
-from ktui.model.run import CaseResult, Run, Speedup, Status
+from ktui.model.run import CaseResult, RivalResult, Run, Speedup, Status
 from ktui.profiles.finding import Basis, Quote
 from ktui.runs.comparability import Setup, setup_of
 
@@ -46,6 +46,13 @@ class Citations:
     def ratio(self, run: Run, ratio: float | None) -> Markup:
         """Cite a ratio that has no interval."""
         return self.figure(run, f"{ratio:.2f}x") if ratio else _NO_FIGURE
+
+    def over_rival(self, case_time: CaseTime, rival: RivalResult) -> Markup:
+        """Cite a version's speed-up over a rival. Only a run's candidate has an interval."""
+        if rival.speedup and case_time.is_candidate:
+            return self._paired(case_time.run, rival.speedup)
+        ratio = rival.median_us / case_time.us if rival.median_us else None
+        return self.ratio(case_time.run, ratio)
 
     def share(self, progress: CaseProgress) -> Markup:
         """Cite the share of its roof that a case reaches."""
@@ -103,12 +110,16 @@ class Citations:
             return say("run-lost", id=attempt.lost_run)
         if run is None:
             return say("unmeasured")
+        return joined((self.outcome(run), attempt.caveat), " ")
+
+    def outcome(self, run: Run) -> Markup:
+        """Cite a run's speed-up with its verdict, or say why it has none."""
         if not (run.speedup and run.verdict):
             return say("wrong" if run.candidate_is_wrong else "not-timed", run=self.record(run))
         parts = [self._paired(run, run.speedup), say(run.verdict)]
         if run.status is not Status.PASS:
             parts.append(say(run.status))
-        return joined((joined(parts, say("pause")), attempt.caveat), " ")
+        return joined(parts, say("pause"))
 
     def cases(self, run: Run) -> Markup:
         """Cite both versions' times in each case of a run."""

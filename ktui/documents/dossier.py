@@ -12,6 +12,7 @@ from ktui.documents.contract import quoted, split_opening, written_contract
 from ktui.documents.counters import ProfiledMetric, read_metric
 from ktui.documents.markup import Markup, opening
 from ktui.documents.results import Results
+from ktui.documents.sweeps import ToldRace
 from ktui.errors import InputError
 from ktui.loop.edits.patches import patch_text
 from ktui.loop.history import kept_diff
@@ -20,6 +21,8 @@ from ktui.loop.versions import keep_trailer
 from ktui.model.evidence import Evidence, ProfileRecord
 from ktui.model.ids import IdIndex
 from ktui.model.memory import Bottleneck, Decision, Memory
+from ktui.model.run import Run
+from ktui.model.scan import curves
 from ktui.project.config import Kernel
 from ktui.project.repository import Commit
 from ktui.runs.start.staging import Snapshot
@@ -50,6 +53,8 @@ class Dossier:
     attempts: tuple[Attempt, ...]
     results: tuple[Results, ...]
     reports: Mapping[str, Path]
+    races: tuple[ToldRace, ...] = ()
+    """Those that found a winner, newest first."""
     _changes: dict[int, SourceChange | None] = field(default_factory=dict, init=False)
 
     @property
@@ -83,6 +88,16 @@ class Dossier:
         for record in reversed(self.state.profiles):
             if record.source.source_hash == self.source_hash:
                 return record
+        return None
+
+    @cached_property
+    def scan(self) -> Run | None:
+        """The latest scan that has times, apart from those of an edit that is still under test."""
+        open_ids = {hypothesis.id for hypothesis in self.memory.hypotheses}
+        for run in reversed(self.state.runs):
+            is_accepted = run.candidate.source_hash == self.source_hash
+            if run.scan and curves(run) and (is_accepted or run.hypothesis not in open_ids):
+                return run
         return None
 
     @cached_property

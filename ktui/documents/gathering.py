@@ -6,11 +6,13 @@ from ktui.documents.attempts import Recogniser, read_attempts
 from ktui.documents.computation import read_computation
 from ktui.documents.dossier import Dossier, anatomy_of
 from ktui.documents.results import read_results
+from ktui.documents.sweeps import read_races
 from ktui.errors import KtuiError
 from ktui.loop.setup import template
 from ktui.loop.state import KernelState
 from ktui.model.evidence import Evidence
 from ktui.profiles.records import Records
+from ktui.runs.racing.folder import RaceFolder
 from ktui.runs.start.spec_formats import as_it_runs
 from ktui.runs.start.staging import Snapshot
 from ktui.storage.files import refusing_deep_nesting
@@ -39,6 +41,7 @@ def gather(state: KernelState, catalogue: Catalogue, recognise: Recogniser) -> D
         attempts=attempts,
         results=tuple(read_results(runs, attempts, source_hash, spec_hash)),
         reports=reports,
+        races=read_races(state.races, _race_records(state), runs, attempts),
     )
 
 
@@ -51,6 +54,10 @@ def _reports(state: KernelState) -> dict[str, Path]:
     for record in state.profiles:
         reports[record.id] = profiles.path(record.id)
     return reports
+
+
+def _race_records(state: KernelState) -> dict[str, Path]:
+    return {folder.id: folder.record for folder in RaceFolder.all_in(state.kernel.races_folder)}
 
 
 def _accepted(state: KernelState) -> Snapshot:

@@ -17,13 +17,16 @@ from ktui.documents.links import Links
 from ktui.documents.paths import DocumentPaths
 from ktui.documents.progress_plot import progress_plot
 from ktui.documents.quoting import clues
+from ktui.documents.race_citations import RaceCitations
 from ktui.documents.repeating import commands
 from ktui.documents.roofline import roofline_plot
+from ktui.documents.scan_plot import scan_plot
 from ktui.documents.technique_notes import TechniqueNote, read_note
 from ktui.documents.wording import say, sentences
 from ktui.language import Language, speaking
 from ktui.loop.setup import template
 from ktui.model import figures, ids
+from ktui.model.scan import curves, scan_sentences
 from ktui.storage import files
 from ktui.techniques.technique import Catalogue
 
@@ -93,6 +96,7 @@ def draw_plots(dossier: Dossier, language: Language) -> dict[str, str | None]:
         return {
             "progress": progress_plot(dossier.state.lineage),
             "roofline": roofline_plot(results) if results else None,
+            "scan": scan_plot(dossier.scan) if dossier.scan else None,
         }
 
 
@@ -150,6 +154,9 @@ def _layouts() -> Environment:
         commands=commands,
         main_findings=main_findings,
         short=ids.short,
+        curves=curves,
+        scan_sentences=scan_sentences,
+        race_citations_of=RaceCitations,
     )
     # Jinja's `map` takes only a filter's name. With this one, it takes any function.
     layouts.filters["through"] = lambda value, function: function(value)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ktui.documents.attempts import Attempt
 from ktui.model.job import Environment
-from ktui.model.run import CaseResult, Latency, Roofline, Run, Speedup, Status, Version
+from ktui.model.run import CaseResult, Latency, RivalResult, Roofline, Run, Speedup, Status, Version
 from ktui.runs.comparability import Setup, Source, setup_of, source_of
 
 
@@ -48,6 +48,8 @@ class CaseProgress:
     last: CaseTime
     steps: tuple[CaseTime, ...] = ()
     """The paired runs that lead from `first` to `last`, where any do."""
+    beside_rivals: CaseTime | None = None
+    """The last version's time in a run that timed the spec's rivals too."""
 
     @property
     def case(self) -> CaseResult:
@@ -106,6 +108,15 @@ class Results:
         return (representative or cases)[-1]
 
     @property
+    def rivals(self) -> list[tuple[CaseTime, RivalResult]]:
+        """Each rival in each case, with the last version's time from the same run."""
+        by_name: dict[str, list[tuple[CaseTime, RivalResult]]] = {}
+        for case_time in filter(None, (each.beside_rivals for each in self.cases)):
+            for rival in case_time.case.rivals:
+                by_name.setdefault(rival.name, []).append((case_time, rival))
+        return [pair for pairs in by_name.values() for pair in pairs]
+
+    @property
     def has_products(self) -> bool:
         """Whether some speed-up is the product of several runs' ratios."""
         return any(len(each.steps) > 1 for each in self.cases)
@@ -142,7 +153,8 @@ def read_results(
     decided = {each.run.id: each for each in attempts if each.run and not each.voided_by}
     voided_ids = {each.run.id for each in attempts if each.run and each.voided_by} - decided.keys()
     kept_ids = {run_id for run_id, attempt in decided.items() if attempt.is_kept}
-    timed = [run for run in runs if run.timed_cases and run.id not in voided_ids]
+    whole = [run for run in runs if not run.is_partial]
+    timed = [run for run in whole if run.timed_cases and run.id not in voided_ids]
 
     sources: list[Source] = []
     for run in timed:
@@ -217,9 +229,16 @@ def _case_progress(
     steps = _paired_steps(times, kept_ids, first, last)
     newest = time_of(last, steps[-1].run if steps else None)
     assert newest
+    # A rival's interval is against a run's candidate, so a time from that side is the better one.
+    beside_rivals = max(
+        (each for each in reversed(times) if each.source == last and each.case.rivals),
+        key=lambda each: (each.is_candidate, each is newest),
+        default=None,
+    )
     if first == last:
-        return CaseProgress(None, newest)
-    return CaseProgress(time_of(first, steps[0].run if steps else None), newest, tuple(steps))
+        return CaseProgress(None, newest, beside_rivals=beside_rivals)
+    oldest = time_of(first, steps[0].run if steps else None)
+    return CaseProgress(oldest, newest, tuple(steps), beside_rivals)
 
 
 def _paired_steps(

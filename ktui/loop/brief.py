@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ktui.language import tr
 from ktui.loop.overview import Overview
 from ktui.loop.state import KernelState
+from ktui.memory.labels import Field, field_named
 from ktui.model.markdown import escape
 from ktui.model.memory import Direction, Entry, Outcome
 from ktui.model.text import one_line, printable
@@ -30,7 +31,7 @@ def brief(state: KernelState, overview: Overview) -> str:
         (tr("Spec"), kernel.spec),
         (tr("Next"), overview.error or overview.step.word),
         (tr("Evidence"), overview.evidence_id or ""),
-        *memory.state.fields,
+        *_state_fields(memory.state),
     ]
     testing = []
     if hypothesis := memory.hypothesis:
@@ -53,6 +54,17 @@ def brief(state: KernelState, overview: Overview) -> str:
         'Before trying an idea, look it up: `ktui recall {kernel} "the idea"`', kernel=kernel.name
     )
     return "\n\n".join([f"# {escape(kernel.name)}", *blocks, advice]) + "\n"
+
+
+def _state_fields(state: Entry) -> list[tuple[str, str]]:
+    """Each rival gets a line, as one line would be cut short. They come last, being many."""
+    fields, rivals = [], []
+    for label, value in state.fields:
+        if field_named(label) is Field.RIVALS:
+            rivals += [(label, rival) for rival in value.split("; ")]
+        else:
+            fields.append((label, value))
+    return fields + rivals
 
 
 def _clipped(text: str) -> str:

@@ -17,6 +17,7 @@ class Field(Enum):
 
     BEST_VERSION = ("Best version", "最佳版本")
     LATENCY = ("Latency", "延迟")
+    RIVALS = ("Rivals", "对手实现")
     ROOFLINE = ("Roofline", "距屋顶线")
     NEXT_STEP = ("Next step", "下一步")
     STATE = ("State", "状态")
@@ -58,6 +59,9 @@ class Field(Enum):
     NOTES = ("Notes", "备注")
     DATE = ("Date", "日期")
 
+
+OF_THE_LAST_KEEP = (Field.BEST_VERSION, Field.LATENCY, Field.RIVALS, Field.ROOFLINE)
+"""The fields of the current state that a keep writes, and that so belong together."""
 
 Label = tuple[str, str]
 """The same words in English and in Chinese."""

@@ -14,14 +14,13 @@ from typing import NamedTuple
 
 from ktui.memory import labels, markdown_lines
 from ktui.memory.document import Document
-from ktui.memory.labels import Field
+from ktui.memory.labels import OF_THE_LAST_KEEP, Field
 from ktui.memory.parsing import read_entries
 from ktui.memory.spans import EntryStyle
 from ktui.model.memory import Section
 from ktui.project.git import Git
 from ktui.project.patching import OnConflict, merge_lines
 
-_OF_THE_LAST_KEEP = (Field.BEST_VERSION, Field.LATENCY, Field.ROOFLINE)
 _BYTE_ORDER_MARK = "\ufeff"
 
 # The sign of each of git's conflict markers, by what comes after it.
@@ -239,7 +238,7 @@ def _merged(
         text = ours.text
     elif ours.text == base_text:
         text = theirs.text
-    elif ours.field in _OF_THE_LAST_KEEP:
+    elif ours.field in OF_THE_LAST_KEEP:
         text = theirs.text if theirs_is_best else ours.text
     elif ours.field is Field.NEXT_STEP:
         text = ours.text + theirs.text

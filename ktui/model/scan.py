@@ -73,6 +73,11 @@ class ScanCurve:
         }
         return labels.get(self.kind, self.name)
 
+    @property
+    def on_log_axes(self) -> dict[int, float]:
+        """The times that logarithmic axes can show. A size of 0 has no place there."""
+        return {size: us for size, us in self.times_us.items() if size > 0 and us > 0}
+
 
 @final
 @dataclass(frozen=True)
@@ -136,7 +141,7 @@ def _matchups(run: Run, case: CaseResult) -> dict[tuple[CurveKind, str], Matchup
     return found
 
 
-def scanned_cases(run: Run) -> dict[int, CaseResult]:
+def _scanned_cases(run: Run) -> dict[int, CaseResult]:
     """Return a scan's timed cases by size, the smallest first. Of two passes, the first counts."""
     timed = run.timed_cases
     if run.scan is None or run.problem or not timed:
@@ -160,7 +165,7 @@ def curves(run: Run) -> list[ScanCurve]:
     keys = [(kind, kind.value) for kind in (CurveKind.BASELINE, CurveKind.REFERENCE)]
     keys += [(CurveKind.RIVAL, name) for name in rival_names(run)]
     others = {(kind, name): ScanCurve(kind, name, {}, {}) for kind, name in keys}
-    for size, case in scanned_cases(run).items():
+    for size, case in _scanned_cases(run).items():
         assert case.candidate
         kernel.times_us[size] = case.candidate.median_us
         for key, matchup in _matchups(run, case).items():
@@ -186,24 +191,34 @@ def crossovers(run: Run) -> list[Crossover]:
     return [each for curve in curves(run) for each in _crossovers_with(curve, parameter)]
 
 
+def coverage(run: Run) -> str:
+    """Say that a partial run is one, and so backs no decision."""
+    if run.scan:
+        return tr("A scan covers only some cases, and backs no decision.")
+    if run.only_cases:
+        cases = ", ".join(run.only_cases)
+        return tr("This run covers only some cases ({cases}), and backs no decision.", cases=cases)
+    return ""
+
+
 def scan_sentences(run: Run) -> list[str]:
-    """Say each crossover of a scan, and for a curve that has none, who leads."""
+    """Say each crossover of a scan, and then for each curve that has none, who leads."""
     if run.scan is None:
         return []
-    sentences = []
+    changing, steady = [], []
     for curve in curves(run)[1:]:
         other = _in_a_sentence(curve)
         found = _crossovers_with(curve, run.scan.parameter)
         if not found:
-            sentences.append(_steady_lead(other, list(curve.leads.values()), len(run.scan.sizes)))
+            steady.append(_steady_lead(other, list(curve.leads.values()), len(run.scan.sizes)))
         for each in found:
             if each.kernel_overtakes:
                 sentence = translatable("The kernel overtakes {other} between {low} and {high}.")
             else:
                 sentence = translatable("The kernel falls behind {other} between {low} and {high}.")
             low, high = run.scan.case_name(each.from_size), run.scan.case_name(each.to_size)
-            sentences.append(tr(sentence, other=other, low=low, high=high))
-    return sentences
+            changing.append(tr(sentence, other=other, low=low, high=high))
+    return changing + steady
 
 
 def _in_a_sentence(curve: ScanCurve) -> str:

@@ -7,6 +7,7 @@ from ktui.model.job import Pass
 from ktui.model.launch import Launch
 from ktui.model.markdown import escape
 from ktui.model.run import CaseResult, Roofline, Run, Version
+from ktui.model.scan import coverage, curves, rival_matchup, scan_sentences
 
 
 def report(run: Run) -> str:
@@ -19,7 +20,8 @@ def report(run: Run) -> str:
     blocks += [f"> **{tr('Note')}:** {escape(each)}" for each in _remarks(run) if each != trouble]
     if run.problem:
         blocks += _problem(run.problem)
-    blocks += [*_cases(run), *_tolerances(run), *_what_ran(run), *_builds(run)]
+    blocks += [*_cases(run), *_rivals(run), *_scan(run)]
+    blocks += [*_tolerances(run), *_what_ran(run), *_builds(run)]
     blocks += [f"## {tr('To repeat')}", _code(run.command)]
     return "\n\n".join(blocks) + "\n"
 
@@ -46,7 +48,8 @@ def _remarks(run: Run) -> list[str]:
     """An invalid run's reason is left out, as its problem has a section of its own."""
     warnings = [] if run.problem else [*run.reasons, *map(figures.caution, run.cautions)]
     found = [figures.randomness(run), figures.layouts(run), *figures.sanitizer(run)]
-    return [each for each in (*warnings, *run.notes, figures.same_code(run), *found) if each]
+    notes = [coverage(run), *run.notes, figures.same_code(run)]
+    return [each for each in (*warnings, *notes, *found) if each]
 
 
 def _code(text: str) -> str:
@@ -90,6 +93,41 @@ def _cases(run: Run) -> list[str]:
     ratios = [[*head, "MFU", "MBU", tr("roofline")], *map(_ratios, timed)]
     caveat = tr("Roofline figures are estimates from the spec's formulas and the card's peaks.")
     return [f"## {tr('Cases')}", _table(times), _table(ratios), caveat]
+
+
+def _rivals(run: Run) -> list[str]:
+    rows = []
+    for case in run.cases:
+        for rival in case.rivals:
+            cells = ["n/a", "n/a", rival.problem or "n/a"]
+            if matchup := rival_matchup(run, case, rival):
+                ratio = f"{matchup.ratio:.3f}x"
+                if matchup.interval:
+                    ratio = figures.speedup_with_interval(matchup.interval)
+                cells = [figures.duration(matchup.time_us), ratio, matchup.lead.word]
+            rows.append([case.name, rival.name, *cells])
+    if not rows:
+        return []
+    head = [tr("case"), tr("rival"), tr("median"), tr("speed-up"), tr("kernel is")]
+    caveat = tr(
+        "The speed-up is the rival's time over the candidate's. A lead is clear if its 95% "
+        "interval is clear of 1 or, without an interval, if it is past the bar."
+    )
+    return [f"## {tr('Rivals')}", _table([head, *rows]), caveat]
+
+
+def _scan(run: Run) -> list[str]:
+    shown = curves(run)
+    if run.scan is None or not shown:
+        return []
+    rows = [[run.scan.parameter, *(curve.label for curve in shown)]]
+    for size in shown[0].times_us:
+        times_us = [curve.times_us.get(size) for curve in shown]
+        rows.append([str(size), *(figures.duration(us) if us else "n/a" for us in times_us)])
+    blocks = [f"## {tr('Scan over {parameter}', parameter=escape(run.scan.parameter))}"]
+    if sentences := scan_sentences(run):
+        blocks.append("\n".join(f"- {escape(sentence)}" for sentence in sentences))
+    return [*blocks, _table(rows)]
 
 
 def _tolerances(run: Run) -> list[str]:

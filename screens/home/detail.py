@@ -10,6 +10,7 @@ from ktui.api.views import KernelState, Overview, Step, View, kept_diff, patch_t
 from ktui.display import memory as entries
 from ktui.display import run as runs
 from ktui.display import words
+from ktui.display.rivals import RivalRows, has_rivals
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr, translatable
@@ -70,7 +71,8 @@ def _state(state: KernelState, overview: Overview | None) -> Iterator[Renderable
 
 def _run(title: str, run: Run) -> RenderableType:
     table = runs.CaseRows(Progress(run, Stage.FINISHED))
-    return _headed(title, Group(runs.headline(run), Text(), table))
+    rivals = RivalRows(run) if has_rivals(run) else None
+    return _headed(title, words.spaced(runs.headline(run), table, rivals))
 
 
 def _diff(title: str, patch: str) -> Iterator[RenderableType]:

@@ -13,6 +13,8 @@ from ktui.api import RunHandle
 from ktui.api.runs import record_path
 from ktui.display import lint, words
 from ktui.display import run as display
+from ktui.display.rivals import RivalRows, has_rivals
+from ktui.display.scan import crossover_lines, scan_title
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr
@@ -20,6 +22,7 @@ from ktui.model import figures, ids
 from ktui.model.memory import Memory
 from ktui.model.progress import Block, Progress
 from ktui.model.run import Mode, Run
+from ktui.model.scan import curves
 
 from ..widgets.basics import Scroller, titled
 from ..widgets.dialogs import Notice
@@ -27,6 +30,7 @@ from ..widgets.keys import HELP, Guarded, KeyBar, shortcut, why_not
 from ..widgets.plot import Plot
 from ..workbench import Workbench
 from .distributions import Distributions
+from .scan_plot import ScanPlot
 from .speedup import speedup_chart
 
 _POLL_S = 0.1
@@ -80,10 +84,13 @@ class RunScreen(Screen[None], Guarded):
             yield titled(
                 Scroller(Static(id="histograms"), id="spread", classes="box"), tr("Latency")
             )
+        yield ScanPlot(classes="box")
         yield Scroller(Static(id="problem-text"), id="problem", classes="box")
         yield Static(id="blocks")
         with titled(Scroller(id="cases", classes="box"), tr("Cases")):
+            yield Static(id="crossovers")
             yield Static(id="case-rows")
+            yield Static(id="rival-rows")
             yield Static(id="remarks")
         yield Static(id="telemetry")
         yield KeyBar()
@@ -180,13 +187,20 @@ class RunScreen(Screen[None], Guarded):
             self.set_class(not progress.finished, "-live")
             self.set_class(run.problem is not None, "invalid")
             self.set_class(run.baseline is None, "gate-only")
+            self.set_class(run.scan is not None, "scan")
+            self.set_class(has_rivals(run), "rivals")
             if run.problem:
                 self._show_problem(run)
+            elif run.scan:
+                titled(self.query_one(ScanPlot), scan_title(run))
+                self._show_plot(run)
             else:
                 self._show_charts(run)
             self._text("blocks", _blocks(progress.blocks, self.size.width))
             self.query_one("#cases").display = bool(run.cases)
             self.query_one("#case-rows", Static).update(display.CaseRows(progress))
+            self.query_one("#rival-rows", Static).update(RivalRows(run))
+            self._text("crossovers", crossover_lines(run) if progress.finished else Text())
             self._text("remarks", display.remarks(run))
             self._text("telemetry", _telemetry(run))
             self.refresh_bindings()
@@ -199,6 +213,8 @@ class RunScreen(Screen[None], Guarded):
             "case-rows": display.CaseRows(progress),
             "telemetry": _telemetry(progress.run),
         }
+        if has_rivals(progress.run):
+            parts["rival-rows"] = RivalRows(progress.run)
         for id, content in parts.items():
             self.query_one(f"#{id}", Static).update(content, layout=False)
         self.query_one(ProgressBar).progress = progress.fraction
@@ -235,12 +251,17 @@ class RunScreen(Screen[None], Guarded):
             waiting = tr("Waiting for the first interval.")
         else:
             waiting = tr("Correctness comes first.")
-        self.query_one(Plot).show(speedup_chart(run), waiting)
+        if run.scan:
+            self.query_one(ScanPlot).show(curves(run), waiting)
+        else:
+            self.query_one(Plot).show(speedup_chart(run), waiting)
 
     def _show_distributions(self, run: Run, layout: bool = True) -> None:
         """After the layout, as the histograms take what height is left."""
         if self not in self.app.screen_stack:
             return  # It was closed before that layout.
+        if run.scan:
+            return
         cases = sorted(run.timed_cases, key=lambda case: not case.representative)
         room = self.query_one("#spread").size.height // max(1, len(cases))
         rows = max(1, min(6, (room - 1) // 2))
@@ -298,8 +319,10 @@ def _shape(progress: Progress) -> object:
     """All that decides which parts the screen has, and how tall they are."""
     run = progress.run
     counts = len(run.cases), len(run.timed_cases), len(run.builds), bool(run.trace)
+    rivals = sum(len(case.rivals) for case in run.cases)
     remarks = display.remarks(run).plain
-    return progress.stage, progress.awaited, counts, remarks, run.environment, bool(run.telemetry)
+    place = run.environment, bool(run.telemetry)
+    return progress.stage, progress.awaited, counts, rivals, remarks, place
 
 
 def _headline(progress: Progress) -> Text:

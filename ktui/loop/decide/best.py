@@ -2,15 +2,17 @@
 
 from ktui.language import tr
 from ktui.memory.document import Fields
-from ktui.memory.labels import Field
+from ktui.memory.labels import OF_THE_LAST_KEEP, Field
 from ktui.model import figures
 from ktui.model.run import Run
+from ktui.model.scan import rival_matchup
+from ktui.model.text import one_line
 
 
 def describe_best(decision_id: str | None, run: Run | None) -> Fields:
     """Write the state after this keep. With no decision or no run, the lines are cleared."""
     if run is None:
-        return {Field.BEST_VERSION: decision_id or "", Field.LATENCY: "", Field.ROOFLINE: ""}
+        return dict.fromkeys(OF_THE_LAST_KEEP, "") | {Field.BEST_VERSION: decision_id or ""}
     latencies, shares = [], []
     for case in run.timed_cases:
         assert case.candidate
@@ -23,5 +25,21 @@ def describe_best(decision_id: str | None, run: Run | None) -> Fields:
     return {
         Field.BEST_VERSION: ", ".join(filter(None, (decision_id, run.id, device))),
         Field.LATENCY: "; ".join(latencies),
+        Field.RIVALS: _rivals(run),
         Field.ROOFLINE: roofline,
     }
+
+
+def _rivals(run: Run) -> str:
+    """For each rival, the kernel's speed-up over it in each case, and the rival's time."""
+    cases_by_rival: dict[str, list[str]] = {}
+    for case in run.timed_cases:
+        for rival in case.rivals:
+            figure = tr("no time")
+            if matchup := rival_matchup(run, case, rival):
+                figure = f"{matchup.ratio:.2f}x ({figures.duration(matchup.time_us)})"
+            cases_by_rival.setdefault(rival.name, []).append(f"{case.name} {figure}")
+    return "; ".join(
+        tr("over {rival}: {cases}", rival=one_line(name), cases=", ".join(cases))
+        for name, cases in cases_by_rival.items()
+    )
