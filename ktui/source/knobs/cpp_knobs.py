@@ -114,11 +114,11 @@ class CppKnobs:
                     continue
                 name = declarator[1]
                 is_constant = "const" in found[0] or bool(declarator[2])
+                is_size = bears_on_speed(name) and place.literal not in (0, 1)
                 if place.literal is None:
-                    is_knob = "constexpr" in found[0] or (is_constant and bears_on_speed(name))
+                    is_knob = "constexpr" in found[0] or (is_constant and is_size)
                 else:
                     # A plain `int threads = 256` counts, but not a loop's `int tile = 0`.
-                    is_size = bears_on_speed(name) and place.literal not in (0, 1)
                     is_looped = re.search(
                         r"\bfor\s*\(\s*$", text.code[max(0, found.start() - 16) : found.start()]
                     )

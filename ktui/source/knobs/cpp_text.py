@@ -131,6 +131,8 @@ class CppText:
 def _literal(text: str) -> KnobValue | None:
     if integer := _INTEGER.fullmatch(text):
         return int(integer[1].replace("'", ""), 0)
+    if product := re.fullmatch(r"(\d+) ?\* ?(\d+)", text):
+        return int(product[1]) * int(product[2])
     if number := _FLOAT.fullmatch(text):
         return float(number[1])
     return {"true": True, "false": False}.get(text)

@@ -1,9 +1,12 @@
 """A kernel's knobs by name, and the source with other values for them."""
 
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import islice
+from os.path import commonpath
 
 from ktui.errors import InputError
 from ktui.language import tr
@@ -13,12 +16,21 @@ from ktui.source.knobs.config_lists import WrittenList
 from ktui.source.knobs.cpp_knobs import CppKnobs
 from ktui.source.knobs.cpp_text import CppText, cpp_in_strings
 from ktui.source.knobs.naming import answering, merged, shortest_name
-from ktui.source.knobs.places import LAUNCH_OPTIONS, KnobPlaces, Splice, spliced
+from ktui.source.knobs.places import (
+    LAUNCH_OPTIONS,
+    KnobPlaces,
+    Splice,
+    ValuePlace,
+    path_of,
+    spliced,
+)
 from ktui.source.knobs.proposals import bears_on_speed, proposed_for, proposed_for_option
 from ktui.source.knobs.python_knobs import PythonKnobs
 from ktui.source.knobs.scopes import Bound, ModuleSet, NameScope
 
 _MOST_NAMES_SHOWN = 8
+# Reading every file of a large library for one name takes many seconds.
+_MOST_FILES = 40
 
 
 class Knobs:
@@ -34,21 +46,27 @@ class Knobs:
 
     @cached_property
     def found(self) -> tuple[Knob, ...]:
-        """The knobs that the entry may reach, the likeliest first.
+        """The knobs that the entry may reach, the likeliest first. No two edit one place.
 
-        Computed values that do not look like sizes are left out, but can be `named`.
+        A computed value is left out unless a kernel is given it as a size, but can be `named`.
         """
         ranked = []
-        for each in self._reached:
+        taken: set[ValuePlace] = set()
+        for each in sorted(self._reached, key=lambda each: each.is_minor):
             is_likely = any(bears_on_speed(path[-1]) for path in (each.path, *each.aliases))
-            is_stated = each.places and all(place.literal is not None for place in each.places)
-            has_rival = each.is_minor and answering(each.path[-1], self._reached) != [each]
-            if (is_likely or is_stated or each.tuner) and not has_rival:
-                knob = _described(each, shortest_name(each, self._reached))
-                is_rare = each.path[-1] in LAUNCH_OPTIONS[2:] and not knob.today
-                is_ready = bool(knob.proposed or knob.tuner)
-                rank = (is_rare, not is_ready, not is_likely, knob.file != self._file)
-                ranked.append(((*rank, each.path[-1] in LAUNCH_OPTIONS), knob))
+            is_stated = all(place.literal is not None for place in each.places)
+            if each.is_minor:
+                is_listed = is_stated and answering(each.path[-1], self._reached) == [each]
+            else:
+                is_listed = is_stated or is_likely
+            if not is_listed or taken.intersection(each.places):
+                continue
+            taken.update(each.places)
+            knob = _described(each, shortest_name(each, self._reached))
+            is_rare = each.path[-1] in LAUNCH_OPTIONS[2:] and not knob.today
+            is_ready = bool(knob.proposed or knob.tuner)
+            rank = (is_rare, not is_ready, not is_likely, knob.file != self._file)
+            ranked.append(((*rank, each.path[-1] in LAUNCH_OPTIONS), knob))
         return tuple(knob for _, knob in sorted(ranked, key=lambda pair: pair[0]))
 
     def named(self, name: str) -> Knob:
@@ -87,7 +105,9 @@ class Knobs:
                 raise InputError(
                     tr("Several knobs are called {name}. Choose: {names}.", name=name, names=names)
                 )
-            knob = _described(matches[0], shortest_name(matches[0], known))
+            # Beyond the reach, what is known depends on the name, so only that one is reliable.
+            short = shortest_name(matches[0], known) if matches[0].is_reached else dotted
+            knob = _described(matches[0], short)
             self._by_name[name] = self._by_name[knob.name] = knob, matches[0]
         return self._by_name[name]
 
@@ -136,12 +156,19 @@ class Knobs:
         return merged([*python, *CppKnobs([*texts, *self._native]).knobs()])
 
     def _unreached(self, name: str) -> list[KnobPlaces]:
-        """The other knobs in the files that spell a name."""
-        *owners, word = name.split(".")
-        if word in LAUNCH_OPTIONS:
-            word = owners[-1] if owners else "]("
-        files = [file for file, content in self._source.items() if word.encode() in content]
-        modules = [each for each in map(self._modules.scope, files) if each]
+        """The other knobs in the nearest files that spell a name."""
+        *owners, last = name.split(".")
+        spelling = re.compile(rb"\]\(" if last in LAUNCH_OPTIONS else re.escape(last.encode()))
+        owner = owners[-1] if owners else ""
+        files = [
+            file
+            for file, content in self._source.items()
+            if file.endswith(".py")
+            and (owner in path_of(file) or owner.encode() in content)
+            and spelling.search(content)
+        ]
+        files.sort(key=lambda file: -len(commonpath([file, self._file])))
+        modules = [each for each in map(self._modules.scope, files[:_MOST_FILES]) if each]
         python = PythonKnobs(self._modules, [name for each in modules for name in _names_in(each)])
         texts = [text for each in modules for text in cpp_in_strings(each.parsed)]
         knobs = merged([*python.knobs(), *CppKnobs([*texts, *self._native]).knobs()])
@@ -171,5 +198,5 @@ def _described(knob: KnobPlaces, name: str) -> Knob:
 
 
 def _listing(names: Iterable[str]) -> str:
-    shown = list(names)
+    shown = list(islice(names, _MOST_NAMES_SHOWN + 1))
     return ", ".join(shown[:_MOST_NAMES_SHOWN]) + (", …" if shown[_MOST_NAMES_SHOWN:] else "")

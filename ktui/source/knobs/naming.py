@@ -14,10 +14,14 @@ def merged(knobs: list[KnobPlaces]) -> list[KnobPlaces]:
         else:
             same.aliases.append(knob.path)
             same.is_minor = same.is_minor and knob.is_minor
-    wider = [(places, knob) for places, knob in first.items() if places and not knob.is_minor]
-    for places, knob in first.items():
-        if any(other.path[-1] == knob.path[-1] and places < more for more, other in wider):
-            knob.is_minor = True
+    major = [(places, knob) for places, knob in first.items() if places and not knob.is_minor]
+    for places, knob in major:
+        for wider in (other for more, other in major if places < more):
+            # A parameter stands for all the constants of its own name, but not for others.
+            if wider.path[-1] == knob.path[-1]:
+                knob.is_minor = True
+            else:
+                wider.is_minor = True
     return kept
 
 

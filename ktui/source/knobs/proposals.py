@@ -10,19 +10,23 @@ _SPEED = re.compile(
     r"\b(?:[a-z]?(?:block|tile|chunk)s?(?:size|dim)?[a-z]?|blk|n?(?:warp|stage|thread)s?|ctas"
     r"|unroll|vec|vector|pack|splits?|splitk|swizzle|maxnreg|tpb|ilp|coarse\w*|prefetch"
     r"|group (?:size )?[mn]|group size|per (?:step|program|prog|pid|iter|cta|sm|lane))\b"
-    r"|^(?:group|max fused size|(?:k )?(?:b[mnktcdsvhlqr]|[wt][mnk]|w[mn]iter))$"
+    r"|^(?:group|(?:k )?(?:b[mnktcdsvhlqr]|[wt][mnk]|w[mn]iter))$"
 )
 _NOT_SPEED = re.compile(
     r"\b(?:is|has|use|enable|even|eps|idx|id|index|offsets?|offs|start|end|stride|mask|ptr|bytes"
     r"|shape|quant|scale|vocab|seq|page|log|warp ?size|threads per warp|warp threads|wmma|mma"
-    r"|max threads|warp group size|(?:num|n) (?:blocks|tiles|chunks))\b"
+    r"|max threads|warp groups?|counts?|(?:num|n) (?:blocks|tiles|chunks))\b"
+    r"|(?<!per )\bwarp$"
 )
+_MATRIX_TILE = re.compile(r" (?:[mnkqvd]|kv)$|\b(?:b[a-z]|w[mn]|tile)$")
 _WARPS = (1, 2, 4, 8, 16)
 _TRITON_DEFAULTS = {"num_warps": 4, "num_stages": 3}
 _MOST_THREADS = 1024
 _WARP_THREADS = 32
 # tl.dot takes no smaller tile.
 _LEAST_TILE = 16
+# A larger one seldom fits in shared memory.
+_LARGEST_TILE = 256
 
 
 @cache
@@ -49,6 +53,10 @@ def proposed_for(name: str, today: KnobValue | None, is_cpp: bool) -> tuple[int,
     if type(today) is not int or today < 1 or not bears_on_speed(name):
         return ()
     words = set(_words(name).split())
+    is_cuda_block = (
+        is_cpp and words & {"block", "blocksize"} and not _MATRIX_TILE.search(_words(name))
+    )
+    counts_threads = is_cuda_block or words & {"threads", "nthreads", "tpb"}
     near = [today // 4, today // 2, today * 2, today * 4]
     if words & {"stage", "stages", "nstages"}:
         first = max(1, today - 3) if today > 5 else 1
@@ -57,16 +65,10 @@ def proposed_for(name: str, today: KnobValue | None, is_cpp: bool) -> tuple[int,
         near = [each for each in _WARPS if today / 4 <= each <= today * 4]
     elif words & {"vec", "vector", "pack"} and today <= 8:
         near = [1, 2, 4, 8]
-    elif (
-        is_cpp
-        and today >= _WARP_THREADS
-        and words & {"threads", "nthreads", "block", "blocksize", "tpb"}
-    ):
+    elif counts_threads and today >= _WARP_THREADS:
         least = _WARP_THREADS if today > _WARP_THREADS else _LEAST_TILE
         near = [each for each in near if least <= each <= max(_MOST_THREADS, today)]
-    elif today >= _LEAST_TILE:
-        # Four times a matrix's tile seldom fits in shared memory.
-        is_matrix_tile = _WARP_THREADS * 2 <= today <= 256
-        near = [each for each in near[: 3 if is_matrix_tile else 4] if each >= _LEAST_TILE]
+    elif _LEAST_TILE <= today <= _LARGEST_TILE and _MATRIX_TILE.search(_words(name)):
+        near = [each for each in near if _LEAST_TILE <= each <= _LARGEST_TILE]
     values = sorted({today, *(each for each in near if each > 0)})
     return tuple(values) if len(values) > 1 else ()

@@ -41,7 +41,7 @@ class PythonKnobs:
             self._add_variable(defined, scope, name)
         for scope in self._scopes:
             for name in dict.fromkeys([*scope.parameters, *scope.assigned]):
-                if not (scope.is_kernel and name in scope.parameters):
+                if not scope.is_kernel or _is_constant_in_kernel(scope, name):
                     self._add_variable(defined, scope, name)
             if scope.is_kernel and scope.function:
                 self._add_kernel(passed, scope, scope.function)
@@ -147,7 +147,7 @@ class PythonKnobs:
             default = self._default(kernel, name)
             if default and not (places and kind is KnobKind.LAUNCH):
                 kind = kind if places else KnobKind.DEFAULT
-                places += self._origins(kernel.parent or kernel, default)
+                places += self._origins(kernel.parent or kernel, default, name)
             if places:
                 table.add((*kernel.path, name), kind, places)
 
@@ -157,21 +157,28 @@ class PythonKnobs:
         """The places that decide one argument of a launch."""
         value = arguments(call, kernel.parameters).get(name)
         if name not in LAUNCH_OPTIONS:
-            return self._origins(scope, value) if value else []
+            return self._origins(scope, value, name) if value else []
         if value is None:
             return [adding_keyword(scope, call, name)]
         # No grid depends on an option, so only a plain constant is worth following.
-        origins = self._origins(scope, value)
+        origins = self._origins(scope, value, name)
         is_constant = len(origins) == 1 and origins[0].literal is not None
         return origins if is_constant else [replacing(scope.parsed, value)]
 
-    def _origins(self, scope: NameScope, node: ast.expr, steps: int = 0) -> list[ValuePlace]:
+    def _origins(
+        self, scope: NameScope, node: ast.expr, given_to: str, steps: int = 0
+    ) -> list[ValuePlace]:
         """Where a value is first stated, so that all that is computed from it follows an edit."""
         node = bare(scope.parsed, node)
         found = self._modules.resolve(scope, node) if steps < _MOST_STEPS else None
-        is_whole = found and found[1] == getattr(node, "attr", found[1])
-        places = self._definitions(*found, steps + 1) if found and is_whole else []
-        return places or [replacing(scope.parsed, node)]
+        if found and found[1] == getattr(node, "attr", found[1]):
+            owner, name = found
+            places = self._definitions(owner, name, steps + 1)
+            is_stated = all(each.literal is not None for each in places)
+            # In `BLOCK=n`, the problem's size must stay as it is.
+            if places and (is_stated or name.lower() == given_to.lower() or bears_on_speed(name)):
+                return places
+        return [replacing(scope.parsed, node)]
 
     def _definitions(self, scope: NameScope, name: str, steps: int) -> list[ValuePlace]:
         places = []
@@ -181,14 +188,25 @@ class PythonKnobs:
             elif isinstance(scope.node, ast.ClassDef) and not _mentions(value, name):
                 places.append(replacing(scope.parsed, value))
             elif not _mentions(value, name):
-                places += self._origins(scope, value, steps)
+                places += self._origins(scope, value, name, steps)
         if default := self._default(scope, name):
-            places += self._origins(scope.parent or scope, default, steps)
+            places += self._origins(scope.parent or scope, default, name, steps)
         if name in scope.parameters:
             for caller, call in self._callers(scope):
                 if value := arguments(call, scope.parameters).get(name):
-                    places += self._origins(caller, value, steps)
+                    places += self._origins(caller, value, name, steps)
         return list(dict.fromkeys(places))
+
+
+def _is_constant_in_kernel(kernel: NameScope, name: str) -> bool:
+    """Whether a kernel's local is a `tl.constexpr` or a stated size, and not a tensor."""
+    if name in kernel.parameters:
+        return False
+    return all(
+        kernel.parsed.is_constexpr(getattr(statement, "annotation", None))
+        or (value and literal_of(value) and bears_on_speed(name))
+        for value, statement in kernel.assigned[name]
+    )
 
 
 def _mentions(value: ast.expr, name: str) -> bool:

@@ -30,6 +30,10 @@ def literal_of(node: ast.expr) -> KnobValue | None:
         case ast.BinOp(left=ast.Constant(value=int() as a), right=ast.Constant(value=int() as b)):
             if isinstance(node.op, ast.Mult):
                 return a * b
+            if isinstance(node.op, ast.Pow) and a == 2 and b < 64:
+                return 1 << b
+            if isinstance(node.op, ast.LShift) and b < 64:
+                return a << b
             if isinstance(node.op, ast.FloorDiv) and b:
                 return a // b
     return None
