@@ -14,6 +14,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __all__ = [
+    "Applied",
     "Decided",
     "InputError",
     "Kernel",
@@ -23,6 +24,8 @@ __all__ = [
     "Preview",
     "Progress",
     "Project",
+    "Race",
+    "RaceHandle",
     "Recalled",
     "Refusal",
     "Review",
@@ -31,6 +34,7 @@ __all__ = [
     "Undone",
     "abandon",
     "add_profile",
+    "apply_winner",
     "bench",
     "case_table",
     "change",
@@ -38,6 +42,7 @@ __all__ = [
     "collect_profile",
     "compare",
     "decide",
+    "find_race",
     "find_run",
     "history_table",
     "init",
@@ -45,9 +50,13 @@ __all__ = [
     "preview",
     "profile_table",
     "propose",
+    "race_table",
     "recall",
+    "resume_race",
     "review",
+    "scan",
     "status",
+    "tune",
     "undo",
 ]
 
@@ -56,16 +65,21 @@ _MODULES = {
     "ktui.api.kernel_status": ("status", "KernelStatus"),
     "ktui.api.profiles": ("add_profile",),
     "ktui.api.hypotheses": ("recall", "propose", "Recalled"),
-    "ktui.api.measuring": ("compare", "check", "bench", "collect_profile"),
+    "ktui.api.measuring": ("compare", "check", "bench", "scan", "collect_profile"),
     "ktui.api.runs": ("find_run", "RunHandle"),
     "ktui.api.decisions": (
         *("change", "review", "preview", "decide", "undo", "abandon"),
         *("Review", "Preview", "Decided", "Undone"),
     ),
-    "ktui.api.tables": ("history_table", "case_table", "profile_table"),
+    "ktui.api.tables": ("history_table", "case_table", "profile_table", "race_table"),
+    "ktui.api.tuning": (
+        *("tune", "find_race", "resume_race", "apply_winner"),
+        *("RaceHandle", "Applied"),
+    ),
     "ktui.errors": ("KtuiError", "InputError", "Refusal"),
     "ktui.model.memory": ("Outcome",),
     "ktui.model.progress": ("Progress",),
+    "ktui.model.race": ("Race",),
     "ktui.model.run": ("Run",),
 }
 
@@ -84,14 +98,16 @@ if TYPE_CHECKING:
     )
     from ktui.api.hypotheses import Recalled, propose, recall
     from ktui.api.kernel_status import KernelStatus, status
-    from ktui.api.measuring import bench, check, collect_profile, compare
+    from ktui.api.measuring import bench, check, collect_profile, compare, scan
     from ktui.api.profiles import add_profile
     from ktui.api.projects import Kernel, Project, init, open_project
     from ktui.api.runs import RunHandle, find_run
-    from ktui.api.tables import case_table, history_table, profile_table
+    from ktui.api.tables import case_table, history_table, profile_table, race_table
+    from ktui.api.tuning import Applied, RaceHandle, apply_winner, find_race, resume_race, tune
     from ktui.errors import InputError, KtuiError, Refusal
     from ktui.model.memory import Outcome
     from ktui.model.progress import Progress
+    from ktui.model.race import Race
     from ktui.model.run import Run
 else:
 

@@ -13,6 +13,7 @@ from ktui.loop.propose import hypothesis
 from ktui.loop.propose.checklist import Checklist, Mark, checklist
 from ktui.loop.propose.hypothesis import percent, retry_proposal
 from ktui.loop.propose.older_edits import measurement_of_edits
+from ktui.loop.remember.raced_values import RacedValue, raced_values
 from ktui.loop.remember.reconsider import reminders
 from ktui.loop.state import KernelState
 from ktui.model.evidence import Evidence
@@ -31,6 +32,7 @@ __all__ = [
     "blank_hypothesis",
     "catalogue_of",
     "look_up",
+    "lost_races",
     "percent",
     "propose",
     "recall",
@@ -68,12 +70,23 @@ class Recalled:
     techniques: tuple[str, ...]
     matches: tuple[SimilarDirection, ...]
     hints: tuple[OtherKernelsDirection, ...]
+    raced: tuple[RacedValue, ...] = ()
+    """The values that it names, and that have lost a race."""
 
 
 @checks_arguments
 def recall(kernel: Kernel, ideas: str | Iterable[str]) -> list[Recalled]:
     """Look ideas up among the abandoned directions. There is one result for each."""
-    return [_recalled(idea, found) for idea, found in look_up(kernel, one_or_more(ideas, "ideas"))]
+    looked_up, state = look_up(kernel, one_or_more(ideas, "ideas")), KernelState.of(kernel)
+    return [
+        replace(_recalled(idea, found), raced=raced_values(state, idea))
+        for idea, found in looked_up
+    ]
+
+
+def lost_races(kernel: Kernel, idea: str) -> tuple[RacedValue, ...]:
+    """Find the values that an idea names, and that have lost a race."""
+    return raced_values(KernelState.of(kernel), idea)
 
 
 def look_up(kernel: Kernel, ideas: Iterable[str]) -> list[tuple[str, RecallResult]]:

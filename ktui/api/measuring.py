@@ -1,36 +1,50 @@
 """Starting a run: the gate, a paired benchmark or a profile. Each function returns at once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import islice
+from numbers import Integral
 from typing import Literal, TypedDict, Unpack
 
-from ktui.api.arguments import AnyPath, checks_arguments, converted, existing_folder
+from ktui.api.arguments import AnyPath, checks_arguments, converted, existing_folder, one_or_more
 from ktui.api.runs import RunHandle
+from ktui.errors import InputError
 from ktui.language import tr
 from ktui.loop.edits.patches import repeat_warning, unacknowledged_repeats
 from ktui.loop.measure import starting
 from ktui.loop.measure.baselines import baseline_path, read_baseline, save_baseline
 from ktui.loop.measure.linting import lint_paths
+from ktui.loop.measure.planning import Options
+from ktui.loop.measure.watch_mode import WatchMode
 from ktui.loop.state import KernelState
+from ktui.model.job import Scan
 from ktui.project.config import Kernel
 from ktui.project.overrides import Overrides
 
 __all__ = [
+    "WatchMode",
     "baseline_path",
     "bench",
+    "bench_watched",
     "check",
     "collect_profile",
     "compare",
     "lint_paths",
+    "options_of",
     "read_baseline",
     "repeat_warnings",
     "save_baseline",
+    "scan",
 ]
+
+_MOST_SIZES = 64
 
 
 class RunOptions(TypedDict, total=False):
     """What one run may set otherwise than `ktui.toml` does. Each is the flag of the same name.
 
-    `timed_pass` is `--pass`. `bar` is in percent, and `budget` and `timeout` are in seconds.
+    `timed_pass` is `--pass`, and `cases` is `--case`. `bar` is in percent, and `budget` and
+    `timeout` are in seconds.
     """
 
     timer: Literal["cupti", "events"] | None
@@ -43,6 +57,7 @@ class RunOptions(TypedDict, total=False):
     timeout: float | None
     seed: int | None
     local: bool
+    cases: str | Iterable[str]
 
 
 @checks_arguments
@@ -66,7 +81,7 @@ def compare(
         baseline,
         candidate,
         str(spec),
-        _options(options),
+        options_of(options),
         full=full,
         overrides=converted(problem or {}, Overrides, "problem"),
     )
@@ -79,7 +94,7 @@ def check(kernel: Kernel, *, sanitize: bool = False, **options: Unpack[RunOption
 
     `sanitize` also runs compute-sanitizer on its small cases.
     """
-    return RunHandle(starting.start_check(kernel, _options(options), sanitize=sanitize))
+    return RunHandle(starting.start_check(kernel, options_of(options), sanitize=sanitize))
 
 
 @checks_arguments
@@ -98,9 +113,27 @@ def bench(
     `full` adds the spec's tiers and a profile, for which `sudo` runs ncu as root.
     """
     started = starting.start_bench(
-        kernel, _options(options), full=full, named_baseline=baseline, against=against, sudo=sudo
+        kernel, options_of(options), full=full, named_baseline=baseline, against=against, sudo=sudo
     )
     return RunHandle(started)
+
+
+@checks_arguments
+def scan(
+    kernel: Kernel, parameter: str, sizes: Iterable[int], **options: Unpack[RunOptions]
+) -> RunHandle:
+    """Check and time the working tree, its reference and its rivals at each of these sizes.
+
+    The other parameters are those of the representative case, or of the one named in `cases`.
+    """
+    given, listed = options_of(options), list(islice(sizes, _MOST_SIZES + 1))
+    if len(given.cases) > 1:
+        raise InputError(tr("A scan starts from one case."))
+    are_sizes = all(isinstance(each, Integral) and each > 0 for each in listed)
+    if not are_sizes or not 1 < len(set(listed)) <= _MOST_SIZES:
+        raise InputError(tr("A scan takes 2 to {count} whole sizes above 0.", count=_MOST_SIZES))
+    wanted = Scan(parameter, tuple(sorted({int(each) for each in listed})), *given.cases)
+    return RunHandle(starting.start_scan(kernel, wanted, replace(given, cases=())))
 
 
 @checks_arguments
@@ -112,7 +145,12 @@ def collect_profile(
     The finished run's `profile` is the id of the evidence. `sudo` runs ncu as root, and needs a
     login to sudo that is still valid.
     """
-    return RunHandle(starting.start_profile(kernel, _options(options), sudo=sudo))
+    return RunHandle(starting.start_profile(kernel, options_of(options), sudo=sudo))
+
+
+def bench_watched(kernel: Kernel, watch_mode: WatchMode) -> RunHandle:
+    """Do as `bench` does, with the runner that watch mode has ready, if it has one."""
+    return RunHandle(starting.start_bench(kernel, standby=watch_mode.take()))
 
 
 def repeat_warnings(kernel: Kernel) -> list[str]:
@@ -120,9 +158,11 @@ def repeat_warnings(kernel: Kernel) -> list[str]:
     return [repeat_warning(each) for each in unacknowledged_repeats(KernelState.of(kernel))]
 
 
-def _options(given: RunOptions) -> starting.Options:
+def options_of(given: RunOptions) -> Options:
+    """Check a run's options."""
     # NumPy's numbers, as they come out of a table, turn into Python's.
     plain = {
         name: value.item() if hasattr(value, "item") else value for name, value in given.items()
     }
-    return converted(plain, starting.Options, tr("options"))
+    plain["cases"] = one_or_more(given.get("cases", ()), "cases")
+    return converted(plain, Options, tr("options"))

@@ -1,4 +1,4 @@
-"""History, cases and profiles as tables. pandas is imported only when a DataFrame is asked for."""
+"""History, cases, races and profiles as tables. pandas is imported only for a DataFrame."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,9 @@ from ktui.loop.state import KernelState
 from ktui.model import ids
 from ktui.model.memory import Decision, Outcome
 from ktui.model.profile import ProfiledKernel
+from ktui.model.race import Race, Variant
 from ktui.model.run import CaseResult, Run, Speedup
+from ktui.model.sweep import loss_of
 from ktui.project.config import Kernel
 from ktui.runs.comparability import setup_of
 
@@ -60,6 +62,15 @@ _CASE_COLUMNS: dict[str, type] = {
     "regime": str,
     "setup": str,
 }
+_RACE_COLUMNS: dict[str, type] = {
+    "variant": int,
+    "status": str,
+    **dict.fromkeys(("time_us", "low_us", "high_us", "loss_percent", "sustained_us"), float),
+    "gated": bool,
+    "today": bool,
+    "same_as": int,
+    "problem": str,
+}
 _PROFILE_COLUMNS: dict[str, type] = {
     "kernel": str,
     "launches": int,
@@ -102,6 +113,53 @@ def profile_table(profile: AnyPath, kernel: Kernel | None = None) -> "DataFrame"
     Given a `kernel`, `profile` may also be the id of one that is recorded.
     """
     return profile_rows(str(profile), kernel).data_frame()
+
+
+@checks_arguments
+def race_table(race: Race) -> "DataFrame":
+    """Tabulate a race: a row for each variant, the best first, with a column for each knob."""
+    return race_rows(race).data_frame()
+
+
+def race_rows(race: Race) -> TypedRows:
+    """Make `race_table` without pandas. A knob that is named like a column gets `param_` first."""
+    per_case = {case: f"{case}_us" for case in race.cases if f"{case}_us" not in _RACE_COLUMNS}
+    taken = {*_RACE_COLUMNS, *per_case.values()}
+    kinds: dict[str, set[type]] = {}
+    rows = []
+    for variant in race.variants:
+        cells = _variant_cells(variant, race)
+        for name, value in variant.params.items():
+            column = f"param_{name}" if name in taken else name
+            kinds.setdefault(column, set()).add(type(value))
+            cells[column] = value
+        times = variant.cases.items()
+        rows.append(cells | {per_case[case]: t.time_us for case, t in times if case in per_case})
+    knobs = {column: _common_type(each) for column, each in kinds.items()}
+    return _table(knobs | _RACE_COLUMNS | dict.fromkeys(per_case.values(), float), rows)
+
+
+def _common_type(kinds: set[type]) -> type:
+    if len(kinds) == 1:
+        return next(iter(kinds))
+    return float if kinds == {int, float} else str
+
+
+def _variant_cells(variant: Variant, race: Race) -> dict[str, Datum]:
+    time, loss = variant.time, loss_of(variant, race.variants[0])
+    return {
+        "variant": variant.number,
+        "status": variant.status.value,
+        "time_us": time.time_us if time else None,
+        "low_us": time.low_us if time else None,
+        "high_us": time.high_us if time else None,
+        "loss_percent": None if loss is None else round(100 * loss, 3),
+        "sustained_us": variant.sustained.time_us if variant.sustained else None,
+        "gated": variant.is_gated,
+        "today": variant.is_today,
+        "same_as": variant.same_as,
+        "problem": variant.problem.summary if variant.problem else None,
+    }
 
 
 def history_rows(kernel: Kernel) -> TypedRows:

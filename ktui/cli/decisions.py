@@ -8,7 +8,7 @@ import click
 from ktui import api
 from ktui.api import Kernel, decisions
 from ktui.api.decisions import Belonging
-from ktui.api.hypotheses import percent
+from ktui.api.hypotheses import lost_races, percent
 from ktui.api.notes import TEST_FORMS
 from ktui.cli.context import json_option, kernel_argument
 from ktui.cli.output import report
@@ -105,7 +105,8 @@ def propose(
         )
     else:
         said = tr("{id} is open. Edit {file}, then run: ktui bench {kernel}", **names)
-    lines = [said, *edited_lines(edited)]
+    raced = lost_races(kernel, text)
+    lines = [said, *map(str, raced), *edited_lines(edited)]
     if committed:
         text = tr(
             "The measured edit to {files} is committed, and stays out unless you take it in.",
@@ -118,6 +119,7 @@ def propose(
         "id": hypothesis_id,
         "after_the_fact": bool(hypothesis.after_the_fact),
         "edited": edited,
+        "raced": raced,
     }
     report(as_json, result, "\n".join(lines))
 

@@ -16,6 +16,7 @@ from ktui.language import tr
 from ktui.model.gate import Fault
 from ktui.model.progress import Stage
 from ktui.model.run import Run, Status
+from ktui.model.scan import crossovers
 from ktui.model.text import printable
 
 _LINT_LINES = 10
@@ -93,4 +94,7 @@ def conclude(handle: RunHandle, run: Run, as_json: bool) -> int:
 def run_fields(handle: RunHandle, run: Run) -> dict[str, object]:
     """Give a run as `--json` prints it."""
     # msgspec would leave out the fields that an older record lacks.
-    return {**asdict(run), "folder": handle.folder}
+    fields = {**asdict(run), "folder": handle.folder}
+    if run.scan:
+        fields["crossovers"] = crossovers(run)
+    return fields

@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 
 from ktui import api
 from ktui.api import Kernel, kernel_status, projects
-from ktui.api.hypotheses import RecallResult, catalogue_of, look_up
+from ktui.api.hypotheses import RecallResult, catalogue_of, look_up, lost_races
 from ktui.cli.context import json_option, kernel_argument
 from ktui.cli.output import console, print_json, report
 from ktui.display import words
@@ -27,15 +27,18 @@ def recall(kernel: Kernel, texts: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         print_json({"results": api.recall(kernel, texts)})
     else:
-        console().print(words.spaced(*(_readable(*each) for each in look_up(kernel, texts))))
+        console().print(
+            words.spaced(*(_readable(kernel, *each) for each in look_up(kernel, texts)))
+        )
 
 
-def _readable(text: str, found: RecallResult) -> RenderableType:
+def _readable(kernel: Kernel, text: str, found: RecallResult) -> RenderableType:
     word, style = (tr("REPEAT"), words.BAD) if found.repeats else (tr("NEW"), words.GOOD)
     techniques = plain(", ".join(found.techniques), words.QUIET)
     nearest = found.repeats or found.matches[:_NEAREST_SHOWN]
     return Group(
         joined(plain(f" {word} ", f"bold reverse {style}"), plain(text), techniques, between="  "),
+        *(plain(each, words.UNSURE) for each in lost_races(kernel, text)),
         *(dead_end(match.direction, match.why) for match in nearest),
         *(dead_end(hint.match.direction, hint.match.why, hint.kernel) for hint in found.hints),
     )

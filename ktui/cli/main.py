@@ -29,6 +29,8 @@ _COMMANDS = {
     "check": "runs",
     "bench": "runs",
     "baseline": "runs",
+    "tune": "tuning",
+    "scan": "tuning",
     "runs": "watching",
     "watch": "watching",
     "cancel": "watching",

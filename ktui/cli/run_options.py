@@ -44,6 +44,12 @@ def gate_options(command: F) -> F:
 
 def timing_options(command: F) -> F:
     """Add the options of a command that times two sides."""
+    full = click.option("--full", is_flag=True, help="Add the spec's tiers of cases.")
+    return full(method_options(command))
+
+
+def method_options(command: F) -> F:
+    """Add the options of what is timed, and how."""
     for option in (
         click.option("--budget", type=_POSITIVE, metavar="SECONDS", help="Limit the measuring."),
         click.option("--bar", type=_POSITIVE, metavar="PERCENT", help="The gain that counts."),
@@ -57,7 +63,9 @@ def timing_options(command: F) -> F:
             "--pass", "timed_pass", type=click.Choice(Pass, False), help="By default, forward."
         ),
         click.option("--timer", type=_TIMERS, help="By default, cupti where it works."),
-        click.option("--full", is_flag=True, help="Add the spec's tiers of cases."),
+        click.option(
+            "--case", "cases", multiple=True, metavar="NAME", help="Only this case. May repeat."
+        ),
     ):
         command = option(command)
     return command

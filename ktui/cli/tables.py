@@ -1,4 +1,4 @@
-"""The `table` commands: history, cases and profiles as CSV."""
+"""The `table` commands: history, cases, races and profiles as CSV."""
 
 import csv
 import io
@@ -18,7 +18,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 @click.group()
 def table() -> None:
-    """Print history, cases or a profile as CSV."""
+    """Print history, cases, a race or a profile as CSV."""
 
 
 @table.command()
@@ -45,6 +45,15 @@ def cases(kernel: Kernel, run_id: str | None, as_json: bool) -> None:
 
 
 @table.command()
+@kernel_argument
+@click.argument("race_id", metavar="[RACE]", required=False)
+@json_option
+def race(kernel: Kernel, race_id: str | None, as_json: bool) -> None:
+    """A row for each variant of a race, by default the latest."""
+    _print(tables.race_rows(api.find_race(kernel, race_id).poll()), as_json)
+
+
+@table.command()
 @click.argument("file")
 @owner_option
 @json_option
@@ -59,7 +68,7 @@ def _print(found: tables.TypedRows, as_json: bool) -> None:
         return
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(found.columns)
+    writer.writerow(map(_for_a_spreadsheet, found.columns))
     for row in found.rows:
         writer.writerow(_for_a_spreadsheet(row[column]) for column in found.columns)
     # As bytes, so that the file is UTF-8 whatever the terminal's encoding.

@@ -6,13 +6,16 @@ import click
 from rich.console import Group, RenderableType
 from rich.live import Live
 
-from ktui.api import RunHandle
+from ktui.api import RaceHandle, RunHandle
 from ktui.api.runs import list_runs, named_run, stop
+from ktui.api.tuning import going_races, named_race, stop_race
 from ktui.cli.context import complete_kernel, enter_project_if_any, json_option
 from ktui.cli.following import conclude
 from ktui.cli.output import console, report
+from ktui.cli.tuning import conclude_race, follow_race
 from ktui.display import run as display
 from ktui.display import words
+from ktui.display.race import headline as race_headline
 from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model import figures
@@ -23,10 +26,14 @@ _which_run = click.argument(
 )
 
 
+def _named_race(names: tuple[str, ...]) -> RaceHandle | None:
+    enter_project_if_any()
+    return named_race(Path.cwd(), names)
+
+
 def _find(names: tuple[str, ...]) -> RunHandle:
     if len(names) > 2:
         raise click.UsageError(tr("Name at most a kernel and a run."))
-    enter_project_if_any()
     return named_run(Path.cwd(), names)
 
 
@@ -46,8 +53,13 @@ def runs(kernel: str | None, last: int, as_json: bool) -> None:
         table.add_row(
             plain(run.id, "bold"), plain(run.kernel or run.candidate.entry), started, state
         )
-    readable = table if shown else tr("There are no runs yet.")
-    report(as_json, {"runs": [_fields(*pair) for pair in shown]}, readable)
+    races = [each.poll() for each in going_races(Path.cwd(), kernel)]
+    for race in races:
+        started = plain(figures.moment(race.started), words.QUIET)
+        table.add_row(plain(race.id, "bold"), plain(race.kernel), started, race_headline(race))
+    readable = table if shown or races else tr("There are no runs yet.")
+    going = [{"id": each.id, "kernel": each.kernel, "stage": each.stage} for each in races]
+    report(as_json, {"runs": [_fields(*pair) for pair in shown], "races": going}, readable)
 
 
 def _fields(handle: RunHandle, progress: Progress) -> dict[str, object]:
@@ -70,7 +82,9 @@ def _fields(handle: RunHandle, progress: Progress) -> dict[str, object]:
 @_which_run
 @json_option
 def watch(names: tuple[str, ...], as_json: bool) -> int:
-    """Follow a run, by default the one that is going. Ctrl+C leaves it going."""
+    """Follow a run or a race, by default the one that is going. Ctrl+C leaves it going."""
+    if race := _named_race(names):
+        return conclude_race(race, follow_race(race, cancels=False), as_json)
     handle, screen = _find(names), console(stderr=True)
     if screen.is_terminal:
         with Live(console=screen, transient=True, refresh_per_second=2) as live:
@@ -89,7 +103,12 @@ def _so_far(progress: Progress) -> RenderableType:
 @_which_run
 @json_option
 def cancel(names: tuple[str, ...], as_json: bool) -> None:
-    """Stop a run, by default the one that is going."""
+    """Stop a run or a race, by default the one that is going."""
+    if handle := _named_race(names):
+        race = stop_race(handle)
+        readable = joined(plain(race.id, "bold"), race_headline(race))
+        report(as_json, {"id": race.id, "cancelled": race.cancelled, "status": None}, readable)
+        return
     run = stop(_find(names))
     readable = joined(plain(run.id, "bold"), display.brief(run))
     report(as_json, {"id": run.id, "cancelled": run.cancelled, "status": run.status}, readable)

@@ -168,9 +168,9 @@ class KernelState:
         whole = Snapshot.take(
             kernel.root, kernel.file, kernel.function, listed, cuda=kernel.settings.cuda
         )
-        return self._without_ignored(whole, ())
+        return self.without_ignored(whole, ())
 
-    def _without_ignored(self, whole: Snapshot, replaced: Iterable[str]) -> Snapshot:
+    def without_ignored(self, whole: Snapshot, replaced: Iterable[str]) -> Snapshot:
         """Ignored files and submodules are shared by both sides, and are never this kernel's."""
         checkout = self.checkout
         known = {whole.file, *replaced, *checkout.untracked(whole.source)}
@@ -207,7 +207,7 @@ class KernelState:
             return replace(self.candidate, revision=tree, exported=True)
         listed = listed_sources(tree, kernel)
         whole = Snapshot.take(kernel.root, file, function, listed, tree, kernel.settings.cuda)
-        return self._without_ignored(whole, tree.replaced)
+        return self.without_ignored(whole, tree.replaced)
 
     @cached_property
     def keep_commits(self) -> dict[str, str]:
@@ -339,6 +339,7 @@ class KernelState:
         if hypothesis is None or hypothesis.after_the_fact or not self.start.taken:
             return hypothesis.after_the_fact if hypothesis else None
         runs = (each for each in self.cited(hypothesis.evidence) if isinstance(each, Run))
+        runs = (run for run in runs if not run.is_partial)
         return next((run.id for run in runs if not run.unchanged and self.is_up_to_date(run)), None)
 
     @cached_property
@@ -369,10 +370,12 @@ class KernelState:
         has_passed_on_gpu = False
         for run in reversed(self.runs):
             on_gpu = run.environment is not None and run.environment.on_gpu
+            if run.scan:
+                continue  # Its sizes need not be within the contract.
             is_undone = has_passed_on_gpu and not on_gpu
             if run.candidate_is_wrong and not is_undone and self.is_of_today(run):
                 return run
-            if on_gpu and not run.problem and not has_passed_on_gpu:
+            if on_gpu and not run.problem and not run.is_partial and not has_passed_on_gpu:
                 has_passed_on_gpu = self.is_of_today(run)
         return None
 
@@ -406,11 +409,11 @@ def _are_of_one_edit(one: Run, other: Run) -> bool:
 
 
 def _has_news(run: Run) -> bool:
-    """A cancelled run says nothing of a hypothesis, and a check or a profile only if it fails.
+    """A cancelled or partial run says nothing of a hypothesis, and a check only if it fails.
 
     Nor does a run that this machine could not make, for want of a GPU or of the sanitizer.
     """
-    if run.cancelled:
+    if run.cancelled or run.is_partial:
         return False
     on_cpu = run.environment is not None and run.environment.device == "cpu"
     if run.problem and run.problem.fault is Fault.SETUP and (run.mode is Mode.CHECK or on_cpu):

@@ -9,6 +9,7 @@ from typing import Any
 from ktui.errors import InputError
 from ktui.language import tr, translatable
 from ktui.machine.neighbours import Processes, others_computing, others_drawing
+from ktui.machine.turns import idle_workers
 from ktui.model.gpu import Gpu
 from ktui.model.job import Environment
 from ktui.model.run import CardReading
@@ -83,6 +84,7 @@ class Card:
             nvml = pynvml
         self._nvml: Any = nvml
         self._worker_pids = worker_pids
+        self._uuid = uuid or ""
         self._errors = (self._nvml.NVMLError, self._nvml.NVMLLibraryMismatchError)
         self._failure: str | None = None
         self._handle = self._own_handle = None
@@ -90,7 +92,7 @@ class Card:
         try:
             self._nvml.nvmlInit()
             self.driver = self._nvml.nvmlSystemGetDriverVersion()
-            self._handle, self._own_handle = self._find(uuid or "")
+            self._handle, self._own_handle = self._find(self._uuid)
         except self._errors as error:
             self._failure = str(error)
 
@@ -107,8 +109,11 @@ class Card:
             return nvml.nvmlDeviceGetHandleByUUID(uuid.replace("MIG-", "GPU-", 1)), None
         return nvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(part), part
 
-    def read(self) -> CardReading:
-        """Return the card's state and who else is on it. What it does not report is None."""
+    def read(self, is_standing_by: bool = False) -> CardReading:
+        """Return the card's state and who else is on it. What it does not report is None.
+
+        Idle workers of ktui's are not counted. With `is_standing_by`, our own is one of them.
+        """
         nvml, card = self._nvml, self._handle
         if card is None:
             return CardReading(error=self._failure)
@@ -116,13 +121,16 @@ class Card:
         milliwatts = self._query(lambda: nvml.nvmlDeviceGetPowerUsage(card))
         bits = self._query(*self._throttle_queries())
         listed, workers = self._processes(), self._worker_pids
+        others = others_computing(listed, workers) if listed else None
+        if others:
+            others = max(0, others - max(0, idle_workers(self._uuid) - is_standing_by))
         throttling = tuple(word for bit, word in _THROTTLE_BITS.items() if bit & (bits or 0))
         return CardReading(
             clock_mhz=self._query(lambda: nvml.nvmlDeviceGetClockInfo(card, nvml.NVML_CLOCK_SM)),
             temperature_c=self._temperature_c(),
             power_w=_watts(milliwatts),
             throttling=None if bits is None else throttling,
-            other_processes=others_computing(listed, workers) if listed else None,
+            other_processes=others,
             error=self._failure,
             graphics_processes=others_drawing(listed, workers) if listed else None,
         )

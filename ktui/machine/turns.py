@@ -17,6 +17,7 @@ from ktui.language import tr
 
 _POLL_S = 0.05
 _LOOK_EVERY_S = 2
+_MOST_IDLE = 8
 _CREDENTIALS = struct.Struct("iII")
 
 
@@ -62,6 +63,28 @@ def turn(uuid: str, waiting: Callable[[CardHolder | None], None]) -> Iterator[No
             time.sleep(_POLL_S)
         lock.listen(socket.SOMAXCONN)
         yield
+
+
+@contextmanager
+def standing_by(uuid: str) -> Iterator[None]:
+    """Tell everyone's runs that one process on this card is an idle worker, and no neighbour."""
+    with socket.socket(socket.AF_UNIX) as sign:
+        if any(_bound(sign, f"{uuid}-idle-{place}") for place in range(_MOST_IDLE)):
+            sign.listen(0)
+        yield
+
+
+def idle_workers(uuid: str) -> int:
+    """Count the processes that are `standing_by` on this card."""
+    return sum(is_taken(f"{uuid}-idle-{place}") for place in range(_MOST_IDLE))
+
+
+def is_taken(uuid: str) -> bool:
+    """Whether it is someone's turn on this card."""
+    with socket.socket(socket.AF_UNIX) as line:
+        line.setblocking(False)
+        # Nobody accepts these calls, so in time the line is busy.
+        return line.connect_ex(_address(uuid)) in (0, errno.EAGAIN)
 
 
 def _bound(lock: socket.socket, uuid: str) -> bool:

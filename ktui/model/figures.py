@@ -49,6 +49,13 @@ def gain(ratio: float) -> str:
     return f"{(ratio - 1) * 100:+.1f}%"
 
 
+def loss(share: float) -> str:
+    """By how much longer something takes: "+18%" for 0.18, and "3.4x" for 2.4."""
+    if share >= 1:
+        return f"{share + 1:.3g}x" if share >= 9 else f"{share + 1:.1f}x"
+    return f"{share:+.0%}" if share >= 0.1 else f"{share:+.1%}"
+
+
 def interval(speedup: Speedup) -> str:
     """A speed-up's interval: "[1.826, 1.913]"."""
     return f"[{speedup.low:.3f}, {speedup.high:.3f}]"

@@ -1,12 +1,14 @@
 """What the runner and the worker say to each other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
+from statistics import fmean
 from typing import Any, final
 
-from ktui.language import Language
-from ktui.model.gate import Problem
+from ktui.language import Language, tr
+from ktui.model.gate import Fault, Invalid, Problem
 from ktui.model.launch import Pin, Ran
 
 PROGRAM_DEVICE = "program"
@@ -109,6 +111,7 @@ class Program:
     on disk, so an edit during the run changes nothing. `origin` is the working tree that an
     exported `root` stands in for. `staged` is a folder of a task's files, which imports look in
     first. A spec has a `form`, and `names` that ktui has read for it elsewhere, such as `CASES`.
+    Its cases are those of a `scan`, if there is one.
     """
 
     root: str
@@ -121,6 +124,7 @@ class Program:
     staged: str | None = None
     form: SpecFormat = SpecFormat.PYTHON
     names: dict[str, Any] = field(default_factory=dict)
+    scan: Scan | None = None
 
 
 @final
@@ -176,6 +180,16 @@ class Case:
     timed_pass: Pass = Pass.FORWARD
     in_verdict: bool = True
     """False for a pass that is timed only lest it hide a loss."""
+
+
+def require_cases(names: Sequence[str], known: Sequence[str]) -> None:
+    """Refuse the name of a case that the spec does not have."""
+    for name in names:
+        if name not in known:
+            message = tr(
+                "the spec has no case {name}. It has: {known}.", name=name, known=", ".join(known)
+            )
+            raise Invalid(Problem(Fault.SETUP, message))
 
 
 def backward_name(case: str) -> str:
@@ -330,6 +344,27 @@ class Batch:
     orders: tuple[str, ...]
     baseline_us: tuple[float, ...]
     candidate_us: tuple[float, ...]
+
+
+def typical_us(times_us: Sequence[float]) -> float:
+    """Return the mean without the slowest quarter. A median would snap to the timer's steps."""
+    return fmean(sorted(times_us)[: len(times_us) - (len(times_us) + 1) // 4])
+
+
+@dataclass(frozen=True)
+class CompiledVariant:
+    """A variant that has nothing left to compile. `problem` is that of a kernel that failed to."""
+
+    variant: int
+    problem: Problem | None = None
+
+
+@dataclass(frozen=True)
+class RivalTimes:
+    """A rival's microseconds, and the candidate's in the same heats. Long turns have none such."""
+
+    rival_us: tuple[float, ...]
+    candidate_us: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

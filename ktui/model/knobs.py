@@ -69,7 +69,7 @@ class ConfigList:
 
 @final
 @dataclass(frozen=True)
-class Setting:
+class KnobSetting:
     """An edit of a kernel: knobs' values, new autotune lists, and a file in place of its own."""
 
     values: dict[str, KnobValue] = field(default_factory=dict)

@@ -170,6 +170,8 @@ class Proposal:
     """Files whose uncommitted edits become part of its change."""
     leave: tuple[str, ...] = ()
     """Files whose uncommitted edits do not."""
+    measured_by: str | None = None
+    """The id of a run that has measured the edit, which is yet to be written."""
 
 
 @dataclass(frozen=True)

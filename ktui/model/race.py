@@ -8,7 +8,7 @@ from typing import final
 from ktui.language import tr, translatable
 from ktui.model.gate import Fault, Problem
 from ktui.model.job import Environment
-from ktui.model.knobs import KnobValue, Setting
+from ktui.model.knobs import KnobSetting, KnobValue
 from ktui.model.run import Speedup, Status, Verdict, Version
 
 Params = dict[str, KnobValue]
@@ -144,7 +144,7 @@ class Race:
     winner: Variant | None = None
     case_winners: dict[str, int] = field(default_factory=dict)
     """The number of the fastest variant in each case."""
-    setting: Setting | None = None
+    setting: KnobSetting | None = None
     """The edit that was confirmed. It has an autotune list pruned to the cases' winners."""
     diff: str = ""
     run: str | None = None

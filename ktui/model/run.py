@@ -305,6 +305,8 @@ class Run:
     """The name of the stored baseline that it was run against, if it was."""
     candidate: Version
     spec: Version
+    race: str | None = None
+    """The id of the race whose winner it confirms."""
     only_cases: tuple[str, ...] = ()
     """The cases that `--case` has limited it to."""
     scan: Scan | None = None

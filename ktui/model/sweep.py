@@ -39,7 +39,8 @@ def loss_of(variant: Variant, first: Variant) -> float | None:
     return None
 
 
-def _in_order(values: Iterable[KnobValue]) -> list[KnobValue]:
+def in_order(values: Iterable[KnobValue]) -> list[KnobValue]:
+    """Return each value once, the numbers first."""
     return sorted(set(values), key=lambda value: (isinstance(value, str), value))
 
 
@@ -49,7 +50,7 @@ def knob_values(race: Race) -> dict[str, list[KnobValue]]:
     for variant in sorted(race.variants, key=lambda each: each.number):
         for name, value in variant.params.items():
             tried.setdefault(name, []).append(value)
-    return {name: _in_order(values) for name, values in tried.items() if len(set(values)) > 1}
+    return {name: in_order(values) for name, values in tried.items() if len(set(values)) > 1}
 
 
 def value_costs(race: Race, knob: str) -> list[ValueCost]:
@@ -60,7 +61,7 @@ def value_costs(race: Race, knob: str) -> list[ValueCost]:
             best.setdefault(variant.params[knob], variant)
     return [
         ValueCost(value, best[value], loss_of(best[value], race.variants[0]))
-        for value in _in_order(best)
+        for value in in_order(best)
     ]
 
 

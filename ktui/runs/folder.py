@@ -9,12 +9,11 @@ from pathlib import Path
 
 from ktui import __version__
 from ktui.language import Language
-from ktui.machine import slurm
 from ktui.model.job import Environment, Program
 from ktui.model.run import Run
 from ktui.model.share import Share
 from ktui.project.config import Settings
-from ktui.runs.job_folder import JobFolder
+from ktui.runs.job_folder import JobFolder, cancel_all
 from ktui.runs.report import report
 from ktui.storage import files
 
@@ -61,6 +60,7 @@ class RunFolder(JobFolder):
         super().__init__(path)
         self.report = path / "report.md"
         self.events = self.live / "events.jsonl"
+        self.ready = self.live / "ready"
 
     def share(self, index: int) -> "RunFolder":
         """The folder of one of the jobs that this run's cases are spread over."""
@@ -133,15 +133,8 @@ class RunFolder(JobFolder):
 
 
 def cancel(folder: RunFolder) -> None:
-    """Ask the runner to stop. A file needs no process id, so it works from any machine."""
-    going = [each for each in (folder, *folder.shares) if each.is_running()]
-    for each in going:
-        with files.naming(each.cancel):
-            files.confined(each.cancel).touch()
-    # Last, so that every runner has been told even if Slurm does not answer.
-    for each in going:
-        if job := each.job:
-            slurm.cancel(job)
+    """Ask the run's runners to stop."""
+    cancel_all([folder, *folder.shares])
 
 
 def _manifest(run: Run) -> str:

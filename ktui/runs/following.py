@@ -23,7 +23,6 @@ from ktui.storage import files
 _POLL_S = 0.02
 # A run that has measured for a second is a long one, whose news can wait a little.
 _SLOW_POLL_S, _QUICK_RUN_S = 0.1, 1
-_LAST_WORDS_BYTES = 400
 
 
 class Follower:
@@ -62,7 +61,7 @@ class Follower:
             last = self._catch_up()
             # A new folder is locked only just before its request is written, so ask once more.
             if not folder.is_running():
-                return self._close(invalidated(last.run, _why_it_stopped(folder)))
+                return self._close(invalidated(last.run, folder.why_it_stopped()))
         job = folder.job
         state = slurm.state_of(job) if job else None
         if job and state and state.is_waiting:
@@ -131,17 +130,3 @@ class Follower:
             time.sleep(_POLL_S)
         *_, last = self.updates()
         return last.run
-
-
-def _why_it_stopped(folder: RunFolder) -> Problem:
-    if folder.cancel.exists():
-        return Problem(Fault.CANCELLED, tr("stopped on request."))
-    job = folder.job
-    state = slurm.state_of(job) if job else None
-    message = tr("the run was ended from outside before it had a result.")
-    if job and state:
-        message = tr("Slurm job {id} has no result: {why}.", id=job.id, why=state.ending)
-    if state and state.name not in ("", "FAILED"):
-        return Problem(Fault.CANCELLED if state.name == "CANCELLED" else Fault.SETUP, message)
-    last_words = folder.output_tail(_LAST_WORDS_BYTES).rpartition("\n")[2]
-    return Problem(Fault.SETUP, f"{message} {last_words}".strip())

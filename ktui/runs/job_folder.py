@@ -1,14 +1,19 @@
 """What the folders of a run and of a race share: a record, and a `live` part that git ignores."""
 
 import fcntl
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from ktui.language import tr
 from ktui.machine import slurm
 from ktui.model import ids
+from ktui.model.gate import Fault, Problem
 from ktui.storage import files
 from ktui.storage.output import OutputLog
+
+_LAST_WORDS_BYTES = 400
 
 
 class JobFolder:
@@ -81,6 +86,20 @@ class JobFolder:
             return False
         return False
 
+    def why_it_stopped(self) -> Problem:
+        """Say what has ended a runner that left no record."""
+        if self.cancel.exists():
+            return Problem(Fault.CANCELLED, tr("stopped on request."))
+        job = self.job
+        state = slurm.state_of(job) if job else None
+        message = tr("the run was ended from outside before it had a result.")
+        if job and state:
+            message = tr("Slurm job {id} has no result: {why}.", id=job.id, why=state.ending)
+        if state and state.name not in ("", "FAILED"):
+            return Problem(Fault.CANCELLED if state.name == "CANCELLED" else Fault.SETUP, message)
+        last_words = self.output_tail(_LAST_WORDS_BYTES).rpartition("\n")[2]
+        return Problem(Fault.SETUP, f"{message} {last_words}".strip())
+
     @cached_property
     def output_log(self) -> OutputLog:
         """Where the runner puts what the kernels print."""
@@ -94,3 +113,15 @@ class JobFolder:
                 return output.read().decode(errors="replace").strip()
         except OSError:
             return ""
+
+
+def cancel_all(folders: Iterable[JobFolder]) -> None:
+    """Ask their runners to stop. A file needs no process id, so it works from any machine."""
+    going = [each for each in folders if each.is_running()]
+    for each in going:
+        with files.naming(each.cancel):
+            files.confined(each.cancel).touch()
+    # Last, so that every runner has been told even if Slurm does not answer.
+    for each in going:
+        if job := each.job:
+            slurm.cancel(job)

@@ -52,6 +52,14 @@ def draw_upstream(outputs: Mapping[str, Tensor], seed: int) -> dict[str, Tensor]
     return drawn
 
 
+def run_any_backward(returned: object, trained: Mapping[str, Tensor]) -> None:
+    """Run a call's backward pass, if it has one, only for what that launches."""
+    tensors = named_tensors(returned, "output")
+    outputs = {name: each for name, each in tensors.items() if each.grad_fn}
+    if outputs and trained:
+        Backward(outputs, draw_upstream(outputs, 0), trained)()
+
+
 def passes_through(node_name: str, outputs: object) -> bool:
     """Whether the backward pass from these outputs has a step whose name begins so."""
     pending = [each.grad_fn for each in tensors_in(outputs)]

@@ -36,6 +36,12 @@ def instruction_hashes(binary: bytes) -> dict[str, str]:
     return {name: hashlib.sha256(b"".join(each)).hexdigest()[:12] for name, each in parts.items()}
 
 
+def host_code(library: bytes) -> list[bytes]:
+    """Return a shared library's own instructions and constants."""
+    sections = _sections(memoryview(library))
+    return [sections.get(name, b"") for name in (".text", ".rodata", ".data")]
+
+
 def _cubins(binary: bytes) -> Iterator[dict[str, bytes]]:
     start = binary.find(_ELF64)
     while start >= 0:

@@ -19,6 +19,7 @@ from ktui.worker.gpu_trouble import TorchBuild, rocm_limits, why_unused
 if version_numbers(torch.__version__)[:2] < (2, 5):
     raise ImportError(f"ktui needs torch 2.5 or newer, and this is {torch.__version__}")
 
+_MOST_SPARE_BYTES = 4 << 30
 PRECISIONS = {
     torch.float64: "fp64",
     torch.float32: "fp32",
@@ -61,6 +62,13 @@ def is_usable() -> bool:
     except RuntimeError:
         return False
     return True
+
+
+def spare_bytes() -> int:
+    """Return how much memory a worker that waits for a run may fill with answers."""
+    if not on_gpu():
+        return _MOST_SPARE_BYTES // 4
+    return min(torch.cuda.mem_get_info()[0] // 8, _MOST_SPARE_BYTES)
 
 
 def allow_interpreter() -> None:

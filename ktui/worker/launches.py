@@ -54,7 +54,7 @@ def triton_launches() -> Iterator[list[TritonLaunch]]:
         return
 
     def noting(kernel: Any, grid: Sequence[int], stream: object, *arguments: object) -> Any:
-        signature = repr([_described(each) for each in arguments])
+        signature = repr([_described(each) for each in _at_run_time(kernel, arguments)])
         launched.append(TritonLaunch(kernel, tuple(map(int, grid)), signature))
         return original(kernel, grid, stream, *arguments)
 
@@ -63,6 +63,14 @@ def triton_launches() -> Iterator[list[TritonLaunch]]:
         yield launched
     finally:
         compiled.launch_metadata = original
+
+
+def _at_run_time(kernel: Any, arguments: Sequence[object]) -> Sequence[object]:
+    """Without the constants, which count only by what they do to the instructions."""
+    kinds = list(kernel.src.signature.values())
+    if len(kinds) != len(arguments):
+        return arguments
+    return [each for each, kind in zip(arguments, kinds, strict=True) if kind != "constexpr"]
 
 
 def _described(argument: object) -> object:

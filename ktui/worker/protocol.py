@@ -4,7 +4,8 @@ Each kind of back end answers a part of them:
 
 - `BenchmarkCalls`: every back end, a benchmark program included.
 - `KernelCalls`: a back end that has the kernels loaded in Python, in one worker or in two.
-- `WorkerCalls`: both of those, and what only a single worker's process is asked.
+- `RaceCalls`: a worker that holds many variants of one kernel.
+- `WorkerCalls`: all of those, and what only a single worker's process is asked.
 
 A call that times a case also takes its `backward_name`, once the gate has compared its gradients.
 
@@ -22,6 +23,7 @@ from ktui.model.job import (
     Batch,
     Cache,
     Case,
+    CompiledVariant,
     Environment,
     Imports,
     LongTurn,
@@ -33,12 +35,14 @@ from ktui.model.job import (
     Program,
     Races,
     Rehearsal,
+    RivalTimes,
     SanitizingJob,
     StartedClock,
     Timer,
     Tuner,
     TuningSetup,
 )
+from ktui.model.knobs import ConfigList
 from ktui.model.launch import Pin
 
 
@@ -142,11 +146,66 @@ class KernelCalls(Protocol):
         `turn` is given for a case that was measured in long turns.
         """
 
+    def rivals(self) -> list[str]:
+        """Return the names of the spec's rivals."""
+
+    def time_rival(self, rival: str, case: str, turn: LongTurn | None) -> RivalTimes:
+        """Check a rival's result, and time it beside the candidate or in a long `turn`."""
+
+    def prepare(self, cases: list[str]) -> None:
+        """Do ahead what needs no candidate: the reference's answers and rivals' first calls."""
+
     def measure_peaks(self, precision: str) -> MeasuredPeaks:
         """Return what a large copy and a large matrix product reach on the card."""
 
 
-class WorkerCalls(BenchmarkCalls, KernelCalls, Protocol):
+class RaceCalls(Protocol):
+    """The calls of a race, in its order. A row is a case, or its backward pass."""
+
+    def build(self, program: Program, architecture: str | None) -> None:
+        """Put a variant's C++ in the build cache. It needs no spec, and no turn on the card."""
+
+    def line_up(self, with_backward: bool, timer: Timer | None, cache: Cache) -> None:
+        """Begin a race, once the spec is loaded. The clock starts when it is first needed."""
+
+    def enter(self, variant: int, program: Program) -> None:
+        """Import or build a variant."""
+
+    def keep_only(self, variants: list[int]) -> None:
+        """Forget all other variants."""
+
+    def survey(self, variant: int, cases: list[str]) -> list[ConfigList]:
+        """Start compiling the Triton kernels that a variant needs. Return its autotune lists."""
+
+    def compiled(self, variants: list[int], limit_s: float) -> list[CompiledVariant]:
+        """Return those that have nothing left to compile, after a short wait.
+
+        It leaves the card alone. A kernel may take `limit_s` to compile.
+        """
+
+    def set_case(self, case: str) -> None:
+        """Compute the answer that `screen` judges by."""
+
+    def screen(self, variant: int) -> list[str]:
+        """Check a variant on one draw of that case, and return the rows that it can be timed in."""
+
+    def race_clock(self) -> StartedClock:
+        """Return the timer that the race uses."""
+
+    def identify(self, variant: int, row: str) -> str | None:
+        """Return a hash of what a screened variant launches, or None unless all of it is known."""
+
+    def heat(self, row: str, variants: list[int], rounds: int) -> list[list[float]]:
+        """Return each variant's microseconds in so many shuffled rounds, on shared buffers."""
+
+    def promote(self, variant: int) -> None:
+        """Make a variant the candidate, for the gate and for long turns."""
+
+    def is_usable(self) -> bool:
+        """Return whether the device still works after a variant has failed."""
+
+
+class WorkerCalls(BenchmarkCalls, KernelCalls, RaceCalls, Protocol):
     """All the calls of one worker's process."""
 
     # Setting the process up.
@@ -161,6 +220,9 @@ class WorkerCalls(BenchmarkCalls, KernelCalls, Protocol):
 
     def architecture(self) -> str | None:
         """Return the card's architecture as nvcc names it, or None without an NVIDIA card."""
+
+    def spec_files(self) -> dict[str, str]:
+        """Return the hash of each of its own files that the spec has imported or read."""
 
     def imports(self) -> Imports:
         """Return the libraries that the spec and the sides have had to import."""

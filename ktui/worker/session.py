@@ -25,6 +25,7 @@ from ktui.model.job import (
     Batch,
     Cache,
     Case,
+    CompiledVariant,
     Environment,
     Imports,
     LongTurn,
@@ -36,6 +37,7 @@ from ktui.model.job import (
     Program,
     Races,
     Rehearsal,
+    RivalTimes,
     SpecFormat,
     StartedClock,
     Timer,
@@ -43,6 +45,7 @@ from ktui.model.job import (
     TuningSetup,
     backward_name,
 )
+from ktui.model.knobs import ConfigList
 from ktui.model.launch import Pin
 from ktui.worker import device, preloading, spare, wire
 from ktui.worker.extensions import keep_extensions_apart
@@ -58,10 +61,12 @@ from ktui.worker.problems.gpumode import TaskGate, TaskSpec
 from ktui.worker.problems.kernelbench import KernelBenchGate, KernelBenchSpec
 from ktui.worker.profiling import ProfiledCase
 from ktui.worker.protocol import WorkerCalls
+from ktui.worker.racing.lineup import Lineup, build_ahead
 from ktui.worker.sanitized import call_plainly, may_use_tma
 from ktui.worker.spec import Spec
 from ktui.worker.timing.clocks import Clock, start_clock
 from ktui.worker.timing.pair import Pair
+from ktui.worker.timing.rivals import warm_rivals
 from ktui.worker.tuning.steering import steer_triton, steering
 
 
@@ -85,10 +90,13 @@ class Session(WorkerCalls):
     _gate: Gate
     _clock: Clock
     _subject: ProfiledCase
+    _lineup: Lineup
 
     def __init__(self) -> None:
         self._kernels: dict[Side, LoadedKernel] = {}
         self._pairs: dict[str, Pair] = {}
+        self._variants_pairs: dict[int, dict[str, Pair]] = {}
+        self._race_clock: StartedClock | None = None
         self._random = random.Random()
         self._with_bands = True
 
@@ -194,6 +202,9 @@ class Session(WorkerCalls):
     def other_tuner(self, side: Side) -> Tuner | None:
         return self._kernels[side].other_tuners.found
 
+    def spec_files(self) -> dict[str, str]:
+        return self._spec.files_used()
+
     def imports(self) -> Imports:
         return preloading.imports()
 
@@ -277,6 +288,75 @@ class Session(WorkerCalls):
         if not self._spec.has_reference:
             return None
         return self._pairs[case].time_reference(self._clock, turn)
+
+    def rivals(self) -> list[str]:
+        return list(self._spec.rivals)
+
+    def time_rival(self, rival: str, case: str, turn: LongTurn | None) -> RivalTimes:
+        return self._pairs[case].time_rival(self._clock, rival, turn)
+
+    def prepare(self, cases: list[str]) -> None:
+        room = device.spare_bytes()
+        for case in cases:
+            room -= self._gate.prepare(case, room)
+            if self._spec.cases[case].timed:
+                warm_rivals(self._gate, case)
+
+    def build(self, program: Program, architecture: str | None) -> None:
+        build_ahead(program, architecture)
+
+    def line_up(self, with_backward: bool, timer: Timer | None, cache: Cache) -> None:
+        self._lineup = Lineup(self._gate, self._random, with_backward)
+        steering.timer, steering.cache = timer, cache
+
+    def enter(self, variant: int, program: Program) -> None:
+        self._stop_race_clock()
+        self._lineup.enter(variant, program, self._with_bands)
+
+    def keep_only(self, variants: list[int]) -> None:
+        self._lineup.keep_only(variants)
+        self._variants_pairs.clear()
+
+    def survey(self, variant: int, cases: list[str]) -> list[ConfigList]:
+        self._stop_race_clock()
+        return self._lineup.survey(variant, cases)
+
+    def compiled(self, variants: list[int], limit_s: float) -> list[CompiledVariant]:
+        return self._lineup.compiled(variants, limit_s)
+
+    def set_case(self, case: str) -> None:
+        self._stop_race_clock()
+        self._lineup.set_case(case)
+
+    def screen(self, variant: int) -> list[str]:
+        return self._lineup.screen(variant)
+
+    def race_clock(self) -> StartedClock:
+        if self._race_clock is None:
+            self._clock, fallback = start_clock(steering.timer, steering.cache)
+            self._race_clock = StartedClock(self._clock.timer, self._clock.cache, fallback)
+        return self._race_clock
+
+    def _stop_race_clock(self) -> None:
+        """A tuner must not meet it. It starts again with the next heat."""
+        if self._race_clock:
+            self._clock.close()
+
+    def identify(self, variant: int, row: str) -> str | None:
+        self.race_clock()
+        return self._lineup.identify(self._clock, variant, row)
+
+    def heat(self, row: str, variants: list[int], rounds: int) -> list[list[float]]:
+        self.race_clock()
+        return self._lineup.heat(self._clock, row, variants, rounds)
+
+    def promote(self, variant: int) -> None:
+        self._stop_race_clock()
+        self._kernels = {Side.CANDIDATE: self._lineup.kernel(variant)}
+        self._pairs = self._variants_pairs.setdefault(variant, {})
+
+    def is_usable(self) -> bool:
+        return device.is_usable()
 
     def choose_subject(self, case: str, seed: int, cold: bool) -> None:
         self._subject = ProfiledCase(self._spec, self._kernels[Side.CANDIDATE], case, seed, cold)

@@ -7,6 +7,7 @@ import reprlib
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
@@ -15,7 +16,7 @@ from torch import Tensor, nn
 
 from ktui.language import tr
 from ktui.model.gate import Fault, Invalid, Layout, Problem, Side
-from ktui.model.job import Case, Program
+from ktui.model.job import Case, Program, Scan, require_cases
 from ktui.model.text import one_line
 from ktui.worker import device
 from ktui.worker.backward import differentiated
@@ -58,6 +59,12 @@ def _is_positions(value: object) -> bool:
 
 def _is_layout(value: object) -> bool:
     return isinstance(value, str) and value in [each.value for each in Layout]
+
+
+def _is_rivals(value: object) -> bool:
+    return isinstance(value, dict) and all(
+        isinstance(name, str) and callable(rival) for name, rival in value.items()
+    )
 
 
 def reseed(seed: int) -> None:
@@ -115,6 +122,9 @@ class Spec:
         named = self._if_meant("LAYOUTS", _is_sequence_of(_is_layout), repr(known))
         self.layouts = None if named is None else tuple(map(Layout, dict.fromkeys(named)))
         """Those that the contract promises, or None if it does not say."""
+        self.rivals: dict[str, Callable[..., object]] = (
+            self._if_meant("RIVALS", _is_rivals, '{"cuBLAS": torch.matmul}') or {}
+        )
         self.draws: tuple[str, ...] = self._optional(
             "DRAWS", DRAWS, _is_sequence_of(lambda each: each in DRAWS), repr(DRAWS)
         )
@@ -124,6 +134,8 @@ class Spec:
         self.allow_trivial: bool = self._optional(
             "ALLOW_TRIVIAL", False, lambda value: isinstance(value, bool), "True"
         )
+        if program.scan:
+            self._scan(program.scan)
 
     def _names_in(self, module: ModuleType) -> object:
         return module
@@ -132,6 +144,10 @@ class Spec:
     def files(self) -> set[str]:
         """The absolute paths of the files that the spec has imported."""
         return {str(self._namespace.root / file) for file in self._namespace.loaded}
+
+    def files_used(self) -> dict[str, str]:
+        """Return the hash of each of its own files that the spec has imported or read."""
+        return self._namespace.files_used()
 
     def ready(self, side: Side, named: object) -> Callee:
         """Return what to call with the inputs, given what a side's entry names."""
@@ -253,17 +269,41 @@ class Spec:
         last = list(quick)[-1]
         representative = self._optional("REPRESENTATIVE", last, self._is_case, repr(last))
         for cases, tier, timed in groups:
-            for name, parameters in cases.items():
-                self.cases[name] = Case(
-                    name=name,
-                    parameters=", ".join(f"{key}={value}" for key, value in parameters.items()),
-                    timed=timed,
-                    tier=tier,
-                    representative=name == representative,
-                    flops=self._formula("flops", parameters),
-                    bytes_moved=self._formula("bytes_moved", parameters),
-                    precision=self._precision,
+            for name in cases:
+                self.cases[name] = replace(
+                    self._case(name), timed=timed, tier=tier, representative=name == representative
                 )
+
+    def _case(self, name: str) -> Case:
+        parameters = self._parameters[name]
+        return Case(
+            name=name,
+            parameters=", ".join(f"{key}={value}" for key, value in parameters.items()),
+            flops=self._formula("flops", parameters),
+            bytes_moved=self._formula("bytes_moved", parameters),
+            precision=self._precision,
+        )
+
+    def _scan(self, scan: Scan) -> None:
+        """Put one case at each of the scan's sizes in place of all the cases."""
+        usual = next(name for name, case in self.cases.items() if case.representative)
+        base = scan.case or usual
+        require_cases([base], list(self.cases))
+        parameters = self._parameters[base]
+        if scan.parameter not in parameters:
+            message = tr(
+                "the case {case} has no parameter {name}. It has: {known}.",
+                case=base,
+                name=scan.parameter,
+                known=", ".join(parameters) or tr("none"),
+            )
+            raise Invalid(Problem(Fault.SETUP, message))
+        self._parameters = {
+            scan.case_name(size): parameters | {scan.parameter: size} for size in scan.sizes
+        }
+        self.cases = {name: self._case(name) for name in self._parameters}
+        if base in self.allow_nan:
+            self.allow_nan = tuple(self.cases)
 
     def _formula(self, name: str, parameters: dict[str, Any]) -> float | None:
         formula = self._optional(name, None, callable, f"def {name}(n)")

@@ -6,7 +6,7 @@ from textwrap import dedent
 import pytest
 
 from ktui.errors import InputError
-from ktui.model.knobs import ConfigList, Knob, KnobKind, Setting, TunerConfig
+from ktui.model.knobs import ConfigList, Knob, KnobKind, KnobSetting, TunerConfig
 from ktui.source.knobs.finding import Knobs
 
 HEAD = """\
@@ -42,7 +42,7 @@ def cuda(text, function="run"):
 
 
 def after(knobs, keep_lines=False, **values):
-    (content,) = knobs.edited(Setting(values), keep_lines).values()
+    (content,) = knobs.edited(KnobSetting(values), keep_lines).values()
     return content.decode().removeprefix(HEAD + KERNEL)
 
 
@@ -73,7 +73,7 @@ def test_the_likeliest_knobs_come_first():
         Knob("maxnreg", KnobKind.LAUNCH, "k.py", 11),
     )
     assert knobs.named("UNUSED_BLOCK").line == 8
-    assert knobs.edited(Setting({"BLOCK": 128, "EPS": 0.00001})) == {}
+    assert knobs.edited(KnobSetting({"BLOCK": 128, "EPS": 0.00001})) == {}
 
 
 @pytest.mark.parametrize(
@@ -200,7 +200,7 @@ def test_names_are_followed_through_a_package():
     frozen = {path: text.encode() for path, text in source.items()}
     knobs = Knobs(frozen, "src/lib/entry.py", "run")
     assert names(knobs) == ["num_warps", "num_stages", "BLOCK"]
-    assert knobs.edited(Setting({"BLOCK": 16, "RARE": 4})) == {
+    assert knobs.edited(KnobSetting({"BLOCK": 16, "RARE": 4})) == {
         "src/lib/sizes.py": b"BLOCK = 16\nSTEP = 1\n",
         "src/lib/other.py": b"BLOCK = 8\nSTEP = 2\nRARE = 4\n",
     }
@@ -233,7 +233,7 @@ def test_text_is_a_string_or_a_name_and_never_code():
         'MODE = "a\'\\n%s"\nTYPE = tl.float32\nFAST = True\n'
     )
     for value in ("f()", "a b", "a\n", "lambda", "", "a::b", float("inf")):
-        assert refusal(knobs.edited, Setting({"TYPE": value})).startswith("TYPE cannot be")
+        assert refusal(knobs.edited, KnobSetting({"TYPE": value})).startswith("TYPE cannot be")
 
 
 @pytest.mark.parametrize(
@@ -245,7 +245,7 @@ def test_text_is_a_string_or_a_name_and_never_code():
     ],
 )
 def test_no_other_byte_changes(content):
-    edited = Knobs({"k.py": content}, "k.py", "run").edited(Setting({"BLOCK": 128}))
+    edited = Knobs({"k.py": content}, "k.py", "run").edited(KnobSetting({"BLOCK": 128}))
     assert edited == {"k.py": content.replace(b"64", b"128")}
 
 
@@ -256,7 +256,7 @@ def test_added_lines_end_as_the_others_do():
 
 
 def relisted(text, configs, keep_lines=False):
-    setting = Setting(lists=(ConfigList("k.py", "kernel", configs),))
+    setting = KnobSetting(lists=(ConfigList("k.py", "kernel", configs),))
     content = python(TUNED, kernel=text).edited(setting, keep_lines)["k.py"]
     return content.decode().removeprefix(HEAD).removesuffix(TUNED)
 
@@ -342,7 +342,7 @@ def test_cpp_values_stay_valid():
         text.format("1.0f", "cute::half_t", "true")
     )
     for values in ({"N": 1.5}, {"TYPE": "int; x"}):
-        assert "cannot be" in refusal(knobs.edited, Setting(values))
+        assert "cannot be" in refusal(knobs.edited, KnobSetting(values))
 
 
 def test_cpp_knobs_are_those_that_the_entry_reaches():
@@ -390,6 +390,6 @@ void run() { constexpr int BM = 2 * 32, BN = 128; load<BM>(); load<BN>(); }
     knobs = cuda(text)
     assert [(each.name, each.proposed[0]) for each in knobs.found] == [("BM", 16), ("BN", 32)]
     assert after(knobs, TILE=8) == text.replace("2 * 32", "8").replace("128", "8")
-    assert refusal(knobs.edited, Setting({"TILE": 8, "BM": 16})) == (
+    assert refusal(knobs.edited, KnobSetting({"TILE": 8, "BM": 16})) == (
         "Two knobs edit k.cu:2. Vary only one of them."
     )

@@ -13,7 +13,8 @@ def standing_cautions(state: KernelState, run: Run) -> tuple[Caution, ...]:
 
     A Quick run tries no layouts, and must not hide what a check or a Full run has found.
     """
-    others = [each for each in state.runs if not each.problem and state.is_of_today(each)]
+    valid = (each for each in state.runs if not each.problem and not each.scan)
+    others = [each for each in valid if state.is_of_today(each)]
     found: dict[tuple[CautionCode, str], Caution] = {}
     for other in [run, *others]:
         has_this_baseline = other.baseline is not None and state.is_up_to_date(other)

@@ -15,8 +15,6 @@ from ktui.model import ids
 from ktui.model.memory import Decision, Entry, Memory, Outcome, Section
 from ktui.storage import files
 
-_OF_THE_BEST = (Field.BEST_VERSION, Field.LATENCY, Field.ROOFLINE)
-
 
 def withdraw(path: Path, decision_id: str, before: str, after: str) -> None:
     """Undo the edit of the memory file from `before` to `after`, and no other.
@@ -64,7 +62,7 @@ def _remove_or_void(document: Document, decision_id: str, planned: Memory) -> No
 def _put_state_back(document: Document, then: Memory, planned: Memory) -> None:
     now = read_entries(document)
     old, new, present = (known_fields(each.state) for each in (then, planned, now))
-    stale = [name for name in _OF_THE_BEST if old.get(name) != present.get(name)]
+    stale = [name for name in labels.OF_THE_LAST_KEEP if old.get(name) != present.get(name)]
     if any(old.get(name) != new.get(name) for name in stale):
         document.set_fields(Section.STATE, None, {name: old.get(name) for name in stale})
     open_now = {each.id for each in now.hypotheses}

@@ -14,6 +14,8 @@ def evidence_fault(state: KernelState, run: Evidence, device: Environment | None
         return _profile_fault(state, run, device)
     if not run.timed_cases or run.environment is None:
         return tr("{id} has no timings, so it is no evidence.", id=run.id)
+    if run.is_partial:
+        return tr("{id} left out some of the spec's cases, so it is no evidence.", id=run.id)
     timed = {side.source_hash for side in (run.baseline, run.candidate) if side}
     if not timed & _todays_sources(state):
         return tr("{id} measured other source than today's. Benchmark again.", id=run.id)
@@ -100,5 +102,6 @@ def default_evidence(
 
 def citable(state: KernelState) -> list[Evidence]:
     """List the timed runs and the profiles for a form to offer, newest first."""
-    offered: list[Evidence] = [*(run for run in state.runs if run.timed_cases), *state.profiles]
+    runs = (run for run in state.runs if run.timed_cases and not run.is_partial)
+    offered: list[Evidence] = [*runs, *state.profiles]
     return sorted(offered, key=lambda each: each.started)[::-1]

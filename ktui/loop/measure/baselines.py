@@ -60,7 +60,7 @@ def save_baseline(kernel: Kernel, name: str, run_id: str | None, *, update: bool
     elif path.exists():
         raise Refusal(tr("The baseline {name} exists. Replace it with `update`.", name=name))
     state = KernelState.of(kernel)
-    benchmarks = [run for run in state.runs if run.baseline]
+    benchmarks = [run for run in state.runs if run.baseline and not (run.is_partial or run.race)]
     if run_id:
         run = state.folder(run_id).read()
     elif benchmarks:

@@ -1,116 +1,41 @@
 """Starting runs: a check, a benchmark of a project's kernel, or a comparison of any two."""
 
-import secrets
-import shlex
 import shutil
 import tempfile
-from dataclasses import asdict, dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
-
-import msgspec
 
 from ktui.errors import InputError, Refusal
-from ktui.language import current_language, tr
+from ktui.language import tr
 from ktui.loop.edits.adjusting import claiming
 from ktui.loop.edits.patches import repeat_warning, unacknowledged_repeats
 from ktui.loop.measure import sides
 from ktui.loop.measure.baselines import baseline_snapshot, read_baseline
-from ktui.loop.measure.linting import lint_candidate
+from ktui.loop.measure.planning import Options, RunPlan, request_for
 from ktui.loop.state import KernelState
-from ktui.machine import slurm
 from ktui.model import figures
 from ktui.model.gate import CautionCode
 from ktui.model.imports import import_folders
-from ktui.model.job import Cache, Environment, Pass, Profiler, Regime, Timer
-from ktui.model.run import Mode, Run
+from ktui.model.job import Scan, SpecFormat
+from ktui.model.run import Mode
 from ktui.project import config
-from ktui.project.config import Kernel, Positive, Settings
+from ktui.project.config import Kernel, Settings
 from ktui.project.cuda_settings import PLAIN_BUILD
-from ktui.project.interpreter import note_run, worker_python
+from ktui.project.interpreter import note_run
 from ktui.project.overrides import UNCHANGED, Overrides
 from ktui.project.repository import Repository
 from ktui.project.roots import project_root
 from ktui.project.trees import Revision
-from ktui.runs.folder import Request, RunFolder
+from ktui.runs.folder import RunFolder
 from ktui.runs.start import spec_formats
 from ktui.runs.start.process import launch
 from ktui.runs.start.staging import Snapshot
-from ktui.source.lint.violations import Target
+from ktui.runs.start.standby import Standby
 from ktui.storage.disk_cache import cache_home
 
 _COMPARISONS_KEPT = 200
-
-
-@dataclass(frozen=True)
-class Options:
-    """What one run may set differently from `ktui.toml`. Each is one of the command's flags."""
-
-    timer: Timer | None = None
-    cache: Cache | None = None
-    regime: Regime | None = None
-    timed_pass: Pass | None = None
-    profiler: Profiler | None = None
-    bar: Positive | None = None
-    budget: Positive | None = None
-    timeout: Positive | None = None
-    seed: Annotated[int, msgspec.Meta(ge=0, le=2**32)] | None = None
-    local: bool = False
-
-    def over(self, settings: Settings) -> Settings:
-        """Put those that are set in place of the project's settings."""
-        by_setting = {
-            "timer": self.timer,
-            "cache": self.cache,
-            "regime": self.regime,
-            "timed_pass": self.timed_pass,
-            "profiler": self.profiler,
-            "bar_percent": self.bar,
-            "budget_s": self.budget,
-            "timeout_s": self.timeout,
-        }
-        chosen: dict[str, object] = {key: value for key, value in by_setting.items() if value}
-        if self.local:
-            chosen["slurm"] = None
-        return msgspec.structs.replace(settings, **chosen)
-
-    def flags(self) -> list[str]:
-        """Spell them for the command that repeats the run, which names its own seed."""
-        values = msgspec.to_builtins(asdict(self))
-        del values["seed"], values["local"]
-        values["pass"] = values.pop("timed_pass")
-        flags = [f"--{name}={value}" for name, value in values.items() if value is not None]
-        if self.local:
-            flags.append("--local")
-        return flags
-
-
+_FIXED_SIZES = (SpecFormat.KERNELBENCH, SpecFormat.PROGRAM)
 _AS_CONFIGURED = Options()
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Plan:
-    """All that one run is started with. `words` begin the command that repeats it."""
-
-    runs_folder: Path
-    words: list[str]
-    mode: Mode
-    settings: Settings
-    options: Options
-    spec: Snapshot
-    candidate: Snapshot
-    baseline: Snapshot | None = None
-    head: str | None = None
-    kernel: str | None = None
-    hypothesis: str | None = None
-    named_baseline: str | None = None
-    must_match: Environment | None = None
-    notes: tuple[str, ...] = ()
-    profiles_folder: Path | None = None
-    sudo: bool = False
-    sanitize: bool = False
-    doubts_layouts: bool = False
 
 
 def start_check(
@@ -136,7 +61,7 @@ def start_profile(
             )
         )
     plan = replace(
-        _gate_plan(_idle(kernel), options),
+        _gate_plan(idle(kernel), options),
         words=["profile", "collect", kernel.name],
         mode=Mode.PROFILE,
         profiles_folder=kernel.profiles_folder,
@@ -145,8 +70,8 @@ def start_profile(
     return _start(plan, kernel.root)
 
 
-def _idle(kernel: Kernel) -> KernelState:
-    """The kernel's state, unless a run of it is going."""
+def idle(kernel: Kernel) -> KernelState:
+    """Return the kernel's state, unless a run of it is going."""
     state = KernelState.of(kernel)
     if state.running:
         raise Refusal(
@@ -155,9 +80,9 @@ def _idle(kernel: Kernel) -> KernelState:
     return state
 
 
-def _gate_plan(state: KernelState, options: Options) -> _Plan:
+def _gate_plan(state: KernelState, options: Options) -> RunPlan:
     kernel = state.kernel
-    return _Plan(
+    return RunPlan(
         runs_folder=kernel.runs_folder,
         words=["check", kernel.name],
         mode=Mode.CHECK,
@@ -167,12 +92,12 @@ def _gate_plan(state: KernelState, options: Options) -> _Plan:
         candidate=state.candidate,
         head=state.git.head,
         kernel=kernel.name,
-        hypothesis=_hypothesis_here(state),
+        hypothesis=hypothesis_here(state),
     )
 
 
-def _hypothesis_here(state: KernelState) -> str | None:
-    """The open hypothesis, unless this is another branch than its own."""
+def hypothesis_here(state: KernelState) -> str | None:
+    """Return the open hypothesis, unless this is another branch than its own."""
     try:
         state.require_its_branch()
     except Refusal:
@@ -188,9 +113,12 @@ def start_bench(
     named_baseline: str | None = None,
     against: str | None = None,
     sudo: bool = False,
+    standby: Standby | None = None,
 ) -> RunFolder:
     """Compare the working tree with itself less the change, a named baseline or a revision."""
-    state = _idle(kernel)
+    state = idle(kernel)
+    if standby:
+        options = replace(options, seed=standby.seed)
     if named_baseline and against:
         raise InputError(tr("Give --baseline or --against, not both."))
     plan = replace(
@@ -207,7 +135,24 @@ def start_bench(
         plan = replace(_against(plan, state.at(against)), hypothesis=None)
     else:
         plan = _against_its_baseline(plan, claiming(state))
-    return _start(plan, kernel.root)
+    return _start(plan, kernel.root, standby)
+
+
+def next_bench(state: KernelState) -> RunPlan:
+    """Plan the benchmark of an edit that is yet to be saved. Only its candidate will differ."""
+    plan = _gate_plan(state, _AS_CONFIGURED)
+    return replace(plan, mode=Mode.QUICK, baseline=sides.baseline_to_run(state))
+
+
+def start_scan(kernel: Kernel, scan: Scan, options: Options = _AS_CONFIGURED) -> RunFolder:
+    """Compare the working tree with itself less the change, at each of the scan's sizes."""
+    state = idle(kernel)
+    if spec_formats.form_of(kernel.spec, state.spec.source[kernel.spec]) in _FIXED_SIZES:
+        raise Refusal(tr("A scan needs a spec whose cases have their sizes as parameters."))
+    sizes = f"{scan.parameter}={','.join(map(str, scan.sizes))}"
+    words = ["scan", kernel.name, sizes, *([f"--case={scan.case}"] if scan.case else [])]
+    plan = _against_its_baseline(replace(_gate_plan(state, options), mode=Mode.QUICK), state)
+    return _start(replace(plan, words=words, scan=scan), kernel.root)
 
 
 def _has_unsettled_layouts(state: KernelState) -> bool:
@@ -221,7 +166,7 @@ def _has_unsettled_layouts(state: KernelState) -> bool:
     return known == {None} and bool(state.change.own)
 
 
-def _against_its_baseline(plan: _Plan, state: KernelState) -> _Plan:
+def _against_its_baseline(plan: RunPlan, state: KernelState) -> RunPlan:
     state.change.require_separable(state.kernel.name)
     baseline = state.baseline
     plan = replace(plan, doubts_layouts=_has_unsettled_layouts(state))
@@ -240,12 +185,12 @@ def _against_its_baseline(plan: _Plan, state: KernelState) -> _Plan:
     return replace(plan, baseline=sides.baseline_to_run(state), notes=tuple(notes))
 
 
-def _against(plan: _Plan, baseline: Snapshot) -> _Plan:
+def _against(plan: RunPlan, baseline: Snapshot) -> RunPlan:
     commit = figures.commit(baseline.version().commit)
     return replace(plan, baseline=baseline, words=[*plan.words, f"--against={commit}"])
 
 
-def _against_named(plan: _Plan, state: KernelState, name: str) -> _Plan:
+def _against_named(plan: RunPlan, state: KernelState, name: str) -> RunPlan:
     """Such a run says nothing of the open hypothesis, whose baseline is another."""
     named = read_baseline(state.kernel, name)
     return replace(
@@ -275,7 +220,7 @@ def start_comparison(
     flags = [f"--spec={spec}", *overrides.flags()]
     if full:
         flags.append("--full")
-    plan = _Plan(
+    plan = RunPlan(
         words=["compare", baseline, candidate, *flags],
         mode=Mode.FULL if full else Mode.QUICK,
         settings=project.settings if project else Settings(),
@@ -329,58 +274,15 @@ def _comparisons_folder() -> Path:
     return folder
 
 
-def _start(plan: _Plan, root: Path) -> RunFolder:
-    settings = plan.options.over(plan.settings)
-    seed = secrets.randbits(32) if plan.options.seed is None else plan.options.seed
-    findings, unread = lint_candidate(plan.candidate, plan.baseline, Target(settings.target))
-    baseline_version = plan.baseline.version() if plan.baseline else None
-    candidate_version = plan.candidate.version(plan.head)
-    if plan.baseline and spec_formats.is_program(plan.spec.file):
-        baseline_version, candidate_version = sides.program_versions(
-            plan.baseline, candidate_version
-        )
+def _start(plan: RunPlan, root: Path, standby: Standby | None = None) -> RunFolder:
     folder = RunFolder.create(plan.runs_folder)
-    run = Run(
-        id=folder.id,
-        notes=(*plan.notes, *unread),
-        lint=findings,
-        kernel=plan.kernel,
-        hypothesis=plan.hypothesis,
-        mode=plan.mode,
-        started=datetime.now(UTC).isoformat(timespec="seconds"),
-        command=shlex.join(["ktui", *plan.words, *plan.options.flags(), f"--seed={seed}"]),
-        seed=seed,
-        bar_percent=settings.bar_percent,
-        objective=settings.optimise,
-        baseline=baseline_version,
-        named_baseline=plan.named_baseline,
-        candidate=candidate_version,
-        spec=plan.spec.version(),
-    )
     try:
-        waits = slurm.is_used(settings)
-        spec, candidate, baseline = spec_formats.stage(
-            replace(plan.spec, may_wait=waits),
-            replace(plan.candidate, may_wait=waits),
-            replace(plan.baseline, may_wait=waits) if plan.baseline else None,
-            folder.exports,
-        )
-        request = Request(
-            run=run,
-            python=worker_python(settings.python, root),
-            settings=settings,
-            language=current_language(),
-            spec=spec,
-            candidate=candidate,
-            baseline=baseline,
-            must_match=plan.must_match,
-            profiles_folder=str(plan.profiles_folder) if plan.profiles_folder else None,
-            sudo=plan.sudo,
-            sanitize=plan.sanitize,
-            tries_layouts=plan.mode in (Mode.CHECK, Mode.FULL) or plan.doubts_layouts,
-        )
-        launch(folder, request)
-        note_run(settings.python, root)
+        request = request_for(plan, folder, root)
+        if standby:
+            standby.launch(folder, request)
+        else:
+            launch(folder, request)
+        note_run(request.settings.python, root)
     except InputError:
         shutil.rmtree(folder.path, ignore_errors=True)
         raise

@@ -12,6 +12,7 @@ from ktui.language import tr
 from ktui.loop.edits.patches import same_patch
 from ktui.loop.evidence.validity import added_remark, evidence_fault
 from ktui.loop.propose.older_edits import OlderEdits, older_edits
+from ktui.loop.remember.raced_values import raced_values
 from ktui.loop.state import KernelState
 from ktui.model import figures
 from ktui.model.evidence import Evidence, ProfileRecord
@@ -75,8 +76,9 @@ def checklist(
         *_citation_checks(state, proposal),
         *_evidence_checks(state, cited, device),
         *_tree_checks(state, edits),
-        *_gain_checks(state, proposal.expected_percent, runs),
+        *_gain_checks(state, proposal, runs),
         _repeat_check(repeated, proposal),
+        *(ChecklistItem(Mark.REMARK, str(each)) for each in raced_values(state, proposal.idea)),
     ]
     return Checklist(tuple(items), recalled, repeated, edits)
 
@@ -141,9 +143,11 @@ def _tree_checks(state: KernelState, edits: OlderEdits) -> Iterator[ChecklistIte
 
 
 def _gain_checks(
-    state: KernelState, expected: float | None, runs: list[Run]
+    state: KernelState, proposal: Proposal, runs: list[Run]
 ) -> Iterator[ChecklistItem]:
-    bar = state.kernel.settings.bar_percent
+    bar, expected = state.kernel.settings.bar_percent, proposal.expected_percent
+    if proposal.measured_by:
+        return  # Its gain is no guess.
     if expected is None or not math.isfinite(expected):
         yield ChecklistItem(Mark.BLOCKS, tr("Give the expected gain, in percent."))
         return

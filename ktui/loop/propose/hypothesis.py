@@ -58,6 +58,7 @@ def propose(kernel: Kernel, proposal: Proposal, device: Environment | None) -> s
         link = Field.DIFFERS_FROM if proposal.is_different else Field.RETRIES
         taken = [decision.hypothesis for decision in state.memory.decisions if decision.hypothesis]
         hypothesis_id = ids.new_id("H", taken)
+        measured_by = result.edits.measured_by
         fields = {
             Field.BOTTLENECK: bottleneck,
             Field.EVIDENCE: ", ".join(each.id for each in state.cited(proposal.evidence)),
@@ -65,7 +66,7 @@ def propose(kernel: Kernel, proposal: Proposal, device: Environment | None) -> s
             Field.TECHNIQUES: ", ".join(result.recalled.techniques),
             link: ", ".join(match.direction.id for match in result.repeats if match.direction.id),
             Field.RETRY_BECAUSE: proposal.retry_because,
-            Field.AFTER_THE_FACT: result.edits.measured_by and result.edits.measured_by.id,
+            Field.AFTER_THE_FACT: proposal.measured_by or (measured_by and measured_by.id),
             Field.BASELINE: figures.commit(result.edits.since or state.head),
             Field.BRANCH: state.git.branch,
             Field.DATE: today(),

@@ -97,7 +97,8 @@ def measurement_of_edits(state: KernelState) -> Run | None:
     """The last benchmark of the uncommitted edits against the tree without them."""
     if not state.change.own:
         return None
-    timed = (run for run in reversed(state.runs) if run.speedup and not run.named_baseline)
+    whole = (run for run in reversed(state.runs) if not run.is_partial)
+    timed = (run for run in whole if run.speedup and not run.named_baseline)
     return next((run for run in timed if state.is_up_to_date(run)), None)
 
 

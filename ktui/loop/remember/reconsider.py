@@ -23,7 +23,7 @@ def facts(state: KernelState, device: Environment | None = None) -> Facts:
 
     runs, memory = state.runs[::-1], state.memory
     place = device or next((run.environment for run in runs if run.environment), None)
-    cases = next((run.cases for run in runs if run.cases), ())
+    cases = next((run.cases for run in runs if run.cases and not run.is_partial), ())
     standing = {each.id for each in memory.standing_decisions if each.outcome is Outcome.KEEP}
     versions = {}
     if place:
@@ -41,7 +41,8 @@ def facts(state: KernelState, device: Environment | None = None) -> Facts:
 def _standing_case(state: KernelState) -> CaseResult | None:
     """The representative case as last measured for source that stands: kept, or unchanged."""
     keep = state.memory.last_keep
-    runs = (run for run in reversed(state.runs) if run.unchanged or (keep and run.id == keep.run))
+    whole = (run for run in reversed(state.runs) if not run.is_partial)
+    runs = (run for run in whole if run.unchanged or (keep and run.id == keep.run))
     return next((case for run in runs for case in run.timed_cases if case.representative), None)
 
 

@@ -16,7 +16,8 @@ from ktui.model.gate import Fault, Invalid, OwnBug, Problem
 from ktui.model.job import CallFailure, Environment
 from ktui.model.text import one_line
 from ktui.runs.backends.spare import Spare, caller_environment, runtime_folder
-from ktui.runs.folder import Request, RunFolder
+from ktui.runs.folder import Request
+from ktui.runs.job_folder import JobFolder
 from ktui.storage import files
 from ktui.storage.bug_log import bug_log_path
 from ktui.storage.output import draining
@@ -47,10 +48,10 @@ class WorkerLink:
         # Imported here, as the app's first frame should not wait for the protocol.
         from ktui.worker import wire
 
-        self._interrupt = interrupt
+        self.interrupt = interrupt
         self._listening = ExitStack()
-        log = error_log or bug_log_path()
-        self.calls = wire.remote(self._round_trip, lambda failure: logged(failure, log))
+        self.error_log = error_log or bug_log_path()
+        self.calls = wire.remote(self._round_trip, lambda failure: logged(failure, self.error_log))
         self.spare = Spare(python)
         branch = self.spare.connect_to_branch(origin, modules) if modules else None
         self.is_preloaded = branch is not None
@@ -81,7 +82,7 @@ class WorkerLink:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def settle(self, folder: RunFolder, request: Request, seconds_left: float) -> None:
+    def settle(self, folder: JobFolder, request: Request, seconds_left: float) -> None:
         """Have the worker work for this run: in its project, with its logs and its seed."""
         pipe = runtime_folder() / f"{secrets.token_hex(8)}.pipe"
         try:
@@ -122,7 +123,7 @@ class WorkerLink:
 
     def _read_line(self) -> bytes:
         while b"\n" not in self._unread:
-            self._interrupt()
+            self.interrupt()
             if select.select([self._connection], [], [], _POLL_S)[0]:
                 received = self._connection.recv(_RECEIVE_BYTES)
                 if not received:

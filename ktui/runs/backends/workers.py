@@ -22,6 +22,7 @@ from ktui.model.job import (
     Preparation,
     Program,
     Races,
+    RivalTimes,
     StartedClock,
     Timer,
     Tuner,
@@ -61,6 +62,28 @@ class Workers(WorkerBackend):
         self._needs_branch = False
         self._pids: list[int] = []
         self._connect(apart=False)
+
+    def serve(
+        self,
+        folder: RunFolder,
+        request: Request,
+        interrupt: Callable[[], None],
+        seconds_left: Callable[[], float],
+    ) -> None:
+        """Work for another run from now on, with all that has been loaded."""
+        self._folder, self._request = folder, request
+        self._interrupt, self._seconds_left = interrupt, seconds_left
+        for link in self._links.values():
+            link.interrupt, link.error_log = interrupt, folder.error_log
+
+    def spec_files(self) -> dict[str, str]:
+        """Return the hash of each of its own files that the spec has imported or read."""
+        return self._candidate.spec_files()
+
+    def end(self) -> None:
+        """End the workers, and wait until they have left the card."""
+        for link in self._links.values():
+            link.end()
 
     def _connect(self, apart: bool) -> None:
         python, origin = self._request.python, self._request.candidate.origin
@@ -118,8 +141,7 @@ class Workers(WorkerBackend):
             link.calls.set_up_tuning(self._tuning())
 
     def restart(self, *, apart: bool, tune_afresh: bool = False) -> None:
-        for link in self._links.values():
-            link.end()
+        self.end()
         # Beside the exports, which are removed when the run ends.
         self._fresh_folder = self._folder.exports / "tuning" if tune_afresh else None
         self._connect(apart)
@@ -209,6 +231,15 @@ class Workers(WorkerBackend):
 
     def time_reference(self, case: str, turn: LongTurn | None) -> float | None:
         return self._candidate.time_reference(case, turn)
+
+    def rivals(self) -> list[str]:
+        return self._candidate.rivals()
+
+    def time_rival(self, rival: str, case: str, turn: LongTurn | None) -> RivalTimes:
+        return self._candidate.time_rival(rival, case, turn)
+
+    def prepare(self, cases: list[str]) -> None:
+        self._candidate.prepare(cases)
 
     def measure_peaks(self, precision: str) -> MeasuredPeaks:
         return self._candidate.measure_peaks(precision)

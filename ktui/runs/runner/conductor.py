@@ -2,8 +2,9 @@
 
 import os
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -15,12 +16,12 @@ from ktui.machine.gpus import first_uuid
 from ktui.machine.telemetry import Card, card_of
 from ktui.machine.turns import CardHolder, turn
 from ktui.model.gate import Fault, Invalid, Problem, Side
-from ktui.model.job import Cache, Case, Pass, SpecFormat
+from ktui.model.job import Cache, Case, LongTurn, Pass, SpecFormat
 from ktui.model.progress import Stage
 from ktui.model.run import CaseResult, Mode, Run, Version
 from ktui.project.repository import Repository
 from ktui.runs import events, status
-from ktui.runs.backends.contract import Backend
+from ktui.runs.backends.contract import Backend, WorkerBackend
 from ktui.runs.backends.workers import Workers
 from ktui.runs.comparability import device_difference
 from ktui.runs.folder import Request, RunFolder
@@ -29,6 +30,7 @@ from ktui.runs.runner.bugs import reporting_bugs
 from ktui.runs.runner.deadline import Deadline
 from ktui.runs.runner.gating import Gating
 from ktui.runs.runner.postmortem import located
+from ktui.runs.runner.rivals import RivalTiming
 from ktui.runs.runner.timing import Timed, Timing, require_match
 from ktui.runs.start.staging import check_unchanged
 from ktui.runs.tally import Tally
@@ -38,18 +40,37 @@ if TYPE_CHECKING:
     from ktui.runs.runner.sanitizing import Sanitizing
 
 
+@dataclass(frozen=True)
+class HeadStart:
+    """Workers that have checked a run's baseline ahead. `take_turn` ends their standing by."""
+
+    workers: Workers
+    gating: Gating
+    take_turn: Callable[[], None] = lambda: None
+
+
 class Runner:
     """Takes one request through gate, timing and profile, and writes its events to `log`."""
 
-    def __init__(self, folder: RunFolder, request: Request, log: BinaryIO) -> None:
+    def __init__(
+        self,
+        folder: RunFolder,
+        request: Request,
+        log: BinaryIO,
+        also_cancelled_by: Path | None = None,
+        head_start: HeadStart | None = None,
+    ) -> None:
         self._folder = folder
         self._request = request
         self._settings = request.settings
         self._log = log
+        self._head_start = head_start
         self._lock = threading.Lock()
         self._tally = Tally(request.run, request.settings.budget_s)
         self._gating: Gating | None = None
-        self._deadline = Deadline(request.settings.timeout_s, folder.cancel)
+        self._deadline = Deadline(
+            request.settings.timeout_s, folder.cancel, also_cancelled_by or folder.cancel
+        )
 
     def renew_deadline(self) -> None:
         """Start the time-out again, after a wait that was not the kernel's doing."""
@@ -111,9 +132,11 @@ class Runner:
             from ktui.runs.backends.program import ProgramBackend
 
             return ProgramBackend(self._folder, self._request, self._deadline.interrupt)
-        return Workers(
-            self._folder, self._request, self._deadline.interrupt, self._deadline.seconds_left
-        )
+        run = self._folder, self._request, self._deadline.interrupt, self._deadline.seconds_left
+        if self._head_start:
+            self._head_start.workers.serve(*run)
+            return self._head_start.workers
+        return Workers(*run)
 
     def _sanitizing(self) -> "Sanitizing":
         # Imported here, as a quick run should not wait for it.
@@ -151,16 +174,27 @@ class Runner:
         self._environment = replace(environment, driver=card.driver if card else None)
         self._emit(events.Described(self._environment))
         require_match(request, self._environment, device_difference)
-        self._gating = gating = Gating(backend, request, self._emit)
+        self._gating = gating = self._new_gating()
         self._cases = gating.run()
+        turns: dict[str, LongTurn] = {}
         if request.baseline and any(case.timed for case in self._cases):
-            run = self._time(self._planned(gating), gating, card)
+            run, turns = self._time(self._planned(gating), gating, card)
         else:
             run = status.concluded(self._tally.run(), ())
         for side in list(gating.loaded):
             gating.note_loaded(side)
-        self._try_layouts(gating)
+        if workers:
+            rivals = RivalTiming(workers, self._deadline)
+            run = rivals.completed(run, turns)
+            self._try_layouts(workers, gating, is_doubtful=rivals.has_raised)
         return self._with_loaded(self._with_findings(run))
+
+    def _new_gating(self) -> Gating:
+        if self._head_start is None:
+            return Gating(self._backend, self._request, self._emit)
+        self._head_start.take_turn()
+        self._head_start.gating.serve(self._request, self._emit)
+        return self._head_start.gating
 
     def _planned(self, gating: Gating) -> list[Case]:
         """The rows to time. A run that could back a keep times the other pass as well."""
@@ -177,17 +211,17 @@ class Runner:
         self._emit(events.Planned(tuple(rows)))
         return [row for row in rows if row.timed]
 
-    def _try_layouts(self, gating: Gating) -> None:
+    def _try_layouts(self, workers: WorkerBackend, gating: Gating, is_doubtful: bool) -> None:
         """Those that the spec promises in every run, and the others where the request says so."""
-        workers, request = self._backend.workers, self._request
-        if workers is None or not request.share.is_first:
-            return
-        tries_all = request.tries_layouts
+        request = self._request
         offered = layouts.to_try(gating.gated[Side.CANDIDATE])
+        wanted = [each for each in offered if request.tries_layouts or each.is_promised]
+        if not wanted or not request.share.is_first:
+            return
+        if is_doubtful:
+            gating.reload()
         trials = layouts.LayoutTrials(workers, gating.reload, self._deadline, self._emit)
-        trials.run(
-            [each for each in offered if tries_all or each.is_promised], bool(request.baseline)
-        )
+        trials.run(wanted, bool(request.baseline))
 
     def _with_findings(self, run: Run) -> Run:
         """Add what has been found since the run was concluded."""
@@ -232,7 +266,9 @@ class Runner:
         }
         return replace(run, called_files=tuple(sorted(self._gating.called)), read_on_import=readers)
 
-    def _time(self, cases: list[Case], gating: Gating, card: Card | None) -> Run:
+    def _time(
+        self, cases: list[Case], gating: Gating, card: Card | None
+    ) -> tuple[Run, dict[str, LongTurn]]:
         known = {case.name: case for case in cases}
         timing = Timing(self._backend, self._request, self._emit, self._deadline.seconds_left, card)
         timed = timing.run(cases, self._environment, gating)
@@ -251,7 +287,7 @@ class Runner:
             separate_processes=workers is not None and workers.apart,
             telemetry=timed.telemetry,
         )
-        return status.concluded(run, timed.regressed)
+        return status.concluded(run, timed.regressed), timed.turns
 
     def _rated(self, result: CaseResult, case: Case, timed: Timed) -> CaseResult:
         """The case against the reference and against the card's peaks."""

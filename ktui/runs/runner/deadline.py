@@ -10,9 +10,9 @@ from ktui.model.gate import Fault, Invalid, Problem
 
 
 class Deadline:
-    """A run's time-out. The run is cancelled once the file `cancel` exists."""
+    """A run's time-out. The run is cancelled once one of the files `cancel` exists."""
 
-    def __init__(self, timeout_s: float, cancel: Path) -> None:
+    def __init__(self, timeout_s: float, *cancel: Path) -> None:
         self._allowed_s = timeout_s
         self._cancel = cancel
         self.renew()
@@ -27,7 +27,7 @@ class Deadline:
 
     def interrupt(self) -> None:
         """Raise Invalid if the run has to stop."""
-        if self._cancel.exists():
+        if any(each.exists() for each in self._cancel):
             raise Invalid(Problem(Fault.CANCELLED, tr("stopped on request.")))
         if self.seconds_left() < 0:
             message = tr("no result within {seconds:g} s.", seconds=self._allowed_s)

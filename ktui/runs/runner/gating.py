@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ktui.language import tr
 from ktui.model.gate import Fault, GateReport, Invalid, Problem, Remarks, Side
-from ktui.model.job import Case, SpecFormat
+from ktui.model.job import Case, SpecFormat, require_cases
 from ktui.model.launch import Ran
 from ktui.model.progress import Stage
 from ktui.model.run import Mode
@@ -21,7 +21,7 @@ _MAY_BE_A_CLASH = (Fault.RAISED, Fault.CRASHED, Fault.SETUP)
 # torch lets a program set its allocator only before CUDA starts, which describing the card does.
 _NEEDS_UNUSED_CUDA = "already initialized allocator"
 # A tensor between guard bands cannot grow, as a workspace may with `resize_`.
-_NEEDS_NO_BANDS = "storage that is not resizable"
+NEEDS_NO_BANDS = "storage that is not resizable"
 
 
 class _Clash(Exception):
@@ -43,6 +43,7 @@ class Gating:
         self._emit = emit
         self._has_pins = False
         self._with_bands = True
+        self._prepared: list[Case] | None = None
         self.gated: dict[Side, dict[str, Gated]] = {side: {} for side in Side}
         """How each side has passed each case."""
         self.loaded: dict[Side, dict[str, str]] = {}
@@ -50,11 +51,29 @@ class Gating:
         self.called: set[str] = set()
         self.read_on_import: dict[str, list[str]] = {}
 
+    def prepare(self) -> None:
+        """Do all that needs no candidate, for a run that is yet to come."""
+        assert self._workers
+        cases = self._load_spec()
+        quick = [case for case in cases if case.tier is None]
+        if self._request.spec.form is SpecFormat.PYTHON:
+            self._workers.remember_reference(quick[0].name)
+        self._check_baseline([case.name for case in quick if case.timed])
+        self.note_loaded(Side.BASELINE)
+        self._workers.prepare([case.name for case in quick])
+        self._prepared = cases
+
+    def serve(self, request: Request, emit: Callable[[events.Event], None]) -> None:
+        """Go on for the run that has come."""
+        self._request, self._emit = request, emit
+
     def run(self) -> list[Case]:
         """Return the cases of this run, or of its share, once both sides have passed."""
         if self._workers is None:
             return self._load_and_check(may_part=False)
-        cases = self._check_with_or_without_bands(self._workers)
+        cases = self._check_beside_the_baseline(self._workers)
+        if cases is None:
+            cases = self._check_with_or_without_bands(self._workers)
         if self._workers.interpreted():
             self._note_interpreter()
         for caution in gate_cautions(self.gated[Side.CANDIDATE], self.gated[Side.BASELINE]):
@@ -87,11 +106,31 @@ class Gating:
         if self._request.baseline:
             self._backend.load(Side.BASELINE, self._request.baseline)
 
+    def _check_beside_the_baseline(self, workers: WorkerBackend) -> list[Case] | None:
+        """After `prepare`. None if the run has to begin as usual, which it then can."""
+        if self._prepared is None:
+            return None
+        cases = self._for_this_mode(self._prepared)
+        self._emit(events.Listed(tuple(cases)))
+        try:
+            self._load(Side.CANDIDATE)
+            self._check_candidate([case.name for case in cases])
+            self._require_apart([case.name for case in cases if case.timed])
+        except Invalid as invalid:
+            # It may have failed only for coming second.
+            if invalid.problem.fault not in _MAY_BE_A_CLASH:
+                raise
+            workers.restart(apart=False)
+            return None
+        self._note_builds()
+        workers.note_imports(self.loaded[Side.CANDIDATE])
+        return cases
+
     def _check_with_or_without_bands(self, workers: WorkerBackend) -> list[Case]:
         try:
             return self._check_together_or_apart(workers)
         except Invalid as invalid:
-            if _NEEDS_NO_BANDS not in invalid.problem.message:
+            if NEEDS_NO_BANDS not in invalid.problem.message:
                 raise
         self._with_bands = False
         workers.restart(apart=False)
@@ -141,10 +180,12 @@ class Gating:
         self._note_builds()
         self._check_candidate([case.name for case in cases])
         if request.baseline:
+            timed = [case.name for case in cases if case.timed]
             try:
-                self._add_baseline([case.name for case in cases if case.timed])
+                self._check_baseline(timed)
+                self._require_apart(timed)
             except Invalid as invalid:
-                is_from_bands = _NEEDS_NO_BANDS in invalid.problem.message
+                is_from_bands = NEEDS_NO_BANDS in invalid.problem.message
                 if may_part and invalid.problem.fault in _MAY_BE_A_CLASH and not is_from_bands:
                     raise _Clash(invalid.problem) from invalid
                 raise
@@ -153,10 +194,12 @@ class Gating:
 
     def _for_this_mode(self, cases: list[Case]) -> list[Case]:
         run = self._request.run
+        if run.only_cases:
+            return _chosen(cases, run.only_cases)
         if run.mode is not Mode.QUICK:
             return cases
         quick = [case for case in cases if case.tier is None]
-        if not run.hypothesis:
+        if not (run.hypothesis or run.race):
             return quick
         # A run that could back a keep checks the tiers too, though it does not time them.
         return quick + [replace(case, timed=False) for case in cases if case.tier]
@@ -200,17 +243,21 @@ class Gating:
         for note in gate_notes(self.gated[Side.CANDIDATE]):
             self._emit(events.Noted(note))
         self._workers.require_reference_kept(Side.CANDIDATE)
-        if self._request.share.is_first:
+        # It takes only one telling case to clear a spec, and that may have been left out.
+        if self._request.share.is_first and not self._request.run.is_partial:
             for warning in self._workers.check_spec():
                 self._emit(events.Noted(warning))
 
-    def _add_baseline(self, cases: list[str]) -> None:
+    def _check_baseline(self, cases: list[str]) -> None:
         self._load(Side.BASELINE)
         for case in cases:
             self._check(Side.BASELINE, case)
+        if self._workers:
+            self._workers.require_reference_kept(Side.BASELINE)
+
+    def _require_apart(self, cases: list[str]) -> None:
         if self._workers is None:
             return  # A program's sides have folders and processes of their own.
-        self._workers.require_reference_kept(Side.BASELINE)
         for case in cases:
             with self._step(Stage.WARMING, case=case):
                 self._workers.require_apart(case)
@@ -228,6 +275,15 @@ class Gating:
             yield
         except Invalid as invalid:
             raise invalid.within(side, case) from invalid
+
+
+def _chosen(cases: list[Case], names: tuple[str, ...]) -> list[Case]:
+    """The named cases, of which one is the representative."""
+    require_cases(names, [case.name for case in cases])
+    chosen = [case for case in cases if case.name in names]
+    if not any(case.representative for case in chosen):
+        chosen[0] = replace(chosen[0], representative=True)
+    return chosen
 
 
 def _apart_note(problem: Problem) -> str:

@@ -45,24 +45,31 @@ def at_the_limit(worker: KernelCalls, card: Card, case: str, seen: Observations)
     """Whether either side, run back to back, holds the card at its power limit."""
     is_one_code = same_code(seen[case, Side.BASELINE].ran, seen[case, Side.CANDIDATE].ran)
     sides = [Side.CANDIDATE] if is_one_code else list(Side)
-    tried = [side for side in sides if _is_worth_trying(seen[case, side])]
-    return any(_reaches_the_limit(worker, card, side, case) for side in tried)
+    return any(holds_the_limit(worker, card, side, case, seen[case, side]) for side in sides)
+
+
+def holds_the_limit(
+    worker: KernelCalls, card: Card, side: Side, case: str, call: Observation
+) -> bool:
+    """Whether one side does, whose `call` has been observed."""
+    return _is_worth_trying(call) and _reaches_the_limit(worker, card, side, case)
 
 
 def _is_worth_trying(call: Observation) -> bool:
     has_tiles = any((each.shared_bytes or 0) >= _TILE_BYTES for each in call.ran.launches)
     may_have_tiles = has_tiles or not call.ran.all_launches_known
     is_long = call.device_us >= (_TILED_CALL_US if may_have_tiles else _LONG_CALL_US)
-    return is_long and _host_keeps_up(call)
+    return is_long and host_keeps_up(call)
 
 
-def _host_keeps_up(call: Observation) -> bool:
+def host_keeps_up(call: Observation) -> bool:
+    """Whether the device never waits for such calls, when they are made back to back."""
     return call.device_us >= _HOST_KEEPS_UP * call.host_us
 
 
 def long_turn(case: str, seen: Observations) -> LongTurn:
     """Return a case's turn. It is the same for both sides, so that one timer measures them."""
-    return LongTurn(SETTLE_S, MEASURE_S, all(_host_keeps_up(seen[case, side]) for side in Side))
+    return LongTurn(SETTLE_S, MEASURE_S, all(host_keeps_up(seen[case, side]) for side in Side))
 
 
 def _reaches_the_limit(worker: KernelCalls, card: Card, side: Side, case: str) -> bool:

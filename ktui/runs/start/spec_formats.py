@@ -144,14 +144,16 @@ def stage(spec: Snapshot, candidate: Snapshot, baseline: Snapshot | None, out: P
         own = spec.program(out / "spec")
     if form is SpecFormat.KERNELBENCH:
         own = replace(_resized(own, spec), form=form, names=kernelbench.spec_names(spec.overrides))
+    old = stage_side(spec, own, baseline, out / "baseline") if baseline else None
+    return own, stage_side(spec, own, candidate, out / "candidate"), old
 
-    def staged(side: Snapshot, name: str) -> Program:
-        program = side.program(out / name)
-        if form is SpecFormat.GPU_MODE:
-            return replace(program, staged=own.root)
-        return _resized(program, spec) if form is SpecFormat.KERNELBENCH else program
 
-    return own, staged(candidate, "candidate"), staged(baseline, "baseline") if baseline else None
+def stage_side(spec: Snapshot, staged_spec: Program, side: Snapshot, out: Path) -> Program:
+    """Return what a worker loads for one side, beside a spec that has been staged."""
+    program = side.program(out)
+    if staged_spec.form is SpecFormat.GPU_MODE:
+        return replace(program, staged=staged_spec.root)
+    return _resized(program, spec) if staged_spec.form is SpecFormat.KERNELBENCH else program
 
 
 def _resized(program: Program, spec: Snapshot) -> Program:

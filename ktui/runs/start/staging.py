@@ -119,6 +119,11 @@ class Snapshot:
                 target.unlink(missing_ok=True)
                 target.write_bytes(content)
 
+    def require_readable(self, entry_from: Path) -> None:
+        """Refuse an entry file that Python could not decode. It was read from `entry_from`."""
+        if self.file.endswith(".py"):
+            _decoded(entry_from, self.source[self.file])
+
     def _frozen_text(self) -> dict[str, str]:
         python, native = {}, {}
         for path, content in self.source.items():

@@ -11,7 +11,7 @@ from os.path import commonpath
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.model.build import SOURCE_SUFFIXES, is_native
-from ktui.model.knobs import Knob, KnobKind, Setting
+from ktui.model.knobs import Knob, KnobKind, KnobSetting
 from ktui.source.knobs.config_lists import WrittenList
 from ktui.source.knobs.cpp_knobs import CppKnobs
 from ktui.source.knobs.cpp_text import CppText, cpp_in_strings
@@ -73,7 +73,7 @@ class Knobs:
         """The knob with this bare or qualified name. Raises InputError unless there is just one."""
         return self._look_up(name)[0]
 
-    def edited(self, setting: Setting, keep_lines: bool = False) -> dict[str, bytes]:
+    def edited(self, setting: KnobSetting, keep_lines: bool = False) -> dict[str, bytes]:
         """The files that a setting changes. With `keep_lines`, no other line's number does."""
         splices: dict[str, list[Splice]] = defaultdict(list)
         for name, value in setting.values.items():

@@ -1,6 +1,7 @@
 """The gate's course for one case, and its look at whether the spec is too easy to pass."""
 
 import random
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -27,6 +28,11 @@ from ktui.worker.kernel import LoadedKernel
 from ktui.worker.spec import Spec
 from ktui.worker.tensors import Inputs, bytes_in, tensors_in
 
+TIMED, _UNJUDGED = "timed", "unjudged"
+"""What a seed may be for, beside the kinds of draw."""
+
+# One for the look for a cache, and two for audits of timed results.
+_PREPARED_OWN_DRAWS = 3
 _MOST_ELEMENTS_REMEMBERED = 1 << 27
 _MAY_BE_THE_DRAWS = (Fault.MISMATCH, Fault.NOT_FINITE, Fault.GRADIENT)
 
@@ -52,8 +58,9 @@ class Gate:
 
     def __init__(self, spec: Spec, seeds: random.Random) -> None:
         self.spec = spec
-        self._seeds = seeds
-        self._shared_seed = seeds.getrandbits(32)
+        self._run_seed = seeds.getrandbits(32)
+        self._seeds_used: Counter[tuple[str, str]] = Counter()
+        self._prepared: dict[tuple[str, str, int], Answer] = {}
         self._remembered: Answer | None = None
         self._is_random: dict[str, bool] = {}
         self._for_layouts: tuple[str, Answer] | None = None
@@ -62,12 +69,39 @@ class Gate:
         # One telling case clears the spec: a one-element softmax may well equal a constant.
         self._zeros_pass = self._input_passes = not spec.allow_trivial
 
-    def new_seed(self) -> int:
-        """Return the next of the run's seeds."""
-        return self._seeds.getrandbits(32)
+    def next_seed(self, case: str, purpose: str) -> int:
+        """Return a new seed. Each case and purpose has a series, whichever side comes first."""
+        self._seeds_used[case, purpose] += 1
+        return self._seed(case, purpose, self._seeds_used[case, purpose])
+
+    def _seed(self, case: str, purpose: str, number: int) -> int:
+        return random.Random(f"{self._run_seed} {case} {purpose} {number}").getrandbits(32)
+
+    def prepare(self, case: str, most_bytes: int) -> int:
+        """Compute the answers that a candidate will meet in this case, as far as memory allows.
+
+        Return the bytes that they take.
+        """
+        wanted = [(SPEC, 0), *((kind, 1) for kind in self.spec.draws)]
+        wanted += [(SPEC, number) for number in range(1, _PREPARED_OWN_DRAWS + 1)]
+        taken = each = 0
+        for kind, number in wanted:
+            if taken + each > most_bytes:
+                break
+            seed = self._seed(case, kind, number)
+            with suppress(Invalid):  # The gate meets the same error, and deals with it.
+                if answer := self._computed(case, kind, seed):
+                    each = bytes_in([answer.values, *((e.want, e.native) for e in answer.expected)])
+                    if taken + each <= most_bytes:
+                        self._prepared[case, kind, seed] = answer
+                        taken += each
+        return taken
 
     def answer(self, case: str, kind: str, seed: int) -> Answer | None:
         """Return the answer on a draw of this kind, or None if the case has no such draw."""
+        return self._prepared.pop((case, kind, seed), None) or self._computed(case, kind, seed)
+
+    def _computed(self, case: str, kind: str, seed: int) -> Answer | None:
         values = draw(self.spec, case, kind, seed)
         if values is None:
             return None
@@ -82,9 +116,9 @@ class Gate:
         assert answer
         return answer
 
-    def _first_answer(self, case: str) -> Answer:
+    def first_answer(self, case: str) -> Answer:
         """Both sides begin with this one, so that their errors can be compared."""
-        return self.own_answer(case, random.Random(f"{self._shared_seed} {case}").getrandbits(32))
+        return self.own_answer(case, self._seed(case, SPEC, 0))
 
     def remember_reference(self, case: str) -> None:
         """Keep one answer of the reference, before any side is loaded.
@@ -117,9 +151,9 @@ class Gate:
         """
         is_candidate = kernel.side is Side.CANDIDATE
         kernel.turn_to(self.spec, case)
-        trial = Trial(kernel, case, partial(self._first_answer, case))
+        trial = Trial(kernel, case, partial(self.first_answer, case))
         with blaming(kernel.side, SPEC):
-            answer = self._first_answer(case)
+            answer = self.first_answer(case)
             usual, is_random = not_finite(answer.expected), answer.is_random
             if is_candidate:
                 self._require_sound(answer, case, has_nan=usual[0])
@@ -160,26 +194,30 @@ class Gate:
         trial.forget_answer()
         with blaming(Side.CANDIDATE, SPEC):
             trial.look_for_cache(
-                self.own_answer(case, self.new_seed()), partial(self._values, case)
+                self.own_answer(case, self.next_seed(case, SPEC)), partial(self._values, case)
             )
         return tuple(skipped)
 
     def _values(self, case: str, kind: str) -> Inputs:
-        return draw(self.spec, case, kind, self.new_seed()) or ()
+        return draw(self.spec, case, kind, self.next_seed(case, _UNJUDGED)) or ()
+
+    def own_values(self, case: str) -> Inputs:
+        """Return new inputs of the spec's own."""
+        return self._values(case, SPEC)
 
     def try_layout(self, kernel: LoadedKernel, arrangement: Arrangement) -> LayoutResult:
         """Call a side that has passed the gate on inputs in another layout."""
         case = arrangement.case
         kernel.turn_to(self.spec, case)
         if self._for_layouts is None or self._for_layouts[0] != case:
-            self._for_layouts = case, self._first_answer(case)
+            self._for_layouts = case, self.first_answer(case)
         gradients = self.gradients.setdefault((kernel.side, case), GradientCheck())
         return try_arrangement(kernel, self._for_layouts[1], gradients, arrangement)
 
     def _redrawn(self, case: str, kind: str, usual: tuple[bool, bool]) -> Answer | None:
         """None where the draw lies outside the reference's domain."""
         try:
-            answer = self.answer(case, kind, self.new_seed())
+            answer = self.answer(case, kind, self.next_seed(case, kind))
         except Invalid:
             return None
         if answer and any(

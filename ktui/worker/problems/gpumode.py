@@ -149,7 +149,7 @@ class TaskGate(Gate):
 
     spec: TaskSpec
 
-    def answer(self, case: str, kind: str, seed: int) -> Answer | None:
+    def _computed(self, case: str, kind: str, seed: int) -> Answer | None:
         return TaskAnswer(self.spec, draw(self.spec, case, kind, seed) or ())
 
     def check_spec(self) -> list[str]:

@@ -4,11 +4,12 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from statistics import fmean
+from statistics import fmean, median
 
 from ktui.model.job import LongTurn
 from ktui.worker import device
 from ktui.worker.timing.clocks import Clock, Pace
+from ktui.worker.timing.passes import TimedCall
 
 _SAMPLES = 4
 
@@ -57,3 +58,13 @@ class BackToBack:
         times = clock.read_us()
         starts = range(0, _SAMPLES * spans, spans)
         return [fmean(times[first : first + spans]) / calls_in_span for first in starts]
+
+
+def back_to_back_us(clock: Clock, call: TimedCall, pace: Pace, turn: LongTurn) -> float:
+    """Return the median microseconds of a call that is no side, in one long turn."""
+    forward_us = call.forward_before_us()
+    device_us = clock.look_at(call, pace).device_us
+    if device_us < pace.host_us:
+        turn = replace(turn, host_keeps_up=False)
+    load = BackToBack(call, call.prepare, forward_us + max(pace.host_us, device_us))
+    return median(load.time(clock, pace, turn))

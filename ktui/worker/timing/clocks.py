@@ -363,8 +363,9 @@ class CuptiClock(_DeviceClock):
         self._drain()
 
     def close(self) -> None:
-        self._recorder.stop()
-        self._is_tracing = False
+        if self._is_tracing:
+            self._recorder.stop()
+            self._is_tracing = False
 
 
 def start_clock(timer: Timer | None, cache: Cache) -> tuple[Clock, str | None]:

@@ -12,13 +12,22 @@ from itertools import permutations
 
 from ktui.language import tr
 from ktui.model.gate import Fault, Invalid, Problem, Side
-from ktui.model.job import Batch, LongTurn, Observation, Pass, Preparation, Timer, backward_name
+from ktui.model.job import (
+    Batch,
+    LongTurn,
+    Observation,
+    Pass,
+    Preparation,
+    RivalTimes,
+    Timer,
+    backward_name,
+)
 from ktui.model.launch import Ran
 from ktui.worker import device
-from ktui.worker.backward import draw_upstream, forget_gradients
+from ktui.worker.backward import forget_gradients
 from ktui.worker.footprint import peak_bytes
-from ktui.worker.gate.answer import Answer, not_finite
-from ktui.worker.gate.checks import Gate
+from ktui.worker.gate.answer import not_finite
+from ktui.worker.gate.checks import TIMED, Gate
 from ktui.worker.gate.draws import SPEC, draw
 from ktui.worker.gate.gradients import right_gradients
 from ktui.worker.gate.switches import switches_kept
@@ -26,9 +35,11 @@ from ktui.worker.kernel import LoadedKernel
 from ktui.worker.launches import counted, identified, triton_launches
 from ktui.worker.tensors import Inputs, cloned, refilled
 from ktui.worker.timing.audit import audit_gradients, audit_outputs
-from ktui.worker.timing.back_to_back import BackToBack
+from ktui.worker.timing.back_to_back import BackToBack, back_to_back_us
 from ktui.worker.timing.clocks import Clock, Pace, elapsed_us
-from ktui.worker.timing.passes import Buffers, TimedCall, Upstream
+from ktui.worker.timing.heats import Entrant
+from ktui.worker.timing.passes import Buffers, TimedCall, Upstream, upstream_for
+from ktui.worker.timing.rivals import Rival
 
 _BATCH_S = 0.008
 # More would fill CUDA's launch queue, and the host could no longer run ahead.
@@ -81,18 +92,14 @@ class Pair:
 
     def renew(self) -> None:
         """Move to new values in new memory. The old is held meanwhile, so it cannot be reused."""
-        self._seed = self._gate.new_seed()
+        self._seed = self._gate.next_seed(self._case, TIMED)
         if self._through:
             answer = self._gate.own_answer(self._case, self._seed)
-            self._adopt(cloned(answer.values), answer.values, self._upstream_for(answer))
+            self._adopt(cloned(answer.values), answer.values, upstream_for(answer, self._through))
         else:
             values = draw(self._spec, self._case, SPEC, self._seed)
             assert values is not None
             self._adopt(cloned(values), values, None)
-
-    def _upstream_for(self, answer: Answer) -> Upstream | None:
-        outputs = {each.name: each.native for each in answer.expected if each.name in self._through}
-        return Upstream(draw_upstream(outputs, answer.seed), answer.reader) if outputs else None
 
     def _adopt(self, inputs: Inputs, values: Inputs, upstream: Upstream | None) -> None:
         self._buffers = Buffers(self._spec, inputs, values, upstream)
@@ -303,10 +310,10 @@ class Pair:
     def _change_values(self) -> Callable[[object], None]:
         """Put new values in the buffers, and return the check of the candidate's result on them."""
         earlier_answer = partial(self._gate.own_answer, self._case, self._seed)
-        self._seed = self._gate.new_seed()
+        self._seed = self._gate.next_seed(self._case, SPEC)
         answer = self._gate.own_answer(self._case, self._seed)
         inputs = refilled(self._buffers.inputs, answer.values)
-        self._adopt(inputs, answer.values, self._upstream_for(answer))
+        self._adopt(inputs, answer.values, upstream_for(answer, self._through))
         if not self._through:
             kernel, buffers = self._kernels["B"], self._buffers
             return lambda returned: audit_outputs(kernel, answer, buffers, returned, earlier_answer)
@@ -328,7 +335,7 @@ class Pair:
             host_s = time.perf_counter() - start
             pace = Pace(host_s * 1e6, restores_inputs=buffers.need_restoring)
             if turn:
-                return max(_back_to_back_us(clock, call, pace, turn), self._least_us)
+                return max(back_to_back_us(clock, call, pace, turn), self._least_us)
             calls = _REFERENCE_CALLS if host_s < _SLOW_BLOCK_S else 1
             clock.begin(calls, pace)
             for _ in range(calls):
@@ -338,14 +345,16 @@ class Pair:
                 clock.stop()
         return statistics.median(self._at_least(clock.read_us()))
 
-
-def _back_to_back_us(clock: Clock, call: TimedCall, pace: Pace, turn: LongTurn) -> float:
-    forward_us = call.forward_before_us()
-    device_us = clock.look_at(call, pace).device_us
-    if device_us < pace.host_us:
-        turn = replace(turn, host_keeps_up=False)
-    load = BackToBack(call, call.prepare, forward_us + max(pace.host_us, device_us))
-    return statistics.median(load.time(clock, pace, turn))
+    def time_rival(self, clock: Clock, name: str, turn: LongTurn | None) -> RivalTimes:
+        """Check one of the spec's rivals, and time it on the sides' buffers."""
+        self._turn_to_case()
+        call = self._calls["B"]
+        candidate = Entrant(call, call.prepare, self._kernels["B"].running)
+        rival = Rival(self._gate, name, self._case)
+        rival.require_right(clock)
+        if turn:
+            return rival.in_a_long_turn(clock, self._buffers, turn)
+        return rival.beside(candidate, clock, self._buffers, self._coin)
 
 
 def _batch(orders: Sequence[str], times: Sequence[float]) -> Batch:

@@ -1,13 +1,14 @@
 """What is timed: a call of a kernel, or the backward pass after one."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from torch import Tensor
 
 from ktui.worker import device
-from ktui.worker.backward import Backward, forget_gradients
+from ktui.worker.backward import Backward, draw_upstream, forget_gradients
+from ktui.worker.gate.answer import Answer
 from ktui.worker.gate.reference import OutputReader
 from ktui.worker.spec import Spec
 from ktui.worker.tensors import Inputs, cloned, overwrite, tensors_in
@@ -19,6 +20,12 @@ class Upstream:
 
     gradients: Mapping[str, Tensor]
     reader: OutputReader
+
+
+def upstream_for(answer: Answer, through: Collection[str]) -> Upstream | None:
+    """Draw the gradients of those of an answer's outputs that a backward pass goes `through`."""
+    outputs = {each.name: each.native for each in answer.expected if each.name in through}
+    return Upstream(draw_upstream(outputs, answer.seed), answer.reader) if outputs else None
 
 
 class Buffers:

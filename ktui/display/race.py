@@ -1,0 +1,188 @@
+"""A race: its result, its leaderboard, and what it says of the knobs and the cases."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.text import Text
+
+from ktui.api.tuning import Applied, why_not_applied
+from ktui.display import words
+from ktui.display.leaderboard import Leaderboard
+from ktui.display.words import joined, plain
+from ktui.language import tr
+from ktui.model import figures, ids
+from ktui.model.knobs import Knob
+from ktui.model.race import Race, Variant, VariantStatus, params_text
+from ktui.model.sweep import case_bests, knob_weights, value_costs
+from ktui.model.text import one_line
+
+_ROWS_SHOWN, _FAILURES_SHOWN = 10, 12
+_LONGEST_CAUSE = 200
+_WEIGHT_CELLS = 8
+
+
+def headline(race: Race) -> Text:
+    """What a race is doing, or its result. The only speed-up shown is the confirming run's."""
+    if not race.finished:
+        return plain(race.activity, words.ACCENT)
+    if race.problem:
+        return plain(one_line(race.problem.summary), f"bold {words.BAD}")
+    assert race.status and race.speedup and race.verdict
+    return joined(
+        plain(f" {race.status} ", f"bold reverse {words.STATUS_STYLES[race.status]}"),
+        plain(f"{race.speedup.geomean:.3f}x", "bold"),
+        plain(figures.interval(race.speedup), words.QUIET),
+        plain(race.verdict.word, f"bold {words.VERDICT_STYLES[race.verdict]}"),
+        plain(tr("against today's, in {id}", id=ids.short(race.run or "")), words.QUIET),
+    )
+
+
+def counts(race: Race) -> Text:
+    """How many variants stand where."""
+    parts = [plain(tr("{count} variants", count=len(race.variants)))]
+    if race.space > len(race.variants):
+        searched = tr("{count} of {space} variants", count=len(race.variants), space=race.space)
+        parts = [plain(searched)]
+    failed = sum(each.problem is not None for each in race.variants)
+    for status in (VariantStatus.RACING, VariantStatus.TIED, VariantStatus.SAME_CODE):
+        if count := sum(each.status is status for each in race.variants):
+            parts.append(plain(f"{count} {status.word}", words.QUIET))
+    if failed:
+        parts.append(plain(tr("{count} failed", count=failed), words.BAD))
+    return joined(*parts, between=" · ")
+
+
+def cause(variant: Variant) -> str:
+    """Why a variant has failed, in one line."""
+    assert variant.problem
+    problem = variant.problem
+    parts = (problem.place, problem.location, one_line(problem.message)[:_LONGEST_CAUSE])
+    return ": ".join(filter(None, parts))
+
+
+@dataclass(frozen=True)
+class KnobWeights:
+    """What each knob's worst value costs, and with room for it, what each value does."""
+
+    race: Race
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        weights = knob_weights(self.race) if self.race.timed else {}
+        largest = max(weights.values(), default=0) or 1
+        shows_values = options.max_width >= 60
+        table = words.table(*[""] * (3 + shows_values), numeric=range(2, 3))
+        table.show_header = False
+        for knob, weight in weights.items():
+            bar = plain("▇" * round(_WEIGHT_CELLS * weight / largest) or "·", words.ACCENT)
+            row = [plain(knob), bar, plain(figures.loss(weight))]
+            if shows_values:
+                row.append(joined(*_value_cells(self.race, knob), between="  "))
+            table.add_row(*row)
+        yield table
+
+
+def _value_cells(race: Race, knob: str) -> list[Text]:
+    cells = []
+    for cost in value_costs(race, knob):
+        if cost.best == race.variants[0]:
+            cells.append(plain(cost.value, f"bold {words.GOOD}"))
+        else:
+            loss = "✗" if cost.loss is None else figures.loss(cost.loss)
+            cells.append(joined(plain(cost.value), plain(loss, words.QUIET), between=":"))
+    return cells
+
+
+def case_table(race: Race) -> RenderableType:
+    """Each case's best variant, and what the best single one loses to it."""
+    table = words.table(tr("case"), tr("best"), tr("the first loses"), "", numeric=range(1, 3))
+    for each in case_bests(race):
+        first = race.variants[0]
+        differing = {k: v for k, v in each.best.params.items() if first.params.get(k) != v}
+        table.add_row(
+            plain(each.case, "bold"),
+            plain(figures.duration(each.time_us)),
+            plain(figures.loss(each.loss)) if differing else plain("–", words.QUIET),
+            plain(params_text(differing) or tr("the first"), "" if differing else words.QUIET),
+        )
+    return table
+
+
+def _failures(race: Race) -> RenderableType | None:
+    failed = [each for each in race.variants if each.problem]
+    lines = [
+        joined(
+            plain(f"✗ {each.status.word}", words.BAD),
+            plain(params_text(each.params)),
+            plain(cause(each), words.QUIET),
+            between="  ",
+        )
+        for each in failed[:_FAILURES_SHOWN]
+    ]
+    if len(failed) > _FAILURES_SHOWN:
+        lines.append(plain(tr("{count} more", count=len(failed) - _FAILURES_SHOWN), words.QUIET))
+    return Group(*lines) if lines else None
+
+
+def so_far(race: Race) -> RenderableType:
+    """A race that is going, for the command line."""
+    heading = joined(plain(race.id, "bold"), headline(race), counts(race), between="  ")
+    return Group(heading, Leaderboard(race, race.timed[:_ROWS_SHOWN]))
+
+
+def summary(race: Race) -> RenderableType:
+    """All of a race that has ended, for the command line."""
+    winner = params_text(race.winner.params) if race.winner else None
+    details = [
+        (tr("Race"), joined(plain(race.id), counts(race), between=" · ")),
+        (tr("Winner"), winner),
+        (tr("Environment"), figures.environment(race.environment) if race.environment else None),
+    ]
+    has_knobs = bool(race.timed and knob_weights(race))
+    return words.spaced(
+        headline(race),
+        Leaderboard(race, race.timed[:_ROWS_SHOWN]) if race.timed else None,
+        _failures(race),
+        Group(plain(tr("What a knob's values cost"), words.QUIET), KnobWeights(race))
+        if has_knobs
+        else None,
+        case_table(race) if len(race.case_winners) > 1 else None,
+        words.diff(race.diff),
+        joined(*(plain(f"· {note}", words.QUIET) for note in race.notes), between="\n"),
+        words.facts(details),
+    )
+
+
+def next_step(race: Race, can_resume: bool) -> Text:
+    """The command that goes on from a race that has ended, or why there is none."""
+    command = f"ktui tune {race.kernel}"
+    if race.problem:
+        resume = tr("To go on: {command}", command=f"{command} --resume {ids.short(race.id)}")
+        return plain(resume if can_resume and race.cancelled else "")
+    apply = f"{command} --show {ids.short(race.id)} --apply"
+    return plain(why_not_applied(race) or tr("To write it and keep it: {command}", command=apply))
+
+
+def applied(done: Applied) -> Text:
+    """What writing a winner has led to."""
+    files = ", ".join(done.files)
+    if done.decision:
+        return plain(tr("Written to {files}, and kept as {id}.", files=files, id=done.decision))
+    text = tr("Written to {files}. {id} is open.", files=files, id=done.hypothesis)
+    return plain(f"{text} {done.why_open}")
+
+
+def knob_list(knobs: Sequence[Knob]) -> RenderableType:
+    """What can vary, where it stands, and the values that ktui would try."""
+    if not knobs:
+        return plain(tr("ktui sees no knobs. Race whole files with --variant."))
+    table = words.table(tr("knob"), tr("today"), tr("proposed"), tr("where"))
+    for knob in knobs:
+        proposed = tr("its autotune list") if knob.tuner else ",".join(map(str, knob.proposed))
+        table.add_row(
+            plain(knob.name, "bold"),
+            plain(one_line(knob.today)),
+            plain(proposed),
+            plain(f"{knob.file}:{knob.line}", words.QUIET),
+        )
+    return table

@@ -1,0 +1,1 @@
+"""Tuning: starting a race of variants, and taking its winner into the loop."""

@@ -1,0 +1,1 @@
+"""Conducting a race of variants. Start at `conductor.py`."""

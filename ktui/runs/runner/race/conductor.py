@@ -1,0 +1,338 @@
+"""Conducting one race: waves of variants, the finalists' gate, and the confirming run."""
+
+import os
+import random
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from ktui.errors import KtuiError
+from ktui.language import set_language, tr
+from ktui.model.gate import Fault, Invalid, Problem, Side
+from ktui.model.job import Case, Pass, Program, Regime, require_cases
+from ktui.model.knobs import ConfigList
+from ktui.model.race import RaceStage
+from ktui.model.run import Run
+from ktui.runs.comparability import device_difference
+from ktui.runs.racing.folder import RaceFolder, RaceRequest
+from ktui.runs.racing.space import Point, VariantSpace
+from ktui.runs.runner.bugs import reporting_bugs
+from ktui.runs.runner.race.board import Board
+from ktui.runs.runner.race.failures import status_of
+from ktui.runs.runner.race.field import TODAY, RaceField
+from ktui.runs.runner.race.programs import Programs
+from ktui.runs.runner.race.standings import Standings
+from ktui.runs.runner.race.sustained import MOST_FINALISTS, WITHIN_REACH, LongHeats
+from ktui.runs.runner.race.track import Track
+from ktui.runs.statistics import FEWEST_BATCHES
+
+# A larger space is searched, with a tenth of it or at least this many.
+_MOST_RACED_WHOLE, _FEWEST_SEARCHED = 256, 64
+_WAVE, _SEARCH_WAVE = 64, 16
+_HEATS_IN_A_WAVE, _HEATS_IN_THE_FINAL = 8, 24
+_TIED_FINALISTS = 3
+# A heat has about this many calls, unless they would take longer than this.
+_HEAT_CALLS, _HEAT_US = 96, 20_000
+_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 16
+# With rounds as long as this, one is a heat.
+_SLOW_ROUND_US = 100_000
+
+
+def conduct_race(path: Path) -> None:
+    """Conduct the race that a folder requests, or go on with it, and leave its record."""
+    folder = RaceFolder(path)
+    if folder.record.exists():
+        return  # Slurm has requeued a job that had finished.
+    request = folder.read_request()
+    set_language(request.confirming.language)
+    board = Board(folder, replace(folder.read_state(), stage=RaceStage.STARTING))
+    problem = None
+    try:
+        with (
+            reporting_bugs(folder.error_log),
+            closing(Track(folder, request.confirming, board)) as track,
+        ):
+            _Conductor(folder, request, board, track).run()
+    except Invalid as invalid:
+        problem = invalid.problem
+    except KtuiError as error:
+        problem = Problem(Fault.SETUP, str(error))
+    folder.output_log.refresh()
+    if problem:
+        board.update(problem=problem, setting=None, diff="")
+    folder.write(board.finished())
+
+
+class _Conductor:
+    def __init__(
+        self, folder: RaceFolder, request: RaceRequest, board: Board, track: Track
+    ) -> None:
+        self._request = request
+        self._settings = request.confirming.settings
+        self._board = board
+        self._track = track
+        self._programs = Programs(folder, request)
+        self._field = RaceField(folder, request, board, track, self._program_of)
+        self._coin = random.Random(board.race.seed)
+
+    def run(self) -> None:
+        board, environment = self._board, self._track.environment
+        earlier = board.race.environment
+        board.begin(resume=earlier is not None and not device_difference(earlier, environment))
+        board.update(environment=environment)
+        board.update(space=self._space.size)
+        for wave in self._waves():
+            self._race_wave(wave)
+        while not self._confirm(self._final()):
+            self._field.replace_worker()
+
+    # What is raced
+
+    @cached_property
+    def _space(self) -> VariantSpace:
+        request, varied = self._request, self._request.varied
+        is_unasked = not varied and not request.files
+        named = {(each.knob.file, each.knob.tuner) for each in varied if each.knob.tuner}
+        lists: list[ConfigList] = []
+        if named or (is_unasked and self._track.environment.on_gpu):
+            lists = self._field.autotune_lists(self._timed_cases)
+        if is_unasked:
+            lists = [each for each in lists if len(each.configs) > 1]
+            varied = () if lists else request.proposed
+        else:
+            lists = [each for each in lists if (each.file, each.tuner) in named]
+        if missing := named - {(each.file, each.tuner) for each in lists}:
+            raise _cannot_run(tr("no case launches {kernel} on a GPU.", kernel=min(missing)[1]))
+        if not (varied or lists or request.files):
+            raise _cannot_run(tr("no autotuned kernel is launched on a GPU. Name a knob to vary."))
+        space = VariantSpace(varied, lists, list(request.files), request.constraints)
+        space.require_a_point()
+        return space
+
+    def _program_of(self, variant: int) -> Program:
+        if variant == TODAY:
+            return self._programs.today
+        setting = self._space.setting(self._board.points[variant])
+        return self._programs.to_race(setting, str(variant))
+
+    @cached_property
+    def _timed_cases(self) -> list[Case]:
+        cases, chosen = self._track.cases(), self._request.cases
+        require_cases(chosen, [case.name for case in cases if case.timed])
+        if chosen:
+            return [case for case in cases if case.name in chosen]
+        return [case for case in cases if case.timed and not case.tier]
+
+    @cached_property
+    def _gated_cases(self) -> list[Case]:
+        """The edge cases first, as a variant that has come so far is likeliest to fail there."""
+        cases = (case for case in self._track.cases() if not case.tier or case in self._timed_cases)
+        return sorted(cases, key=lambda case: case.timed)
+
+    def _waves(self) -> Iterator[list[int]]:
+        """Yield the numbers of the next variants, which are listed on the board by then."""
+        board, space, most = self._board, self._space, self._request.most_variants
+        if most is None:
+            most = max(_FEWEST_SEARCHED, min(_MOST_RACED_WHOLE, space.size // 10))
+            most = space.size if space.size <= _MOST_RACED_WHOLE else most
+        if space.listed is not None and space.size <= most:
+            known = set(board.points.values())
+            self._add([point for point in space.listed if point not in known])
+        while waiting := board.waiting():
+            yield waiting[:_WAVE]
+        if len(board.points) >= min(most, space.size):
+            return
+        # Imported here, as most races should not wait for NumPy.
+        from ktui.runs.runner.race.search import Search
+
+        search = Search(space, self._coin)
+        while (room := most - len(board.points)) > 0:
+            if not self._add(search.next_wave(board.times_us(), min(room, _SEARCH_WAVE))):
+                return
+            while waiting := board.waiting():
+                yield waiting
+
+    def _add(self, points: Sequence[Point]) -> list[int]:
+        space, is_today = self._space, self._programs.is_today
+        return [
+            self._board.add(point, space.params(point), is_today(space.setting(point)))
+            for point in points
+        ]
+
+    # Racing
+
+    def _race_wave(self, wave: list[int]) -> None:
+        board, field = self._board, self._field
+        field.build([*wave, TODAY])
+        field.keep_only([TODAY, *board.contenders(), *board.case_winners().values()])
+        field.compile([*wave, TODAY], self._timed_cases)
+        field.screen(wave, self._timed_cases)
+        if passed := field.living(wave):
+            self._choose_rows(passed[0])
+            field.merge(passed, self._timed_cases)
+            entered = [each for each in passed if each in board.entered]
+            self._settle(board.standings, board.rows, entered, _HEATS_IN_A_WAVE, self._heat)
+
+    def _choose_rows(self, screened: int) -> None:
+        if self._board.rows:
+            return
+        rows = self._field.rows_of(screened, self._timed_cases)
+        if self._settings.timed_pass is Pass.BACKWARD:
+            rows = [row for row in rows if row not in {case.name for case in self._timed_cases}]
+        if not rows:
+            raise _cannot_run(tr("there is no backward pass to time."))
+        clock = self._track.worker().race_clock()
+        environment = replace(self._track.environment, timer=clock.timer, cache=clock.cache)
+        self._board.update(cases=tuple(rows), environment=environment)
+        if clock.note:
+            self._board.note(clock.note)
+
+    def _settle(
+        self,
+        standings: Standings,
+        rows: Sequence[str],
+        entered: Sequence[int],
+        most_heats: int,
+        heat: Callable[[str, Sequence[int]], dict[int, float] | None],
+    ) -> None:
+        """Hold heats in these rows until no more would change who is in the race."""
+        board, end = self._board, time.monotonic() + self._settings.budget_s
+        is_open = True
+        while is_open:
+            is_open = False
+            if time.monotonic() > end:
+                most_heats = FEWEST_BATCHES
+            for row in rows:
+                alive = self._field.living(entered)
+                if variants := standings.next_heat(row, board.rows, alive, most_heats):
+                    is_open = True
+                    if times_us := heat(row, variants):
+                        board.add_heat(standings, row, times_us)
+
+    def _heat(self, row: str, variants: Sequence[int]) -> dict[int, float] | None:
+        board, field, cases = self._board, self._field, self._timed_cases
+        known = [board.standings.time(each, [row]) for each in variants]
+        # A first round also brings the card up to speed, and is not counted.
+        first = None if all(known) else field.heat(row, variants, 1, cases)
+        if first is None and not all(known):
+            return None
+        round_us = sum(first.values()) if first else sum(each.time_us for each in known if each)
+        rounds = min(_MOST_ROUNDS, _HEAT_CALLS // len(variants), int(_HEAT_US / round_us))
+        rounds = 1 if round_us > _SLOW_ROUND_US else max(_FEWEST_ROUNDS, rounds)
+        return field.heat(row, variants, rounds, cases)
+
+    # The final
+
+    def _final(self) -> int:
+        """Return the winner, once it and its closest rivals have passed the whole gate."""
+        board = self._board
+        board.sustained = Standings()
+        while True:
+            # A variant that another stood for has its own turn once that one has failed.
+            while waiting := board.waiting():
+                self._race_wave(waiting[:_WAVE])
+            self._require_survivors()
+            self._settle(board.standings, board.rows, (), _HEATS_IN_THE_FINAL, self._heat)
+            finalists = [*board.contenders()[:_TIED_FINALISTS], *board.case_winners().values()]
+            if finalists and self._all_pass(finalists) and self._rank_at_the_limit():
+                return board.contenders()[0]
+
+    def _require_survivors(self) -> None:
+        if self._board.entered:
+            return
+        variants = self._board.as_it_stands().variants
+        counts = Counter(each.status.word for each in variants)
+        message = tr(
+            "no variant is left: {counts}.",
+            counts=", ".join(f"{word} ({count})" for word, count in counts.items()),
+        )
+        raise _cannot_run(message)
+
+    def _all_pass(self, variants: Sequence[int]) -> bool:
+        """Put variants through the gate, up to the first that fails."""
+        board, field = self._board, self._field
+        todo = [each for each in dict.fromkeys(variants) if not board.variant(each).is_gated]
+        if field.lacking_code(todo, self._gated_cases):
+            # Those who would follow them too, as long as there are cores for it.
+            next_best = board.standings.ranking(board.rows)[: len(os.sched_getaffinity(0))]
+            field.compile(list(dict.fromkeys([*todo, *next_best])), self._gated_cases)
+        if todo:
+            board.stage(RaceStage.GATE, len(todo))
+        for variant in todo:
+            field.gate(variant, self._gated_cases)
+            if board.variant(variant).problem:
+                return False
+            board.step()
+        return True
+
+    def _rank_at_the_limit(self) -> bool:
+        """Rank the finalists again where the card's power limits them. False if one has failed."""
+        board, standings, regime = self._board, self._board.standings, self._settings.regime
+        ranking = standings.ranking(board.rows)[:MOST_FINALISTS]
+        finalists = [each for each in ranking if standings.ratio(each, ranking[0]) < WITHIN_REACH]
+        if regime is Regime.BURST or len(finalists) < 2:
+            return True
+        long_heats = LongHeats(self._track, self._field, self._coin)
+        hot = [
+            row
+            for row in board.rows
+            if regime is Regime.SUSTAINED or long_heats.is_at_the_limit(ranking[0], row)
+        ]
+        if hot and self._all_pass(finalists):
+            others = [row for row in board.rows if row not in hot]
+            self._settle(board.sustained, others, finalists, _HEATS_IN_THE_FINAL, self._heat)
+            board.stage(RaceStage.SUSTAINING)
+            long_heats.heat(hot[0], finalists[:1])  # An idle card passes its limit for a while.
+            self._settle(board.sustained, hot, finalists, FEWEST_BATCHES, long_heats.heat)
+            board.note(
+                tr("The finalists were ranked in long turns in {cases}.", cases=", ".join(hot))
+            )
+        if self._field.living(finalists) == finalists:
+            return True
+        board.sustained = Standings()
+        return False
+
+    def _confirm(self, winner: int) -> bool:
+        """Time the winner against today's version. False if that has shown it to be unsound."""
+        board, space = self._board, self._space
+        point = board.points[winner]
+        others = (board.points[each] for each in board.case_winners().values())
+        alike = [each for each in others if space.differ_in_configs_alone(point, each)]
+        setting = space.setting(point, *alike)
+        self._note_neighbours()
+        self._track.close()
+        board.update(setting=setting, diff=self._programs.diff(setting))
+
+        def started(run_id: str) -> None:
+            board.update(run=run_id)
+            board.stage(RaceStage.CONFIRMING)
+
+        run = self._programs.confirm(setting, started)
+        problem = run.problem
+        if problem and _is_the_winners_fault(run):
+            board.update(setting=None, diff="", run=None)
+            board.fail(winner, status_of(problem), replace(problem, side=None))
+            return False
+        if problem:
+            raise Invalid(problem)
+        board.update(status=run.status, verdict=run.verdict, speedup=run.speedup)
+        return True
+
+    def _note_neighbours(self) -> None:
+        reading = self._track.card.read() if self._track.card else None
+        if reading and reading.other_processes:
+            self._board.note(tr("Another program was on the card, so the ranking may be off."))
+
+
+def _is_the_winners_fault(run: Run) -> bool:
+    assert run.problem
+    is_cut_short = run.problem.fault in (Fault.CANCELLED, Fault.SETUP)
+    return run.problem.side is Side.CANDIDATE and not is_cut_short
+
+
+def _cannot_run(message: str) -> Invalid:
+    return Invalid(Problem(Fault.SETUP, message))

@@ -1,0 +1,1 @@
+"""The race of a kernel's variants: its form and its screen."""
