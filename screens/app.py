@@ -15,6 +15,7 @@ from textual.notifications import SeverityLevel
 from textual.screen import ModalScreen, Screen
 from textual.worker import WorkerFailed
 
+from ktui.api import Kernel
 from ktui.api.views import Step, View
 from ktui.demo.script import is_demo
 from ktui.display.words import plain
@@ -34,9 +35,20 @@ if TYPE_CHECKING:
     from .steps import Steps
 
 _LOOK_EVERY_S = 0.5
+_LOOK_FOR_A_SAVE_EVERY_S = 0.025
 _LOOK_AT_RUN_EVERY_S = 5
 _NEED_A_KERNEL = {"bench", "check", "watch", "propose", "try_edit", "decide", "history"}
 _NEED_A_KERNEL |= {"edit_source", "edit_spec", "evidence", "collect", "documents", "study", "undo"}
+_NEED_A_KERNEL |= {"tune", "races", "scan"}
+
+
+def _going_race(kernel: Kernel) -> str | None:
+    if not kernel.races_folder.exists():
+        return None
+    from ktui.api.tuning import going_race
+
+    race = going_race(kernel)
+    return race.id if race else None
 
 
 class KtuiApp(InOrderApp, Guarded):
@@ -58,6 +70,7 @@ class KtuiApp(InOrderApp, Guarded):
         self.animation_level = "none"
         self.workbench = Workbench(self, folder, kernel)
         self._watched_source: str | None = None
+        self._has_watched = False
 
     @cached_property
     def _steps(self) -> "Steps":
@@ -74,6 +87,7 @@ class KtuiApp(InOrderApp, Guarded):
             exit_with_terminal()
         self.workbench.changed.subscribe(self, self._follow_source)
         self.set_interval(_LOOK_EVERY_S, self._look)
+        self._save_timer = self.set_interval(_LOOK_FOR_A_SAVE_EVERY_S, self._look, pause=True)
         self.set_interval(_LOOK_AT_RUN_EVERY_S, self._look_at_run)
         if self.workbench.needs_setup:
             await self._steps.set_up()
@@ -91,6 +105,8 @@ class KtuiApp(InOrderApp, Guarded):
             return
         if view.state and view.overview and view.overview.step is Step.WAIT and view.state.running:
             await self._steps.open_run(view.state.running.id)
+        elif view.kernel and (race := await bench.attempt(partial(_going_race, view.kernel))):
+            await self._steps.open_race(race)
         if draft:
             from .resuming import reopen
 
@@ -117,6 +133,20 @@ class KtuiApp(InOrderApp, Guarded):
             # A decision or an undo brings the baseline back, which is nothing to measure.
             if self.workbench.watching and view.overview and view.overview.changed_files:
                 await self._steps.bench_saved_source()
+                return
+        self._keep_watch(view)
+
+    def _keep_watch(self, view: View) -> None:
+        """In watch mode, look for saves more often, and have the next run's worker made ready."""
+        if self.workbench.watching:
+            self._save_timer.resume()
+            if view.kernel and view.overview and view.overview.step is not Step.WAIT:
+                prepare = partial(self._steps.prepare_next_run, view.kernel)
+                self.run_worker(in_daemon_thread(prepare), group="standby")
+        elif self._has_watched:
+            self._save_timer.pause()
+            self.run_worker(in_daemon_thread(self._steps.watch_mode.stop), group="standby")
+        self._has_watched = self.workbench.watching
 
     def _handle_exception(self, error: Exception) -> None:
         """End with the place of the traceback, where Textual would print it with every local."""
@@ -214,6 +244,15 @@ class KtuiApp(InOrderApp, Guarded):
 
     async def action_open_run(self, run_id: str) -> None:
         await self._steps.open_run(run_id)
+
+    async def action_tune(self) -> None:
+        await self._steps.tune()
+
+    async def action_races(self) -> None:
+        await self._steps.open_race(None)
+
+    def action_scan(self) -> None:
+        self._steps.scan()
 
     async def action_propose(self, bottleneck: str = "") -> None:
         await self._steps.propose(bottleneck)

@@ -37,6 +37,10 @@ async def _open(app: App[None], workbench: Workbench, steps: Steps, topic: tuple
             await steps.set_up()
         case ("propose",):
             await steps.propose("")
+        case ("tune",) if state:
+            await steps.tune()
+        case ("scan",) if state:
+            steps.scan()
         case ("retry", direction) if state and direction in {d.id for d in state.memory.directions}:
             await steps.retry(direction)
         case ("ready-edit", kind):

@@ -10,11 +10,11 @@ from textual.app import App
 from textual.screen import ModalScreen
 
 from ktui import api
-from ktui.api import Kernel, RunHandle, hypotheses
+from ktui.api import Kernel, RunHandle, hypotheses, tuning
 from ktui.api.decisions import previews
 from ktui.api.devices import choose_gpu, sudo_login, usable_gpus
 from ktui.api.hypotheses import PendingHypothesis
-from ktui.api.measuring import repeat_warnings
+from ktui.api.measuring import WatchMode, bench_watched, repeat_warnings
 from ktui.api.notes import offered_tests
 from ktui.api.profiles import adviser_for
 from ktui.api.runs import running
@@ -36,9 +36,12 @@ from .evidence.ascend import AscendScreen
 from .evidence.screen import EvidenceScreen
 from .forms.decision import DecisionForm, Weighed
 from .forms.hypothesis import HypothesisForm
+from .forms.scan import ScanForm
 from .forms.setup import SetupForm
 from .gpus import GpuPicker
 from .history import HistoryScreen
+from .race.form import TuneForm
+from .race.screen import RaceScreen
 from .run.screen import RunScreen
 from .widgets.dialogs import Notice, Picker
 from .workbench import Workbench
@@ -50,6 +53,7 @@ class Steps:
     def __init__(self, app: App[None], workbench: Workbench) -> None:
         self._app = app
         self._workbench = workbench
+        self.watch_mode = WatchMode()
 
     def _show_run(self, handle: RunHandle) -> None:
         top, screen = self._app.screen, RunScreen(self._workbench, handle)
@@ -78,9 +82,11 @@ class Steps:
 
     async def bench(self, full: bool, against: str | None) -> None:
         async def start(confirmed: bool | None) -> None:
-            if confirmed:
-                kernel = self._workbench.kernel
+            kernel = self._workbench.kernel
+            if confirmed and (full or against):
                 await self._start(partial(api.bench, kernel, full=full, against=against))
+            elif confirmed:
+                await self._start(partial(bench_watched, kernel, self.watch_mode))
 
         warnings = [] if against else await self._repeat_warnings()
         if warnings:
@@ -137,11 +143,44 @@ class Steps:
             )
         if warnings != []:
             return
-        handle = await self._workbench.attempt(lambda: api.bench(kernel))
+        handle = await self._workbench.attempt(partial(bench_watched, kernel, self.watch_mode))
         if handle and isinstance(self._app.screen, ModalScreen):
             self._app.notify(tr("The source was saved, and {id} has started.", id=handle.id))
         elif handle:
             self._show_run(handle)
+
+    def prepare_next_run(self, kernel: Kernel) -> None:
+        """For watch mode, off the screen's thread. It may have been turned off meanwhile."""
+        self.watch_mode.prepare(kernel)
+        if not self._workbench.watching:
+            self.watch_mode.stop()
+
+    async def open_race(self, race_id: str | None) -> None:
+        """Without an id, it is the latest."""
+        find = partial(api.find_race, self._workbench.kernel, race_id)
+        if handle := await self._workbench.attempt(find):
+            await self._go_home()
+            self._app.push_screen(RaceScreen(self._workbench, handle))
+
+    async def tune(self) -> None:
+        """Show the form, or join the race that is going."""
+        kernel = self._workbench.kernel
+
+        async def closed(race_id: str | None) -> None:
+            if race_id:
+                await self.open_race(race_id)
+
+        if going := await self._workbench.attempt(partial(tuning.going_race, kernel)):
+            await self.open_race(going.id)
+        elif (knobs := await self._workbench.attempt(partial(tuning.knobs, kernel))) is not None:
+            self._workbench.open(TuneForm(kernel, knobs), ("tune",), closed)
+
+    def scan(self) -> None:
+        async def closed(run_id: str | None) -> None:
+            if run_id:
+                await self.open_run(run_id)
+
+        self._workbench.open(ScanForm(self._workbench.kernel), ("scan",), closed)
 
     async def _go_home(self) -> None:
         await self._workbench.reload()

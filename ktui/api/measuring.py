@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import islice
 from numbers import Integral
-from typing import Literal, TypedDict, Unpack
+from typing import Literal, SupportsInt, TypedDict, Unpack
 
 from ktui.api.arguments import AnyPath, checks_arguments, converted, existing_folder, one_or_more
 from ktui.api.runs import RunHandle
@@ -120,7 +120,10 @@ def bench(
 
 @checks_arguments
 def scan(
-    kernel: Kernel, parameter: str, sizes: Iterable[int], **options: Unpack[RunOptions]
+    kernel: Kernel,
+    parameter: str,
+    sizes: Iterable[SupportsInt | str],
+    **options: Unpack[RunOptions],
 ) -> RunHandle:
     """Check and time the working tree, its reference and its rivals at each of these sizes.
 
@@ -129,7 +132,7 @@ def scan(
     given, listed = options_of(options), list(islice(sizes, _MOST_SIZES + 1))
     if len(given.cases) > 1:
         raise InputError(tr("A scan starts from one case."))
-    are_sizes = all(isinstance(each, Integral) and each > 0 for each in listed)
+    are_sizes = all(isinstance(each, Integral) and int(each) > 0 for each in listed)
     if not are_sizes or not 1 < len(set(listed)) <= _MOST_SIZES:
         raise InputError(tr("A scan takes 2 to {count} whole sizes above 0.", count=_MOST_SIZES))
     wanted = Scan(parameter, tuple(sorted({int(each) for each in listed})), *given.cases)

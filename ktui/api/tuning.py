@@ -28,6 +28,7 @@ __all__ = [
     "going_races",
     "knobs",
     "named_race",
+    "neighbouring_race",
     "parse_assignment",
     "parse_values",
     "proposed_knobs",
@@ -173,6 +174,13 @@ def named_race(place: Path, names: Sequence[str]) -> RaceHandle | None:
         listing = ", ".join(each.id for each in found)
         raise InputError(tr("That could be {ids}. Name one.", ids=listing))
     return found[0] if found else None
+
+
+def neighbouring_race(kernel: Kernel, race: RaceHandle, steps: int) -> RaceHandle:
+    """Find the race so many later than this one, or the first or the last."""
+    folders = RaceFolder.all_in(kernel.races_folder) or [race._folder]
+    place = next((n for n, each in enumerate(folders) if each.id == race.id), 0)
+    return RaceHandle(folders[max(0, min(place + steps, len(folders) - 1))])
 
 
 def stop_race(race: RaceHandle) -> Race:

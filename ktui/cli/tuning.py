@@ -17,7 +17,7 @@ from ktui.cli.output import console, report
 from ktui.cli.run_options import gate_options, method_options
 from ktui.display import race as display
 from ktui.display import words
-from ktui.errors import InputError, Refusal
+from ktui.errors import Refusal
 from ktui.language import tr
 from ktui.model.race import RaceStage
 from ktui.model.run import Status
@@ -169,6 +169,4 @@ def scan(kernel: Kernel, sizes: str, as_json: bool, **options: Any) -> int:
     The other parameters are those of the representative case, or of the one that --case names.
     """
     parameter, values = tuning.parse_assignment(sizes)
-    if not values:
-        raise InputError(tr("{text!r} is not NAME=VALUES, such as BLOCK=64,128.", text=sizes))
-    return finish(api.scan(kernel, parameter, values, **options), as_json)  # type: ignore[arg-type]
+    return finish(api.scan(kernel, parameter, values, **options), as_json)

@@ -93,19 +93,25 @@ def _value_cells(race: Race, knob: str) -> list[Text]:
     return cells
 
 
-def case_table(race: Race) -> RenderableType:
-    """Each case's best variant, and what the best single one loses to it."""
-    table = words.table(tr("case"), tr("best"), tr("the first loses"), "", numeric=range(1, 3))
-    for each in case_bests(race):
-        first = race.variants[0]
-        differing = {k: v for k, v in each.best.params.items() if first.params.get(k) != v}
-        table.add_row(
-            plain(each.case, "bold"),
-            plain(figures.duration(each.time_us)),
-            plain(figures.loss(each.loss)) if differing else plain("–", words.QUIET),
-            plain(params_text(differing) or tr("the first"), "" if differing else words.QUIET),
-        )
-    return table
+@dataclass(frozen=True)
+class CaseBests:
+    """Each case's best variant, and by how much longer the best single one takes there."""
+
+    race: Race
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        if len(self.race.case_winners) < 2:
+            return
+        first = self.race.variants[0]
+        others = [each for each in case_bests(self.race) if each.best.number != first.number]
+        if not others:
+            yield plain(tr("No case has a better variant than the first."), words.QUIET)
+            return
+        yield plain(tr("Better for one case, and the first's loss"), words.QUIET)
+        for each in others:
+            own = {k: v for k, v in each.best.params.items() if first.params.get(k) != v}
+            loss = plain(figures.loss(each.loss), words.UNSURE)
+            yield joined(plain(each.case, "bold"), loss, plain(params_text(own)))
 
 
 def _failures(race: Race) -> RenderableType | None:
@@ -146,7 +152,7 @@ def summary(race: Race) -> RenderableType:
         Group(plain(tr("What a knob's values cost"), words.QUIET), KnobWeights(race))
         if has_knobs
         else None,
-        case_table(race) if len(race.case_winners) > 1 else None,
+        CaseBests(race) if len(race.case_winners) > 1 else None,
         words.diff(race.diff),
         joined(*(plain(f"· {note}", words.QUIET) for note in race.notes), between="\n"),
         words.facts(details),

@@ -65,18 +65,18 @@ class Picker(Dialog[T | None], Generic[T]):
     BINDINGS = [shortcut("escape,q", "dismiss", "cancel")]
 
     def __init__(
-        self, title: str, choices: Sequence[tuple[Text, T]], current: int = 0, text: str = ""
+        self, title: str, choices: Sequence[tuple[Text, T]], current: int = 0, text: str | Text = ""
     ) -> None:
         super().__init__()
         self._title = title
         self._choices = choices
         self._current = current
-        self._text = text
+        self._text = plain(text) if isinstance(text, str) else text
 
     def compose(self) -> ComposeResult:
         rows = Rows(*(text for text, _ in self._choices))
         rows.highlighted = self._current
-        text = [Static(plain(f"{self._text}\n"))] if self._text else []
+        text = [Static(self._text + "\n")] if self._text else []
         yield titled(Vertical(*text, rows, classes="dialog"), self._title)
         yield KeyBar()
 

@@ -35,6 +35,7 @@ from places import DATA
 from projects import FAST, PATIENT, SLOW, SLOWER, SPEC, WRONG, Workshop
 
 from ktui.loop.measure import devices, starting
+from ktui.loop.measure.watch_mode import WatchMode
 from ktui.model.run import Mode, Run, Verdict
 from ktui.storage import files
 
@@ -46,13 +47,14 @@ _RIGHT = re.compile(
 )
 _FROM_THE_REQUEST = (
     *("id", "kernel", "hypothesis", "started", "command", "seed", "bar_percent", "lint"),
-    *("baseline", "named_baseline", "candidate", "spec"),
+    *("baseline", "named_baseline", "candidate", "spec", "only_cases"),
 )
 
 
 def use_recordings(monkeypatch):
     """Replace the runner and the device probe until the end of the test."""
     monkeypatch.setattr(starting, "launch", _replay)
+    monkeypatch.setattr(WatchMode, "prepare", lambda *_: None)
     monkeypatch.setattr(devices, "probe", lambda python: recording_of("checked").environment)
 
 

@@ -9,8 +9,9 @@ from ktui.loop.measure import starting
 from ktui.loop.measure.planning import request_for
 from ktui.loop.state import KernelState
 from ktui.machine import slurm
+from ktui.machine.gpus import chosen_uuid
 from ktui.project.config import Kernel
-from ktui.runs.backends.spare import caller_environment, idle_s
+from ktui.runs.backends.spare import idle_s
 from ktui.runs.start.spec_formats import is_program
 from ktui.runs.start.standby import Standby, standby_folder
 
@@ -41,7 +42,7 @@ class WatchMode:
                 return
             plan = starting.next_bench(state)
             assert plan.baseline
-            basis = kernel, plan.baseline.version(), plan.spec.version(), caller_environment()
+            basis = kernel, plan.baseline.version(), plan.spec.version(), chosen_uuid()
             if self._standby and basis == self._prepared_for:
                 return
             self._dismiss()

@@ -78,7 +78,8 @@ class RaceFolder(JobFolder):
     @property
     def can_resume(self) -> bool:
         """Whether it has stopped short of its end, and this machine has what it was given."""
-        return self.exports.exists() and self.state.exists() and not self.is_running()
+        has_ended = self.record.exists() or not self.is_running()
+        return has_ended and self.exports.exists() and self.state.exists()
 
     def poll(self) -> Race:
         """Return the race as it now stands. One whose runner has died counts as finished."""

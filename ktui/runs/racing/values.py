@@ -19,7 +19,7 @@ _TRUTHS = {"true": True, "false": False}
 def parse_assignment(text: str) -> tuple[str, tuple[KnobValue, ...]]:
     """Read `NAME=VALUES`. A name alone has no values."""
     name, equals, values = unicodedata.normalize("NFKC", text).partition("=")
-    if not name.strip() or (equals and not values.strip()):
+    if not name.strip() or (equals and not parse_values(values)):
         raise InputError(tr("{text!r} is not NAME=VALUES, such as BLOCK=64,128.", text=text))
     return name.strip(), parse_values(values)
 
