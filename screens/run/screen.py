@@ -33,7 +33,7 @@ from .distributions import Distributions
 from .scan_plot import ScanPlot
 from .speedup import speedup_chart
 
-_POLL_S = 0.1
+_POLL_S, _LOOK_FOR_THE_END_S = 0.1, 0.02
 # Polls between redraws while samples stream. The end of a run is shown at once.
 _POLLS_PER_FRAME = 10
 _BLOCK_CELLS = 11
@@ -97,6 +97,7 @@ class RunScreen(Screen[None], Guarded):
 
     async def on_mount(self) -> None:
         self._timer = self.set_interval(_POLL_S, self._look)
+        self._end_timer = self.set_interval(_LOOK_FOR_THE_END_S, self._look_for_the_end)
         self._was_live = not self._record.exists()
         if self._was_live:
             self._look()
@@ -107,6 +108,13 @@ class RunScreen(Screen[None], Guarded):
     def on_resize(self) -> None:
         if self.progress:
             self._show(self.progress)
+
+    def _look_for_the_end(self) -> None:
+        """The verdict is what the user is waiting for, so it does not wait for the next poll."""
+        if self._record.exists() and not self._is_asking:
+            self._end_timer.stop()
+            if not (self.progress and self.progress.finished):
+                self._look()
 
     def _look(self) -> None:
         """Ask for the run's progress, or draw a chart from the last answer."""
@@ -138,6 +146,7 @@ class RunScreen(Screen[None], Guarded):
         self._is_asking = False
         if isinstance(answer, KtuiError):
             self._timer.stop()
+            self._end_timer.stop()
             self._text("headline", plain(answer, words.BAD))
             return
         before, self.progress = self.progress, answer
@@ -147,6 +156,7 @@ class RunScreen(Screen[None], Guarded):
             self._show_figures(answer)
         if answer.finished:
             self._timer.stop()
+            self._end_timer.stop()
             if self._was_live:
                 self.app.run_worker(self._after(answer.run))
 
