@@ -27,7 +27,8 @@ class Subject:
 
     @property
     def flags(self):
-        return param_flags(self.knobs)
+        kernel = self.tuner.partition(":")[2]
+        return param_flags({f"{kernel}.{name}": values for name, values in self.knobs.items()})
 
     @property
     def configs(self):

@@ -18,7 +18,7 @@ from ktui.model.sweep import case_bests, knob_weights, value_costs
 from ktui.model.text import one_line
 
 _ROWS_SHOWN, _FAILURES_SHOWN = 10, 12
-_LONGEST_CAUSE = 200
+_LONGEST_CAUSE, _LONGEST_VALUE = 200, 20
 _WEIGHT_CELLS = 8
 
 
@@ -182,13 +182,18 @@ def knob_list(knobs: Sequence[Knob]) -> RenderableType:
     """What can vary, where it stands, and the values that ktui would try."""
     if not knobs:
         return plain(tr("ktui sees no knobs. Race whole files with --variant."))
-    table = words.table(tr("knob"), tr("today"), tr("proposed"), tr("where"))
-    for knob in knobs:
+    files = dict.fromkeys(knob.file for knob in knobs)
+    return words.spaced(*(_knobs_in(file, knobs) for file in files))
+
+
+def _knobs_in(file: str, knobs: Sequence[Knob]) -> RenderableType:
+    table = words.table(tr("line"), tr("knob"), tr("today"), tr("proposed"), numeric=range(1))
+    table.columns[1].no_wrap = True  # The name is to be copied.
+    for knob in sorted((each for each in knobs if each.file == file), key=lambda each: each.line):
+        today = plain(one_line(knob.today))
+        today.truncate(_LONGEST_VALUE, overflow="ellipsis")
         proposed = tr("its autotune list") if knob.tuner else ",".join(map(str, knob.proposed))
         table.add_row(
-            plain(knob.name, "bold"),
-            plain(one_line(knob.today)),
-            plain(proposed),
-            plain(f"{knob.file}:{knob.line}", words.QUIET),
+            plain(knob.line, words.QUIET), plain(knob.name, "bold"), today, plain(proposed)
         )
-    return table
+    return Group(plain(file, words.ACCENT), table)

@@ -171,6 +171,14 @@ class RaceCalls(Protocol):
     def enter(self, variant: int, program: Program) -> None:
         """Import or build a variant."""
 
+    def enter_beside(
+        self, variant: int, original: int, lists: list[ConfigList], cases: list[str]
+    ) -> bool:
+        """Let a variant be another with these autotune lists, which saves importing it.
+
+        Return False, and do nothing, unless each of those kernels is launched in every call.
+        """
+
     def keep_only(self, variants: list[int]) -> None:
         """Forget all other variants."""
 

@@ -313,6 +313,12 @@ class Session(WorkerCalls):
         self._stop_race_clock()
         self._lineup.enter(variant, program, self._with_bands)
 
+    def enter_beside(
+        self, variant: int, original: int, lists: list[ConfigList], cases: list[str]
+    ) -> bool:
+        self._stop_race_clock()
+        return self._lineup.enter_beside(variant, original, lists, cases)
+
     def keep_only(self, variants: list[int]) -> None:
         self._lineup.keep_only(variants)
         self._variants_pairs.clear()

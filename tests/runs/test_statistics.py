@@ -13,6 +13,7 @@ from ktui.runs import events
 from ktui.runs.runner.sampling import Sampler
 from ktui.runs.runner.stopping import Round
 from ktui.runs.statistics import (
+    FEWEST_BATCHES,
     RunningMean,
     batch_log_ratio,
     latency_of,
@@ -95,6 +96,16 @@ def test_a_short_case_that_stays_unsure_in_two_processes_does_not_hold_up_a_gain
         current.add(case, log_ratio, 0.01, offset_between_workers(int(case)))
     assert (current.verdict(), current.unsure_cases()) == (Verdict.FASTER, ["7"])
     assert current.estimates["7"].batches < 200
+
+
+@pytest.mark.parametrize(
+    ("truth", "is_first", "is_steadied"), [(2, True, False), (2, False, True), (0.5, True, True)]
+)
+def test_only_figures_that_are_reported_are_steadied(truth, is_first, is_steadied):
+    card, current = Card(1, truth, 0.01), Round(["only"], 3, budget_s=10, is_first=is_first)
+    while current.next_case():
+        current.add("only", batch_log_ratio(card.batch()), 0.01)
+    assert (current.estimates["only"].batches > FEWEST_BATCHES) == is_steadied
 
 
 def test_the_sequence_holds_at_every_look_where_a_plain_interval_does_not():

@@ -162,7 +162,9 @@ class Sampler:
             return self._backend.measure(case, audit)
 
     def _round(self, budget_s: float, confirming: bool) -> Round:
-        current = Round(self._cases, self._bar_percent, budget_s, self._guards)
+        current = Round(
+            self._cases, self._bar_percent, budget_s, self._guards, is_first=not confirming
+        )
         turns = self.long_turns
         # These come first and together, as long turns leave the clock low for a while.
         if in_bursts := [case for case in self._cases if not turns or case not in turns.cases]:

@@ -14,8 +14,7 @@ from ktui.runs.statistics import (
     verdict_of,
 )
 
-# How long to go on after the first interval, however clear it is. Next to starting a worker this
-# costs nothing, and it steadies the figures.
+# How long to go on after the first interval, however clear it is. It steadies the figures.
 _STEADYING_S = 0.08
 
 
@@ -23,7 +22,7 @@ class Round:
     """One pass of measuring. A gain or a regression is confirmed by a second, from nothing.
 
     The `guards` among the cases are no part of the verdict. They are measured until a slow-down is
-    ruled out.
+    ruled out. A gain in a pass that `is_first` is never reported, so it is not steadied.
     """
 
     def __init__(
@@ -32,7 +31,9 @@ class Round:
         bar_percent: float,
         budget_s: float,
         guards: Collection[str] = (),
+        is_first: bool = False,
     ) -> None:
+        self._is_first = is_first
         self.estimates = {case: RunningMean() for case in cases}
         self._counted = [case for case in self.estimates if case not in guards]
         self._offsets = dict.fromkeys(self.estimates, PLACEMENT_OFFSET)
@@ -97,7 +98,8 @@ class Round:
             assert speedup
             verdict = verdict_of(speedup, self._bar_percent)
             steadying_s = spent_s - sum(self._first_interval_s[case] for case in cases)
-            if verdict is Verdict.INCONCLUSIVE or steadying_s < _STEADYING_S:
+            is_reported = not (self._is_first and verdict is Verdict.FASTER)
+            if verdict is Verdict.INCONCLUSIVE or (is_reported and steadying_s < _STEADYING_S):
                 return max(counted, key=self._narrowing_per_second)
             if verdict is Verdict.SLOWER:
                 return None

@@ -24,7 +24,8 @@ from ktui.worker.launches import triton_launches
 from ktui.worker.namespace import Namespace, watch_programs
 from ktui.worker.racing.compilers import Compilers
 from ktui.worker.racing.identity import code_of
-from ktui.worker.racing.survey import Surveyed, allow_surveys, config_lists, surveying
+from ktui.worker.racing.lists import NamedTuners, config_lists, own_tuners, with_lists
+from ktui.worker.racing.survey import Surveyed, allow_surveys, surveying
 from ktui.worker.tensors import cloned
 from ktui.worker.timing.clocks import Clock, Pace
 from ktui.worker.timing.heats import Entrant, Heats
@@ -47,6 +48,8 @@ class _Entered:
     kernel: LoadedKernel
     awaited: set[str] = field(default_factory=set)
     """The identities of the compilations that it needs."""
+    steady_tuners: NamedTuners | None = None
+    """Those that it launches in every call, and not only in the first."""
 
 
 def build_ahead(program: Program, architecture: str | None) -> None:
@@ -85,16 +88,40 @@ class Lineup:
         kernel = LoadedKernel(Side.CANDIDATE, program, self._spec, with_bands)
         self._entered[variant] = _Entered(kernel)
 
+    def enter_beside(
+        self, variant: int, original: int, lists: Sequence[ConfigList], cases: Sequence[str]
+    ) -> bool:
+        """Let a variant be another with these autotune lists. False if it would ignore them."""
+        entered = self._entered[original]
+        kernel = entered.kernel
+        if entered.steady_tuners is None:
+            # A second call does not reach a kernel that the first has put in a graph or a cache.
+            self._dry_run(kernel, cases)
+            entered.steady_tuners = own_tuners(
+                self._dry_run(kernel, cases).tuners, kernel.namespace
+            )
+        if any((each.file, each.tuner) not in entered.steady_tuners for each in lists):
+            return False
+        self._entered[variant] = _Entered(with_lists(kernel, entered.steady_tuners, lists))
+        return True
+
     def keep_only(self, variants: Collection[int]) -> None:
         """Forget the other variants."""
         self._entered = {each: self._entered[each] for each in self._entered if each in variants}
 
     def survey(self, variant: int, cases: Sequence[str]) -> list[ConfigList]:
         """Start compiling what Triton lacks for these cases, and return the autotune lists met."""
-        entered, found = self._entered[variant], Surveyed()
-        kernel = entered.kernel
+        entered = self._entered[variant]
+        found = self._dry_run(entered.kernel, cases)
+        entered.awaited |= found.compilations.keys()
+        for identity, compilation in found.compilations.items():
+            self._compilers.add(identity, compilation, entered.kernel)
+        return config_lists(own_tuners(found.tuners, entered.kernel.namespace))
+
+    def _dry_run(self, kernel: LoadedKernel, cases: Sequence[str]) -> Surveyed:
+        found = Surveyed()
         if "triton.runtime" not in sys.modules:
-            return []
+            return found
         for case in cases:
             kernel.turn_to(self._spec, case)
             buffers = self._row(case).buffers
@@ -104,11 +131,9 @@ class Lineup:
                 returned = kernel.function(*buffers.inputs)
                 if self._with_backward:
                     run_any_backward(returned, kernel.trained(buffers.inputs))
-        kernel.tuners = Tuners()  # One that ktui cannot skip has chosen among empty calls.
-        entered.awaited |= found.compilations.keys()
-        for identity, compilation in found.compilations.items():
-            self._compilers.add(identity, compilation, kernel)
-        return config_lists(found, kernel.namespace)
+        # One that ktui cannot skip has chosen among empty calls.
+        kernel.tuners = Tuners(kernel.tuners.lists)
+        return found
 
     def compiled(self, variants: Sequence[int], limit_s: float) -> list[CompiledVariant]:
         """Wait a moment, and return those of these variants that have nothing left to compile."""

@@ -1,6 +1,5 @@
 """Finding out what Triton would compile for a call, without compiling or launching any of it."""
 
-import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,12 +10,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from ktui.model.knobs import ConfigList, TunerConfig
 from ktui.worker.gate.allocations import allocating_with, bytes_of, new_storage
-from ktui.worker.namespace import Namespace
-
-_LITERALS = (bool, int, float, str, type(None))
-_USUAL_OPTIONS = {"num_ctas": 1}
 
 
 @dataclass(frozen=True)
@@ -106,36 +100,3 @@ def _each_config(tuner: Any, *arguments: Any, **keywords: Any) -> None:
             config.pre_hook({**tuner.nargs, **keywords, **config.all_kwargs()})
         tuner.fn.run(*arguments, **keywords, **config.all_kwargs())
     tuner.nargs = None
-
-
-def config_lists(found: Surveyed, namespace: Namespace) -> list[ConfigList]:
-    """Return the lists of those of the autotuners that are the program's own."""
-    lists = []
-    for tuner in found.tuners:
-        function = inspect.unwrap(tuner.base_fn)
-        if file := namespace.relative(function.__code__.co_filename):
-            names = {id(value): name for name, value in function.__globals__.items()}
-            configs = (_described(index, each, names) for index, each in enumerate(tuner.configs))
-            lists.append(ConfigList(file, function.__name__, tuple(configs)))
-    return lists
-
-
-def _described(index: int, config: Any, global_names: dict[int, str]) -> TunerConfig:
-    stated = config.all_kwargs()
-    options = {
-        name: value
-        for name, value in stated.items()
-        if name not in config.kwargs and value != _USUAL_OPTIONS.get(name)
-    }
-    hook = global_names.get(id(config.pre_hook)) if config.pre_hook else None
-    is_literal = all(type(value) in _LITERALS for value in stated.values())
-    if config.pre_hook and not hook:
-        is_literal = False
-    return TunerConfig(index, _plain(config.kwargs), _plain(options), hook, is_literal)
-
-
-def _plain(values: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: value if type(value) in _LITERALS else str(getattr(value, "__name__", value))
-        for name, value in values.items()
-    }

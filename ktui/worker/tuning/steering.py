@@ -10,7 +10,7 @@ import math
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -50,10 +50,14 @@ steering = _Steering()
 
 
 class Tuners:
-    """One side's autotuned kernels. Enter it to run the side."""
+    """One side's autotuned kernels. Enter it to run the side.
 
-    def __init__(self) -> None:
+    While it runs, the autotuners in `lists` have those configs in place of their own.
+    """
+
+    def __init__(self, lists: Mapping[Any, list[Any]] | None = None) -> None:
         self.case: str | None = None
+        self.lists = lists or {}
         self._caches: dict[tuple[str | None, object], dict[object, object]] = {}
         self._pins: defaultdict[str | None, list[tuple[object, Pin]]] = defaultdict(list)
         self._given: dict[str | None, dict[str, str]] = {}
@@ -61,8 +65,13 @@ class Tuners:
 
     def __enter__(self) -> None:
         self._outer, steering.side = steering.side, self
+        self._own_lists = {tuner: tuner.configs for tuner in self.lists}
+        for tuner, configs in self.lists.items():
+            tuner.configs = configs
 
     def __exit__(self, *_: object) -> None:
+        for tuner, configs in self._own_lists.items():
+            tuner.configs = configs
         steering.side = self._outer
         _asked.launch = None  # It holds the launch's tensors.
 

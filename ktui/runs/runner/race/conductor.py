@@ -13,8 +13,8 @@ from pathlib import Path
 from ktui.errors import KtuiError
 from ktui.language import set_language, tr
 from ktui.model.gate import Fault, Invalid, Problem, Side
-from ktui.model.job import Case, Pass, Program, Regime, require_cases
-from ktui.model.knobs import ConfigList
+from ktui.model.job import Pass, Regime
+from ktui.model.knobs import ConfigList, KnobSetting
 from ktui.model.race import RaceStage
 from ktui.model.run import Run
 from ktui.runs.comparability import device_difference
@@ -22,8 +22,10 @@ from ktui.runs.racing.folder import RaceFolder, RaceRequest
 from ktui.runs.racing.space import Point, VariantSpace
 from ktui.runs.runner.bugs import reporting_bugs
 from ktui.runs.runner.race.board import Board
+from ktui.runs.runner.race.compiling import Compiling
+from ktui.runs.runner.race.entries import TODAY, Entries
 from ktui.runs.runner.race.failures import status_of
-from ktui.runs.runner.race.field import TODAY, RaceField
+from ktui.runs.runner.race.field import RaceField
 from ktui.runs.runner.race.programs import Programs
 from ktui.runs.runner.race.standings import Standings
 from ktui.runs.runner.race.sustained import MOST_FINALISTS, WITHIN_REACH, LongHeats
@@ -54,7 +56,7 @@ def conduct_race(path: Path) -> None:
     try:
         with (
             reporting_bugs(folder.error_log),
-            closing(Track(folder, request.confirming, board)) as track,
+            closing(Track(folder, request, board)) as track,
         ):
             _Conductor(folder, request, board, track).run()
     except Invalid as invalid:
@@ -76,7 +78,9 @@ class _Conductor:
         self._board = board
         self._track = track
         self._programs = Programs(folder, request)
-        self._field = RaceField(folder, request, board, track, self._program_of)
+        self._entries = Entries(request, board, track, self._programs, self._setting_of)
+        self._compiling = Compiling(folder, request, board, track, self._entries)
+        self._field = RaceField(board, track, self._entries)
         self._coin = random.Random(board.race.seed)
 
     def run(self) -> None:
@@ -88,7 +92,7 @@ class _Conductor:
         for wave in self._waves():
             self._race_wave(wave)
         while not self._confirm(self._final()):
-            self._field.replace_worker()
+            self._entries.replace_worker()
 
     # What is raced
 
@@ -99,7 +103,7 @@ class _Conductor:
         named = {(each.knob.file, each.knob.tuner) for each in varied if each.knob.tuner}
         lists: list[ConfigList] = []
         if named or (is_unasked and self._track.environment.on_gpu):
-            lists = self._field.autotune_lists(self._timed_cases)
+            lists = self._compiling.autotune_lists()
         if is_unasked:
             lists = [each for each in lists if len(each.configs) > 1]
             varied = () if lists else request.proposed
@@ -113,25 +117,8 @@ class _Conductor:
         space.require_a_point()
         return space
 
-    def _program_of(self, variant: int) -> Program:
-        if variant == TODAY:
-            return self._programs.today
-        setting = self._space.setting(self._board.points[variant])
-        return self._programs.to_race(setting, str(variant))
-
-    @cached_property
-    def _timed_cases(self) -> list[Case]:
-        cases, chosen = self._track.cases(), self._request.cases
-        require_cases(chosen, [case.name for case in cases if case.timed])
-        if chosen:
-            return [case for case in cases if case.name in chosen]
-        return [case for case in cases if case.timed and not case.tier]
-
-    @cached_property
-    def _gated_cases(self) -> list[Case]:
-        """The edge cases first, as a variant that has come so far is likeliest to fail there."""
-        cases = (case for case in self._track.cases() if not case.tier or case in self._timed_cases)
-        return sorted(cases, key=lambda case: case.timed)
+    def _setting_of(self, variant: int) -> KnobSetting:
+        return self._space.setting(self._board.points[variant])
 
     def _waves(self) -> Iterator[list[int]]:
         """Yield the numbers of the next variants, which are listed on the board by then."""
@@ -167,22 +154,24 @@ class _Conductor:
 
     def _race_wave(self, wave: list[int]) -> None:
         board, field = self._board, self._field
-        field.build([*wave, TODAY])
-        field.keep_only([TODAY, *board.contenders(), *board.case_winners().values()])
-        field.compile([*wave, TODAY], self._timed_cases)
-        field.screen(wave, self._timed_cases)
-        if passed := field.living(wave):
+        self._compiling.build([*wave, TODAY])
+        self._entries.keep_only([TODAY, *board.contenders(), *board.case_winners().values()])
+        self._compiling.compile([*wave, TODAY], self._track.timed_cases)
+        field.screen(wave)
+        if passed := self._entries.living(wave):
             self._choose_rows(passed[0])
-            field.merge(passed, self._timed_cases)
+            field.merge(passed)
             entered = [each for each in passed if each in board.entered]
             self._settle(board.standings, board.rows, entered, _HEATS_IN_A_WAVE, self._heat)
 
     def _choose_rows(self, screened: int) -> None:
         if self._board.rows:
             return
-        rows = self._field.rows_of(screened, self._timed_cases)
+        rows = self._field.rows_of(screened)
         if self._settings.timed_pass is Pass.BACKWARD:
-            rows = [row for row in rows if row not in {case.name for case in self._timed_cases}]
+            rows = [
+                row for row in rows if row not in {case.name for case in self._track.timed_cases}
+            ]
         if not rows:
             raise _cannot_run(tr("there is no backward pass to time."))
         clock = self._track.worker().race_clock()
@@ -207,23 +196,23 @@ class _Conductor:
             if time.monotonic() > end:
                 most_heats = FEWEST_BATCHES
             for row in rows:
-                alive = self._field.living(entered)
+                alive = self._entries.living(entered)
                 if variants := standings.next_heat(row, board.rows, alive, most_heats):
                     is_open = True
                     if times_us := heat(row, variants):
                         board.add_heat(standings, row, times_us)
 
     def _heat(self, row: str, variants: Sequence[int]) -> dict[int, float] | None:
-        board, field, cases = self._board, self._field, self._timed_cases
+        board, field = self._board, self._field
         known = [board.standings.time(each, [row]) for each in variants]
         # A first round also brings the card up to speed, and is not counted.
-        first = None if all(known) else field.heat(row, variants, 1, cases)
+        first = None if all(known) else field.heat(row, variants, 1)
         if first is None and not all(known):
             return None
         round_us = sum(first.values()) if first else sum(each.time_us for each in known if each)
         rounds = min(_MOST_ROUNDS, _HEAT_CALLS // len(variants), int(_HEAT_US / round_us))
         rounds = 1 if round_us > _SLOW_ROUND_US else max(_FEWEST_ROUNDS, rounds)
-        return field.heat(row, variants, rounds, cases)
+        return field.heat(row, variants, rounds)
 
     # The final
 
@@ -256,14 +245,16 @@ class _Conductor:
         """Put variants through the gate, up to the first that fails."""
         board, field = self._board, self._field
         todo = [each for each in dict.fromkeys(variants) if not board.variant(each).is_gated]
-        if field.lacking_code(todo, self._gated_cases):
+        if self._compiling.lacking_code(todo, self._track.gated_cases):
             # Those who would follow them too, as long as there are cores for it.
             next_best = board.standings.ranking(board.rows)[: len(os.sched_getaffinity(0))]
-            field.compile(list(dict.fromkeys([*todo, *next_best])), self._gated_cases)
+            self._compiling.compile(
+                list(dict.fromkeys([*todo, *next_best])), self._track.gated_cases
+            )
         if todo:
             board.stage(RaceStage.GATE, len(todo))
         for variant in todo:
-            field.gate(variant, self._gated_cases)
+            field.gate(variant)
             if board.variant(variant).problem:
                 return False
             board.step()
@@ -276,7 +267,7 @@ class _Conductor:
         finalists = [each for each in ranking if standings.ratio(each, ranking[0]) < WITHIN_REACH]
         if regime is Regime.BURST or len(finalists) < 2:
             return True
-        long_heats = LongHeats(self._track, self._field, self._coin)
+        long_heats = LongHeats(self._track, self._entries, self._coin)
         hot = [
             row
             for row in board.rows
@@ -291,7 +282,7 @@ class _Conductor:
             board.note(
                 tr("The finalists were ranked in long turns in {cases}.", cases=", ".join(hot))
             )
-        if self._field.living(finalists) == finalists:
+        if self._entries.living(finalists) == finalists:
             return True
         board.sustained = Standings()
         return False

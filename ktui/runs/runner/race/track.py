@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import cached_property
 
 from ktui.machine.telemetry import card_of
 from ktui.machine.turns import CardHolder, standing_by, turn
-from ktui.model.job import Case, Environment, Pass
+from ktui.model.job import Case, Environment, Pass, require_cases
 from ktui.model.race import RaceStage
 from ktui.runs.backends.libraries import Libraries
 from ktui.runs.backends.link import WorkerLink
-from ktui.runs.folder import Request
-from ktui.runs.racing.folder import RaceFolder
+from ktui.runs.racing.folder import RaceFolder, RaceRequest
 from ktui.runs.runner.deadline import Deadline
 from ktui.runs.runner.race.board import Board
 from ktui.worker.protocol import WorkerCalls
@@ -23,9 +23,10 @@ _NEVER_S = 1e8
 class Track:
     """Where variants run. The card is waited for when the `worker` is asked for."""
 
-    def __init__(self, folder: RaceFolder, request: Request, board: Board) -> None:
+    def __init__(self, folder: RaceFolder, race: RaceRequest, board: Board) -> None:
         self._folder = folder
-        self._request = request
+        self._request = request = race.confirming
+        self._chosen = race.cases
         self._board = board
         self.deadline = Deadline(math.inf, folder.cancel)
         self.with_bands = True
@@ -52,10 +53,21 @@ class Track:
         link.settle(self._folder, request, _NEVER_S)
         return link
 
-    def cases(self) -> list[Case]:
-        """Return all the spec's cases."""
+    @cached_property
+    def timed_cases(self) -> list[Case]:
+        """The cases that variants are raced in."""
         self.worker()
-        return self._cases
+        require_cases(self._chosen, [case.name for case in self._cases if case.timed])
+        if self._chosen:
+            return [case for case in self._cases if case.name in self._chosen]
+        return [case for case in self._cases if case.timed and not case.tier]
+
+    @cached_property
+    def gated_cases(self) -> list[Case]:
+        """The finalists' cases. The edge cases come first, as one is likeliest to fail there."""
+        raced = self.timed_cases
+        cases = (case for case in self._cases if not case.tier or case in raced)
+        return sorted(cases, key=lambda case: case.timed)
 
     def worker(self) -> WorkerCalls:
         """Return the worker with the spec loaded, in the race's turn on the card."""
