@@ -72,14 +72,15 @@ class RaceFolder(JobFolder):
     def write(self, race: Race) -> None:
         """End the race. One that was cut short keeps what it needs to go on."""
         files.write_json(self.record, race)
-        if race.run and not race.problem:
+        if not race.problem:
             shutil.rmtree(self.exports, ignore_errors=True)
 
     @property
     def can_resume(self) -> bool:
         """Whether it has stopped short of its end, and this machine has what it was given."""
-        has_ended = self.record.exists() or not self.is_running()
-        return has_ended and self.exports.exists() and self.state.exists()
+        if not (self.exports.exists() and self.state.exists()):
+            return False
+        return self.poll().problem is not None
 
     def poll(self) -> Race:
         """Return the race as it now stands. One whose runner has died counts as finished."""
