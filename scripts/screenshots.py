@@ -3,7 +3,7 @@
     python scripts/screenshots.py [FOLDER] [--size 132x38] [--lang zh] [--only NAME]
 
 FOLDER is docs/images by default. Every run in a picture is measured while the script runs, on the
-GPU if there is one. The Ascend table is made up.
+GPU if there is one. The race needs a GPU, and is left out without one. The Ascend table is made up.
 """
 
 import argparse
@@ -18,9 +18,10 @@ from contextlib import aclosing
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "tests/support"))
+sys.path[:0] = [str(ROOT / "tests/support"), str(ROOT / "benchmarks")]
 
 from driving import driving  # noqa: E402
+from tuning_subjects import GEMM, ktui, project  # noqa: E402
 
 from ktui.demo.repository import create_demo  # noqa: E402
 from ktui.language import Language, set_language, tr  # noqa: E402
@@ -139,9 +140,22 @@ async def doctor(app):
     yield "doctor"
 
 
+async def race(folder, size):
+    project(folder, f"{GEMM.name}.py:run")
+    ktui(folder, "tune", GEMM.name, *GEMM.flags)
+    async with driving(folder, size) as app:
+        await app.opens("RaceScreen", "W")
+        await asyncio.sleep(SETTLE_S)
+        yield "race", app
+
+
 async def tour(folder, size):
     """Yield the app at each screen, with a name for the picture."""
-    create_demo(folder, find_device(folder, Settings()))
+    device = find_device(folder, Settings())
+    if device.on_gpu:
+        async for stop in race(folder.with_name("gemm"), size):
+            yield stop
+    create_demo(folder, device)
     async with driving(folder, size) as app:
         await app.until(lambda: app.app.workbench.device)
         for part in (loop(app), records(app), lessons(app), ascend(app, folder), doctor(app)):

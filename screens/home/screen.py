@@ -35,7 +35,7 @@ class HomeScreen(Screen[None], Guarded):
         shortcut("h", "propose", "hypothesis", "propose a hypothesis"),
         shortcut("d", "app.decide", "decide", "keep, discard or shelve"),
         shortcut("T", "app.tune", "tune", "race variants of the kernel"),
-        shortcut("R", "app.races", "open the latest race", in_bar=False),
+        shortcut("W", "app.races", "open the latest race", in_bar=False),
         shortcut("S", "app.scan", "scan one size, beside the rivals", in_bar=False),
         shortcut("u", "app.undo", "undo the last decision", in_bar=False),
         shortcut("t", "app.try_edit", "try an edit", "try a ready demo edit"),

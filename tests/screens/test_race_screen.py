@@ -37,6 +37,6 @@ async def test_the_proposed_knobs_race_and_one_key_keeps_the_winner(project):
         await app.opens("Picker", "a")
         assert "+UNROLL = 4" in app.text
         await app.opens("HomeScreen", "enter")
-        await app.opens("RaceScreen", "R")
+        await app.opens("RaceScreen", "W")
     assert project.read("kernel.py") == KERNEL.replace("= 16", "= 4").replace("E = 4", "E = 2")
     assert len(project.memory.decisions) == 1
