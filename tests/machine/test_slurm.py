@@ -17,6 +17,7 @@ from projects import FAST, HANGS, PATIENT, SPEC, WRONG, Workshop, until
 from servers import skip_ahead, slurm, slurm_cluster
 from threaded import runner_in_a_thread  # noqa: F401
 
+from ktui import api
 from ktui.errors import InputError
 from ktui.loop.measure import starting
 from ktui.loop.setup import init_kernel
@@ -25,6 +26,7 @@ from ktui.machine import slurm as scheduler
 from ktui.model.progress import Stage
 from ktui.model.run import Status, Verdict
 from ktui.runs.following import Follower
+from ktui.runs.racing.folder import RaceFolder
 from ktui.runs.runner.__main__ import main as run_runner
 from ktui.runs.shares import together
 
@@ -243,3 +245,20 @@ def test_the_time_limit_is_named(script):
     running(folder)
     skip_ahead(seconds=90)
     assert "reached its time limit" in Follower(folder).wait().reasons[0]
+
+
+def test_a_race_is_one_job_that_can_be_cancelled_and_resumed(project):
+    project.write("kernel.py", "SHIFT = 1\n\ndef scale(x):\n    return x * 2 + SHIFT\n")
+    project.configure('slurm = { options = ["--hold"] }')
+    project.commit()
+    handle = api.tune(project.kernel, {"SHIFT": [0, 1]}, budget=0.01)
+    assert "PENDING (JobHeldUser)" in handle.poll().activity
+    handle.cancel()
+    assert handle.wait().cancelled
+
+    api.resume_race(project.kernel)
+    job = RaceFolder(handle.folder).job
+    slurm("scontrol", "release", str(job.id))
+    race = handle.wait()
+    assert [each.status for each in race.variants] == ["winner", "wrong"], race.problem
+    assert api.find_run(project.kernel, race.run).wait().race == race.id
