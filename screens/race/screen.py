@@ -146,7 +146,7 @@ class RaceScreen(Screen[None], Guarded):
             box.update(plain(tr("It comes with the first times."), words.QUIET))
             return
         across, down = axes
-        titled(box, f"{down} ↓" if across == down else f"{across} →  {down} ↓")
+        titled(box, f"{down} ↓" if across == down else f"{across} → {down} ↓")
         box.update(HeatMap(self.race, across, down, box.size.height))
 
     def action_turn_map(self, axis: int) -> None:

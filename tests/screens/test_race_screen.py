@@ -30,10 +30,10 @@ async def test_the_proposed_knobs_race_and_one_key_keeps_the_winner(project):
         lines = app.text.splitlines()
         assert "faster against today's" in lines[1] and lines[4].split()[1:3] == ["2", "4"]
         assert "winner" in lines[4] and "9 variants" in app.text and "3 failed" in app.text
-        across, down = re.findall(r"(\w+) →  (\w+) ↓", app.text)[0]
+        across, down = re.findall(r"(\w+) → (\w+) ↓", app.text)[0]
         assert {across, down} == {"UNROLL", "TILE"} and "★" in app.text
         await app.press("m", "end")
-        assert f"{down} →  {across} ↓" in app.text and "[bold]too large" in app.text
+        assert f"{down} → {across} ↓" in app.text and "[bold]too large" in app.text
         await app.opens("Picker", "a")
         assert "+UNROLL = 4" in app.text
         await app.opens("HomeScreen", "enter")
