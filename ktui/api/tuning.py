@@ -17,6 +17,7 @@ from ktui.model.race import Race
 from ktui.project.config import Kernel, find_project
 from ktui.runs.job_folder import cancel_all
 from ktui.runs.racing.folder import RaceFolder
+from ktui.runs.racing.space import most_raced
 from ktui.runs.racing.values import parse_assignment, parse_values
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "going_race",
     "going_races",
     "knobs",
+    "most_raced",
     "named_race",
     "neighbouring_race",
     "parse_assignment",

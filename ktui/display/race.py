@@ -14,10 +14,10 @@ from ktui.language import tr
 from ktui.model import figures, ids
 from ktui.model.knobs import Knob
 from ktui.model.race import Race, Variant, VariantStatus, params_text
-from ktui.model.sweep import case_bests, knob_weights, value_costs
+from ktui.model.sweep import SharedFailure, case_bests, knob_weights, shared_failures, value_costs
 from ktui.model.text import one_line
 
-_ROWS_SHOWN, _FAILURES_SHOWN = 10, 12
+_ROWS_SHOWN, _FAILURES_SHOWN = 10, 8
 _LONGEST_CAUSE, _LONGEST_VALUE = 200, 20
 _WEIGHT_CELLS = 8
 
@@ -115,19 +115,21 @@ class CaseBests:
 
 
 def _failures(race: Race) -> RenderableType | None:
-    failed = [each for each in race.variants if each.problem]
-    lines = [
-        joined(
-            plain(f"✗ {each.status.word}", words.BAD),
-            plain(params_text(each.params)),
-            plain(cause(each), words.QUIET),
-            between="  ",
-        )
-        for each in failed[:_FAILURES_SHOWN]
-    ]
-    if len(failed) > _FAILURES_SHOWN:
-        lines.append(plain(tr("{count} more", count=len(failed) - _FAILURES_SHOWN), words.QUIET))
+    failures = shared_failures(race)
+    lines = [_failure(each) for each in failures[:_FAILURES_SHOWN]]
+    if left_out := sum(each.count for each in failures[_FAILURES_SHOWN:]):
+        lines.append(plain(tr("{count} more", count=left_out), words.QUIET))
     return Group(*lines) if lines else None
+
+
+def _failure(failure: SharedFailure) -> Text:
+    who, why = params_text(failure.shared), cause(failure.example)
+    if failure.count > 1:
+        many = tr("{count} variants", count=failure.count)
+        who = f"{many} ({who})" if who else many
+        why = tr("The first: {cause}", cause=why)
+    heading = joined(plain(f"✗ {failure.example.status.word}", words.BAD), plain(who), between="  ")
+    return joined(heading, plain(f"  {why}", words.QUIET), between="\n")
 
 
 def so_far(race: Race) -> RenderableType:

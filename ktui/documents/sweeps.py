@@ -77,18 +77,14 @@ class ToldRace:
 
     @property
     def failures(self) -> list[FailedVariants]:
-        """The variants that failed, by cause, the commonest first."""
-        by_status: dict[VariantStatus, list[Variant]] = {}
-        for variant in self.race.variants:
-            if variant.problem:
-                by_status.setdefault(variant.status, []).append(variant)
+        """The commonest causes for which variants failed."""
         failures = []
-        for status, variants in by_status.items():
-            example = variants[0]
+        for each in sweep.shared_failures(self.race)[:_TOP_ROWS]:
+            example = each.example
             assert example.problem
             message = clipped(example.problem.message, _MESSAGE_CELLS)
-            failures.append(FailedVariants(status, len(variants), example, message))
-        return sorted(failures, key=lambda each: -each.count)
+            failures.append(FailedVariants(example.status, each.count, example, message))
+        return failures
 
 
 def read_races(

@@ -1,10 +1,11 @@
 """What a race's table says of its knobs. These figures rank variants, and none is a verdict."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ktui.model.knobs import KnobValue
-from ktui.model.race import Race, Variant
+from ktui.model.race import Params, Race, Variant
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,15 @@ class CaseBest:
     best: Variant
     time_us: float
     loss: float
+
+
+@dataclass(frozen=True)
+class SharedFailure:
+    """The variants that failed in one way. `example` is the first, and all have the `shared`."""
+
+    count: int
+    example: Variant
+    shared: Params
 
 
 def loss_of(variant: Variant, first: Variant) -> float | None:
@@ -92,4 +102,22 @@ def case_bests(race: Race) -> list[CaseBest]:
         time_us = best.cases[case].time_us
         loss = race.variants[0].cases[case].time_us / time_us - 1
         found.append(CaseBest(case, best, time_us, loss))
+    return found
+
+
+def shared_failures(race: Race) -> list[SharedFailure]:
+    """Group the failed variants whose causes differ only in numbers, the commonest first."""
+    groups: dict[tuple[object, ...], list[Variant]] = {}
+    for variant in race.variants:
+        if problem := variant.problem:
+            words = re.sub(r"[-+.\d]", "", problem.message)
+            groups.setdefault((variant.status, problem.line, words), []).append(variant)
+    varying, found = knob_values(race), []
+    for first, *others in sorted(groups.values(), key=len, reverse=True):
+        shared = {
+            name: value
+            for name, value in first.params.items()
+            if name in varying and all(each.params.get(name) == value for each in others)
+        }
+        found.append(SharedFailure(1 + len(others), first, shared))
     return found

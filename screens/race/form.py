@@ -11,7 +11,7 @@ from textual.widgets import Input, Static
 
 from ktui import api
 from ktui.api import Kernel
-from ktui.api.tuning import parse_assignment, parse_values, proposed_knobs
+from ktui.api.tuning import most_raced, parse_assignment, parse_values, proposed_knobs
 from ktui.display import words
 from ktui.display.words import plain
 from ktui.errors import InputError
@@ -88,6 +88,10 @@ class TuneForm(Form):
             text = tr(
                 "{count} variants for each of the list's configs that still differ.", count=count
             )
+        elif self.text("where").strip():
+            text = tr("{count} variants, less those that the condition drops.", count=count)
+        elif (most := most_raced(count)) < count:
+            text = tr("{count} variants. A search will try {most}.", count=count, most=most)
         else:
             text = tr("{count} variants", count=count)
         line.update(plain(text, words.ACCENT))

@@ -106,6 +106,14 @@ def test_each_kind_of_trouble_is_named_and_a_wrong_variant_never_wins(project):
     assert project.read("kernel.py") == TROUBLE
 
 
+def test_variants_that_fail_alike_are_listed_once_with_the_values_they_share(project):
+    guard = 'assert ROWS < 8, f"{ROWS * COLS} is too many"\n'
+    project.write("kernel.py", f"ROWS = 1\nCOLS = 1\n{guard}{FAST}")
+    said = project.ktui("tune", "scale", "--param=ROWS=1,8", "--param=COLS=1..3", "--budget=0.01")
+    assert said.stdout.count("✗") == 2, said.stdout  # The other is among the knobs' costs.
+    assert "3 variants (ROWS=8)" in said.stdout and "8 is too many" in said.stdout
+
+
 def test_files_race_and_one_that_only_the_confirming_run_finds_wrong_gives_way(project):
     project.write("spec.py", SPEC + 'TIERS = {"long": {"odd": {"n": 2049}}}\n')
     project.write("kernel.py", SLOWER)

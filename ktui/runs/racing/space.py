@@ -23,6 +23,14 @@ FILE = "file"
 _MOST_LISTED = 100_000
 _MOST_DRAWS = 200_000
 _CONFIG_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
+_MOST_RACED_WHOLE, _FEWEST_SEARCHED = 256, 64
+
+
+def most_raced(size: int) -> int:
+    """Return how many variants of a space are tried by default. A large one is searched."""
+    if size <= _MOST_RACED_WHOLE:
+        return size
+    return max(_FEWEST_SEARCHED, min(_MOST_RACED_WHOLE, size // 10))
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from ktui.model.race import RaceStage
 from ktui.model.run import Run
 from ktui.runs.comparability import device_difference
 from ktui.runs.racing.folder import RaceFolder, RaceRequest
-from ktui.runs.racing.space import Point, VariantSpace
+from ktui.runs.racing.space import Point, VariantSpace, most_raced
 from ktui.runs.runner.bugs import reporting_bugs
 from ktui.runs.runner.race.board import Board
 from ktui.runs.runner.race.compiling import Compiling
@@ -32,8 +32,6 @@ from ktui.runs.runner.race.sustained import MOST_FINALISTS, WITHIN_REACH, LongHe
 from ktui.runs.runner.race.track import Track
 from ktui.runs.statistics import FEWEST_BATCHES
 
-# A larger space is searched, with a tenth of it or at least this many.
-_MOST_RACED_WHOLE, _FEWEST_SEARCHED = 256, 64
 _WAVE, _SEARCH_WAVE = 64, 16
 _HEATS_IN_A_WAVE, _HEATS_IN_THE_FINAL = 8, 24
 _TIED_FINALISTS = 3
@@ -122,10 +120,8 @@ class _Conductor:
 
     def _waves(self) -> Iterator[list[int]]:
         """Yield the numbers of the next variants, which are listed on the board by then."""
-        board, space, most = self._board, self._space, self._request.most_variants
-        if most is None:
-            most = max(_FEWEST_SEARCHED, min(_MOST_RACED_WHOLE, space.size // 10))
-            most = space.size if space.size <= _MOST_RACED_WHOLE else most
+        board, space = self._board, self._space
+        most = self._request.most_variants or most_raced(space.size)
         if space.listed is not None and space.size <= most:
             known = set(board.points.values())
             self._add([point for point in space.listed if point not in known])
