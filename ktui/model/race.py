@@ -112,6 +112,8 @@ class Variant:
     is_gated: bool = False
     """Whether it has passed the whole gate. The others were checked on one draw of each case."""
     is_today: bool = False
+    changed: tuple[str, ...] = ()
+    """The params in which it differs from today's version."""
     same_as: int | None = None
     """The variant that has the same code, and whose times these are."""
     problem: Problem | None = None

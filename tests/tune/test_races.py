@@ -106,6 +106,15 @@ def test_each_kind_of_trouble_is_named_and_a_wrong_variant_never_wins(project):
     assert project.read("kernel.py") == TROUBLE
 
 
+def test_a_keep_names_only_the_knobs_that_it_changes(project):
+    project.write("kernel.py", "NUM_STAGES = 2\n" + PASSES)
+    project.commit()
+    flags = "--param=PASSES=2,32", "--param=NUM_STAGES=2", "--budget=20"
+    race = project.json("tune", "scale", *flags, "--apply")
+    assert race["winner"]["changed"] == ["PASSES"]
+    assert f"Tune to PASSES=2, the best of 2 ({race['id']})" in project.git("log", "-1")
+
+
 def test_variants_that_fail_alike_are_listed_once_with_the_values_they_share(project):
     guard = 'assert ROWS < 8, f"{ROWS * COLS} is too many"\n'
     project.write("kernel.py", f"ROWS = 1\nCOLS = 1\n{guard}{FAST}")

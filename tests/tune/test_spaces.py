@@ -95,6 +95,18 @@ def test_a_varied_key_of_an_autotune_list_replaces_that_key_in_each_config():
     ]
 
 
+def test_a_point_changes_what_is_not_the_same_in_all_of_todays_configs():
+    listed = tuple(TunerConfig(n, {"BM": 64 << n, "BK": 32}, {"num_warps": 4}) for n in (0, 1))
+    knobs = [varied("BK", 32, 64, tuner="gemm"), varied("SPLIT", 1, 2)]
+    space = VariantSpace(knobs, [ConfigList("k.py", "gemm", listed)])
+
+    def has_value(knob, value):
+        return (knob, value) == ("SPLIT", 1)
+
+    assert space.changed((0, 0, 0), has_value) == ("BM",)
+    assert space.changed((1, 1, 1), has_value) == ("BK", "SPLIT", "BM")
+
+
 def test_a_space_too_large_to_list_is_sampled_within_its_constraints():
     space = VariantSpace([varied(name, *range(100)) for name in "ABCDE"], constraints=["A > B"])
     drawn = [space.params(each) for each in space.sample(50, random.Random(0))]

@@ -3,6 +3,11 @@
 import math
 import random
 
+import pytest
+
+from ktui.model.race import Race
+from ktui.runs.racing.folder import RaceFolder
+from ktui.runs.runner.race.board import Board
 from ktui.runs.runner.race.standings import Standings
 
 
@@ -64,3 +69,16 @@ def test_those_that_a_wrong_leader_had_dropped_race_on_without_it():
     assert standings.contenders(["a"]) != [3]
     hold_heats(standings, truth, coin)
     assert standings.contenders(["a"]) == [3]
+
+
+@pytest.mark.parametrize(("smaller_edit_us", "order"), [(10.01, [2, 1, 3]), (10.03, [1, 2, 3])])
+def test_the_smaller_edit_wins_only_a_dead_heat(tmp_path, smaller_edit_us, order):
+    race = Race(id="T1", kernel="k", started="", command="", seed=0, source=None, spec=None)
+    board = Board(RaceFolder.create(tmp_path), race)
+    board.update(cases=("a",))
+    for number, changed in enumerate([("BM", "GROUP"), ("BM",), ()]):
+        board.add((number,), {}, changed, is_today=not changed)
+    for _ in range(8):
+        board.standings.add("a", {1: 10, 2: smaller_edit_us, 3: 12})
+    assert board.contenders() == order[:2]
+    assert [each.number for each in board.as_it_stands().variants] == order

@@ -126,7 +126,9 @@ def _idea(race: Race) -> str:
         return tr(
             "Prune the autotune list to the winners of {count} ({id})", count=count, id=race.id
         )
-    winner = params_text(race.winner.params)
+    # Only what has changed, as the idea's words decide which techniques get the credit.
+    params = race.winner.params
+    winner = params_text({name: params[name] for name in race.winner.changed} or params)
     return tr(
         "Tune to {winner}, the best of {count} ({id})", winner=winner, count=count, id=race.id
     )

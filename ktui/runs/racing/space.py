@@ -3,7 +3,7 @@
 import itertools
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -123,6 +123,29 @@ class VariantSpace:
         for axis, index in zip(self._axes, point, strict=True):
             params |= axis[index]
         return params
+
+    def changed(self, point: Point, has_value: Callable[[str, KnobValue], bool]) -> tuple[str, ...]:
+        """Return the params that a point changes. `has_value` knows the knobs outside the lists."""
+        params = self.params(point)
+        knobs = (each.knob for each in self._varied if not each.knob.tuner)
+        kept = {knob.name for knob in knobs if has_value(knob.name, params[knob.name])}
+        kept |= {name for name, value in self._in_every_config.items() if params.get(name) == value}
+        return tuple(name for name in params if name not in kept)
+
+    @cached_property
+    def _in_every_config(self) -> Params:
+        """The params on which all of a list's configs agree today."""
+        agreed: Params = {}
+        for owner in self._lists:
+            stated = [self._params_today(owner, config) for config in owner.configs]
+            agreed.update(set.intersection(*(set(each.items()) for each in stated)))
+        return agreed
+
+    def _params_today(self, owner: ConfigList, config: TunerConfig) -> Params:
+        stated = config.keywords | config.options
+        overrides = self._overrides(owner).items()
+        varied = {name: value for key, name in overrides if (value := stated.get(key)) is not None}
+        return self._params_of(owner, config) | varied
 
     def setting(self, *points: Point) -> KnobSetting:
         """Return the first point's edit. Each autotune list also has the others' configs."""

@@ -15,6 +15,7 @@ from ktui.runs.racing.space import Point
 from ktui.runs.runner.race.standings import Standings
 
 _SHOW_EVERY_S = 0.25
+_DEAD_HEAT = 1.002
 
 
 @dataclass(frozen=True)
@@ -82,10 +83,11 @@ class Board:
 
     # The variants
 
-    def add(self, point: Point, params: Params, is_today: bool) -> int:
+    def add(self, point: Point, params: Params, changed: tuple[str, ...], is_today: bool) -> int:
         """List a new variant, and return its number."""
         number = len(self._variants) + 1
-        self._log(_Line(added=_Added(point, Variant(number, params, is_today=is_today))))
+        variant = Variant(number, params, is_today=is_today, changed=changed)
+        self._log(_Line(added=_Added(point, variant)))
         return number
 
     def fail(self, number: int, status: VariantStatus, problem: Problem) -> None:
@@ -140,8 +142,19 @@ class Board:
         return self.race.cases
 
     def contenders(self) -> list[int]:
-        """Return the leader, and those that are not clearly behind it."""
-        return self.sustained.contenders(self.rows) or self.standings.contenders(self.rows)
+        """Return the leader, and those that are not clearly behind it.
+
+        In a dead heat the smallest edit leads, so that no knob is changed for nothing.
+        """
+        standings = self.sustained if self.sustained.ranking(self.rows) else self.standings
+        found = standings.contenders(self.rows)
+        level = [each for each in found if standings.ratio(each, found[0]) < _DEAD_HEAT]
+        return list(dict.fromkeys([*sorted(level, key=self.edit_size)[:1], *found]))
+
+    def edit_size(self, number: int) -> int:
+        """Return how many params a variant changes. Today's version comes before all others."""
+        variant = self._variants[number]
+        return -1 if variant.is_today else len(variant.changed)
 
     def case_winners(self) -> dict[str, int]:
         """Return the best variant of each row. The leader is that wherever it is not behind."""
@@ -203,7 +216,7 @@ class Board:
         )
         if has_winner and contenders:
             statuses[contenders[0]] = VariantStatus.WINNER
-        order = dict.fromkeys([*self.sustained.ranking(self.rows), *statuses])
+        order = dict.fromkeys([*contenders[:1], *self.sustained.ranking(self.rows), *statuses])
         places = {number: place for place, number in enumerate(order)}
         variants = [self._timed(each, statuses) for each in self._variants.values()]
         variants.sort(

@@ -142,7 +142,12 @@ class _Conductor:
     def _add(self, points: Sequence[Point]) -> list[int]:
         space, is_today = self._space, self._programs.is_today
         return [
-            self._board.add(point, space.params(point), is_today(space.setting(point)))
+            self._board.add(
+                point,
+                space.params(point),
+                space.changed(point, self._programs.has_value),
+                is_today(space.setting(point)),
+            )
             for point in points
         ]
 

@@ -80,8 +80,8 @@ class RaceField:
         return [row for case in self._track.timed_cases for row in rows[case.name]]
 
     def merge(self, variants: Sequence[int]) -> None:
-        """Let the first variant of each code stand for the others. Today's comes first."""
-        for variant in sorted(variants, key=lambda each: not self._board.variant(each).is_today):
+        """Of the variants that have the same code, let the smallest edit stand for all."""
+        for variant in sorted(variants, key=self._board.edit_size):
             self.screen([variant])
             if self._board.variant(variant).problem:
                 continue

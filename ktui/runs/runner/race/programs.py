@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ktui.model.job import Program
-from ktui.model.knobs import KnobSetting
+from ktui.model.knobs import KnobSetting, KnobValue
 from ktui.model.run import Run
 from ktui.runs.folder import RunFolder
 from ktui.runs.racing.editing import Editor
@@ -30,6 +30,7 @@ class Programs:
         root, cuda = Path(today.origin), template.settings.cuda
         snapshot = Snapshot(root, today.file, today.function, request.source, cuda=cuda)
         self._editor = Editor(snapshot, request.files)
+        self._has_value: dict[tuple[str, KnobValue], bool] = {}
         self._spec = Snapshot(
             root, template.run.spec.entry, "", request.spec_source, overrides=request.overrides
         )
@@ -37,6 +38,12 @@ class Programs:
     def is_today(self, setting: KnobSetting) -> bool:
         """Whether a setting changes nothing."""
         return not self._editor.changes(self._editor.edited(setting))
+
+    def has_value(self, knob: str, value: KnobValue) -> bool:
+        """Whether a knob has this value today."""
+        if (knob, value) not in self._has_value:
+            self._has_value[knob, value] = self.is_today(KnobSetting({knob: value}))
+        return self._has_value[knob, value]
 
     def to_race(self, setting: KnobSetting, name: str) -> Program:
         """Return a variant. Its lines lie where today's do, so that they share Triton's cache."""
