@@ -36,7 +36,7 @@ def gate_options(command: F) -> F:
         json_option,
         click.option("--local", is_flag=True, help="Run here, not through Slurm."),
         click.option("--seed", type=click.IntRange(0, 2**32), help="Repeat a run's inputs."),
-        click.option("--timeout", type=_POSITIVE, metavar="SECONDS", help="Limit the whole run."),
+        click.option("--timeout", type=_POSITIVE, metavar="SECONDS", help="Limit the time."),
     ):
         command = option(command)
     return command

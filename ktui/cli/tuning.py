@@ -133,9 +133,9 @@ def _show_live(handle: RaceHandle, screen: Console) -> None:
 def _say_what_is_awaited(handle: RaceHandle) -> None:
     said = None
     for race in handle.updates():
-        if race.stage in (RaceStage.QUEUED, RaceStage.WAITING) and race.activity != said:
-            said = race.activity
-            click.echo(printable(said), err=True)
+        if race.stage in (RaceStage.QUEUED, RaceStage.WAITING) and race.stage is not said:
+            said = race.stage
+            click.echo(printable(race.activity), err=True)
 
 
 def conclude_race(

@@ -1,8 +1,10 @@
 """A race's variants as lines of one width: their values, times and intervals."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -13,7 +15,7 @@ from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model import figures
 from ktui.model.race import Race, Variant, VariantStatus
-from ktui.model.sweep import knob_values, loss_of
+from ktui.model.sweep import knob_values, knob_weights, loss_of
 
 STATUS_STYLES = {
     VariantStatus.WINNER: f"bold {words.GOOD}",
@@ -26,7 +28,7 @@ STATUS_STYLES = {
 
 _TIME_CELLS, _LOSS_CELLS = 7, 6
 _SHORTEST_TRACK, _LONGEST_TRACK = 10, 40
-_SHORTEST_HEADING = 3
+_SHORTEST_HEADING, _CUT_HEADING = 3, 7
 # The track shows this many variants apart, unless they are closer or further than these ratios.
 _VARIANTS_APART, _LEAST_SPAN, _MOST_SPAN = 10, 1.03, 2.0
 
@@ -39,15 +41,24 @@ def _cell(text: Text, width: int, right: bool = False) -> Text:
 
 def short_names(names: Sequence[str]) -> dict[str, str]:
     """Return each knob's name without what says least, as long as that tells them apart."""
-    short = {name: name.rpartition(".")[2] for name in names}
-    if len(set(short.values())) < len(short):
-        return {name: name for name in names}
-    shorter = {
-        name: each.removeprefix("num_").replace("BLOCK_SIZE_", "B").replace("BLOCK_", "B_")
-        for name, each in short.items()
-    }
-    shorter = {name: short[name] if each == "B_SIZE" else each for name, each in shorter.items()}
-    return shorter if len(set(shorter.values())) == len(shorter) else short
+    ends = [name.rpartition(".")[2] for name in names]
+    owners = [set(_words(name.rpartition(".")[0])) for name in names if "." in name]
+    common = set.intersection(*owners) if owners else set()
+    short = {}
+    for name, end in zip(names, ends, strict=True):
+        own = [word for word in _words(name.rpartition(".")[0]) if word not in common]
+        is_clear = ends.count(end) == 1 or not own
+        short[name] = _abridged(end) if is_clear else f"{'_'.join(own)}.{_abridged(end)}"
+    return short if len(set(short.values())) == len(short) else {name: name for name in names}
+
+
+def _words(dotted: str) -> list[str]:
+    return re.findall("[^._]+", dotted)
+
+
+def _abridged(name: str) -> str:
+    short = name.removeprefix("num_").replace("BLOCK_SIZE_", "B").replace("BLOCK_", "B_")
+    return name if short == "B_SIZE" else short
 
 
 class VariantLines:
@@ -61,9 +72,10 @@ class VariantLines:
         self._headings = short_names(names)
         self._status_cells = max((cell_len(_status(each)) for each in race.variants), default=0)
         self._status_cells = max(self._status_cells, cell_len(VariantStatus.SAME_CODE.word))
-        room = width - _TIME_CELLS - _LOSS_CELLS - self._status_cells - len(names) - 3
+        room = width - _TIME_CELLS - _LOSS_CELLS - self._status_cells - 3
         self._widths = self._knob_widths(room - _SHORTEST_TRACK)
-        self._track_cells = max(0, min(_LONGEST_TRACK, room - sum(self._widths.values())))
+        room -= sum(self._widths.values()) + len(self._widths)
+        self._track_cells = max(0, min(_LONGEST_TRACK, room))
         times = [each.time for each in race.timed[:_VARIANTS_APART] if each.time]
         fastest = min((each.time_us for each in times), default=1)
         span = max((each.time_us for each in times), default=1) / fastest
@@ -72,23 +84,34 @@ class VariantLines:
         self._start = math.log(fastest) - self._span / 6
 
     def _knob_widths(self, room: int) -> dict[str, int]:
-        """Headings give way before values do."""
-        least = {
-            name: max(
-                _SHORTEST_HEADING, *(cell_len(_value(each, name)) for each in self._race.variants)
-            )
-            for name in self._headings
-        }
-        widths = {name: max(least[name], cell_len(self._headings[name])) for name in least}
-        while widths and sum(widths.values()) > max(room, len(widths)):
+        """Long headings give way first, and then the knobs that matter least."""
+        variants, widths, least = self._race.variants, {}, {}
+        for name, heading in self._headings.items():
+            value_cells = max(cell_len(_value(each, name)) for each in variants)
+            widths[name] = max(value_cells, cell_len(heading), _SHORTEST_HEADING)
+            least[name] = max(value_cells, min(widths[name], _CUT_HEADING))
+        while len(least) > 1 and sum(least.values()) + len(least) > room:
+            del least[min(reversed(least), key=lambda name: self._weights.get(name, 0))]
+        widths = {name: widths[name] for name in least}
+        while widths and sum(widths.values()) + len(widths) > max(room, 2 * len(widths)):
             slack = [name for name in widths if widths[name] > least[name]]
             widths[max(slack or widths, key=widths.__getitem__)] -= 1
         return widths
 
+    @cached_property
+    def _weights(self) -> dict[str, float]:
+        return knob_weights(self._race)
+
+    @property
+    def _left_out(self) -> int:
+        """How many knobs there is no room for."""
+        return len(self._headings) - len(self._widths)
+
     def heading(self) -> Text:
         """Return the line above the variants."""
         names = [
-            _cell(plain(self._headings[name]), cells, True) for name, cells in self._widths.items()
+            _cell(plain(text_end(self._headings[name], cells)), cells, True)
+            for name, cells in self._widths.items()
         ]
         scale = tr("95% interval") if self._track_cells >= len("95% interval") else "95%"
         line = joined(
@@ -96,6 +119,7 @@ class VariantLines:
             _cell(plain(tr("time")), _TIME_CELLS, True),
             _cell(plain(tr("loss")), _LOSS_CELLS, True),
             _cell(plain(scale), self._track_cells),
+            plain(tr("+{count} knobs", count=self._left_out)) if self._left_out else None,
         )
         line.stylize(words.QUIET)
         return line
@@ -110,7 +134,7 @@ class VariantLines:
         loss = loss_of(variant, self._race.variants[0])
         shown = variant.sustained or variant.time
         cells = [
-            _cell(_value_end(variant, name, width, text_style), width, True)
+            _cell(plain(text_end(_value(variant, name), width), text_style), width, True)
             for name, width in self._widths.items()
         ]
         time = figures.duration(shown.time_us) if shown else ""
@@ -144,12 +168,11 @@ def _value(variant: Variant, name: str) -> str:
     return str(variant.params.get(name, "–"))
 
 
-def _value_end(variant: Variant, name: str, width: int, style: str) -> Text:
-    """Files' names differ at their ends."""
-    text = _value(variant, name)
-    while cell_len(text) > width > 1:
+def text_end(text: str, cells: int) -> str:
+    """Cut a text's start, as files' and knobs' names differ at their ends."""
+    while cell_len(text) > cells > 1:
         text = "…" + text[2:]
-    return plain(text, style)
+    return text
 
 
 def _status(variant: Variant) -> str:

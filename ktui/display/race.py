@@ -8,11 +8,11 @@ from rich.text import Text
 
 from ktui.api.tuning import Applied, why_not_applied
 from ktui.display import words
-from ktui.display.leaderboard import Leaderboard
+from ktui.display.leaderboard import Leaderboard, short_names
 from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model import figures, ids
-from ktui.model.knobs import Knob
+from ktui.model.knobs import Knob, KnobKind
 from ktui.model.race import Race, Variant, VariantStatus, params_text
 from ktui.model.sweep import SharedFailure, case_bests, knob_weights, shared_failures, value_costs
 from ktui.model.text import one_line
@@ -38,9 +38,14 @@ def headline(race: Race) -> Text:
     )
 
 
+def variant_count(count: int) -> str:
+    """So many variants, in words."""
+    return tr("1 variant") if count == 1 else tr("{count} variants", count=count)
+
+
 def counts(race: Race) -> Text:
     """How many variants stand where."""
-    parts = [plain(tr("{count} variants", count=len(race.variants)))]
+    parts = [plain(variant_count(len(race.variants)))]
     if race.space > len(race.variants):
         searched = tr("{count} of {space} variants", count=len(race.variants), space=race.space)
         parts = [plain(searched)]
@@ -57,7 +62,8 @@ def cause(variant: Variant) -> str:
     """Why a variant has failed, in one line."""
     assert variant.problem
     problem = variant.problem
-    parts = (problem.place, problem.location, one_line(problem.message)[:_LONGEST_CAUSE])
+    message = " · ".join(filter(str.strip, problem.message.splitlines()))
+    parts = (problem.place, problem.location, one_line(message)[:_LONGEST_CAUSE])
     return ": ".join(filter(None, parts))
 
 
@@ -73,9 +79,11 @@ class KnobWeights:
         shows_values = options.max_width >= 60
         table = words.table(*[""] * (3 + shows_values), numeric=range(2, 3))
         table.show_header = False
+        is_long = any(len(knob) > options.max_width / 3 for knob in weights)
+        names = short_names(list(weights)) if is_long else {knob: knob for knob in weights}
         for knob, weight in weights.items():
             bar = plain("▇" * round(_WEIGHT_CELLS * weight / largest) or "·", words.ACCENT)
-            row = [plain(knob), bar, plain(figures.loss(weight))]
+            row = [plain(names[knob]), bar, plain(figures.loss(weight))]
             if shows_values:
                 row.append(joined(*_value_cells(self.race, knob), between="  "))
             table.add_row(*row)
@@ -105,9 +113,9 @@ class CaseBests:
         first = self.race.variants[0]
         others = [each for each in case_bests(self.race) if each.best.number != first.number]
         if not others:
-            yield plain(tr("No case has a better variant than the first."), words.QUIET)
+            yield plain(tr("The leader is the best in every case."), words.QUIET)
             return
-        yield plain(tr("Better for one case, and the first's loss"), words.QUIET)
+        yield plain(tr("Cases that another variant wins, and the leader's loss"), words.QUIET)
         for each in others:
             own = {k: v for k, v in each.best.params.items() if first.params.get(k) != v}
             loss = plain(figures.loss(each.loss), words.UNSURE)
@@ -125,17 +133,27 @@ def _failures(race: Race) -> RenderableType | None:
 def _failure(failure: SharedFailure) -> Text:
     who, why = params_text(failure.shared), cause(failure.example)
     if failure.count > 1:
-        many = tr("{count} variants", count=failure.count)
+        many = variant_count(failure.count)
         who = f"{many} ({who})" if who else many
         why = tr("The first: {cause}", cause=why)
     heading = joined(plain(f"✗ {failure.example.status.word}", words.BAD), plain(who), between="  ")
     return joined(heading, plain(f"  {why}", words.QUIET), between="\n")
 
 
+def _top_rows(race: Race) -> Leaderboard:
+    distinct = [each for each in race.timed if not each.same_as]
+    return Leaderboard(race, distinct[:_ROWS_SHOWN])
+
+
+def warnings(race: Race) -> list[Text]:
+    """What the confirming run has against the winner, and where its edit goes beyond the cases."""
+    return [plain(f"! {each}", words.UNSURE) for each in (*race.reasons, *race.caveats)]
+
+
 def so_far(race: Race) -> RenderableType:
     """A race that is going, for the command line."""
     heading = joined(plain(race.id, "bold"), headline(race), counts(race), between="  ")
-    return Group(heading, Leaderboard(race, race.timed[:_ROWS_SHOWN]))
+    return Group(heading, _top_rows(race))
 
 
 def summary(race: Race) -> RenderableType:
@@ -149,13 +167,14 @@ def summary(race: Race) -> RenderableType:
     has_knobs = bool(race.timed and knob_weights(race))
     return words.spaced(
         headline(race),
-        Leaderboard(race, race.timed[:_ROWS_SHOWN]) if race.timed else None,
+        _top_rows(race) if race.timed else None,
         _failures(race),
         Group(plain(tr("What a knob's values cost"), words.QUIET), KnobWeights(race))
         if has_knobs
         else None,
         CaseBests(race) if len(race.case_winners) > 1 else None,
         words.diff(race.diff),
+        joined(*warnings(race), between="\n"),
         joined(*(plain(f"· {note}", words.QUIET) for note in race.notes), between="\n"),
         words.facts(details),
     )
@@ -168,7 +187,11 @@ def next_step(race: Race, can_resume: bool) -> Text:
         resume = tr("To go on: {command}", command=f"{command} --resume {ids.short(race.id)}")
         return plain(resume if can_resume and race.cancelled else "")
     apply = f"{command} --show {ids.short(race.id)} --apply"
-    return plain(why_not_applied(race) or tr("To write it and keep it: {command}", command=apply))
+    if reason := why_not_applied(race):
+        return plain(reason)
+    if race.caveats:
+        return plain(tr("To write it: {command}", command=apply))
+    return plain(tr("To write it and keep it: {command}", command=apply))
 
 
 def applied(done: Applied) -> Text:
@@ -188,11 +211,21 @@ def knob_list(knobs: Sequence[Knob]) -> RenderableType:
     return words.spaced(*(_knobs_in(file, knobs) for file in files))
 
 
+def today_text(knob: Knob) -> str:
+    """A knob's value, as far as the source states it."""
+    if knob.tuner:
+        return ""
+    if not knob.today and knob.kind is KnobKind.LAUNCH:
+        return tr("left out")
+    says_nothing = knob.today in ("", knob.name.rpartition(".")[2])
+    return tr("computed") if says_nothing else one_line(knob.today)
+
+
 def _knobs_in(file: str, knobs: Sequence[Knob]) -> RenderableType:
     table = words.table(tr("line"), tr("knob"), tr("today"), tr("proposed"), numeric=range(1))
     table.columns[1].no_wrap = True  # The name is to be copied.
     for knob in sorted((each for each in knobs if each.file == file), key=lambda each: each.line):
-        today = plain(one_line(knob.today))
+        today = plain(today_text(knob))
         today.truncate(_LONGEST_VALUE, overflow="ellipsis")
         proposed = tr("its autotune list") if knob.tuner else ",".join(map(str, knob.proposed))
         table.add_row(

@@ -14,7 +14,7 @@ from ktui.display.rivals import RivalRows, has_rivals, rival_problems
 from ktui.display.scan import scan_report
 from ktui.display.words import joined, plain
 from ktui.language import tr
-from ktui.model import figures
+from ktui.model import figures, ids
 from ktui.model.evidence import ProfileRecord
 from ktui.model.gate import Errors, Fault, Problem
 from ktui.model.job import Objective
@@ -72,6 +72,8 @@ def _partial_mark(run: Run) -> Text | None:
         return plain(tr("scan of {parameter}", parameter=run.scan.parameter), words.UNSURE)
     if run.only_cases:
         return plain(tr("only {cases}", cases=", ".join(run.only_cases)), words.UNSURE)
+    if run.race:
+        return plain(tr("winner of {id}", id=ids.short(run.race)), words.QUIET)
     return None
 
 

@@ -7,6 +7,9 @@ from typing import Any, final
 KnobValue = bool | int | float | str
 """Text is a name such as `tl.float32`, or a string where the knob holds one."""
 
+AS_IS = "as-is"
+"""The value that leaves a computed knob as the source has it."""
+
 
 class KnobKind(str, Enum):
     """How the source states a knob's value."""
@@ -26,7 +29,7 @@ class KnobKind(str, Enum):
 class Knob:
     """A value in the source that can be replaced.
 
-    `today` is its text, which is empty where the source leaves it out or lists several.
+    `today` is its text, which is empty where the source leaves it out or unpacks it.
     `proposed` are the values that ktui would try, if it is likely to bear on the speed alone.
     A `CONFIG` knob is a key of the autotune list of the kernel `tuner`, whose name it has
     after its last dot.
@@ -39,6 +42,7 @@ class Knob:
     today: str = ""
     proposed: tuple[KnobValue, ...] = ()
     tuner: str | None = None
+    is_computed: bool = False
 
 
 @final
@@ -65,6 +69,7 @@ class ConfigList:
     file: str
     tuner: str
     configs: tuple[TunerConfig, ...]
+    length_today: int = 0
 
 
 @final

@@ -149,11 +149,14 @@ class Race:
     setting: KnobSetting | None = None
     """The edit that was confirmed. It has an autotune list pruned to the cases' winners."""
     diff: str = ""
+    caveats: tuple[str, ...] = ()
+    """Where that edit may change more than the cases have measured."""
     run: str | None = None
-    """The id of the paired run of that edit against today's version. The next three are its."""
+    """The id of the paired run of that edit against today's version. The next four are its."""
     status: Status | None = None
     verdict: Verdict | None = None
     speedup: Speedup | None = None
+    reasons: tuple[str, ...] = ()
     problem: Problem | None = None
     """Why the race has no result."""
     notes: tuple[str, ...] = ()

@@ -64,7 +64,7 @@ def knob_values(race: Race) -> dict[str, list[KnobValue]]:
 
 
 def value_costs(race: Race, knob: str) -> list[ValueCost]:
-    """Return what each value of a knob costs when the other knobs are at their best for it."""
+    """Return what each value of a knob costs, in the best variant that has it."""
     best: dict[KnobValue, Variant] = {}
     for variant in race.variants:
         if knob in variant.params and (variant.time or variant.problem):

@@ -30,6 +30,7 @@ from ktui.model.job import (
     MeasuredPeaks,
     Observation,
     OperatorTime,
+    Pass,
     Preparation,
     ProfilingJob,
     Program,
@@ -165,7 +166,7 @@ class RaceCalls(Protocol):
     def build(self, program: Program, architecture: str | None) -> None:
         """Put a variant's C++ in the build cache. It needs no spec, and no turn on the card."""
 
-    def line_up(self, with_backward: bool, timer: Timer | None, cache: Cache) -> None:
+    def line_up(self, timed_pass: Pass, timer: Timer | None, cache: Cache) -> None:
         """Begin a race, once the spec is loaded. The clock starts when it is first needed."""
 
     def enter(self, variant: int, program: Program) -> None:
@@ -195,7 +196,10 @@ class RaceCalls(Protocol):
         """Compute the answer that `screen` judges by."""
 
     def screen(self, variant: int) -> list[str]:
-        """Check a variant on one draw of that case, and return the rows that it can be timed in."""
+        """Check a variant on one draw of that case, and return the rows that it can be timed in.
+
+        One that Triton has interpreted has none.
+        """
 
     def race_clock(self) -> StartedClock:
         """Return the timer that the race uses."""

@@ -305,8 +305,8 @@ class Session(WorkerCalls):
     def build(self, program: Program, architecture: str | None) -> None:
         build_ahead(program, architecture)
 
-    def line_up(self, with_backward: bool, timer: Timer | None, cache: Cache) -> None:
-        self._lineup = Lineup(self._gate, self._random, with_backward)
+    def line_up(self, timed_pass: Pass, timer: Timer | None, cache: Cache) -> None:
+        self._lineup = Lineup(self._gate, self._random, timed_pass)
         steering.timer, steering.cache = timer, cache
 
     def enter(self, variant: int, program: Program) -> None:

@@ -18,7 +18,9 @@ class ScanForm(Form):
         self._kernel = kernel
 
     def compose_fields(self) -> ComposeResult:
-        yield field(tr("Sizes"), line_input("sizes", "", "n=256..8192x2"))
+        yield field(
+            tr("Sizes"), line_input("sizes", "", tr("a case's parameter, as in n=256..8192x2"))
+        )
         yield field(tr("From the case"), line_input("case", "", tr("the representative one")))
 
     def operation(self) -> Operation:

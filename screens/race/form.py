@@ -13,15 +13,17 @@ from ktui import api
 from ktui.api import Kernel
 from ktui.api.tuning import most_raced, parse_assignment, parse_values, proposed_knobs
 from ktui.display import words
+from ktui.display.leaderboard import text_end
+from ktui.display.race import today_text, variant_count
 from ktui.display.words import plain
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.model.knobs import Knob, KnobValue
-from ktui.model.text import one_line
 
 from ..forms.form import Form, Operation, field, line_input
 
-_MOST_KNOBS = 24
+_MOST_KNOBS = 40
+_LABEL_CELLS = 16
 
 
 class TuneForm(Form):
@@ -47,7 +49,10 @@ class TuneForm(Form):
         with VerticalScroll(id="knob-fields", can_focus=False):
             for place, knob in enumerate(self._knobs):
                 values = ",".join(map(str, knob.proposed)) if knob in offered else ""
-                label = knob.name if len(knob.name) <= 16 else f"…{knob.name[-15:]}"
+                is_long = len(knob.name) > _LABEL_CELLS
+                label = text_end(
+                    knob.name.rpartition(".")[2] if is_long else knob.name, _LABEL_CELLS
+                )
                 yield field(label, line_input(f"knob-{place}", values, _hint(knob)))
         yield field(tr("Other knobs"), line_input("others", "", "NAME=1,2 OTHER=4..8"))
         yield field(tr("Only where"), line_input("where", "", "BM * BN <= 32768"))
@@ -80,7 +85,11 @@ class TuneForm(Form):
         except InputError as error:
             line.update(plain(error, words.UNSURE))
             return
-        count = math.prod(len(values) or 1 for values in params.values()) * (len(files) or 1)
+        computed = {knob.name for knob in self._knobs if knob.is_computed}
+        count = math.prod(
+            (len(values) or 1) + (name in computed) for name, values in params.items()
+        )
+        count *= len(files) or 1
         of_a_list = any(knob.tuner and knob.name in params for knob in self._knobs)
         if not params and not files:
             text = tr("With nothing given, the autotune list is raced, or the proposed values.")
@@ -93,7 +102,7 @@ class TuneForm(Form):
         elif (most := most_raced(count)) < count:
             text = tr("{count} variants. A search will try {most}.", count=count, most=most)
         else:
-            text = tr("{count} variants", count=count)
+            text = variant_count(count)
         line.update(plain(text, words.ACCENT))
 
     def operation(self) -> Operation:
@@ -104,7 +113,6 @@ class TuneForm(Form):
 
 def _hint(knob: Knob) -> str:
     if knob.tuner:
-        return tr("as in the autotune list")
+        return plain(tr("as in the list of {kernel}", kernel=knob.tuner)).plain
     place = f"{Path(knob.file).name}:{knob.line}"
-    today = tr("today {value}", value=one_line(knob.today)) if knob.today else ""
-    return plain("  ".join(filter(None, (today, place)))).plain
+    return plain(f"{tr('today {value}', value=today_text(knob))}  {place}").plain

@@ -16,6 +16,7 @@ from ktui.api.tuning import neighbouring_race, why_not_applied
 from ktui.display import race as display
 from ktui.display import words
 from ktui.display.heat_map import HeatMap
+from ktui.display.leaderboard import short_names
 from ktui.display.run import problem_report
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
@@ -32,6 +33,7 @@ from .leaderboard import RaceBoard
 
 _POLL_S = 0.2
 _DIFF_LINES = 12
+_TITLE_MARKS = 8
 
 
 class RaceScreen(Screen[None], Guarded):
@@ -47,7 +49,7 @@ class RaceScreen(Screen[None], Guarded):
         shortcut("m", "turn_map(0)", "map", "put the next knob across the heat map"),
         shortcut("M", "turn_map(1)", "put the next knob down the heat map", in_bar=False),
         shortcut("r", "run", "run", "open the run that confirms the winner"),
-        shortcut("T", "app.tune", "again", "start another race"),
+        shortcut("T", "app.tune", "new", "start another race"),
         shortcut("left_square_bracket", "step(-1)", "an earlier race", in_bar=False, shown_as="["),
         shortcut("right_square_bracket", "step(1)", "a later race", in_bar=False, shown_as="]"),
         shortcut("v", "output", "show what the kernels printed", in_bar=False),
@@ -146,7 +148,11 @@ class RaceScreen(Screen[None], Guarded):
             box.update(plain(tr("It comes with the first times."), words.QUIET))
             return
         across, down = axes
-        titled(box, f"{down} ↓" if across == down else f"{across} → {down} ↓")
+        names = {name: name for name in axes}
+        if len(across + down) > box.size.width - _TITLE_MARKS:
+            names = short_names(self._knobs())
+        title = f"{names[down]} ↓"
+        titled(box, title if across == down else f"{names[across]} → {title}")
         box.update(HeatMap(self.race, across, down, box.size.height))
 
     def action_turn_map(self, axis: int) -> None:
@@ -223,7 +229,9 @@ class RaceScreen(Screen[None], Guarded):
         shown = lines[:_DIFF_LINES]
         if len(lines) > _DIFF_LINES:
             shown.append(plain(tr("{count} more", count=len(lines) - _DIFF_LINES), words.QUIET))
-        answers = [(plain(tr("Write it and keep it")), True), (plain(tr("Leave it")), False)]
+        shown += display.warnings(race)
+        write = tr("Write it") if race.caveats else tr("Write it and keep it")
+        answers = [(plain(write), True), (plain(tr("Leave it")), False)]
         question = Picker(tr("Apply the winner"), answers, text=Text("\n").join(shown))
         self.app.push_screen(question, answered)
 
@@ -240,7 +248,9 @@ def _title(race: Race) -> Text:
 
 def _insights(race: Race) -> RenderableType:
     notes = [plain(f"· {note}", words.QUIET) for note in race.notes]
-    return Group(display.KnobWeights(race), display.CaseBests(race), *notes)
+    return Group(
+        *display.warnings(race), display.KnobWeights(race), display.CaseBests(race), *notes
+    )
 
 
 def _standing(race: Race, variant: Variant) -> str:

@@ -6,7 +6,7 @@ from textwrap import dedent
 import pytest
 
 from ktui.errors import InputError
-from ktui.model.knobs import ConfigList, Knob, KnobKind, KnobSetting, TunerConfig
+from ktui.model.knobs import AS_IS, ConfigList, Knob, KnobKind, KnobSetting, TunerConfig
 from ktui.source.knobs.finding import Knobs
 
 HEAD = """\
@@ -70,7 +70,7 @@ def test_the_likeliest_knobs_come_first():
         Knob("num_stages", KnobKind.LAUNCH, "k.py", 11, "", (1, 2, 3, 4, 5)),
         Knob("EPS", KnobKind.CONSTANT, "k.py", 7, "1e-5"),
         Knob("num_ctas", KnobKind.LAUNCH, "k.py", 11),
-        Knob("maxnreg", KnobKind.LAUNCH, "k.py", 11),
+        Knob("maxnreg", KnobKind.LAUNCH, "k.py", 11, is_computed=True),
     )
     assert knobs.named("UNUSED_BLOCK").line == 8
     assert knobs.edited(KnobSetting({"BLOCK": 128, "EPS": 0.00001})) == {}
@@ -87,7 +87,7 @@ def test_the_likeliest_knobs_come_first():
         ("T = <64>\ndef run(x, block=T):\n", "block"),
         ("def run(x):\n    BLOCK = <triton.next_power_of_2(n)>\n", "BLOCK"),
         ("def run(x):\n    BLOCK = <64>\n    BLOCK = min(BLOCK, n)\n", "BLOCK"),
-        ("def run(x):\n    if x: BLOCK = <64>\n    else: BLOCK = <32>\n", "BLOCK"),
+        ("def run(x):\n    if x: BLOCK = <64>\n    else: BLOCK = <64>\n", "BLOCK"),
         ("def run(x):\n    inner(x, BLOCK=<64>)\ndef inner(x, BLOCK=32):\n", "BLOCK"),
         ("def run(x, BLOCK=None):\n    if not BLOCK: BLOCK = <64>\n", "BLOCK"),
         ("def run(x):\n    rows, n = x.shape\n", "<n>"),
@@ -159,13 +159,39 @@ def test_launch_options_are_inserted(given, expected):
     assert kept.count("\n") == text.format(given).count("\n")
 
 
-def test_one_name_sets_every_launch_of_a_kernel():
-    text = (
-        "def run(x):\n    if x: kernel[a](x, 1, {})\n    else: wrap_triton(kernel)[b](x, 1, {})\n"
-    )
-    knobs = python(text.format(16, "32, num_warps=2"))
-    assert knobs.named("BLOCK").today == ""
-    assert after(knobs, BLOCK=8, num_warps=1) == text.format("8, num_warps=1", "8, num_warps=1")
+def test_one_name_sets_every_launch_that_has_the_same_value_and_says_so():
+    text = "def run(x):\n    if x: kernel[a](x, {0})\n    else: wrap_triton(kernel)[b](x, {0})\n"
+    knobs = python(text.format("1, 16"))
+    assert after(knobs, BLOCK=8, num_warps=1) == text.format("1, 8, num_warps=1")
+    assert knobs.caveats(KnobSetting({"BLOCK": 8, "num_warps": 4})) == [
+        "BLOCK is set in several places. ktui cannot tell if the cases reach k.py:8, k.py:9."
+    ]
+
+
+def test_a_name_with_a_value_for_each_branch_is_a_knob_for_each():
+    text = """\
+template <int BN> void k() {}
+void run(int n) {
+    if (n >= 128) { const int BN = 128; k<BN>(); }
+    else { const int BN = 64; k<BN>(); }
+}
+"""
+    knobs = cuda(text)
+    assert [(each.name, each.today) for each in knobs.found] == [
+        *(("line3.BN", "128"), ("line4.BN", "64"))
+    ]
+    assert refusal(knobs.named, "BN").endswith("Choose: line3.BN, line4.BN.")
+    assert after(knobs, **{"line3.BN": 32}) == text.replace("BN = 128", "BN = 32")
+    assert "k.cu:3" in knobs.caveats(KnobSetting({"line3.BN": 32}))[0]
+
+
+def test_an_option_that_is_left_out_has_tritons_value_and_a_computed_one_can_stay():
+    knobs = python("def run(x, n):\n    kernel[grid](x, n, 64, num_warps=pick(n))\n")
+    assert knobs.edited(KnobSetting({"num_stages": 3, "num_warps": AS_IS})) == {}
+    assert knobs.caveats(KnobSetting({"num_stages": 2, "BLOCK": 32, "num_warps": AS_IS})) == []
+    assert knobs.caveats(KnobSetting({"num_warps": 8})) == [
+        "num_warps is no longer computed at k.py:8, so sizes that no case has get 8 too."
+    ]
 
 
 def test_two_kernels_need_qualified_names():
@@ -221,6 +247,9 @@ def test_names_are_followed_through_a_package():
         ("STAGES", 7, (4, 5, 6, 7, 8)),
         *((name, 32, ()) for name in ("WARP_SIZE", "HEAD_DIM", "N", "HAS_BLOCK", "TMA_WARP")),
         ("BLOCK", True, ()),
+        ("BLOCK_SEQ", 4, (1, 2, 4, 8, 16)),
+        ("k_bucket_size", 1024, (256, 512, 1024, 2048, 4096)),
+        ("BLOCK_M", "128 if big() else 64", (32, 64, 128, 256)),
     ],
 )
 def test_values_are_proposed_for_sizes_only(name, today, proposed):
@@ -276,6 +305,22 @@ def test_an_autotune_list_is_replaced():
     assert relisted(old, CONFIGS, True) == text.format(f"([{FIRST}, {SECOND}]\n\n\n)")
 
 
+@pytest.mark.parametrize(
+    ("text", "old", "is_lost"),
+    [
+        ("pick({})", "[triton.Config({}), triton.Config({})]", False),
+        ("list(filter(fits, {}))", "[triton.Config({'BM': m}) for m in SIZES]", False),
+        ("{}", "made([64, 128])", True),
+    ],
+)
+def test_a_call_around_a_list_stays_and_the_loss_of_any_other_is_named(text, old, is_lost):
+    text = f"@triton.autotune({text}, key=[])"
+    assert relisted(text.format(old), CONFIGS[:1]) == text.format(f"[{FIRST}]")
+    setting = KnobSetting(lists=(ConfigList("k.py", "kernel", CONFIGS),))
+    caveats = python(TUNED, kernel=text.format(old)).caveats(setting)
+    assert [old in each for each in caveats] == [True] * is_lost
+
+
 def test_a_named_list_is_edited_unless_something_else_uses_it():
     text = "ALL = {}\n{}@triton.autotune({}, key=[])"
     assert relisted(text.format("f()", "", "ALL"), CONFIGS[:1]) == text.format(
@@ -309,12 +354,12 @@ def test_configs_that_cannot_be_written_are_picked_by_index():
         ("static constexpr unsigned A = 1, TILE = @64@u;", "constexpr"),
         ("namespace n { struct S { static const int TILE{@64@}; }; }", "constexpr"),
         ("constexpr std::size_t TILE{@64@UL};", "constexpr"),
-        ("void f() { if (a) { const int TILE = @64@; } else { int TILE = @8@; } }", "constexpr"),
+        ("void f() { if (a) { const int TILE = @64@; } else { int TILE = @64@; } }", "constexpr"),
         ("constexpr int TILE = @(a < b) ? f<1, 2>() : 1 << 3@;", "constexpr"),
         ("auto TILE = Int<@64@>{};", "constexpr"),
         ("\ufeff#define TILE @64@\r\n", "define"),
         ("#ifndef TILE\n#  define TILE (@0x40@) // é\n#endif", "define"),
-        ("#if A\n#define TILE @64@\n#else\n#define TILE @8@\n#endif", "define"),
+        ("#if A\n#define TILE @64@\n#else\n#define TILE @64@\n#endif", "define"),
         (
             '// int TILE = 1;\n/*\n#define TILE 2\n*/ f("int TILE = 3;");\n#define TILE @4@',
             "define",
@@ -385,11 +430,11 @@ def run(x): module.k(x)
 def test_knobs_that_share_a_place_are_not_offered_together():
     text = """\
 template <int TILE> void load() {}
-void run() { constexpr int BM = 2 * 32, BN = 128; load<BM>(); load<BN>(); }
+void run() { constexpr int BM = 64, BN = 64; load<BM>(); load<BN>(); }
 """
     knobs = cuda(text)
-    assert [(each.name, each.proposed[0]) for each in knobs.found] == [("BM", 16), ("BN", 32)]
-    assert after(knobs, TILE=8) == text.replace("2 * 32", "8").replace("128", "8")
+    assert [(each.name, each.proposed[0]) for each in knobs.found] == [("BM", 16), ("BN", 16)]
+    assert after(knobs, TILE=8) == text.replace("64", "8")
     assert refusal(knobs.edited, KnobSetting({"TILE": 8, "BM": 16})) == (
         "Two knobs edit k.cu:2. Vary only one of them."
     )

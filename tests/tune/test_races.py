@@ -85,11 +85,13 @@ def test_a_winner_is_confirmed_kept_as_one_decision_and_the_losers_are_remembere
     recalled = [each["raced"] for each in tunable.json("recall", "scale", *ideas)["results"]]
     assert [[each["value"] for each in found] for found in recalled] == [[8], [128], [0], []]
     assert recalled[0][0]["source_hash"] == race["source"]["source_hash"]
-    assert recalled[0][0]["loss_percent"] > 50 and not recalled[0][0]["is_of_today"]
+    assert recalled[0][0]["loss_percent"] > 50 and recalled[0][0]["is_of_today"]
     said = tunable.ktui("propose", "scale", "PASSES=8", f"--evidence={run.id}", "--expect=5").stdout
     assert f"{race['id']} raced PASSES=8: at best" in said
     refused = tunable.ktui("tune", "scale", "--show", "--apply")
     assert refused.returncode == 1 and "has changed since" in refused.stderr
+    tunable.write("kernel.py", PASSES)
+    assert not api.recall(tunable.kernel, "PASSES=8")[0].raced[0].is_of_today
 
 
 def test_each_kind_of_trouble_is_named_and_a_wrong_variant_never_wins(project):
@@ -113,6 +115,35 @@ def test_a_keep_names_only_the_knobs_that_it_changes(project):
     race = project.json("tune", "scale", *flags, "--apply")
     assert race["winner"]["changed"] == ["PASSES"]
     assert f"Tune to PASSES=2, the best of 2 ({race['id']})" in project.git("log", "-1")
+
+
+def test_a_computed_value_races_as_it_is_and_a_constant_in_its_place_is_not_kept_unasked(project):
+    project.write(
+        "kernel.py",
+        SLOWER.replace("    for", "    UNROLL = min(32, len(x))\n    for").replace(
+            "range(32)", "range(UNROLL)"
+        ),
+    )
+    project.commit()
+    race = project.json("tune", "scale", "--param=UNROLL=2", "--budget=20", "--apply")
+    assert statuses(race, "UNROLL") == {2: "winner", "as-is": "behind"}
+    assert race["variants"][1]["is_today"] and "UNROLL = 2" in project.read("kernel.py")
+    assert "UNROLL is no longer computed" in race["applied"]["why_open"]
+    assert not project.memory.decisions
+
+
+def test_what_keeps_todays_version_from_loading_ends_the_race_at_once(project):
+    project.write("kernel.py", "import no_such_package\n" + PASSES)
+    race = project.json("tune", "scale", "--param=PASSES=1..9", status=1)
+    assert "no_such_package" in race["problem"]["message"]
+    assert race["problem"]["side"] == "baseline"
+    assert {each["status"] for each in race["variants"]} == {"waiting"}
+
+
+def test_a_variant_file_whose_entry_lacks_a_knob_is_refused(tunable):
+    tunable.write("other.py", f"def unused(PASSES=4): pass\n{FAST}")
+    said = tunable.ktui("tune", "scale", "--variant=other.py", "--param=PASSES=2,4")
+    assert said.returncode == 2 and "The entry in other.py has no PASSES" in said.stderr
 
 
 def test_variants_that_fail_alike_are_listed_once_with_the_values_they_share(project):
@@ -182,14 +213,14 @@ def test_a_race_can_be_killed_or_cancelled_and_then_resumes_with_what_it_knew(pr
     hold, loaded = project.write("hold", ""), project.write("loaded.log", "")
     started = project.json("tune", "scale", "--param=MODE=1,2", "--detach", "--budget=0.02")
     handle = api.find_race(project.kernel, started["id"])
-    until(lambda: loaded.read_text() == "1\n2\n")
+    until(lambda: loaded.read_text() == "0\n1\n2\n")
     assert project.json("runs")["races"][0]["id"] == handle.id
     assert "still running" in project.json("tune", "scale", "--param=MODE=1", status=1)["error"]
     runner_of(handle).kill()
     assert "ended from outside" in handle.wait().problem.message
 
     api.resume_race(project.kernel)
-    until(lambda: loaded.read_text() == "1\n2\n2\n")
+    until(lambda: loaded.read_text() == "0\n1\n2\n0\n2\n")
     assert handle.poll().stage is RaceStage.SCREENING
     assert project.json("cancel")["cancelled"]
     hold.unlink()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from ktui.model.job import Cache, Program
+from ktui.model.job import Cache, Pass, Program
 from ktui.runs.backends.link import WorkerLink
 
 SPEC = """\
@@ -62,7 +62,7 @@ def test_a_list_is_swapped_only_for_a_kernel_that_each_call_launches(tmp_path, f
         worker.load_spec(
             Program(root=root, origin=root, file="spec.py", function="", frozen={}), ()
         )
-        worker.line_up(False, None, Cache.COLD)
+        worker.line_up(Pass.FORWARD, None, Cache.COLD)
         worker.enter(
             0, Program(root=root, origin=root, file="kernel.py", function=function, frozen={})
         )

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from ktui.errors import InputError
-from ktui.model.knobs import ConfigList, Knob, KnobKind, TunerConfig
+from ktui.model.knobs import AS_IS, ConfigList, Knob, KnobKind, TunerConfig
 from ktui.runs.racing.constraints import Constraint
 from ktui.runs.racing.space import VariantSpace, Varied
 from ktui.runs.racing.values import parse_assignment
@@ -107,6 +107,19 @@ def test_a_point_changes_what_is_not_the_same_in_all_of_todays_configs():
     assert space.changed((1, 1, 1), has_value) == ("BK", "SPLIT", "BM")
 
 
+def test_a_race_of_some_cases_adds_to_a_list_and_drops_nothing():
+    listed = tuple(TunerConfig(n, {"BK": 32 << n}, {}) for n in (0, 1))
+    space = VariantSpace([varied("BK", 64, 128, tuner="k")], [ConfigList("k.py", "k", listed)])
+    known, new = (space.beside_todays_configs(space.setting(each)) for each in space.listed)
+    assert known.lists == ()
+    assert [each.keywords["BK"] for each in new.lists[0].configs] == [32, 64, 128]
+
+
+def test_a_constraint_does_not_drop_a_value_that_stays_computed():
+    space = VariantSpace([varied("B", AS_IS, 4, 8)], constraints=["B * 2 < 10"])
+    assert [space.params(each)["B"] for each in space.listed] == [AS_IS, 4]
+
+
 def test_a_space_too_large_to_list_is_sampled_within_its_constraints():
     space = VariantSpace([varied(name, *range(100)) for name in "ABCDE"], constraints=["A > B"])
     drawn = [space.params(each) for each in space.sample(50, random.Random(0))]
@@ -124,7 +137,7 @@ def test_a_search_finds_the_one_best_point_of_2401_with_a_twenty_fifth_of_them()
             ((a - 5) ** 2 + (b - c - 1) ** 2 + (c - 2) ** 2) / 20 + abs(d - 1) / 30
         )
 
-    search, known = Search(space, random.Random(1)), {}
+    search, known = Search(space, random.Random(1), start=(0, 0, 0, 0)), {}
     for _ in range(6):
         known |= {point: time_us(*point) for point in search.next_wave(known, 16)}
     assert len(known) == 96

@@ -9,7 +9,7 @@ from ktui.language import tr
 from ktui.loop.state import KernelState
 from ktui.model import figures
 from ktui.model.knobs import KnobValue
-from ktui.model.race import Race, VariantStatus
+from ktui.model.race import Params, Race, VariantStatus, params_text
 from ktui.model.sweep import ValueCost, knob_values, value_costs
 
 # A value's clause ends at punctuation, or after so many characters.
@@ -20,10 +20,11 @@ _LEAST_LOSS = 0.01
 
 @dataclass(frozen=True)
 class RacedValue:
-    """What a value cost in a race, with the other knobs at their best for it.
+    """What a value cost in a race, in the best variant that had it.
 
     `loss_percent` is by how much longer it took than the race's first, which has the value `best`.
-    It is None if every variant with the value failed, and `status` then says how.
+    It is None if every variant with the value failed, and `status` then says how. That variant also
+    differs from the first in `along_with`. A variant with the value won the cases in `best_in`.
     """
 
     race: str
@@ -35,6 +36,8 @@ class RacedValue:
     source_hash: str
     is_of_today: bool
     device: str | None
+    along_with: Params
+    best_in: tuple[str, ...]
 
     def __str__(self) -> str:
         cost = self.status.word
@@ -45,6 +48,10 @@ class RacedValue:
                 knob=self.knob,
                 best=self.best,
             )
+            if self.along_with:
+                cost = tr("{cost} (with {params})", cost=cost, params=params_text(self.along_with))
+        if self.best_in:
+            cost = tr("{cost}, but the best in {cases}", cost=cost, cases=", ".join(self.best_in))
         source = tr("today's source") if self.is_of_today else tr("other source")
         return tr(
             "{race} raced {knob}={value}: {cost}, on {source} ({hash}), {device}.",
@@ -93,15 +100,21 @@ def _has_lost(cost: ValueCost) -> bool:
 
 
 def _described(state: KernelState, knob: str, race: Race, cost: ValueCost) -> RacedValue:
-    source_hash = race.source.source_hash
+    source_hash, first = race.source.source_hash, race.variants[0].params
+    # Today's source may also be the raced one with its winner written in.
+    raced = {source_hash, *(run.candidate.source_hash for run in state.runs if run.id == race.run)}
+    others = {name: value for name, value in cost.best.params.items() if name != knob}
+    winners = {case: race.variant(number).params for case, number in race.case_winners.items()}
     return RacedValue(
         race=race.id,
         knob=knob,
         value=cost.value,
-        best=race.variants[0].params.get(knob),
+        best=first.get(knob),
         loss_percent=None if cost.loss is None else round(100 * cost.loss, 2),
         status=cost.best.status,
         source_hash=source_hash,
-        is_of_today=state.is_readable and source_hash == state.candidate.version().source_hash,
+        is_of_today=state.is_readable and state.candidate.version().source_hash in raced,
         device=race.environment.device_label if race.environment else None,
+        along_with={name: value for name, value in others.items() if first.get(name) != value},
+        best_in=tuple(case for case, params in winners.items() if params.get(knob) == cost.value),
     )

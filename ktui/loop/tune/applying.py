@@ -9,7 +9,7 @@ from ktui.loop.decide.review import review
 from ktui.loop.propose.checklist import checklist
 from ktui.loop.propose.hypothesis import propose
 from ktui.loop.state import KernelState
-from ktui.loop.tune.racing import require_same_source, source_with
+from ktui.loop.tune.racing import require_same_source, source_has_changed, source_with
 from ktui.model import figures
 from ktui.model.memory import Outcome, Proposal
 from ktui.model.race import Race, params_text
@@ -40,6 +40,9 @@ def why_not_applied(race: Race) -> str | None:
         return tr("{id} has no confirmed winner.", id=race.id)
     if not race.diff:
         return tr("Today's version is the winner, so there is nothing to write.")
+    if race.status is Status.REGRESSION:
+        advice = tr("It is not written. To try another row, race that row's values alone.")
+        return " ".join([*race.reasons, advice])
     if race.verdict is Verdict.FASTER or _only_prunes(race):
         return None
     return tr(
@@ -50,8 +53,9 @@ def why_not_applied(race: Race) -> str | None:
 
 def _only_prunes(race: Race) -> bool:
     """A shorter autotune list that is no slower is a gain too, as it starts sooner."""
-    has_lists = bool(race.setting and race.setting.lists)
-    return has_lists and race.verdict is Verdict.BELOW_THRESHOLD and race.status is Status.PASS
+    lists = race.setting.lists if race.setting else ()
+    is_shorter = any(len(each.configs) < each.length_today for each in lists)
+    return is_shorter and race.verdict is Verdict.BELOW_THRESHOLD and race.status is Status.PASS
 
 
 def apply_winner(kernel: Kernel, race: Race) -> Applied:
@@ -65,6 +69,9 @@ def apply_winner(kernel: Kernel, race: Race) -> Applied:
     require_same_source(state, race)
     assert race.run
     run = state.folder(race.run).read()
+    # The run also knows the files that were loaded without being imported by name.
+    if not state.is_of_today(replace(run, candidate=run.baseline or run.candidate)):
+        raise source_has_changed(race)
     changes = _confirmed_edit(state, race, run)
     open_one = state.memory.hypothesis
     hypothesis_id = open_one.id if open_one else _open_hypothesis(state, race, run)
@@ -75,6 +82,8 @@ def apply_winner(kernel: Kernel, race: Race) -> Applied:
         return replace(
             applied, why_open=tr("It was open before the race, so it is yours to decide.")
         )
+    if race.caveats:
+        return replace(applied, why_open=" ".join(race.caveats))
     weighed = review(KernelState.of(kernel))
     is_clean = not weighed.keep_blocker and not any(each.is_new for each in weighed.cautions)
     if weighed.recommended is Outcome.KEEP:
@@ -122,7 +131,9 @@ def _open_hypothesis(state: KernelState, race: Race, run: Run) -> str:
 def _idea(race: Race) -> str:
     assert race.setting and race.winner
     count = len(race.variants)
-    if any(len(each.configs) > 1 for each in race.setting.lists):
+    lists = race.setting.lists
+    is_pruned = all(len(each.configs) < each.length_today for each in lists)
+    if is_pruned and any(len(each.configs) > 1 for each in lists):
         return tr(
             "Prune the autotune list to the winners of {count} ({id})", count=count, id=race.id
         )

@@ -13,7 +13,7 @@ from ktui.loop.measure.planning import Options, RunPlan, request_for
 from ktui.loop.state import KernelState
 from ktui.machine import slurm
 from ktui.model import ids
-from ktui.model.knobs import Knob, KnobKind, KnobSetting, KnobValue
+from ktui.model.knobs import AS_IS, Knob, KnobKind, KnobSetting, KnobValue
 from ktui.model.race import Race, RaceStage
 from ktui.model.run import Mode
 from ktui.project.config import Kernel, Settings
@@ -75,7 +75,8 @@ def start_race(kernel: Kernel, choices: Choices, options: Options) -> RaceFolder
         raise Refusal(tr("A benchmark program cannot be raced, as ktui cannot look inside it."))
     if choices.most is not None and not 0 < choices.most <= MOST_VARIANTS:
         raise InputError(tr("A race takes from 1 to {count} variants.", count=MOST_VARIANTS))
-    varied, proposed = _varied(state, choices)
+    knobs = knobs_of(state)
+    varied, proposed = _varied(knobs, choices)
     sources = {_shown(path, kernel.root): source_with(state, path) for path in choices.files}
     _require_sound(state, varied, sources, choices.constraints)
     plan = RunPlan(
@@ -105,6 +106,8 @@ def start_race(kernel: Kernel, choices: Choices, options: Options) -> RaceFolder
             overrides=state.spec.overrides,
             varied=varied,
             proposed=proposed,
+            not_proposed=tuple(each.name for each in knobs.found if each.proposed)[len(proposed) :],
+            notes=_borrowed_names(knobs, choices),
             files=sources,
             constraints=tuple(choices.constraints),
             cases=options.cases,
@@ -134,11 +137,10 @@ def _idle(kernel: Kernel) -> KernelState:
     return starting.idle(kernel)
 
 
-def _varied(state: KernelState, choices: Choices) -> tuple[tuple[Varied, ...], tuple[Varied, ...]]:
+def _varied(knobs: Knobs, choices: Choices) -> tuple[tuple[Varied, ...], tuple[Varied, ...]]:
     """What is asked for, and what to vary if that is nothing."""
-    knobs = knobs_of(state)
     if not choices.params and not choices.files:
-        proposed = tuple(Varied(knob, knob.proposed) for knob in proposed_knobs(knobs.found))
+        proposed = tuple(_with_values(knobs, knob, ()) for knob in proposed_knobs(knobs.found))
         if not proposed and not any(knob.kind is KnobKind.CONFIG for knob in knobs.found):
             known = ", ".join(knob.name for knob in knobs.found[:_MOST_PROPOSED_KNOBS])
             message = tr(
@@ -155,8 +157,25 @@ def _varied(state: KernelState, choices: Choices) -> tuple[tuple[Varied, ...], t
             raise InputError(tr("{name} is given twice.", name=knob.name))
         if not (values or knob.proposed or knob.tuner):
             raise InputError(tr("ktui has no values to propose for {name}. Give some.", name=name))
-        varied[knob.name] = Varied(knob, tuple(values) or knob.proposed)
+        varied[knob.name] = _with_values(knobs, knob, tuple(values))
     return tuple(varied.values()), ()
+
+
+def _with_values(knobs: Knobs, knob: Knob, given: tuple[KnobValue, ...]) -> Varied:
+    """A computed knob also races as it is, so that only a better constant replaces it."""
+    values = given or knob.proposed
+    if knob.is_computed and all(knobs.edited(KnobSetting({knob.name: each})) for each in values):
+        values = (AS_IS, *values)
+    return Varied(knob, values)
+
+
+def _borrowed_names(knobs: Knobs, choices: Choices) -> tuple[str, ...]:
+    sources = {name: knobs.named(name).name for name in choices.params}
+    return tuple(
+        tr("{name} takes its value from {source}, so that is varied.", name=name, source=source)
+        for name, source in sources.items()
+        if not name.endswith(source.rpartition(".")[2])
+    )
 
 
 def _require_sound(
@@ -169,8 +188,11 @@ def _require_sound(
     editor = Editor(state.candidate, sources)
     for file in sources or [None]:
         for each in varied:
+            name = each.knob.name
+            if editor.knobs(None).is_reached(name) and not editor.knobs(file).is_reached(name):
+                raise InputError(tr("The entry in {file} has no {name}.", file=file, name=name))
             for value in () if each.knob.tuner else each.values:
-                editor.edited(KnobSetting({each.knob.name: value}, file=file))
+                editor.edited(KnobSetting({name: value}, file=file))
     for text in constraints:
         Constraint(text)
     # An autotune list's keys are known only once it has been launched.
@@ -235,7 +257,12 @@ def require_same_source(state: KernelState, race: Race) -> None:
     """Refuse to build on a race of other source, or of another spec, than today's."""
     today = state.candidate.version().source_hash, state.spec.version().source_hash
     if (race.source.source_hash, race.spec.source_hash) != today:
-        raise Refusal(tr("The source or the spec has changed since {id}. Race again.", id=race.id))
+        raise source_has_changed(race)
+
+
+def source_has_changed(race: Race) -> Refusal:
+    """Return the refusal to build on an outdated race."""
+    return Refusal(tr("The source or the spec has changed since {id}. Race again.", id=race.id))
 
 
 def resume_race(kernel: Kernel, folder: RaceFolder) -> None:

@@ -17,7 +17,7 @@ class Editor:
     def __init__(self, today: Snapshot, files: Mapping[str, Source]) -> None:
         self.today = today
         self._files = files
-        self._knobs = cache(self._find_knobs)
+        self.knobs = cache(self._find_knobs)
 
     def _source(self, file: str | None) -> Source:
         return self.today.source if file is None else self._files[file]
@@ -29,7 +29,7 @@ class Editor:
         """Return the kernel with this edit. With `keep_lines`, no other line moves."""
         source = dict(self._source(setting.file))
         if setting.values or setting.lists:
-            source |= self._knobs(setting.file).edited(setting, keep_lines)
+            source |= self.knobs(setting.file).edited(setting, keep_lines)
         return replace(self.today, source=source)
 
     def changes(self, edited: Snapshot) -> dict[str, bytes]:

@@ -34,6 +34,9 @@ class RaceRequest:
     varied: tuple[Varied, ...] = ()
     proposed: tuple[Varied, ...] = ()
     """What is varied if nothing else is asked for, and no autotuned kernel is launched."""
+    not_proposed: tuple[str, ...] = ()
+    """The knobs that `proposed` has no room for."""
+    notes: tuple[str, ...] = ()
     files: dict[str, dict[str, bytes]] = field(default_factory=dict)
     constraints: tuple[str, ...] = ()
     cases: tuple[str, ...] = ()

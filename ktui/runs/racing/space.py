@@ -9,7 +9,7 @@ from functools import cached_property
 
 from ktui.errors import InputError
 from ktui.language import tr
-from ktui.model.knobs import ConfigList, Knob, KnobKind, KnobSetting, KnobValue, TunerConfig
+from ktui.model.knobs import AS_IS, ConfigList, Knob, KnobKind, KnobSetting, KnobValue, TunerConfig
 from ktui.model.race import Params
 from ktui.model.sweep import in_order
 from ktui.runs.racing.constraints import Constraint
@@ -132,6 +132,23 @@ class VariantSpace:
         kept |= {name for name, value in self._in_every_config.items() if params.get(name) == value}
         return tuple(name for name in params if name not in kept)
 
+    def put_back(self, point: Point, has_value: Callable[[str, KnobValue], bool]) -> list[Point]:
+        """Return the points that give one more knob outside the lists its value of today."""
+        found = []
+        for place, each in enumerate(self._varied):
+            values = () if each.knob.tuner else each.values
+            todays = [index for index, v in enumerate(values) if has_value(each.knob.name, v)]
+            if todays and point[place] not in todays:
+                found.append((*point[:place], todays[0], *point[place + 1 :]))
+        return found
+
+    def nearest_to_today(self, has_value: Callable[[str, KnobValue], bool]) -> Point:
+        """Return a point at which each knob outside the lists has today's value, if it can."""
+        point: Point = (0,) * len(self._axes)
+        while nearer := self.put_back(point, has_value):
+            point = nearer[0]
+        return point
+
     @cached_property
     def _in_every_config(self) -> Params:
         """The params on which all of a list's configs agree today."""
@@ -170,14 +187,31 @@ class VariantSpace:
             holder[key] = params[name]
         return replace(config, keywords=keywords, options=options)
 
+    def beside_todays_configs(self, setting: KnobSetting) -> KnobSetting:
+        """Return an edit that adds a setting's configs to today's lists, and drops none."""
+        lists = []
+        for today, chosen in zip(self._lists, setting.lists, strict=True):
+            known = [replace(each, index=0) for each in today.configs]
+            if new := [each for each in chosen.configs if replace(each, index=0) not in known]:
+                lists.append(replace(today, configs=(*today.configs, *new)))
+        return replace(setting, lists=tuple(lists))
+
+    @property
+    def list_lengths(self) -> list[int]:
+        """The number of configs in each autotune list, if nothing else is varied."""
+        return [] if self._varied or self._files else list(map(len, self._configs))
+
     def differ_in_configs_alone(self, one: Point, other: Point) -> bool:
         """Whether one source can hold both, and leave the choice to its autotuners."""
         return replace(self.setting(one), lists=()) == replace(self.setting(other), lists=())
 
     def allows(self, point: Point) -> bool:
-        """Whether a point meets the constraints."""
+        """Whether a point meets the constraints. One that speaks of a computed value is met."""
         params = self.params(point)
-        return all(constraint.holds(params) for constraint in self._constraints)
+        return all(
+            any(params.get(name) == AS_IS for name in constraint.names) or constraint.holds(params)
+            for constraint in self._constraints
+        )
 
     @cached_property
     def listed(self) -> list[Point] | None:

@@ -4,6 +4,7 @@ import ast
 import math
 import re
 from functools import cached_property
+from textwrap import shorten
 
 from ktui.errors import InputError
 from ktui.language import tr
@@ -11,6 +12,9 @@ from ktui.model.knobs import TunerConfig
 from ktui.source.knobs.places import Splice, quoted
 from ktui.source.knobs.scopes import ModuleSet, NameScope, ParsedFile
 from ktui.source.python_module import arguments, defaults, parameters, statements_in
+
+_LISTINGS = (ast.List, ast.ListComp, ast.Tuple)
+_LONGEST_QUOTE = 60
 
 
 def configs_of(parsed: ParsedFile, function: ast.FunctionDef) -> ast.expr | None:
@@ -63,13 +67,25 @@ class WrittenList:
             is_named = function and tuner in (function.name, *parsed.aliases(function))
             if module and function and is_named and (configs := configs_of(parsed, function)):
                 self._parsed = parsed
-                self._node = _private_definition(modules, module, configs) or configs
+                self._whole = _private_definition(modules, module, configs) or configs
+                self._node = _wrapped_list(parsed, self._whole) or self._whole
                 return
         raise InputError(tr("{file} has no autotune list for {tuner}.", file=file, tuner=tuner))
 
+    @property
+    def caveat(self) -> str | None:
+        """What is lost with the list, if it is more than a listing."""
+        if isinstance(self._node, _LISTINGS):
+            return None
+        return tr(
+            "{file}:{line} no longer uses {text}, which may give other configs elsewhere.",
+            file=self._parsed.file,
+            line=self._node.lineno,
+            text=shorten(ast.unparse(self._node), _LONGEST_QUOTE, placeholder="…"),
+        )
+
     def splices(self, configs: tuple[TunerConfig, ...], keep_lines: bool) -> list[Splice]:
         """The edit that leaves only these configs."""
-        start, end = self._parsed.span(self._node)
         written = [self._written(each) for each in configs if each.is_literal]
         listing = f"[{', '.join(written)}]"
         if len(written) > 1 and not keep_lines:
@@ -80,7 +96,8 @@ class WrittenList:
             )
         picked = tuple(each.index for each in configs if not each.is_literal)
         if not picked:
-            return [Splice(start, end, listing)]
+            return [Splice(*self._parsed.span(self._node), listing)]
+        start, end = self._parsed.span(self._whole)
         closing = f")[i] for i in {picked}]" + (f" + {listing}" if written else "")
         return [Splice(start, start, "[("), Splice(end, end, closing)]
 
@@ -110,6 +127,21 @@ class WrittenList:
                 if each.name.split(".")[0] == "triton" and not each.asname:
                     return "triton.Config"
         return '__import__("triton").Config'
+
+
+def _wrapped_list(parsed: ParsedFile, node: ast.expr) -> ast.expr | None:
+    """The list in `filtered([triton.Config(...), ...])`. The call around it is to stay."""
+    for argument in node.args if isinstance(node, ast.Call) else ():
+        if isinstance(argument, ast.ListComp):
+            items = [argument.elt]
+        else:
+            items = argument.elts if isinstance(argument, ast.List) else []
+        calls = [each for each in items if isinstance(each, ast.Call)]
+        if calls and parsed.name(calls[0].func) == "Config":
+            return argument
+        if inner := _wrapped_list(parsed, argument):
+            return inner
+    return None
 
 
 def _private_definition(modules: ModuleSet, module: NameScope, node: ast.expr) -> ast.expr | None:

@@ -11,7 +11,7 @@ from os.path import commonpath
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.model.build import SOURCE_SUFFIXES, is_native
-from ktui.model.knobs import Knob, KnobKind, KnobSetting
+from ktui.model.knobs import ConfigList, Knob, KnobKind, KnobSetting, KnobValue
 from ktui.source.knobs.config_lists import WrittenList
 from ktui.source.knobs.cpp_knobs import CppKnobs
 from ktui.source.knobs.cpp_text import CppText, cpp_in_strings
@@ -64,6 +64,8 @@ class Knobs:
             taken.update(each.places)
             knob = _described(each, shortest_name(each, self._reached))
             is_rare = each.path[-1] in LAUNCH_OPTIONS[2:] and not knob.today
+            if is_rare and knob.tuner:
+                continue
             is_ready = bool(knob.proposed or knob.tuner)
             rank = (is_rare, not is_ready, not is_likely, knob.file != self._file)
             ranked.append(((*rank, each.path[-1] in LAUNCH_OPTIONS), knob))
@@ -80,16 +82,30 @@ class Knobs:
             for place in self._look_up(name)[1].places:
                 splices[place.file] += place.splices(name, value, keep_lines)
         for each in setting.lists:
-            key = (each.file, each.tuner)
-            if key not in self._lists:
-                self._lists[key] = WrittenList(self._modules, *key)
-            splices[each.file] += self._lists[key].splices(each.configs, keep_lines)
+            splices[each.file] += self._written(each).splices(each.configs, keep_lines)
         changed = {}
         for file, edits in splices.items():
             content = spliced(file, self._source[file], dict.fromkeys(edits), keep_lines)
             if content != self._source[file]:
                 changed[file] = content
         return changed
+
+    def caveats(self, setting: KnobSetting) -> list[str]:
+        """Say where a setting's edit may change more than the cases can measure."""
+        values = setting.values.items()
+        found = [_caveat(name, self._look_up(name)[1], value) for name, value in values]
+        found += [self._written(each).caveat for each in setting.lists]
+        return list(filter(None, found))
+
+    def is_reached(self, name: str) -> bool:
+        """Whether the entry may use a knob, as far as its source tells."""
+        return self._look_up(name)[1].is_reached
+
+    def _written(self, owner: ConfigList) -> WrittenList:
+        key = (owner.file, owner.tuner)
+        if key not in self._lists:
+            self._lists[key] = WrittenList(self._modules, *key)
+        return self._lists[key]
 
     def _look_up(self, name: str) -> tuple[Knob, KnobPlaces]:
         if name not in self._by_name:
@@ -184,17 +200,42 @@ def _names_in(module: NameScope) -> list[Bound]:
 
 
 def _described(knob: KnobPlaces, name: str) -> Knob:
-    texts = {each.today for each in knob.places}
-    today = texts.pop() if len(texts) == 1 else ""
-    literals = [each.literal for each in knob.places]
+    if not knob.places:
+        return Knob(name, knob.kind, knob.file, knob.line, tuner=knob.tuner)
+    place = knob.places[0]
+    first_choice = re.match(r"(\d+) if ", place.today)
+    typical = int(first_choice[1]) if first_choice else place.literal
     proposed: tuple[int, ...] = ()
     if knob.kind is KnobKind.LAUNCH:
-        proposed = proposed_for_option(knob.path[-1], literals[0])
+        proposed = proposed_for_option(knob.path[-1], typical)
     # A template that is given several values is being dispatched on.
-    elif literals and None not in literals and (today or knob.kind is not KnobKind.TEMPLATE):
+    elif not (knob.is_branch and knob.kind is KnobKind.TEMPLATE):
         for path in (*knob.aliases, knob.path):
-            proposed = proposed or proposed_for(path[-1], literals[0], knob.places[0].is_cpp)
-    return Knob(name, knob.kind, knob.file, knob.line, today, proposed, knob.tuner)
+            proposed = proposed or proposed_for(path[-1], typical, place.is_cpp)
+    is_computed = any(each.literal is None for each in knob.places)
+    return Knob(name, knob.kind, knob.file, knob.line, place.today, proposed, None, is_computed)
+
+
+def _caveat(name: str, knob: KnobPlaces, value: KnobValue) -> str | None:
+    edited = [place for place in knob.places if place.splices(name, value, keep_lines=False)]
+    if not edited:
+        return None
+    lines = _listing(dict.fromkeys(f"{each.file}:{each.line}" for each in edited))
+    if any(each.literal is None for each in edited) and not isinstance(value, str):
+        text = tr(
+            "{name} is no longer computed at {lines}, so sizes that no case has get {value} too.",
+            name=name,
+            lines=lines,
+            value=value,
+        )
+        return None if knob.path[-1] == "maxnreg" else text
+    if knob.is_branch or len(edited) > 1:
+        return tr(
+            "{name} is set in several places. ktui cannot tell if the cases reach {lines}.",
+            name=name,
+            lines=lines,
+        )
+    return None
 
 
 def _listing(names: Iterable[str]) -> str:

@@ -1,18 +1,46 @@
 """What knobs are called: the shortest end of `folder.file.class.function.NAME` that is clear."""
 
+from dataclasses import replace
+
 from ktui.source.knobs.places import LAUNCH_OPTIONS, KnobPlaces, ValuePlace
+
+
+def _branches(knob: KnobPlaces) -> list[KnobPlaces]:
+    """A name that has different values in different places is a knob for each: `line57.BM`."""
+    by_text: dict[str, list[ValuePlace]] = {}
+    for place in knob.places:
+        by_text.setdefault(place.today, []).append(place)
+    if len(by_text) < 2:
+        return [knob]
+    branches: dict[str, KnobPlaces] = {}
+    for places in by_text.values():
+        file, line = places[0].file, places[0].line
+        label = f"line{line}"
+        if label in branches:
+            label += f"_{len(branches) + 1}"
+        path = (*knob.path[:-1], label, knob.path[-1])
+        branches[label] = replace(
+            knob,
+            path=path,
+            file=file,
+            line=line,
+            places=places,
+            aliases=[knob.path],
+            is_branch=True,
+        )
+    return list(branches.values())
 
 
 def merged(knobs: list[KnobPlaces]) -> list[KnobPlaces]:
     """Make one knob of those that edit the same places, such as a constant and its parameter."""
     first: dict[frozenset[ValuePlace], KnobPlaces] = {}
     kept = []
-    for knob in knobs:
+    for knob in (branch for each in knobs for branch in _branches(each)):
         same = first.setdefault(frozenset(knob.places), knob) if knob.places else knob
         if same is knob:
             kept.append(knob)
         else:
-            same.aliases.append(knob.path)
+            same.aliases += [knob.path, *knob.aliases]
             same.is_minor = same.is_minor and knob.is_minor
     major = [(places, knob) for places, knob in first.items() if places and not knob.is_minor]
     for places, knob in major:

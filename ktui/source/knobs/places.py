@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from ktui.errors import InputError
 from ktui.language import tr
-from ktui.model.knobs import KnobKind, KnobValue
+from ktui.model.knobs import AS_IS, KnobKind, KnobValue
 
 LAUNCH_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
+OPTION_DEFAULTS = {"num_warps": 4, "num_stages": 3, "num_ctas": 1}
 _PYTHON_NAME = re.compile(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*", re.ASCII)
 _CPP_NAME = re.compile(r"(?:::)?[A-Za-z_]\w*(?:(?:::|\.)[A-Za-z_]\w*)*", re.ASCII)
 _LINE_END = re.compile(rb"\r\n?|\n")
@@ -28,7 +29,7 @@ class Splice(NamedTuple):
 
 @dataclass(frozen=True)
 class ValuePlace:
-    """One statement of a value. `literal` is None where it is computed or left out.
+    """One statement of a value. `literal` is None where it is computed.
 
     The new value goes in place of `%s` in `inline`, or in `own_line` if lines may be added.
     `brackets` go with either.
@@ -45,7 +46,8 @@ class ValuePlace:
 
     def splices(self, name: str, value: KnobValue, keep_lines: bool) -> list[Splice]:
         """The edit that gives the knob `name` this value here. Raises InputError."""
-        if value == self.literal and isinstance(value, bool) == isinstance(self.literal, bool):
+        is_same_kind = isinstance(value, bool) == isinstance(self.literal, bool)
+        if value == AS_IS or (value == self.literal and is_same_kind):
             return []
         text = self._in_cpp(value) if self.is_cpp else self._in_python(value)
         if text is None or (isinstance(value, float) and not math.isfinite(value)):
@@ -93,7 +95,8 @@ class KnobPlaces:
     """A knob before it is named: its full dotted `path`, and all the places that are set together.
 
     One that `is_minor` leaves the bare name to any other. `aliases` are the paths of the kernels'
-    parameters that it is passed to.
+    parameters that it is passed to. One that `is_branch` has siblings that give the name other
+    values.
     """
 
     path: tuple[str, ...]
@@ -104,6 +107,7 @@ class KnobPlaces:
     tuner: str | None = None
     is_minor: bool = False
     is_reached: bool = True
+    is_branch: bool = False
     aliases: list[tuple[str, ...]] = field(default_factory=list)
 
 

@@ -4,23 +4,24 @@ import re
 from functools import cache
 
 from ktui.model.knobs import KnobValue
+from ktui.source.knobs.places import OPTION_DEFAULTS
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SPEED = re.compile(
-    r"\b(?:[a-z]?(?:block|tile|chunk)s?(?:size|dim)?[a-z]?|blk|n?(?:warp|stage|thread)s?|ctas"
+    r"\b(?:[a-z]?(?:block|tile|chunk|bucket)s?(?:size|dim)?[a-z]?|blk|n?(?:warp|stage|thread)s?|ctas"
     r"|unroll|vec|vector|pack|splits?|splitk|swizzle|maxnreg|tpb|ilp|coarse\w*|prefetch"
     r"|group (?:size )?[mn]|group size|per (?:step|program|prog|pid|iter|cta|sm|lane))\b"
     r"|^(?:group|(?:k )?(?:b[mnktcdsvhlqr]|[wt][mnk]|w[mn]iter))$"
 )
 _NOT_SPEED = re.compile(
     r"\b(?:is|has|use|enable|even|eps|idx|id|index|offsets?|offs|start|end|stride|mask|ptr|bytes"
-    r"|shape|quant|scale|vocab|seq|page|log|warp ?size|threads per warp|warp threads|wmma|mma"
-    r"|max threads|warp groups?|counts?|(?:num|n) (?:blocks|tiles|chunks))\b"
+    r"|shape|quant|scale|vocab|(?<!^block )(?<!^block size )seq|page|log|warp ?size"
+    r"|threads per warp|warp threads|wmma|mma|max threads|warp groups?|counts?"
+    r"|(?:num|n) (?:blocks|tiles|chunks))\b"
     r"|(?<!per )\bwarp$"
 )
 _MATRIX_TILE = re.compile(r" (?:[mnkqvd]|kv)$|\b(?:b[a-z]|w[mn]|tile)$")
 _WARPS = (1, 2, 4, 8, 16)
-_TRITON_DEFAULTS = {"num_warps": 4, "num_stages": 3}
 _MOST_THREADS = 1024
 _WARP_THREADS = 32
 # tl.dot takes no smaller tile.
@@ -42,10 +43,10 @@ def bears_on_speed(name: str) -> bool:
 
 
 def proposed_for_option(option: str, today: KnobValue | None) -> tuple[int, ...]:
-    """Values for a launch's option, which may be computed or left to Triton."""
-    if today is None:
-        today = _TRITON_DEFAULTS.get(option)
-    return proposed_for(option, today, is_cpp=False) if option in _TRITON_DEFAULTS else ()
+    """Values for a launch's option, which may be computed."""
+    if option not in ("num_warps", "num_stages"):
+        return ()
+    return proposed_for(option, today or OPTION_DEFAULTS[option], is_cpp=False)
 
 
 def proposed_for(name: str, today: KnobValue | None, is_cpp: bool) -> tuple[int, ...]:

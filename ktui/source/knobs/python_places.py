@@ -2,9 +2,10 @@
 
 import ast
 import re
+from functools import partial
 
 from ktui.model.knobs import KnobValue
-from ktui.source.knobs.places import Splice, ValuePlace
+from ktui.source.knobs.places import OPTION_DEFAULTS, Splice, ValuePlace
 from ktui.source.knobs.scopes import NameScope, ParsedFile
 
 _COMMENT = re.compile(rb"#[^\r\n]*")
@@ -71,21 +72,22 @@ def adding_keyword(scope: NameScope, call: ast.Call, name: str) -> ValuePlace:
             brackets = (Splice(start, start, "dict("), Splice(end, end, ")", closes=True))
             inline = Splice(end, end, f", {name}=%s")
             return ValuePlace(parsed.file, call.lineno, inline, brackets=brackets)
+    left_out = partial(ValuePlace, parsed.file, call.lineno, literal=OPTION_DEFAULTS.get(name))
     closing = parsed.span(call)[1] - 1
     given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
     if not given:
-        return ValuePlace(parsed.file, call.lineno, Splice(closing, closing, f"{name}=%s,"))
+        return left_out(Splice(closing, closing, f"{name}=%s,"))
     last = max(given, key=parsed.span)
     end = parsed.span(last)[1]
     tail = _COMMENT.sub(lambda found: b" " * len(found[0]), parsed.content[end:closing]).rstrip()
     end += len(tail)
     if not tail.endswith(b","):
-        return ValuePlace(parsed.file, call.lineno, Splice(end, end, f", {name}=%s"))
+        return left_out(Splice(end, end, f", {name}=%s"))
     own_line = None
     if last.lineno > call.lineno and (rest := _REST_OF_LINE.match(parsed.content, end)):
         own_line = Splice(rest.end(), rest.end(), f"\n{parsed.indent(last.lineno)}{name}=%s,")
     inline = Splice(end, end, f" {name}=%s,")
-    return ValuePlace(parsed.file, call.lineno, inline, own_line=own_line)
+    return left_out(inline, own_line=own_line)
 
 
 def _may_hold(scope: NameScope, mapping: ast.expr, key: str) -> bool:

@@ -10,7 +10,7 @@ from ktui.cuda.library import build_library
 from ktui.language import tr
 from ktui.model.build import is_native
 from ktui.model.gate import Fault, Invalid, Problem, Side
-from ktui.model.job import CompiledVariant, Program, backward_name
+from ktui.model.job import CompiledVariant, Pass, Program, backward_name
 from ktui.model.knobs import ConfigList
 from ktui.worker.backward import run_any_backward
 from ktui.worker.extensions import keep_extensions_apart
@@ -68,11 +68,12 @@ def build_ahead(program: Program, architecture: str | None) -> None:
 class Lineup:
     """Variants of one kernel, by their numbers. `ktui.worker.protocol.RaceCalls` has the calls."""
 
-    def __init__(self, gate: Gate, coin: random.Random, with_backward: bool) -> None:
+    def __init__(self, gate: Gate, coin: random.Random, timed_pass: Pass) -> None:
         self._gate = gate
         self._spec = gate.spec
         self._coin = coin
-        self._with_backward = with_backward
+        self._timed_pass = timed_pass
+        self._with_backward = timed_pass is not Pass.FORWARD
         self._entered: dict[int, _Entered] = {}
         self._compilers = Compilers()
         self._rows: dict[str, _Row] = {}
@@ -120,17 +121,22 @@ class Lineup:
 
     def _dry_run(self, kernel: LoadedKernel, cases: Sequence[str]) -> Surveyed:
         found = Surveyed()
+        timed_tuners = found.tuners
         if "triton.runtime" not in sys.modules:
             return found
         for case in cases:
             kernel.turn_to(self._spec, case)
             buffers = self._row(case).buffers
             buffers.restore()
+            if self._timed_pass is Pass.BACKWARD:
+                found.tuners = {}  # The forward pass's are not timed, so they are not raced.
             # Without its kernels' results a call may fail, which says nothing against it.
             with suppress(Invalid), kernel.running(), surveying(found):
                 returned = kernel.function(*buffers.inputs)
+                found.tuners = timed_tuners
                 if self._with_backward:
                     run_any_backward(returned, kernel.trained(buffers.inputs))
+        found.tuners = timed_tuners
         # One that ktui cannot skip has chosen among empty calls.
         kernel.tuners = Tuners(kernel.tuners.lists)
         return found
@@ -170,9 +176,7 @@ class Lineup:
         finally:
             kernel.bands.release()
         if kernel.interpreted:
-            raise self._spec.fault(
-                tr("Triton's interpreter is never timed, so a race needs a GPU.")
-            )
+            return []
         if not gradients.compared or not gradients.through:
             return [case]
         name = backward_name(case)

@@ -34,7 +34,7 @@ def config_lists(tuners: NamedTuners) -> list[ConfigList]:
         module = inspect.unwrap(tuner.base_fn).__globals__
         names = {id(value): name for name, value in module.items()}
         configs = (_described(index, each, names) for index, each in enumerate(tuner.configs))
-        lists.append(ConfigList(file, kernel, tuple(configs)))
+        lists.append(ConfigList(file, kernel, tuple(configs), len(tuner.configs)))
     return lists
 
 

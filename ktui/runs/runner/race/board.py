@@ -11,7 +11,7 @@ import msgspec
 from ktui.model.gate import Problem
 from ktui.model.race import Params, Race, RaceStage, Variant, VariantStatus
 from ktui.runs.racing.folder import RaceFolder
-from ktui.runs.racing.space import Point
+from ktui.runs.racing.space import FILE, Point
 from ktui.runs.runner.race.standings import Standings
 
 _SHOW_EVERY_S = 0.25
@@ -55,7 +55,8 @@ class Board:
 
     def begin(self, resume: bool) -> None:
         """Take in what an earlier start of the race has logged, or else forget it."""
-        self.update(setting=None, diff="", run=None, problem=None)
+        self.forget_winner()
+        self.update(problem=None)
         if not resume or not self._folder.heats.exists():
             self._folder.heats.write_bytes(b"")
             self.update(cases=(), notes=())
@@ -75,7 +76,7 @@ class Board:
             self._variants[line.added.variant.number] = line.added.variant
         elif line.changed:
             self._variants[line.changed.number] = line.changed
-            if line.changed.problem:
+            if line.changed.problem or line.changed.same_as:
                 self.standings.remove(line.changed.number)
                 self.sustained.remove(line.changed.number)
         elif line.heat:
@@ -92,6 +93,9 @@ class Board:
 
     def fail(self, number: int, status: VariantStatus, problem: Problem) -> None:
         """Take a variant out. Any that it stood for are to be raced themselves."""
+        own_file = self._variants[number].params.get(FILE)
+        if own_file and problem.file == self.race.source.entry.rpartition(":")[0]:
+            problem = replace(problem, file=str(own_file))
         failed = replace(self._variants[number], status=status, problem=problem, is_gated=False)
         self._log(_Line(changed=failed))
         for twin in [each for each in self._variants.values() if each.same_as == number]:
@@ -99,8 +103,10 @@ class Board:
         self.show()
 
     def merge(self, number: int, into: int) -> None:
-        """Let another variant of the same code stand for this one."""
-        self._log(_Line(changed=replace(self._variants[number], same_as=into)))
+        """Let another variant of the same code stand for this one, and for those it stood for."""
+        for each in list(self._variants.values()):
+            if number in (each.number, each.same_as):
+                self._log(_Line(changed=replace(each, same_as=into)))
 
     def note_gated(self, number: int) -> None:
         """Note that a variant has passed the whole gate."""
@@ -173,6 +179,10 @@ class Board:
         """Set some of the race's own fields."""
         self.race = replace(self.race, **fields)
 
+    def forget_winner(self) -> None:
+        """Take back the edit that was to be confirmed."""
+        self.update(setting=None, diff="", caveats=(), run=None)
+
     def finished(self) -> Race:
         """Return the record."""
         self.stage(RaceStage.FINISHED)
@@ -211,9 +221,8 @@ class Board:
         """Return the race with every variant's status and times, the best first."""
         contenders, has_winner = self.contenders(), self.race.setting is not None
         statuses = dict.fromkeys(self.standings.ranking(self.rows), VariantStatus.BEHIND)
-        statuses |= dict.fromkeys(
-            contenders, VariantStatus.TIED if has_winner else VariantStatus.RACING
-        )
+        undecided = VariantStatus.WAITING if self.race.finished else VariantStatus.RACING
+        statuses |= dict.fromkeys(contenders, VariantStatus.TIED if has_winner else undecided)
         if has_winner and contenders:
             statuses[contenders[0]] = VariantStatus.WINNER
         order = dict.fromkeys([*contenders[:1], *self.sustained.ranking(self.rows), *statuses])

@@ -4,7 +4,7 @@ import os
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
@@ -19,7 +19,7 @@ from ktui.model.race import RaceStage
 from ktui.model.run import Run
 from ktui.runs.comparability import device_difference
 from ktui.runs.racing.folder import RaceFolder, RaceRequest
-from ktui.runs.racing.space import Point, VariantSpace, most_raced
+from ktui.runs.racing.space import VariantSpace
 from ktui.runs.runner.bugs import reporting_bugs
 from ktui.runs.runner.race.board import Board
 from ktui.runs.runner.race.compiling import Compiling
@@ -30,9 +30,9 @@ from ktui.runs.runner.race.programs import Programs
 from ktui.runs.runner.race.standings import Standings
 from ktui.runs.runner.race.sustained import MOST_FINALISTS, WITHIN_REACH, LongHeats
 from ktui.runs.runner.race.track import Track
+from ktui.runs.runner.race.waves import Waves
 from ktui.runs.statistics import FEWEST_BATCHES
 
-_WAVE, _SEARCH_WAVE = 64, 16
 _HEATS_IN_A_WAVE, _HEATS_IN_THE_FINAL = 8, 24
 _TIED_FINALISTS = 3
 # A heat has about this many calls, unless they would take longer than this.
@@ -63,7 +63,7 @@ def conduct_race(path: Path) -> None:
         problem = Problem(Fault.SETUP, str(error))
     folder.output_log.refresh()
     if problem:
-        board.update(problem=problem, setting=None, diff="")
+        board.update(problem=problem, setting=None, diff="", caveats=())
     folder.write(board.finished())
 
 
@@ -85,9 +85,12 @@ class _Conductor:
         board, environment = self._board, self._track.environment
         earlier = board.race.environment
         board.begin(resume=earlier is not None and not device_difference(earlier, environment))
-        board.update(environment=environment)
+        if not board.rows:
+            board.update(environment=environment)
+        for note in self._request.notes:
+            board.note(note)
         board.update(space=self._space.size)
-        for wave in self._waves():
+        for wave in self._waves.all(self._request.most_variants, self._coin):
             self._race_wave(wave)
         while not self._confirm(self._final()):
             self._entries.replace_worker()
@@ -105,10 +108,14 @@ class _Conductor:
         if is_unasked:
             lists = [each for each in lists if len(each.configs) > 1]
             varied = () if lists else request.proposed
+            if varied and request.not_proposed:
+                names = ", ".join(request.not_proposed)
+                self._board.note(tr("These knobs were left as they are: {names}.", names=names))
         else:
             lists = [each for each in lists if (each.file, each.tuner) in named]
         if missing := named - {(each.file, each.tuner) for each in lists}:
-            raise _cannot_run(tr("no case launches {kernel} on a GPU.", kernel=min(missing)[1]))
+            kernel = min(missing)[1]
+            raise _cannot_run(tr("no timed pass launches {kernel} on a GPU.", kernel=kernel))
         if not (varied or lists or request.files):
             raise _cannot_run(tr("no autotuned kernel is launched on a GPU. Name a knob to vary."))
         space = VariantSpace(varied, lists, list(request.files), request.constraints)
@@ -118,38 +125,9 @@ class _Conductor:
     def _setting_of(self, variant: int) -> KnobSetting:
         return self._space.setting(self._board.points[variant])
 
-    def _waves(self) -> Iterator[list[int]]:
-        """Yield the numbers of the next variants, which are listed on the board by then."""
-        board, space = self._board, self._space
-        most = self._request.most_variants or most_raced(space.size)
-        if space.listed is not None and space.size <= most:
-            known = set(board.points.values())
-            self._add([point for point in space.listed if point not in known])
-        while waiting := board.waiting():
-            yield waiting[:_WAVE]
-        if len(board.points) >= min(most, space.size):
-            return
-        # Imported here, as most races should not wait for NumPy.
-        from ktui.runs.runner.race.search import Search
-
-        search = Search(space, self._coin)
-        while (room := most - len(board.points)) > 0:
-            if not self._add(search.next_wave(board.times_us(), min(room, _SEARCH_WAVE))):
-                return
-            while waiting := board.waiting():
-                yield waiting
-
-    def _add(self, points: Sequence[Point]) -> list[int]:
-        space, is_today = self._space, self._programs.is_today
-        return [
-            self._board.add(
-                point,
-                space.params(point),
-                space.changed(point, self._programs.has_value),
-                is_today(space.setting(point)),
-            )
-            for point in points
-        ]
+    @cached_property
+    def _waves(self) -> Waves:
+        return Waves(self._space, self._board, self._programs)
 
     # Racing
 
@@ -157,6 +135,8 @@ class _Conductor:
         board, field = self._board, self._field
         self._compiling.build([*wave, TODAY])
         self._entries.keep_only([TODAY, *board.contenders(), *board.case_winners().values()])
+        # What keeps today's version from loading would fail every variant, so it ends the race.
+        self._entries.load(TODAY)
         self._compiling.compile([*wave, TODAY], self._track.timed_cases)
         field.screen(wave)
         if passed := self._entries.living(wave):
@@ -223,8 +203,8 @@ class _Conductor:
         board.sustained = Standings()
         while True:
             # A variant that another stood for has its own turn once that one has failed.
-            while waiting := board.waiting():
-                self._race_wave(waiting[:_WAVE])
+            for wave in self._waves.waiting():
+                self._race_wave(wave)
             self._require_survivors()
             self._settle(board.standings, board.rows, (), _HEATS_IN_THE_FINAL, self._heat)
             finalists = [*board.contenders()[:_TIED_FINALISTS], *board.case_winners().values()]
@@ -240,6 +220,8 @@ class _Conductor:
             "no variant is left: {counts}.",
             counts=", ".join(f"{word} ({count})" for word, count in counts.items()),
         )
+        if self._space.size > len(variants):
+            message += " " + tr("Say with --where which values go together.")
         raise _cannot_run(message)
 
     def _all_pass(self, variants: Sequence[int]) -> bool:
@@ -295,9 +277,15 @@ class _Conductor:
         others = (board.points[each] for each in board.case_winners().values())
         alike = [each for each in others if space.differ_in_configs_alone(point, each)]
         setting = space.setting(point, *alike)
+        if self._track.leaves_out_cases:
+            setting = space.beside_todays_configs(setting)
         self._note_neighbours()
         self._track.close()
-        board.update(setting=setting, diff=self._programs.diff(setting))
+        board.update(
+            setting=setting,
+            diff=self._programs.diff(setting),
+            caveats=self._programs.caveats(setting),
+        )
 
         def started(run_id: str) -> None:
             board.update(run=run_id)
@@ -306,12 +294,14 @@ class _Conductor:
         run = self._programs.confirm(setting, started)
         problem = run.problem
         if problem and _is_the_winners_fault(run):
-            board.update(setting=None, diff="", run=None)
+            board.forget_winner()
             board.fail(winner, status_of(problem), replace(problem, side=None))
             return False
         if problem:
             raise Invalid(problem)
-        board.update(status=run.status, verdict=run.verdict, speedup=run.speedup)
+        board.update(
+            status=run.status, verdict=run.verdict, speedup=run.speedup, reasons=run.reasons
+        )
         return True
 
     def _note_neighbours(self) -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from ktui.model.gate import Invalid, Problem
+from ktui.model.gate import Invalid, Problem, Side
 from ktui.model.job import Case, Program
 from ktui.model.knobs import KnobSetting
 from ktui.runs.racing.folder import RaceRequest
@@ -139,8 +139,10 @@ class Entries:
             with self._track.deadline.shortened(self.patience_s(variant, times)):
                 yield
         except Invalid as invalid:
-            if ends_the_race(invalid) or variant == TODAY:
+            if ends_the_race(invalid):
                 raise
+            if variant == TODAY:
+                raise Invalid(replace(invalid.problem, side=Side.BASELINE)) from invalid
             problem = replace(invalid.problem, side=None)
             has_crashed = self.recover(problem)
             self._board.fail(variant, status_of(problem, is_building, has_crashed), problem)

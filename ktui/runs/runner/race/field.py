@@ -51,12 +51,18 @@ class RaceField:
         self._entries.set_case(case)
         if not self._entries.load(variant):
             return
+        rows = None
         with self._entries.step(variant):
             try:
-                self._entries.loaded[variant].rows[case] = self._track.worker().screen(variant)
+                rows = self._entries.loaded[variant].rows[case] = self._track.worker().screen(
+                    variant
+                )
             except Invalid as invalid:
                 if not self._deserves_another_try(variant, invalid.problem):
                     raise invalid.within(case=case) from invalid
+        if rows == []:
+            message = tr("Triton's interpreter is never timed, so a race needs a GPU.")
+            raise Invalid(Problem(Fault.SETUP, message))
 
     def _deserves_another_try(self, variant: int, problem: Problem) -> bool:
         """Whether ktui's own doing may have caused this. If so, that is undone."""
@@ -91,11 +97,15 @@ class RaceField:
                     message = tr("it has no {row}, which the others have.", row=min(missing))
                     raise Invalid(Problem(Fault.GRADIENT, message))
                 codes = tuple(worker.identify(variant, row) for row in self._board.rows)
-                twin = self._codes.get(codes)
-                if twin and twin != variant and twin in self._board.entered:
-                    self._board.merge(variant, twin)
-                elif all(codes):
-                    self._codes[codes] = variant
+                if all(codes):
+                    self._merge_by_code(variant, codes)
+
+    def _merge_by_code(self, variant: int, codes: tuple[str | None, ...]) -> None:
+        board, twin = self._board, self._codes.get(codes)
+        if twin and twin != variant and twin in board.entered:
+            variant, larger = sorted((twin, variant), key=board.edit_size)
+            board.merge(larger, variant)
+        self._codes[codes] = variant
 
     def gate(self, variant: int) -> None:
         """Put a variant through the whole gate."""

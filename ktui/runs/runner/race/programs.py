@@ -45,6 +45,10 @@ class Programs:
             self._has_value[knob, value] = self.is_today(KnobSetting({knob: value}))
         return self._has_value[knob, value]
 
+    def caveats(self, setting: KnobSetting) -> tuple[str, ...]:
+        """Say where a setting's edit may change more than the cases can measure."""
+        return tuple(self._editor.knobs(setting.file).caveats(setting))
+
     def to_race(self, setting: KnobSetting, name: str) -> Program:
         """Return a variant. Its lines lie where today's do, so that they share Triton's cache."""
         edited = self._editor.edited(setting, keep_lines=True)

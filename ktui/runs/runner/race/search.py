@@ -30,18 +30,21 @@ _FEWEST_TO_FIT = 8
 
 
 class Search:
-    """Picks points of a space by what is known of others."""
+    """Picks points of a space by what is known of others. `start` is the likeliest to work."""
 
-    def __init__(self, space: VariantSpace, coin: random.Random) -> None:
+    def __init__(self, space: VariantSpace, coin: random.Random, start: Point) -> None:
         self._space = space
+        self._start = [start] if space.allows(start) else []
         self._coin = coin
         self._values = {name: each for name, each in space.values.items() if len(each) > 1}
 
     def next_wave(self, known: Mapping[Point, float | None], count: int) -> list[Point]:
         """Return up to so many new points. `known` has each time, or None for a failure."""
         timed = sorted((each for each in known if known[each]), key=lambda each: known[each] or 0)
-        around = chain.from_iterable(map(self._space.neighbours, timed[:_BEST_LOOKED_AROUND]))
-        offered = dict.fromkeys([*self._space.sample(_POOL, self._coin), *around])
+        around = list(chain.from_iterable(map(self._space.neighbours, timed[:_BEST_LOOKED_AROUND])))
+        self._coin.shuffle(around)
+        # The order counts only while few have worked. Others that do are then likely near them.
+        offered = dict.fromkeys([*self._start, *around, *self._space.sample(_POOL, self._coin)])
         pool = [point for point in offered if point not in known]
         if len(timed) < _FEWEST_TO_FIT or len(pool) <= count:
             return pool[:count]

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from ktui.machine.telemetry import card_of
 from ktui.machine.turns import CardHolder, standing_by, turn
-from ktui.model.job import Case, Environment, Pass, require_cases
+from ktui.model.job import Case, Environment, require_cases
 from ktui.model.race import RaceStage
 from ktui.runs.backends.libraries import Libraries
 from ktui.runs.backends.link import WorkerLink
@@ -62,6 +62,12 @@ class Track:
             return [case for case in self._cases if case.name in self._chosen]
         return [case for case in self._cases if case.timed and not case.tier]
 
+    @property
+    def leaves_out_cases(self) -> bool:
+        """Whether the confirming run times a case that the race does not."""
+        raced = self.timed_cases
+        return any(case.timed and not case.tier and case not in raced for case in self._cases)
+
     @cached_property
     def gated_cases(self) -> list[Case]:
         """The finalists' cases. The edge cases come first, as one is likeliest to fail there."""
@@ -78,7 +84,7 @@ class Track:
                 calls.leave_allocations_alone()
             with self.deadline.shortened(settings.timeout_s):
                 self._cases = calls.load_spec(request.spec, tuple(request.candidate.frozen))
-            calls.line_up(settings.timed_pass is not Pass.FORWARD, settings.timer, settings.cache)
+            calls.line_up(settings.timed_pass, settings.timer, settings.cache)
             self._is_ready = True
         return calls
 
