@@ -13,7 +13,16 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tuning_subjects import ATTENTION, GEMM, NORM, Caches, in_plain_triton, ktui, project
+from tuning_subjects import (
+    ATTENTION,
+    GEMM,
+    NORM,
+    Caches,
+    in_plain_triton,
+    ktui,
+    project,
+    start_spare,
+)
 
 SUBJECTS = {"gemm": GEMM, "norm": NORM, "attention": ATTENTION}
 # A number that the kernel is given and never uses. Variants that differ in it are not merged.
@@ -59,7 +68,7 @@ def losses_text(losses):
 
 
 def beside_autotune(root, subject, caches, races, tunings):
-    ktui(root, "bench", subject.name)  # It starts the spare.
+    start_spare(root, subject.name)
     cold = []
     for _ in range(min(3, races)):
         caches.empty()
@@ -67,6 +76,7 @@ def beside_autotune(root, subject, caches, races, tunings):
     results = cold + [race(root, subject) for _ in range(races - len(cold))]
     ours = statistics.median(each["waited"] for each in cold)
     stages = ", ".join(f"{name} {spent:.1f}" for name, spent in cold[-1]["seconds"].items())
+    print("  seconds:", *(f"{each['waited']:.1f}" for each in results))
     print(f"  cold: {ours:.1f} s ({stages}); warm: {results[-1]['waited']:.1f} s")
     print(f"  notes: {sorted({note for each in results for note in each['notes']})}")
     if not tunings:

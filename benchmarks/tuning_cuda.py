@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from command_line import compare, outcome
-from tuning_subjects import Caches, ktui, param_flags, project
+from tuning_subjects import Caches, ktui, param_flags, project, start_spare
 
 KNOBS = {"BM": (64, 128), "BN": (32, 64, 128), "BK": (8, 16, 32), "TM": (4, 8), "TN": (4, 8)}
 SIZE = 1024
@@ -62,7 +62,7 @@ def main():
         caches = Caches(scratch)
         root = project(Path(scratch, "sgemm"), "sgemm.cu:run")
         source = (root / "sgemm.cu").read_text()
-        ktui(root, "bench", "sgemm")  # It starts the spare.
+        start_spare(root, "sgemm")
         caches.empty()
         race = ktui(root, "tune", "sgemm", *param_flags(KNOBS))
         assert race.get("verdict"), race.get("problem") or race

@@ -9,7 +9,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from tuning_subjects import GEMM, Caches, in_plain_triton, ktui, param_flags, project
+from tuning_subjects import GEMM, Caches, in_plain_triton, ktui, param_flags, project, start_spare
 
 KNOBS = {
     "BM": (32, 64, 128, 256),
@@ -41,7 +41,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         Caches(scratch)
         root = project(Path(scratch, "gemm"), f"{GEMM.name}.py:run")
-        ktui(root, "bench", GEMM.name)  # It starts the spare.
+        start_spare(root, GEMM.name)
         winners = [race(root)["winner"]["params"] for _ in range(arguments.searches)]
         if arguments.table and arguments.table.exists():
             whole = json.loads(arguments.table.read_text())

@@ -15,6 +15,7 @@ from pathlib import Path
 from library_operators import OPERATORS
 
 KERNELS = Path(__file__).with_name("kernels")
+SPARE_S = 3
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,12 @@ def project(root, entry, wheels=None):
         subprocess.run(["git", *command], cwd=root, check=True)
     ktui(root, "init", file.stem, f"--entry={entry}", "--spec=spec.py")
     return root
+
+
+def start_spare(root, kernel):
+    """Leave a spare worker ready, as any earlier run does. It imports the libraries meanwhile."""
+    ktui(root, "check", kernel)
+    time.sleep(SPARE_S)
 
 
 class Caches:

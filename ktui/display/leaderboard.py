@@ -28,7 +28,7 @@ STATUS_STYLES = {
 
 _TIME_CELLS, _LOSS_CELLS = 7, 6
 _SHORTEST_TRACK, _LONGEST_TRACK = 10, 40
-_SHORTEST_HEADING, _CUT_HEADING = 3, 7
+_SHORTEST_HEADING, _CUT_HEADING = 3, 5
 # The track shows this many variants apart, unless they are closer or further than these ratios.
 _VARIANTS_APART, _LEAST_SPAN, _MOST_SPAN = 10, 1.03, 2.0
 
@@ -74,7 +74,7 @@ class VariantLines:
         self._status_cells = max(self._status_cells, cell_len(VariantStatus.SAME_CODE.word))
         room = width - _TIME_CELLS - _LOSS_CELLS - self._status_cells - 3
         self._widths = self._knob_widths(room - _SHORTEST_TRACK)
-        room -= sum(self._widths.values()) + len(self._widths)
+        room -= _cells_of(self._widths)
         self._track_cells = max(0, min(_LONGEST_TRACK, room))
         times = [each.time for each in race.timed[:_VARIANTS_APART] if each.time]
         fastest = min((each.time_us for each in times), default=1)
@@ -84,18 +84,17 @@ class VariantLines:
         self._start = math.log(fastest) - self._span / 6
 
     def _knob_widths(self, room: int) -> dict[str, int]:
-        """Long headings give way first, and then the knobs that matter least."""
+        """Long headings are cut if all knobs then fit. If not, those that matter least give way."""
         variants, widths, least = self._race.variants, {}, {}
         for name, heading in self._headings.items():
             value_cells = max(cell_len(_value(each, name)) for each in variants)
             widths[name] = max(value_cells, cell_len(heading), _SHORTEST_HEADING)
             least[name] = max(value_cells, min(widths[name], _CUT_HEADING))
-        while len(least) > 1 and sum(least.values()) + len(least) > room:
-            del least[min(reversed(least), key=lambda name: self._weights.get(name, 0))]
-        widths = {name: widths[name] for name in least}
-        while widths and sum(widths.values()) + len(widths) > max(room, 2 * len(widths)):
-            slack = [name for name in widths if widths[name] > least[name]]
-            widths[max(slack or widths, key=widths.__getitem__)] -= 1
+        if _cells_of(least) > room:
+            while len(widths) > 1 and _cells_of(widths) > room:
+                del widths[min(reversed(widths), key=lambda name: self._weights.get(name, 0))]
+        while _cells_of(widths) > max(room, 2 * len(widths)):
+            widths[max(widths, key=lambda name: widths[name] - least[name])] -= 1
         return widths
 
     @cached_property
@@ -162,6 +161,10 @@ class VariantLines:
 
     def _place(self, log_us: float) -> int:
         return math.floor((log_us - self._start) / (self._span * 4 / 3) * self._track_cells)
+
+
+def _cells_of(widths: dict[str, int]) -> int:
+    return sum(widths.values()) + len(widths)
 
 
 def _value(variant: Variant, name: str) -> str:

@@ -113,7 +113,7 @@ class CaseBests:
         first = self.race.variants[0]
         others = [each for each in case_bests(self.race) if each.best.number != first.number]
         if not others:
-            yield plain(tr("The leader is the best in every case."), words.QUIET)
+            yield plain(tr("No variant clearly beats the leader in any case."), words.QUIET)
             return
         yield plain(tr("Cases that another variant wins, and the leader's loss"), words.QUIET)
         for each in others:

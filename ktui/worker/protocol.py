@@ -196,10 +196,7 @@ class RaceCalls(Protocol):
         """Compute the answer that `screen` judges by."""
 
     def screen(self, variant: int) -> list[str]:
-        """Check a variant on one draw of that case, and return the rows that it can be timed in.
-
-        One that Triton has interpreted has none.
-        """
+        """Check a variant on one draw of that case, and return the rows that it can be timed in."""
 
     def race_clock(self) -> StartedClock:
         """Return the timer that the race uses."""

@@ -180,6 +180,7 @@ void run(int n) {
     assert [(each.name, each.today) for each in knobs.found] == [
         *(("line3.BN", "128"), ("line4.BN", "64"))
     ]
+    assert [bool(each.proposed) for each in knobs.found] == [True, False]
     assert refusal(knobs.named, "BN").endswith("Choose: line3.BN, line4.BN.")
     assert after(knobs, **{"line3.BN": 32}) == text.replace("BN = 128", "BN = 32")
     assert "k.cu:3" in knobs.caveats(KnobSetting({"line3.BN": 32}))[0]

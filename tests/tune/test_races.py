@@ -146,6 +146,17 @@ def test_a_variant_file_whose_entry_lacks_a_knob_is_refused(tunable):
     assert said.returncode == 2 and "The entry in other.py has no PASSES" in said.stderr
 
 
+def test_nothing_is_written_once_a_file_that_the_kernel_loads_unnamed_has_changed(project):
+    project.write("kernel.py", '__import__("hel" + "per")\n' + PASSES)
+    project.write("helper.py", "")
+    project.commit()
+    race = api.tune(project.kernel, {"PASSES": [2]}, budget=20).wait()
+    project.write("helper.py", "# A note.\n")
+    with pytest.raises(api.Refusal, match="has changed since"):
+        api.apply_winner(project.kernel, race)
+    assert "PASSES = 32" in project.read("kernel.py")
+
+
 def test_variants_that_fail_alike_are_listed_once_with_the_values_they_share(project):
     guard = 'assert ROWS < 8, f"{ROWS * COLS} is too many"\n'
     project.write("kernel.py", f"ROWS = 1\nCOLS = 1\n{guard}{FAST}")

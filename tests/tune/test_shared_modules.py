@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -12,7 +13,7 @@ SPEC = """\
 import torch
 CASES = {"only": {"n": 8}}
 def make_inputs(device, n):
-    return (torch.randn(n, device=device),)
+    return (torch.randn(n, device=device, requires_grad=True),)
 def reference(x):
     return x
 """
@@ -47,25 +48,39 @@ def captured(device):
 def first_call_alone(x):
     captured(x.device)
     return x.clone()
+
+@triton.autotune([triton.Config({"BLOCK": 16})], key=[])
+@triton.jit
+def back(x, BLOCK: tl.constexpr):
+    pass
+
+class trained(torch.autograd.Function):
+    forward = staticmethod(lambda ctx, x: every_call(x))
+
+    @staticmethod
+    def backward(ctx, upstream):
+        back[(1,)](upstream)
+        return upstream
 """
+
+
+def entered(link, folder, function, timed_pass=Pass.FORWARD):
+    (folder / "spec.py").write_text(SPEC)
+    (folder / "kernel.py").write_text(KERNEL)
+    program = partial(Program, root=str(folder), origin=str(folder), frozen={})
+    link.calls.load_spec(program(file="spec.py", function=""), ())
+    link.calls.line_up(timed_pass, None, Cache.COLD)
+    link.calls.enter(0, program(file="kernel.py", function=function))
+    return link.calls
 
 
 @pytest.mark.parametrize(
     ("function", "shares"), [("every_call", True), ("first_call_alone", False)]
 )
 def test_a_list_is_swapped_only_for_a_kernel_that_each_call_launches(tmp_path, function, shares):
-    (tmp_path / "spec.py").write_text(SPEC)
-    (tmp_path / "kernel.py").write_text(KERNEL)
-    log, root = tmp_path / "kernel.py.log", str(tmp_path)
+    log = tmp_path / "kernel.py.log"
     with WorkerLink(sys.executable) as link:
-        worker = link.calls
-        worker.load_spec(
-            Program(root=root, origin=root, file="spec.py", function="", frozen={}), ()
-        )
-        worker.line_up(Pass.FORWARD, None, Cache.COLD)
-        worker.enter(
-            0, Program(root=root, origin=root, file="kernel.py", function=function, frozen={})
-        )
+        worker = entered(link, tmp_path, function)
         (today,) = worker.survey(0, ["only"])
         wider = replace(today, configs=(replace(today.configs[0], keywords={"BLOCK": 32}),))
         assert worker.enter_beside(1, 0, [wider], ["only"]) == shares
@@ -74,3 +89,9 @@ def test_a_list_is_swapped_only_for_a_kernel_that_each_call_launches(tmp_path, f
                 worker.survey(variant, ["only"])
             assert log.read_text().split()[-3:] == ["32", "8", "32"]
     assert log.read_text().count("imported") == 1
+
+
+def test_a_race_of_the_backward_pass_leaves_the_other_lists_alone(tmp_path):
+    with WorkerLink(sys.executable) as link:
+        worker = entered(link, tmp_path, "trained.apply", Pass.BACKWARD)
+        assert [each.tuner for each in worker.survey(0, ["only"])] == ["back"]

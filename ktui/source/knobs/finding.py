@@ -208,8 +208,8 @@ def _described(knob: KnobPlaces, name: str) -> Knob:
     proposed: tuple[int, ...] = ()
     if knob.kind is KnobKind.LAUNCH:
         proposed = proposed_for_option(knob.path[-1], typical)
-    # A template that is given several values is being dispatched on.
-    elif not (knob.is_branch and knob.kind is KnobKind.TEMPLATE):
+    # Later branches are mostly fallbacks, and a template with several is being dispatched on.
+    elif not knob.branch or (knob.branch == 1 and knob.kind is not KnobKind.TEMPLATE):
         for path in (*knob.aliases, knob.path):
             proposed = proposed or proposed_for(path[-1], typical, place.is_cpp)
     is_computed = any(each.literal is None for each in knob.places)
@@ -229,7 +229,7 @@ def _caveat(name: str, knob: KnobPlaces, value: KnobValue) -> str | None:
             value=value,
         )
         return None if knob.path[-1] == "maxnreg" else text
-    if knob.is_branch or len(edited) > 1:
+    if knob.branch or len(edited) > 1:
         return tr(
             "{name} is set in several places. ktui cannot tell if the cases reach {lines}.",
             name=name,

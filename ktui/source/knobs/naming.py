@@ -26,7 +26,7 @@ def _branches(knob: KnobPlaces) -> list[KnobPlaces]:
             line=line,
             places=places,
             aliases=[knob.path],
-            is_branch=True,
+            branch=len(branches) + 1,
         )
     return list(branches.values())
 

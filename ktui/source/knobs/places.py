@@ -95,8 +95,7 @@ class KnobPlaces:
     """A knob before it is named: its full dotted `path`, and all the places that are set together.
 
     One that `is_minor` leaves the bare name to any other. `aliases` are the paths of the kernels'
-    parameters that it is passed to. One that `is_branch` has siblings that give the name other
-    values.
+    parameters that it is passed to. Where a name has several values, `branch` counts them from 1.
     """
 
     path: tuple[str, ...]
@@ -107,7 +106,7 @@ class KnobPlaces:
     tuner: str | None = None
     is_minor: bool = False
     is_reached: bool = True
-    is_branch: bool = False
+    branch: int = 0
     aliases: list[tuple[str, ...]] = field(default_factory=list)
 
 

@@ -176,7 +176,8 @@ class Lineup:
         finally:
             kernel.bands.release()
         if kernel.interpreted:
-            return []
+            message = tr("Triton's interpreter is never timed, so a race needs a GPU.")
+            raise Invalid(Problem(Fault.SETUP, message))
         if not gradients.compared or not gradients.through:
             return [case]
         name = backward_name(case)

@@ -51,18 +51,17 @@ class RaceField:
         self._entries.set_case(case)
         if not self._entries.load(variant):
             return
-        rows = None
+        needs_a_gpu = None
         with self._entries.step(variant):
             try:
-                rows = self._entries.loaded[variant].rows[case] = self._track.worker().screen(
-                    variant
-                )
+                self._entries.loaded[variant].rows[case] = self._track.worker().screen(variant)
             except Invalid as invalid:
-                if not self._deserves_another_try(variant, invalid.problem):
+                if invalid.problem.fault is Fault.SETUP and not self._track.environment.on_gpu:
+                    needs_a_gpu = replace(invalid.problem, side=None)
+                elif not self._deserves_another_try(variant, invalid.problem):
                     raise invalid.within(case=case) from invalid
-        if rows == []:
-            message = tr("Triton's interpreter is never timed, so a race needs a GPU.")
-            raise Invalid(Problem(Fault.SETUP, message))
+        if needs_a_gpu:
+            raise Invalid(needs_a_gpu)  # Outside the step, as it is no fault of the variant's.
 
     def _deserves_another_try(self, variant: int, problem: Problem) -> bool:
         """Whether ktui's own doing may have caused this. If so, that is undone."""
