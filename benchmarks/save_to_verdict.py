@@ -7,6 +7,7 @@ Every save changes a comment at the file's end, which leaves nothing to compile.
 import argparse
 import asyncio
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -33,6 +34,7 @@ async def saves(kernel, count):
             await until(lambda: app._steps.watch_mode.is_ready)
             await asyncio.sleep(EDITING_S)
             waits.append(await one_save(app, source, f"{text}# {number}\n"))
+            print(f"{waits[-1][2]:.2f} s", file=sys.__stdout__)
         app.exit()
     return waits
 

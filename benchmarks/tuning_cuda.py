@@ -44,10 +44,8 @@ def with_kernel_tuner(source):
         quiet=True,
     )
     seconds = time.perf_counter() - start
-    best = min(
-        (each for each in results if isinstance(each["time"], float)), key=lambda e: e["time"]
-    )
-    return {name: int(best[name]) for name in KNOBS}, len(results), seconds
+    timed = (each for each in results if isinstance(each["time"], float))
+    return {tuple(int(each[name]) for name in KNOBS): each["time"] for each in timed}, seconds
 
 
 def with_values(source, values):
@@ -71,8 +69,13 @@ def main():
         print(f"  {race['seconds']} {race['notes']}")
         # In a child, so that its context has left the card before the paired run.
         with ProcessPoolExecutor(1) as child:
-            theirs, count, seconds = child.submit(with_kernel_tuner, source).result()
-        print(f"Kernel Tuner: {count} variants in {seconds:.1f} s, {theirs}")
+            times_ms, seconds = child.submit(with_kernel_tuner, source).result()
+        theirs = dict(zip(KNOBS, min(times_ms, key=times_ms.get), strict=True))
+        print(f"Kernel Tuner: {len(times_ms)} variants in {seconds:.1f} s, {theirs}")
+        of_ours_ms = times_ms[tuple(ours[name] for name in KNOBS)]
+        print(
+            f"  by its clock {min(times_ms.values()):.4f} ms, and ktui's winner {of_ours_ms:.4f} ms"
+        )
         for name, values in (("ours", ours), ("theirs", theirs)):
             (root / f"{name}.cu").write_text(with_values(source, values))
         run = compare(root, "theirs.cu:run", "ours.cu:run", "spec.py")

@@ -145,11 +145,11 @@ def test_an_autotune_list_is_pruned_to_the_winners_of_its_cases(shop):
     kernel = kernel_of(shop, LISTED)
     race = api.tune(kernel).wait()
     assert (len(race.variants), race.verdict) == (8, "below-threshold"), race.problem
-    winners = {race.variant(number).params["BLOCK"] for number in race.case_winners.values()}
+    winners = {race.winner.number, *race.case_winners.values()}
     assert api.apply_winner(kernel, race).decision
     source = shop.read("kernel.py")
-    assert source.count("triton.Config(") == len(set(race.case_winners.values()))
-    assert all(f'"BLOCK": {block}' in source for block in winners)
+    assert source.count("triton.Config(") == len(winners)
+    assert all(f'"BLOCK": {race.variant(each).params["BLOCK"]}' in source for each in winners)
 
 
 def test_the_backward_pass_can_be_what_is_raced(shop):

@@ -50,8 +50,10 @@ def test_several_autotune_lists_are_raced_one_by_one_for_each_cases_best(tmp_pat
         return {case: sum(1 + abs(a - b) for a, b in pairs) for case, pairs in apart.items()}
 
     board = raced(tmp_path, space, times_us)
-    assert (space.size, len(board.points) < 100) == (4096, True)
+    assert (space.size, len(board.points) < 200) == (4096, True)
     assert {case: list(board.points[each]) for case, each in board.case_winners().items()} == best
+    leader, tried = board.points[board.contenders()[0]], set(board.points.values())
+    assert tried.issuperset(space.neighbours(leader))
 
 
 def test_a_search_starts_from_today_where_few_variants_build(tmp_path):

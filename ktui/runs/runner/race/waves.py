@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable, Iterator
 
+from ktui.language import tr
 from ktui.runs.racing.space import Point, VariantSpace, most_raced
 from ktui.runs.runner.race.board import Board
 from ktui.runs.runner.race.programs import Programs
@@ -32,6 +33,9 @@ class Waves:
         else:
             yield from self._search(most, coin)
             yield from self._put_back()
+            self._board.note(
+                tr("Not all variants were tried, so a value may cost less than shown.")
+            )
 
     def waiting(self) -> Iterator[list[int]]:
         """Yield those on the board that have no time yet."""
@@ -53,7 +57,8 @@ class Waves:
         board, lengths = self._board, self._space.list_lengths
         # These hold every config, so that all compile at once.
         yield from self._of(tuple(n % each for each in lengths) for n in range(max(lengths)))
-        for axis, length in enumerate(lengths):
+        # The second time round, each config is timed beside the others' best, which gives its cost.
+        for axis, length in 2 * list(enumerate(lengths)):
             best = [*board.contenders()[:1], *board.case_winners().values()]
             centres = [board.points[each] for each in best]
             yield from self._of(
