@@ -15,12 +15,13 @@ from pathlib import Path
 from ktui.screens.app import KtuiApp
 from time_to_verdict import prepare, with_ktui, with_plain_script
 
-EDITING_S = 0.5
+EDITING_S, PATIENCE_S = 0.5, 15
 
 
 async def until(condition):
-    while not condition():
-        await asyncio.sleep(0.002)
+    async with asyncio.timeout(PATIENCE_S):
+        while not condition():
+            await asyncio.sleep(0.002)
 
 
 async def saves(kernel, count):
