@@ -31,14 +31,14 @@ UNUSED = {
     "(a, b, out, m, n, k)\n": "(a, b, out, m, n, k, TAG)\n",
     "import triton.language as tl\n": "import triton.language as tl\n\nTAG = 100\n",
 }
-# Each planted variant leaves out some of the work, and so is the fastest.
+# Each planted variant leaves out some of the work, and so is the fastest. Today's are right.
 PLANTS = {
     "gemm": ("tiled_gemm.py", "range(k // BK)", "range(k // BK - (BM == 64 and BK == 64) * 8)"),
     "attention": ("flash.py", "range(0, length, BN)", "range(0, length - (BN == 64) * 512, BN)"),
     "norm": (
         "fla/modules/norm/l2norm.py",
         "m_t = o_t < T\n    m_x",
-        "m_t = o_t < T - (BT == 16) * (T // 2)\n    m_x",
+        "m_t = o_t < T - (BT == 4) * (T // 2)\n    m_x",
     ),
 }
 
@@ -77,7 +77,7 @@ def beside_autotune(root, subject, caches, races, tunings):
     ours = statistics.median(each["waited"] for each in cold)
     stages = ", ".join(f"{name} {spent:.1f}" for name, spent in cold[-1]["seconds"].items())
     print("  seconds:", *(f"{each['waited']:.1f}" for each in results))
-    print(f"  cold: {ours:.1f} s ({stages}); warm: {results[-1]['waited']:.1f} s")
+    print(f"  cold: {ours:.1f} s ({stages})")
     print(f"  notes: {sorted({note for each in results for note in each['notes']})}")
     if not tunings:
         return
@@ -96,10 +96,13 @@ def planted(root, name, races):
     subject = SUBJECTS[name]
     results = [race(root, subject) for _ in range(races)]
     statuses = Counter(each["status"] for each in results[-1]["variants"])
-    is_planted = {"gemm": {"BM": 64, "BK": 64}, "attention": {"BN": 64}, "norm": {"BT": 16}}[name]
+    is_planted = {"gemm": {"BM": 64, "BK": 64}, "attention": {"BN": 64}, "norm": {"BT": 4}}[name]
     winners = [subject.configs[place_of(subject, each)] for each in results]
     won = sum(is_planted.items() <= each.items() for each in winners)
     print(f"  a planted variant won {won} of {races} races; {dict(statuses)}")
+    losses = in_plain_triton(root, subject, subject.configs)["losses"]
+    fastest = subject.configs[losses.index(min(losses))]
+    print(f"  the fastest config is a planted one: {is_planted.items() <= fastest.items()}")
     (root / file).write_text(before)
 
 

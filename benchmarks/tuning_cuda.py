@@ -19,6 +19,8 @@ from tuning_subjects import Caches, ktui, param_flags, project, start_spare
 
 KNOBS = {"BM": (64, 128), "BN": (32, 64, 128), "BK": (8, 16, 32), "TM": (4, 8), "TN": (4, 8)}
 SIZE = 1024
+# Kernel Tuner does not flush the cache, and the best variant depends on that.
+WARM = "--cache=warm"
 
 
 def with_kernel_tuner(source):
@@ -62,7 +64,7 @@ def main():
         source = (root / "sgemm.cu").read_text()
         start_spare(root, "sgemm")
         caches.empty()
-        race = ktui(root, "tune", "sgemm", *param_flags(KNOBS))
+        race = ktui(root, "tune", "sgemm", *param_flags(KNOBS), WARM)
         assert race.get("verdict"), race.get("problem") or race
         ours = race["winner"]["params"]
         print(f"ktui: {len(race['variants'])} variants in {race['waited']:.1f} s, {ours}")
@@ -78,7 +80,7 @@ def main():
         )
         for name, values in (("ours", ours), ("theirs", theirs)):
             (root / f"{name}.cu").write_text(with_values(source, values))
-        run = compare(root, "theirs.cu:run", "ours.cu:run", "spec.py")
+        run = compare(root, "theirs.cu:run", "ours.cu:run", "spec.py", WARM)
         print(f"ktui's winner against Kernel Tuner's: {outcome(run)}")
 
 

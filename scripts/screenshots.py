@@ -153,8 +153,9 @@ async def tour(folder, size):
     """Yield the app at each screen, with a name for the picture."""
     device = find_device(folder, Settings())
     if device.on_gpu:
-        async for stop in race(folder.with_name("gemm"), size):
-            yield stop
+        async with aclosing(race(folder.with_name("gemm"), size)) as stops:
+            async for stop in stops:
+                yield stop
     create_demo(folder, device)
     async with driving(folder, size) as app:
         await app.until(lambda: app.app.workbench.device)

@@ -16,10 +16,13 @@ from ktui.runs.racing.space import Point, VariantSpace
 
 _Array = NDArray[np.float64]
 
+WAVE = 16
+"""How many points are picked at a time."""
+
 _POOL = 4000
 _BEST_LOOKED_AROUND = 4
 # In standard deviations.
-_DOUBT = 1.0
+_DOUBT, _FAILURE_PENALTY = 2.0, 1.0
 # Variants that are hopeless teach no more than those that take this many times as long as the best.
 _HOPELESS = 3.0
 # A loss counts by its logarithm beyond this share, so that the fit is finest among the best.
@@ -48,7 +51,9 @@ class Search:
         pool = [point for point in offered if point not in known]
         if len(timed) < _FEWEST_TO_FIT or len(pool) <= count:
             return pool[:count]
-        fit = _Fit(self._places(list(known)), _scores(list(known.values())))
+        fit = _Fit(self._places(timed), _scores([known[each] or 0 for each in timed]))
+        if failed := [each for each in known if not known[each]]:
+            fit.add_failures(self._places(failed))
         return [pool[index] for index in fit.picks(self._places(pool), count)]
 
     def _places(self, points: Sequence[Point]) -> _Array:
@@ -63,9 +68,9 @@ class Search:
         return np.array(rows, dtype=float)
 
 
-def _scores(times_us: Sequence[float | None]) -> _Array:
-    best = min(filter(None, times_us))
-    losses = [min((each or math.inf) / best, _HOPELESS) - 1 for each in times_us]
+def _scores(times_us: Sequence[float]) -> _Array:
+    best = min(times_us)
+    losses = [min(each / best, _HOPELESS) - 1 for each in times_us]
     scores = np.log1p(np.array(losses) / _FINE_LOSS)
     return np.asarray((scores - scores.mean()) / (scores.std() or 1))
 
@@ -97,6 +102,17 @@ class _Fit:
         factor = self._factor(reaches)
         squares = float((np.linalg.solve(factor, self._scores) ** 2).sum()) + _NOISE
         return len(factor) * math.log(squares) / 2 + float(np.log(factor.diagonal()).sum())
+
+    def add_failures(self, places: _Array) -> None:
+        """Count failures as only a little worse than expected there.
+
+        The best variant is often the largest that fits, and a cliff would hide it.
+        """
+        factor = self._factor(self._reaches)
+        explained = np.linalg.solve(factor, _likeness(self._places, places, self._reaches))
+        expected = explained.T @ np.linalg.solve(factor, self._scores)
+        self._places = np.vstack([self._places, places])
+        self._scores = np.concatenate([self._scores, expected + _FAILURE_PENALTY])
 
     def picks(self, pool: _Array, count: int) -> list[int]:
         factor = self._factor(self._reaches)

@@ -8,7 +8,7 @@ from ktui.runs.racing.space import Point, VariantSpace, most_raced
 from ktui.runs.runner.race.board import Board
 from ktui.runs.runner.race.programs import Programs
 
-_WAVE, _SEARCH_WAVE = 64, 16
+_WAVE = 64
 
 
 class Waves:
@@ -69,12 +69,12 @@ class Waves:
 
     def _search(self, most: int, coin: random.Random) -> Iterator[list[int]]:
         # Imported here, as most races should not wait for NumPy.
-        from ktui.runs.runner.race.search import Search
+        from ktui.runs.runner.race.search import WAVE, Search
 
         board, space = self._board, self._space
         search = Search(space, coin, start=space.nearest_to_today(self._programs.has_value))
         while (room := most - len(board.points)) > 0:
-            points = search.next_wave(board.times_us(), min(room, _SEARCH_WAVE))
+            points = search.next_wave(board.times_us(), min(room, WAVE))
             if not points:
                 return
             yield from self._of(points)
