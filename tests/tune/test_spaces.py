@@ -144,8 +144,8 @@ def test_a_search_finds_the_one_best_point_of_2401_with_a_twenty_fifth_of_them()
     assert known[5, 3, 2, 1] == 10
 
 
-def test_a_search_goes_up_to_the_edge_of_what_fits():
+def test_a_search_follows_a_gain_towards_what_does_not_fit():
     space = VariantSpace([varied("A", *range(40))])
     known = {(a,): 20 - a / 4 for a in range(0, 24, 2)} | {(a,): None for a in range(32, 40)}
     picked = Search(space, random.Random(0), start=(0,)).next_wave(known, 3)
-    assert max(picked) > (26,)
+    assert all(22 < a < 32 for (a,) in picked)
