@@ -24,6 +24,7 @@ from ktui.language import tr
 from ktui.model import figures
 from ktui.model.race import Variant, params_text
 from ktui.model.sweep import knob_weights
+from ktui.model.text import one_line
 
 from ..widgets.basics import Scroller, titled
 from ..widgets.dialogs import Notice, Picker
@@ -259,6 +260,8 @@ def _standing(race: Race, variant: Variant) -> str:
     if variant.same_as:
         twin = race.variant(variant.same_as)
         return tr("The same code as {params}.", params=params_text(twin.params))
+    if race.problem and not variant.time:
+        return one_line(race.problem.message)  # The headline may have no room for it.
     if variant.is_gated:
         return tr("It has passed the whole gate.")
     return tr("It is right on one draw of each case.") if variant.time else ""

@@ -5,6 +5,8 @@ import re
 from driving import driving
 from threaded import runner_in_a_thread  # noqa: F401
 
+from ktui import api
+
 KERNEL = """\
 UNROLL = 16
 TILE = 4
@@ -15,6 +17,14 @@ def scale(x):
         y = x * 2 + 1
     return y
 """
+
+
+async def test_a_race_that_cannot_start_shows_the_cause_whole(project):
+    project.write("kernel.py", "import a_package_with_a_long_name_that_is_missing\n" + KERNEL)
+    api.tune(project.kernel).wait()
+    async with driving(project.root, size=(80, 24)) as app:
+        await app.opens("RaceScreen", "W")
+        await app.sees("No module named 'a_package_with_a_long_name")
 
 
 async def test_the_proposed_knobs_race_and_one_key_keeps_the_winner(project):

@@ -9,7 +9,7 @@ from ktui.loop.decide.review import review
 from ktui.loop.propose.checklist import checklist
 from ktui.loop.propose.hypothesis import propose
 from ktui.loop.state import KernelState
-from ktui.loop.tune.racing import require_same_source, source_has_changed, source_with
+from ktui.loop.tune.racing import source_has_changed, source_with
 from ktui.model import figures
 from ktui.model.memory import Outcome, Proposal
 from ktui.model.race import Race, params_text
@@ -66,11 +66,11 @@ def apply_winner(kernel: Kernel, race: Race) -> Applied:
     if reason := why_not_applied(race):
         raise Refusal(reason)
     state = KernelState.of(kernel)
-    require_same_source(state, race)
     assert race.run
     run = state.folder(race.run).read()
-    # The run also knows the files that were loaded without being imported by name.
-    if not state.is_of_today(replace(run, candidate=run.baseline or run.candidate)):
+    assert run.baseline
+    # The run's baseline is what was raced, with the files that it loaded without naming them.
+    if not state.is_of_today(replace(run, candidate=run.baseline)):
         raise source_has_changed(race)
     changes = _confirmed_edit(state, race, run)
     open_one = state.memory.hypothesis

@@ -77,6 +77,7 @@ def start_race(kernel: Kernel, choices: Choices, options: Options) -> RaceFolder
         raise InputError(tr("A race takes from 1 to {count} variants.", count=MOST_VARIANTS))
     knobs = knobs_of(state)
     varied, proposed = _varied(knobs, choices)
+    proposable = tuple(each.name for each in knobs.found if each.proposed)
     sources = {_shown(path, kernel.root): source_with(state, path) for path in choices.files}
     _require_sound(state, varied, sources, choices.constraints)
     plan = RunPlan(
@@ -106,7 +107,7 @@ def start_race(kernel: Kernel, choices: Choices, options: Options) -> RaceFolder
             overrides=state.spec.overrides,
             varied=varied,
             proposed=proposed,
-            not_proposed=tuple(each.name for each in knobs.found if each.proposed)[len(proposed) :],
+            not_proposed=proposable[len(proposed) :],
             notes=_borrowed_names(knobs, choices),
             files=sources,
             constraints=tuple(choices.constraints),
@@ -253,13 +254,6 @@ def find_race(kernel: Kernel, typed_id: str | None) -> RaceFolder:
     raise InputError(tr("{kernel} has no races yet.", kernel=kernel.name))
 
 
-def require_same_source(state: KernelState, race: Race) -> None:
-    """Refuse to build on a race of other source, or of another spec, than today's."""
-    today = state.candidate.version().source_hash, state.spec.version().source_hash
-    if (race.source.source_hash, race.spec.source_hash) != today:
-        raise source_has_changed(race)
-
-
 def source_has_changed(race: Race) -> Refusal:
     """Return the refusal to build on an outdated race."""
     return Refusal(tr("The source or the spec has changed since {id}. Race again.", id=race.id))
@@ -271,6 +265,8 @@ def resume_race(kernel: Kernel, folder: RaceFolder) -> None:
     if not folder.can_resume:
         raise Refusal(tr("{id} has nothing left to resume.", id=folder.id))
     race = folder.read_state()
-    require_same_source(state, race)
+    today = state.candidate.version().source_hash, state.spec.version().source_hash
+    if (race.source.source_hash, race.spec.source_hash) != today:
+        raise source_has_changed(race)
     settings = folder.read_request().confirming.settings
     _launch(folder, replace(race, stage=RaceStage.STARTING, awaited=None, steps=0), settings)

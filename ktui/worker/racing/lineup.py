@@ -121,22 +121,21 @@ class Lineup:
 
     def _dry_run(self, kernel: LoadedKernel, cases: Sequence[str]) -> Surveyed:
         found = Surveyed()
-        timed_tuners = found.tuners
         if "triton.runtime" not in sys.modules:
             return found
+        # A forward pass that is not timed needs its kernels, but its lists are not raced.
+        in_forward = Surveyed(found.compilations) if self._timed_pass is Pass.BACKWARD else found
         for case in cases:
             kernel.turn_to(self._spec, case)
             buffers = self._row(case).buffers
             buffers.restore()
-            if self._timed_pass is Pass.BACKWARD:
-                found.tuners = {}  # The forward pass's are not timed, so they are not raced.
             # Without its kernels' results a call may fail, which says nothing against it.
-            with suppress(Invalid), kernel.running(), surveying(found):
-                returned = kernel.function(*buffers.inputs)
-                found.tuners = timed_tuners
+            with suppress(Invalid), kernel.running():
+                with surveying(in_forward):
+                    returned = kernel.function(*buffers.inputs)
                 if self._with_backward:
-                    run_any_backward(returned, kernel.trained(buffers.inputs))
-        found.tuners = timed_tuners
+                    with surveying(found):
+                        run_any_backward(returned, kernel.trained(buffers.inputs))
         # One that ktui cannot skip has chosen among empty calls.
         kernel.tuners = Tuners(kernel.tuners.lists)
         return found

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
 from ktui.model.job import Program
@@ -30,7 +31,7 @@ class Programs:
         root, cuda = Path(today.origin), template.settings.cuda
         snapshot = Snapshot(root, today.file, today.function, request.source, cuda=cuda)
         self._editor = Editor(snapshot, request.files)
-        self._has_value: dict[tuple[str, KnobValue], bool] = {}
+        self.has_value = cache(self._has_value)
         self._spec = Snapshot(
             root, template.run.spec.entry, "", request.spec_source, overrides=request.overrides
         )
@@ -39,11 +40,9 @@ class Programs:
         """Whether a setting changes nothing."""
         return not self._editor.changes(self._editor.edited(setting))
 
-    def has_value(self, knob: str, value: KnobValue) -> bool:
+    def _has_value(self, knob: str, value: KnobValue) -> bool:
         """Whether a knob has this value today."""
-        if (knob, value) not in self._has_value:
-            self._has_value[knob, value] = self.is_today(KnobSetting({knob: value}))
-        return self._has_value[knob, value]
+        return self.is_today(KnobSetting({knob: value}))
 
     def caveats(self, setting: KnobSetting) -> tuple[str, ...]:
         """Say where a setting's edit may change more than the cases can measure."""
