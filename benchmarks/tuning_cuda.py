@@ -13,6 +13,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 from command_line import compare, outcome
 from tuning_subjects import Caches, ktui, param_flags, project, start_spare
@@ -24,12 +25,14 @@ WARM = "--cache=warm"
 
 
 def with_kernel_tuner(source):
-    import kernel_tuner
+    import kernel_tuner.backends.cupy
     import numpy as np
 
     a, b = (np.random.default_rng(seed).standard_normal((SIZE, SIZE), "f4") for seed in (0, 1))
     arguments, answer = [a, b, np.zeros_like(a), np.int32(SIZE)], [None, None, a @ b, None]
     sizes = {"block_size_x": (32, 64, 128, 256, 512, 1024)}
+    # CuPy cuts a card's UUID short at a zero byte, and Kernel Tuner then fails to read it.
+    kernel_tuner.backends.cupy.uuid = Mock()
     start = time.perf_counter()
     results, _ = kernel_tuner.tune_kernel(
         "sgemm",

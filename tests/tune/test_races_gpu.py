@@ -1,6 +1,7 @@
 """Races of Triton and CUDA kernels, on a real card."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -126,7 +127,16 @@ def statuses(race, knob):
     return {each.params[knob]: each.status.value for each in race.variants}
 
 
-def test_each_kind_of_trouble_is_named_and_the_rest_go_on(shop):
+@pytest.fixture
+def two_cores():
+    """Fewer than there are variants, so that some are screened while others still compile."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(cores)[:2])
+    yield
+    os.sched_setaffinity(0, cores)
+
+
+def test_each_kind_of_trouble_is_named_and_the_rest_go_on(shop, two_cores):
     race = api.tune(kernel_of(shop, TROUBLE), {"MODE": "0..6"}, timeout=5).wait()
     assert statuses(race, "MODE") == {
         0: "winner",

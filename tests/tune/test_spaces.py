@@ -149,3 +149,19 @@ def test_a_search_follows_a_gain_towards_what_does_not_fit():
     known = {(a,): 20 - a / 4 for a in range(0, 24, 2)} | {(a,): None for a in range(32, 40)}
     picked = Search(space, random.Random(0), start=(0,)).next_wave(known, 3)
     assert all(22 < a < 32 for (a,) in picked)
+
+
+def test_a_search_trades_one_knob_against_another_around_its_leader():
+    space = VariantSpace([varied(name, *range(5)) for name in "ABCDE"])
+    leader = (2, 2, 2, 2, 2)
+    known = dict.fromkeys(space.sample(20, random.Random(0)), 20.0)
+    known |= dict.fromkeys(space.neighbours(leader)) | {leader: 10.0}
+    picked = Search(space, random.Random(0), start=leader).next_wave(known, 16)
+    assert len(set(picked) - set(known)) == 16
+    assert [5 - point.count(2) for point in picked[:4]] == [2] * 4
+
+
+def test_two_steps_reach_past_a_constraint_that_bars_each_step_alone():
+    space = VariantSpace([varied(name, 0, 1, 2) for name in "ABC"], constraints=["A + B == 2"])
+    found = space.two_steps_from((1, 1, 0), 500, random.Random(0))
+    assert sorted(found) == [(0, 2, 0), (1, 1, 0), (1, 1, 1), (1, 1, 2), (2, 0, 0)]

@@ -252,6 +252,17 @@ class VariantSpace:
                 if other != point and self.allows(other):
                     yield other
 
+    def two_steps_from(self, point: Point, draws: int, coin: random.Random) -> list[Point]:
+        """Draw points that differ from this one on at most two axes."""
+        places = [place for place, axis in enumerate(self._axes) if len(axis) > 1]
+        found: dict[Point, None] = {}
+        for _ in range(draws):
+            other = list(point)
+            for place in coin.choices(places, k=2):
+                other[place] = coin.randrange(len(self._axes[place]))
+            found[tuple(other)] = None
+        return list(filter(self.allows, found))
+
     @cached_property
     def values(self) -> dict[str, list[KnobValue]]:
         """Each param's values, the numbers in their order."""

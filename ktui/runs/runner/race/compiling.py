@@ -31,6 +31,7 @@ class Compiling:
         self._track = track
         self._entries = entries
         self._compiled: set[tuple[int, str]] = set()
+        self.cores = len(os.sched_getaffinity(0))
 
     def build(self, variants: Sequence[int]) -> None:
         """Build the variants that have C++. That needs no turn on the card."""
@@ -43,7 +44,7 @@ class Compiling:
         if not native:
             return
         self._board.stage(RaceStage.COMPILING, len(native))
-        with self._track.off_the_card(), ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        with self._track.off_the_card(), ThreadPoolExecutor(self.cores) as pool:
             builds = {pool.submit(self._build, each): each for each in native}
             for build in as_completed(builds):
                 self._note_built(builds[build], build.result())
@@ -77,13 +78,17 @@ class Compiling:
             and self._entries.mentions(each, "triton")
         ]
 
-    def compile(self, variants: Sequence[int], cases: Sequence[Case]) -> None:
-        """Compile their Triton kernels. Finding out which takes a short turn on the card."""
+    def compile(self, variants: Sequence[int], cases: Sequence[Case], leaving: int = 0) -> None:
+        """Compile their Triton kernels. Finding out which takes a short turn on the card.
+
+        It does not wait for the last `leaving` variants.
+        """
         names = names_of(cases)
-        while wanted := self.lacking_code(variants, cases):
+        while len(wanted := self.lacking_code(variants, cases)) > leaving:
             self._board.stage(RaceStage.COMPILING, len(wanted))
             generation = self._track.generation
-            for variant in wanted:
+            # Values tend to ascend, and the largest tiles take longest, so those start first.
+            for variant in reversed(wanted):
                 if self._entries.load(variant):
                     self._survey(variant, names)
                 if generation != self._track.generation:
@@ -91,8 +96,9 @@ class Compiling:
             else:
                 # The first answer loads the reference's libraries, which need not wait.
                 self._entries.set_case(self._track.timed_cases[0].name)
-                self._await_compilers([each for each in wanted if each in self._entries.loaded])
-                self._compiled.update(product(wanted, names))
+                begun = [each for each in wanted if each in self._entries.loaded]
+                unfinished = self._await_compilers(begun, leaving)
+                self._compiled.update(product(set(wanted) - unfinished, names))
 
     def _survey(self, variant: int, cases: list[str]) -> None:
         worker, entries = self._track.worker(), self._entries
@@ -108,13 +114,15 @@ class Compiling:
             entries.recover(invalid.problem)
             entries.make_pristine(variant)
 
-    def _await_compilers(self, waiting: list[int]) -> None:
-        limit_s = self._entries.patience_s(TODAY, COMPILING)
+    def _await_compilers(self, variants: Sequence[int], leaving: int) -> set[int]:
+        """Return those that are still being compiled."""
+        limit_s, waiting = self._entries.patience_s(TODAY, COMPILING), set(variants)
         with self._track.off_the_card() as worker:
-            while waiting:
-                for done in worker.compiled(waiting, limit_s):
+            while len(waiting) > leaving:
+                for done in worker.compiled(sorted(waiting), limit_s):
                     waiting.remove(done.variant)
                     self._note_built(done.variant, done.problem)
+        return waiting
 
     def _note_built(self, variant: int, problem: Problem | None) -> None:
         # The confirming run reports what is wrong with today's version.

@@ -1,6 +1,5 @@
 """Conducting one race: waves of variants, the finalists' gate, and the confirming run."""
 
-import os
 import random
 import time
 from collections import Counter
@@ -137,13 +136,21 @@ class _Conductor:
         self._entries.keep_only([TODAY, *board.contenders(), *board.case_winners().values()])
         # What keeps today's version from loading would fail every variant, so it ends the race.
         self._entries.load(TODAY)
-        self._compiling.compile([*wave, TODAY], self._track.timed_cases)
-        field.screen(wave)
+        self._compile_and_screen(wave)
         if passed := self._entries.living(wave):
             self._choose_rows(passed[0])
             field.merge(passed)
             entered = [each for each in passed if each in board.entered]
             self._settle(board.standings, board.rows, entered, _HEATS_IN_A_WAVE, self._heat)
+
+    def _compile_and_screen(self, wave: list[int]) -> None:
+        """Once each of the last variants has a core, the others are screened meanwhile."""
+        compiling, cases = self._compiling, self._track.timed_cases
+        compiling.compile([*wave, TODAY], cases, leaving=compiling.cores)
+        unfinished = compiling.lacking_code(wave, cases)
+        self._field.screen([each for each in wave if each not in unfinished])
+        compiling.compile([*wave, TODAY], cases)
+        self._field.screen(wave)
 
     def _choose_rows(self, screened: int) -> None:
         if self._board.rows:
@@ -230,7 +237,7 @@ class _Conductor:
         todo = [each for each in dict.fromkeys(variants) if not board.variant(each).is_gated]
         if self._compiling.lacking_code(todo, self._track.gated_cases):
             # Those who would follow them too, as long as there are cores for it.
-            next_best = board.standings.ranking(board.rows)[: len(os.sched_getaffinity(0))]
+            next_best = board.standings.ranking(board.rows)[: self._compiling.cores]
             self._compiling.compile(
                 list(dict.fromkeys([*todo, *next_best])), self._track.gated_cases
             )

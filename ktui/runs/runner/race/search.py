@@ -21,6 +21,7 @@ WAVE = 16
 
 _POOL = 4000
 _BEST_LOOKED_AROUND = 4
+_ONE_TRADE_IN = 4
 # In standard deviations.
 _DOUBT, _FAILURE_PENALTY = 2.0, 1.0
 # Variants that are hopeless teach no more than those that take this many times as long as the best.
@@ -54,6 +55,15 @@ class Search:
         fit = _Fit(self._places(timed), _scores([known[each] or 0 for each in timed]))
         if failed := [each for each in known if not known[each]]:
             fit.add_failures(self._places(failed))
+        # A deeper tile may win only with fewer stages, while neither change does alone.
+        near = self._space.two_steps_from(timed[0], _POOL, self._coin)
+        trades = [point for point in near if point not in known]
+        picked = [*self._picks(fit, trades, count // _ONE_TRADE_IN), *self._picks(fit, pool, count)]
+        return list(dict.fromkeys(picked))[:count]
+
+    def _picks(self, fit: "_Fit", pool: Sequence[Point], count: int) -> list[Point]:
+        if len(pool) <= count:
+            return list(pool)
         return [pool[index] for index in fit.picks(self._places(pool), count)]
 
     def _places(self, points: Sequence[Point]) -> _Array:
