@@ -50,7 +50,7 @@ class Search:
         # The order counts only while few have worked. Others that do are then likely near them.
         offered = dict.fromkeys([*self._start, *around, *self._space.sample(_POOL, self._coin)])
         pool = [point for point in offered if point not in known]
-        if len(timed) < _FEWEST_TO_FIT or len(pool) <= count:
+        if len(timed) < _FEWEST_TO_FIT:
             return pool[:count]
         fit = _Fit(self._places(timed), _scores([known[each] or 0 for each in timed]))
         if failed := [each for each in known if not known[each]]:
