@@ -27,11 +27,10 @@ from ktui.model.scan import curves
 from ..widgets.basics import Scroller, titled
 from ..widgets.dialogs import Notice
 from ..widgets.keys import HELP, Guarded, KeyBar, shortcut, why_not
-from ..widgets.plot import Plot
 from ..workbench import Workbench
 from .distributions import Distributions
 from .scan_plot import ScanPlot
-from .speedup import speedup_chart
+from .speedup import SpeedupPlot
 
 _POLL_S, _LOOK_FOR_THE_END_S = 0.1, 0.02
 # Polls between redraws while samples stream. The end of a run is shown at once.
@@ -80,7 +79,7 @@ class RunScreen(Screen[None], Guarded):
             yield ProgressBar(1, show_eta=False, show_percentage=False)
         yield Static(id="lint")
         with Horizontal(id="charts"):
-            yield titled(Plot(classes="box"), tr("Speed-up"))
+            yield titled(SpeedupPlot(classes="box"), tr("Speed-up"))
             yield titled(
                 Scroller(Static(id="histograms"), id="spread", classes="box"), tr("Latency")
             )
@@ -242,12 +241,6 @@ class RunScreen(Screen[None], Guarded):
 
     def _show_charts(self, run: Run) -> None:
         self._show_plot(run)
-        self.query_one(Plot).border_subtitle = joined(
-            plain(tr("95% interval"), "blue"),
-            plain(tr("bar ±{bar:g}%", bar=run.bar_percent), words.UNSURE),
-            plain(tr("confirming"), words.GOOD) if any(p.confirming for p in run.trace) else None,
-            between="  ",
-        )
         spread = self.query_one("#spread")
         spread.border_subtitle = joined(
             plain(tr("baseline"), words.BASELINE),
@@ -264,7 +257,7 @@ class RunScreen(Screen[None], Guarded):
         if run.scan:
             self.query_one(ScanPlot).show(curves(run), waiting)
         else:
-            self.query_one(Plot).show(speedup_chart(run), waiting)
+            self.query_one(SpeedupPlot).show_run(run, waiting)
 
     def _show_distributions(self, run: Run, layout: bool = True) -> None:
         """After the layout, as the histograms take what height is left."""

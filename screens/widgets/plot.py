@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, pairwise
 from math import ceil, floor, log10
 
 from rich.text import Text
@@ -11,6 +11,7 @@ from textual_plotext import PlotextPlot
 
 from ktui.display import words
 
+MOST_Y_TICKS = 8
 _SMALLEST = (16, 4)
 
 
@@ -38,13 +39,32 @@ class Chart:
     """Labels for x = 0, 1, 2 and so on, in place of numbers."""
     logarithmic: bool = False
     """Whether x and y are powers of ten."""
+    y_marks: Sequence[float] = ()
+    """Values that have a line of their own, and so a label in place of any tick near them."""
 
 
 def _round_ticks(low: float, high: float, most: int) -> list[float]:
-    power = floor(log10((high - low) / most))
+    """Up to `most` round values in a range. One tick gives no scale, so there are two at least."""
+    power = floor(log10((high - low) / most)) - 1
     steps = (factor * 10.0**exponent for exponent in count(power) for factor in (1, 2, 5))
-    step = next(step for step in steps if (high - low) / step <= most)
-    return [index * step for index in range(ceil(low / step), floor(high / step) + 1)]
+    finer: list[float] = []
+    for step in steps:
+        ticks = [index * step for index in range(ceil(low / step), floor(high / step) + 1)]
+        if len(ticks) <= most:
+            break
+        finer = ticks
+    return ticks if len(ticks) >= 2 else finer
+
+
+def _y_ticks(chart: Chart, rows: int) -> list[float]:
+    low, high = chart.y_range
+    ticks = _round_ticks(low, high, most=max(2, min(MOST_Y_TICKS, (rows + 1) // 2)))
+    one_row = (high - low) / (rows - 1)
+    marks = sorted(chart.y_marks)
+    if any(upper - lower < one_row for lower, upper in pairwise(marks)):
+        return ticks
+    clear = [tick for tick in ticks if all(abs(tick - mark) > 1.5 * one_row for mark in marks)]
+    return sorted([*clear, *marks])
 
 
 def _decades(low: float, high: float, most: int) -> tuple[list[float], list[str]]:
@@ -77,13 +97,13 @@ class Plot(PlotextPlot):
         plt.frame(False)
         plt.xlim(*chart.x_range)
         plt.ylim(*chart.y_range)
-        ticks = _round_ticks(*chart.y_range, most=max(2, min(8, height // 2 + 1)))
+        ticks = _y_ticks(chart, rows=height - 1)
         plt.yticks(ticks, [chart.y_format.format(tick) + " " for tick in ticks])
         if chart.x_labels:
             shown = range(0, len(chart.x_labels), ceil(len(chart.x_labels) * 8 / width))
             plt.xticks(list(shown), [chart.x_labels[index] for index in shown])
         else:
-            ticks = _round_ticks(*chart.x_range, most=max(2, width // 14))
+            ticks = _round_ticks(*chart.x_range, most=max(3, width // 10))
             plt.xticks(ticks, [chart.x_format.format(tick) for tick in ticks])
         if chart.logarithmic:
             plt.xticks(*_decades(*chart.x_range, most=max(2, width // 8)))
