@@ -1,18 +1,21 @@
 """A project as the front ends show it: one immutable reading at a time."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ktui.errors import KtuiError
+from ktui.loop.distances import CaseDistance, Distances, read_distances
 from ktui.loop.edits.journal import Recovery, RecoveryState, recover
 from ktui.loop.edits.patches import patch_text
-from ktui.loop.history import Milestone, kept_diff, milestones
+from ktui.loop.history import LatencyTrend, Milestone, kept_diff, milestones, read_trend
 from ktui.loop.measure.devices import device_for_conditions
 from ktui.loop.overview import Overview, Step, overview
 from ktui.loop.remember.reconsider import Reminder
 from ktui.loop.remember.upkeep import alteration_warning, ignored_records
 from ktui.loop.state import KernelState
+from ktui.memory.labels import Field, field_named
 from ktui.model.job import Environment
 from ktui.project import config
 from ktui.project.config import Kernel, Project
@@ -20,7 +23,10 @@ from ktui.project.roots import project_root
 from ktui.runs.start.spec_formats import is_program
 
 __all__ = [
+    "CaseDistance",
+    "Distances",
     "KernelState",
+    "LatencyTrend",
     "Milestone",
     "Overview",
     "ProjectReader",
@@ -29,6 +35,8 @@ __all__ = [
     "View",
     "alteration_warning",
     "ignored_records",
+    "is_next_step",
+    "is_of_the_cases",
     "kept_diff",
     "milestones",
     "patch_text",
@@ -48,6 +56,8 @@ class View:
     error: str | None = None
     broken_file: Path | None = None
     recoveries: tuple[Recovery, ...] = ()
+    trend: LatencyTrend | None = None
+    distances: Distances | None = None
 
     @property
     def recorded(self) -> frozenset[str]:
@@ -84,6 +94,16 @@ class View:
         return [each.text for each in self.recoveries if each.state in states]
 
 
+def is_next_step(label: str) -> bool:
+    """Whether this field of the current state is the user's note of the next step."""
+    return field_named(label) is Field.NEXT_STEP
+
+
+def is_of_the_cases(label: str) -> bool:
+    """Whether this field of the current state lists figures that `Distances` has too."""
+    return field_named(label) in (Field.LATENCY, Field.RIVALS, Field.ROOFLINE)
+
+
 def read_kernels(kernels: Iterable[Kernel]) -> Iterator[tuple[KernelState, Overview]]:
     """Read where each kernel of one project stands, and its next step. Git is read once for all."""
     first = None
@@ -117,7 +137,14 @@ class ProjectReader:
         view = replace(self._read_files(kernel_name, last), recoveries=recoveries)
         if view.state is None or view.error:
             return view
-        return replace(view, overview=overview(view.state, device))
+        seen = overview(view.state, device)
+        distances = None
+        # An error, such as a spec that cannot be read, leaves open which version stands.
+        if not seen.error:
+            with suppress(KtuiError):
+                distances = read_distances(view.state, device)
+        trend = read_trend(view.state, distances)
+        return replace(view, overview=seen, trend=trend, distances=distances)
 
     def _read_files(self, kernel_name: str | None, last: View, is_glance: bool = False) -> View:
         project, kernel, path = last.project, last.kernel, self.config_path

@@ -14,7 +14,7 @@ from ktui.model.run import CaseResult, Run
 from ktui.model.scan import KernelLead, rival_matchup, rival_names
 from ktui.model.text import one_line
 
-_LEAD_STYLES = {
+LEAD_STYLES = {
     KernelLead.AHEAD: words.GOOD,
     KernelLead.BEHIND: words.BAD,
     KernelLead.UNCLEAR: words.UNSURE,
@@ -89,7 +89,7 @@ def _rival_columns(
             interval = plain(figures.interval(matchup.interval), words.QUIET)
         ratio = plain(f"{matchup.ratio:.2f}x", "bold")
         times.append(plain(figures.duration(matchup.time_us)))
-        leads.append(joined(ratio, plain(matchup.lead.word, _LEAD_STYLES[matchup.lead]), interval))
+        leads.append(joined(ratio, plain(matchup.lead.word, LEAD_STYLES[matchup.lead]), interval))
     return [times, leads]
 
 

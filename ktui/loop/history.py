@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ktui.loop.distances import Distances
 from ktui.loop.lineage import MeasuredDecision
 from ktui.loop.state import KernelState
 from ktui.model import figures
+from ktui.model.job import Environment
 from ktui.model.memory import Decision, Outcome
 from ktui.model.run import Run
 from ktui.runs.comparability import setup_of
@@ -16,12 +18,60 @@ class Milestone:
     """A measured decision. Latencies are geometric means over the cases that all of them share."""
 
     decision: Decision
+    outcome: Outcome
     baseline_us: float
     candidate_us: float
+    follows_a_gap: bool
+    """Whether its baseline is other source than the milestone before it left."""
 
     @property
     def standing_us(self) -> float:
-        return self.candidate_us if self.decision.outcome is Outcome.KEEP else self.baseline_us
+        return self.candidate_us if self.outcome is Outcome.KEEP else self.baseline_us
+
+
+@dataclass(frozen=True)
+class LatencyTrend:
+    """One or more milestones, and how many of the decisions that stand are not among them."""
+
+    milestones: tuple[Milestone, ...]
+    environment: Environment | None
+    untimed: int
+    incomparable: int
+    reaches_today: bool
+    """Whether it ends at the version and the set-up that today's figures are of."""
+
+    @property
+    def first_us(self) -> float:
+        return self.milestones[0].baseline_us
+
+    @property
+    def last_us(self) -> float:
+        return self.milestones[-1].standing_us
+
+    @property
+    def speedup(self) -> float:
+        return self.first_us / self.last_us
+
+
+def read_trend(state: KernelState, today: Distances | None) -> LatencyTrend | None:
+    """Sum up latency across decisions, once one has been measured."""
+    lineage = state.lineage
+    found = milestones(lineage)
+    if not found:
+        return None
+    last = lineage[-1]
+    reaches_today = (
+        today is not None
+        and last.setup == setup_of(today.run)
+        and last.left_in_place(today.version)
+    )
+    return LatencyTrend(
+        tuple(found),
+        last.run.environment,
+        untimed=len(state.memory.standing_decisions) - len(lineage),
+        incomparable=len(lineage) - len(found),
+        reaches_today=reaches_today,
+    )
 
 
 def milestones(lineage: Sequence[MeasuredDecision]) -> list[Milestone]:
@@ -34,12 +84,15 @@ def milestones(lineage: Sequence[MeasuredDecision]) -> list[Milestone]:
     previous = None
     for step in comparable:
         cases = [case for case in step.run.timed_cases if case.name in shared_cases]
-        if previous and previous.leads_to(step.run):
+        follows_a_gap = previous is not None and not previous.left_in_place(step.run.baseline)
+        if found and not follows_a_gap:
             before_us = found[-1].standing_us
         else:
             before_us = figures.geomean(case.baseline.median_us for case in cases if case.baseline)
         ratio = figures.geomean(case.speedup.geomean for case in cases if case.speedup)
-        found.append(Milestone(step.decision, before_us, before_us / ratio))
+        found.append(
+            Milestone(step.decision, step.outcome, before_us, before_us / ratio, follows_a_gap)
+        )
         previous = step
     return found
 
@@ -50,12 +103,12 @@ def _comparable_with_latest(
     """Those decisions, and the names of the cases that all of their runs timed."""
     if not lineage:
         return [], set()
-    latest = lineage[-1].run
-    shared_cases = {case.name for case in latest.timed_cases}
+    latest = lineage[-1]
+    shared_cases = {case.name for case in latest.run.timed_cases}
     comparable = []
     for step in reversed(lineage):
         in_common = shared_cases & {case.name for case in step.run.timed_cases}
-        if in_common and setup_of(step.run) == setup_of(latest):
+        if in_common and step.setup == latest.setup:
             shared_cases = in_common
             comparable.append(step)
     return comparable[::-1], shared_cases

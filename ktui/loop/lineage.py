@@ -1,6 +1,6 @@
 """A kernel's measured decisions in order, and where one does not build on the one before.
 
-The History screen, `ktui table history` and the documents all show this one lineage.
+The home and History screens, `ktui table history` and the documents all show this one lineage.
 """
 
 from collections.abc import Mapping
@@ -10,8 +10,8 @@ from enum import StrEnum
 from ktui.memory import labels
 from ktui.model.ids import IdIndex
 from ktui.model.memory import Decision, Memory, Outcome
-from ktui.model.run import Run, Speedup
-from ktui.runs.comparability import setup_of, source_of
+from ktui.model.run import Run, Speedup, Version
+from ktui.runs.comparability import Setup, setup_of, source_of
 
 
 class Restart(StrEnum):
@@ -33,6 +33,7 @@ class MeasuredDecision:
     decision: Decision
     outcome: Outcome
     run: Run
+    setup: Setup
     speedup: Speedup
     level: float
     restart: Restart | None
@@ -44,12 +45,12 @@ class MeasuredDecision:
             return self.level * self.speedup.geomean
         return self.level
 
-    def leads_to(self, run: Run) -> bool:
-        """Whether the run's baseline is the source that this decision left in place."""
+    def left_in_place(self, version: Version | None) -> bool:
+        """Whether this is the source that stood after the decision."""
         left = self.run.candidate if self.outcome is Outcome.KEEP else self.run.baseline
-        if left is None or run.baseline is None:
+        if left is None or version is None:
             return False
-        return source_of(left) == source_of(run.baseline)
+        return source_of(left) == source_of(version)
 
 
 def cited_run_id(decision: Decision) -> str | None:
@@ -80,26 +81,25 @@ def read_lineage(memory: Memory, runs: Mapping[str, Run]) -> tuple[MeasuredDecis
         run = own_run(decision, index)
         if run is None or run.speedup is None or decision.outcome is None:
             continue
-        level, restart = 1.0, None
+        setup, level, restart = setup_of(run), 1.0, None
         if lineage:
-            restart = _restart(lineage[-1], run)
+            restart = _restart(lineage[-1], run, setup)
             if restart is None:
                 level = lineage[-1].standing
         lineage.append(
-            MeasuredDecision(decision, decision.outcome, run, run.speedup, level, restart)
+            MeasuredDecision(decision, decision.outcome, run, setup, run.speedup, level, restart)
         )
     return tuple(lineage)
 
 
-def _restart(last: MeasuredDecision, run: Run) -> Restart | None:
-    before, after = setup_of(last.run), setup_of(run)
-    if before.spec_hash != after.spec_hash:
+def _restart(last: MeasuredDecision, run: Run, setup: Setup) -> Restart | None:
+    if last.setup.spec_hash != setup.spec_hash:
         return Restart.OTHER_SPEC
-    if before != after:
+    if last.setup != setup:
         return Restart.OTHER_SETUP
     if _case_names(last.run) != _case_names(run):
         return Restart.OTHER_CASES
-    if not last.leads_to(run):
+    if not last.left_in_place(run.baseline):
         return Restart.OTHER_SOURCE
     return None
 

@@ -6,11 +6,13 @@ from rich.console import Group, RenderableType
 from rich.rule import Rule
 from rich.text import Text
 
-from ktui.api.views import KernelState, Overview, Step, View, kept_diff, patch_text
+from ktui.api.views import KernelState, Overview, Step, View, is_next_step, kept_diff, patch_text
 from ktui.display import memory as entries
 from ktui.display import run as runs
 from ktui.display import words
+from ktui.display.distance_bars import DistanceBars, distances_title
 from ktui.display.rivals import RivalRows, has_rivals
+from ktui.display.trend_chart import TrendChart
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr, translatable
@@ -38,7 +40,7 @@ def detail(view: View, section: Section, row: Row | None) -> RenderableType:
     if row and row.entry:
         parts = [entries.detail(row.entry), *_related(state, view.overview, row.entry)]
     elif section is Section.STATE:
-        parts = list(_state(state, view.overview))
+        parts = list(_state(state, view))
     else:
         parts = [entries.markdown(state.memory.headings[section].text)]
     spaced = parts[:1]
@@ -51,7 +53,8 @@ def _headed(title: str, body: RenderableType) -> RenderableType:
     return Group(Rule(plain(title, "bold"), align="left", style="black"), body)
 
 
-def _state(state: KernelState, overview: Overview | None) -> Iterator[RenderableType]:
+def _state(state: KernelState, view: View) -> Iterator[RenderableType]:
+    overview = view.overview
     if overview:
         steps = (
             plain(f" {tr(name)} ", f"bold reverse {words.ACCENT}")
@@ -61,12 +64,27 @@ def _state(state: KernelState, overview: Overview | None) -> Iterator[Renderable
         )
         yield joined(*steps, between=" › ")
     section, kernel = state.memory.state, state.kernel
-    yield words.facts([*section.fields, (tr("Kernel"), kernel.entry), (tr("Spec"), kernel.spec)])
+    fields = [*section.fields, (tr("Kernel"), kernel.entry), (tr("Spec"), kernel.spec)]
+    if charts := list(_charts(view)):
+        if state.memory.next_step:
+            yield words.facts(field for field in fields if is_next_step(field[0]))
+        yield from charts
+        others = words.facts(field for field in fields if not is_next_step(field[0]))
+        yield _headed(tr("As recorded"), others)
+    else:
+        yield words.facts(fields)
     if section.notes:
         yield entries.markdown(section.notes)
     if overview and overview.evidence:
         yield _run(tr("Latest evidence: {id}", id=overview.evidence.id), overview.evidence)
     yield from _diff(tr("Edits since the baseline"), overview.diff if overview else "")
+
+
+def _charts(view: View) -> Iterator[RenderableType]:
+    if view.trend:
+        yield _headed(tr("Latency across decisions"), TrendChart(view.trend))
+    if view.distances:
+        yield _headed(distances_title(view.distances), DistanceBars(view.distances))
 
 
 def _run(title: str, run: Run) -> RenderableType:

@@ -69,11 +69,18 @@ class Pane(Rows, Guarded, Generic[E]):
 
     def show(self, view: View) -> None:
         memory = view.state.memory if view.state else None
-        reminders = view.overview.reminders if view.overview else {}
-        if memory is not self._memory or (reminders, tr(self.TITLE)) != self._trimmings:
-            self._memory, self._trimmings = memory, (reminders, tr(self.TITLE))
-            self._all = rows_of(memory, self.SECTION, reminders) if memory else []
+        trimmings = self.trimmings(view), tr(self.TITLE)
+        if memory is not self._memory or trimmings != self._trimmings:
+            self._memory, self._trimmings = memory, trimmings
+            self._all = self.make_rows(memory, view) if memory else []
             self.apply_filter(self.filter)
+
+    def trimmings(self, view: View) -> object:
+        """All that the rows depend on besides the memory file. A change makes them again."""
+        return view.overview.reminders if view.overview else {}
+
+    def make_rows(self, memory: Memory, view: View) -> list[Row]:
+        return rows_of(memory, self.SECTION, view.overview.reminders if view.overview else {})
 
     def apply_filter(self, query: str) -> None:
         selected, place = self.row and self.row.entry, self.highlighted or 0

@@ -6,20 +6,42 @@ Forms and operations are imported when their key is pressed: the first frame nee
 from functools import partial
 from typing import Any
 
+from ktui.api.views import View
 from ktui.language import tr, translatable
-from ktui.model.memory import Bottleneck, Decision, Direction, Entry, Section
+from ktui.model.memory import Bottleneck, Decision, Direction, Entry, Memory, Section
 
 from ..widgets.keys import shortcut
 from .pane import Pane
+from .rows import Row, state_rows
 
 
 class StatePane(Pane[Entry]):
-    """The current state: the open hypothesis, the best version and the next step."""
+    """The current state: the open hypothesis, the next step, and progress as small charts."""
 
     SECTION = Section.STATE
     TITLE = translatable("Current state")
     WHEN_EMPTY = translatable("Nothing kept yet. Enter notes the next step.")
     BINDINGS = [shortcut("enter", "edit", "note", "edit the next step")]
+
+    def show(self, view: View) -> None:
+        self.set_class(bool(view.trend or view.distances), "charted")
+        super().show(view)
+
+    def on_resize(self) -> None:
+        self.show(self.workbench.view)
+
+    @property
+    def _chart_cells(self) -> int:
+        """The width beside a scrollbar, so that the charts do not move when one appears."""
+        return self.size.width - self.styles.scrollbar_size_vertical
+
+    def trimmings(self, view: View) -> object:
+        if not (view.trend or view.distances):
+            return None
+        return view.trend, view.distances, self._chart_cells
+
+    def make_rows(self, memory: Memory, view: View) -> list[Row]:
+        return list(state_rows(memory, view, self._chart_cells))
 
     def action_edit(self) -> None:
         from ktui.api import notes

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from ktui.api.views import Reminder
+from ktui.api.views import Reminder, View, is_next_step, is_of_the_cases
 from ktui.display import words
+from ktui.display.distance_bars import distance_lines
 from ktui.display.memory import row
+from ktui.display.trend_chart import trend_line
 from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model.markdown import unescape
@@ -32,9 +34,7 @@ class Row:
 
 
 def rows_of(memory: Memory, section: Section, reminders: Mapping[str, Reminder]) -> list[Row]:
-    """Make a section's rows. Dead ends with a reminder come first."""
-    if section is Section.STATE:
-        return list(_state(memory))
+    """Make the rows of a section after the first. Dead ends with a reminder come first."""
     heading = memory.headings[section]
     if section is Section.CONTRACT:
         lines = (re.sub(r"^\s*[-*+#>]+\s|`", "", line) for line in heading.text.split("\n"))
@@ -55,12 +55,23 @@ def rows_of(memory: Memory, section: Section, reminders: Mapping[str, Reminder])
     return marked + others + _loose(heading.text, heading.line)
 
 
-def _state(memory: Memory) -> Iterator[Row]:
+def state_rows(memory: Memory, view: View, width: int) -> Iterator[Row]:
+    """Make the current state's rows, with charts of this width in place of the cases' figures."""
     for hypothesis in memory.hypotheses:
         label = plain(tr("Testing"), f"bold {words.UNSURE}")
         yield Row(joined(label, row(hypothesis, memory)), hypothesis.line, hypothesis)
+    lines = [trend_line(view.trend, width)] if view.trend else []
+    if view.distances:
+        lines += distance_lines(view.distances, width)
     for name, value in memory.state.fields:
-        yield Row(joined(plain(name, words.QUIET), plain(one_line(value))), memory.state.line)
+        if view.distances and is_of_the_cases(name):
+            continue
+        field = joined(plain(name, words.QUIET), plain(one_line(value)))
+        if is_next_step(name):
+            lines.insert(0, field)
+        else:
+            lines.append(field)
+    yield from (Row(line, memory.state.line) for line in lines)
     yield from (Row(row(note, memory), note.line, note) for note in memory.state_notes)
     yield from _loose(memory.state.notes, memory.state.line)
 
