@@ -213,7 +213,7 @@ class _Columns:
 
     @classmethod
     def fitting(cls, rows: Sequence[_BarRow], width: int) -> "_Columns":
-        most_cells = width // 3
+        most_cells = max(width // 3, min(width // 2, _RIVAL_NAME_CELLS + len(f"{_RIVAL} ")))
         # A case whose name is too long has a line for it, and so needs no room here.
         names = [row for row in rows if row.is_rival or _name_cells(row.name) <= most_cells]
         longest_name = max((_name_cells(row.name) for row in names), default=0)

@@ -10,9 +10,7 @@ from ktui.api.views import KernelState, Overview, Step, View, is_next_step, kept
 from ktui.display import memory as entries
 from ktui.display import run as runs
 from ktui.display import words
-from ktui.display.distance_bars import DistanceBars, distances_title
 from ktui.display.rivals import RivalRows, has_rivals
-from ktui.display.trend_chart import TrendChart
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr, translatable
@@ -81,9 +79,14 @@ def _state(state: KernelState, view: View) -> Iterator[RenderableType]:
 
 
 def _charts(view: View) -> Iterator[RenderableType]:
+    # Imported here, as the first frame has read no run and so draws no chart.
     if view.trend:
+        from ktui.display.trend_chart import TrendChart
+
         yield _headed(tr("Latency across decisions"), TrendChart(view.trend))
     if view.distances:
+        from ktui.display.distance_bars import DistanceBars, distances_title
+
         yield _headed(distances_title(view.distances), DistanceBars(view.distances))
 
 

@@ -8,9 +8,7 @@ from rich.text import Text
 
 from ktui.api.views import Reminder, View, is_next_step, is_of_the_cases
 from ktui.display import words
-from ktui.display.distance_bars import distance_lines
 from ktui.display.memory import row
-from ktui.display.trend_chart import trend_line
 from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model.markdown import unescape
@@ -60,9 +58,7 @@ def state_rows(memory: Memory, view: View, width: int) -> Iterator[Row]:
     for hypothesis in memory.hypotheses:
         label = plain(tr("Testing"), f"bold {words.UNSURE}")
         yield Row(joined(label, row(hypothesis, memory)), hypothesis.line, hypothesis)
-    lines = [trend_line(view.trend, width)] if view.trend else []
-    if view.distances:
-        lines += distance_lines(view.distances, width)
+    lines = list(_charts(view, width))
     for name, value in memory.state.fields:
         if view.distances and is_of_the_cases(name):
             continue
@@ -74,6 +70,18 @@ def state_rows(memory: Memory, view: View, width: int) -> Iterator[Row]:
     yield from (Row(line, memory.state.line) for line in lines)
     yield from (Row(row(note, memory), note.line, note) for note in memory.state_notes)
     yield from _loose(memory.state.notes, memory.state.line)
+
+
+def _charts(view: View, width: int) -> Iterator[Text]:
+    # Imported here, as the first frame has read no run and so draws no chart.
+    if view.trend:
+        from ktui.display.trend_chart import trend_line
+
+        yield trend_line(view.trend, width)
+    if view.distances:
+        from ktui.display.distance_bars import distance_lines
+
+        yield from distance_lines(view.distances, width)
 
 
 def _loose(text: str, line: int) -> list[Row]:
