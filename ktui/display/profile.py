@@ -15,11 +15,13 @@ from ktui.model.profile import Format, Profile, ProfiledKernel
 from ktui.profiles.bounds import bound_word, kernel_bound
 from ktui.profiles.comparison import Comparison, MetricChange, Movement
 from ktui.profiles.diagnosis import has_cuda_kernels
-from ktui.profiles.finding import Basis, Finding, short_name
+from ktui.profiles.finding import Basis, Finding
 from ktui.profiles.metrics import values_of
+from ktui.profiles.names import names_in
 from ktui.profiles.suggestions import Suggestion
 
 NONE = Text("–", words.QUIET)
+NARROW_NAME_WIDTH = 18
 _NOTABLE_SHARE = 0.01
 BASIS_STYLES = {Basis.MEASURED: words.GOOD, Basis.ESTIMATED: words.UNSURE}
 MOVEMENT_STYLES = {
@@ -92,9 +94,10 @@ def kernel_table(profile: Profile, call: ProfiledCall | None, most: int) -> Rend
     """The first `most` kernels, each with its time and what bounds it."""
     headings = tr("kernel"), tr("launches"), tr("time"), tr("share"), tr("bound")
     table = words.table(*headings, numeric=range(1, 4))
+    names = names_in(profile)
     for each in profile.kernels[:most]:
         cells = plain(f"{each.launches:,}"), time(each.total_us), share(each, profile)
-        table.add_row(plain(short_name(each.name), "bold"), *cells, bound(each, profile, call))
+        table.add_row(plain(names[each.name], "bold"), *cells, bound(each, profile, call))
     return Group(table, *more(len(profile.kernels) - most))
 
 
@@ -120,14 +123,18 @@ def legend() -> Text:
     return joined(*(_mark(basis, basis.word) for basis in Basis), between="  ")
 
 
-def finding_row(rank: int, finding: Finding, bottleneck: str = "") -> Text:
-    """A finding on one line, with the id of the bottleneck that was made of it."""
+def finding_row(rank: int, finding: Finding, bottleneck: str = "", name: str = "") -> Text:
+    """A finding on one line, with the id of the bottleneck that was made of it.
+
+    Where the line may be cut short, give the kernel's narrow `name`, which then comes first.
+    """
     return joined(
         plain(f"{rank:>2}", words.QUIET),
         _mark(finding.basis),
         plain(bottleneck, f"bold {words.ACCENT}"),
+        plain(name, words.QUIET),
         plain(finding.title, "bold"),
-        plain(short_name(finding.kernel), words.QUIET) if finding.kernel else None,
+        plain(finding.shown_name, words.QUIET) if finding.shown_name and not name else None,
     )
 
 
@@ -207,10 +214,9 @@ def comparison(found: Comparison, names: tuple[str, str], most: int) -> Renderab
             table.add_row(label, *map(plain, change.spelt), plain(change.movement.word, style))
 
     add(found.totals)
+    shown = found.names
     for pair in found.pairs[:most]:
-        sides = dict.fromkeys(
-            short_name(each) if each else "–" for each in (pair.before, pair.after)
-        )
+        sides = dict.fromkeys(shown[each] if each else "–" for each in (pair.before, pair.after))
         table.add_row()
         table.add_row(plain(" → ".join(sides), f"bold {words.ACCENT}"))
         # Of a kernel that only one side has, the time says enough.

@@ -1,11 +1,16 @@
 """What bounds a kernel or a whole call: memory, compute, latency or launch."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ktui.language import tr, translatable
 from ktui.model import figures
 from ktui.model.evidence import ProfiledCall
+from ktui.model.headroom import FloorCause, Headroom, headroom_of
+from ktui.model.job import Timer
 from ktui.model.profile import Profile
+from ktui.model.run import CaseResult, Roofline
+from ktui.profiles import in_use
 from ktui.profiles.finding import Basis, Finding, Quote, quotes
 from ktui.profiles.metrics import MetricValue, MetricValues, totals_of, values_of
 from ktui.techniques.technique import Symptom
@@ -15,7 +20,7 @@ BUSY, SATURATED = 60, 80
 _NEAR_POINTS = 5
 _TIE_POINTS = 1
 # About what one launch costs the host in an eager loop.
-_LAUNCH_US = 5
+_HOST_LAUNCH_US = 5
 _EXTRA_TRAFFIC_RATIO = 1.5
 _MINOR_SHARE = 0.1
 # A fused kernel still does the others' arithmetic.
@@ -57,14 +62,27 @@ def kernel_bound(values: MetricValues) -> Finding | None:
     if compute and compute.number >= enough:
         return _compute_bound(values)
     shown = quotes(values, "sm_throughput", "memory_throughput", "issue_active", "kernel_us")
-    if "kernel_us" in values and values["kernel_us"].number < _LAUNCH_US:
-        why = tr("It is over in about the time that a launch costs. Fuse it, or use a CUDA graph.")
-        title = tr("Launch-bound: {time} per launch", time=values["kernel_us"])
-        return Finding(Symptom.LAUNCH_BOUND, title, why, shown, "launches", basis=Basis.ESTIMATED)
+    if "kernel_us" in values and values["kernel_us"].number < _HOST_LAUNCH_US:
+        return _launch_bound(values, shown)
     if not knows_both:
         return None
     why = tr("Neither compute nor memory reaches {busy}% of its peak: warps wait.", busy=BUSY)
     return Finding(Symptom.LATENCY_BOUND, tr("Latency-bound"), why, shown, "kernel_us")
+
+
+def _launch_bound(values: MetricValues, shown: tuple[Quote, ...]) -> Finding:
+    from_graph = values.get("from_graph")
+    if in_use.is_in_a_graph(values):
+        advice = tr("A graph launches it already, so what is left is to fuse it.")
+    elif from_graph is None:
+        advice = tr("Fuse it. If it is launched eagerly, a CUDA graph helps too.")
+    else:
+        advice = tr("Fuse it, or use a CUDA graph.")
+    if from_graph and from_graph.number:
+        shown += (Quote.of(from_graph),)
+    title = tr("Launch-bound: {time} per launch", time=values["kernel_us"])
+    why = tr("It is over in about the time that a launch costs.") + " " + advice
+    return Finding(Symptom.LAUNCH_BOUND, title, why, shown, "launches", basis=Basis.ESTIMATED)
 
 
 def _memory_bound(values: MetricValues, memory: MetricValue) -> Finding:
@@ -81,6 +99,8 @@ def _memory_bound(values: MetricValues, memory: MetricValue) -> Finding:
     at_dram = unit is not None and unit.metric.name == "dram_throughput" and unit.number >= BUSY
     if at_dram:
         why = tr("DRAM is the busiest unit. The gain is in moving fewer bytes.")
+    elif in_use.has_wide_loads(values):
+        why = tr("The caches or shared memory are the busiest. Ask for less.")
     else:
         why = tr("The caches or shared memory are the busiest. Ask for less, or in wider requests.")
     shown = quotes(values, "memory_throughput", *_MEMORY_UNITS, "sm_throughput", "dram_mb")
@@ -109,10 +129,14 @@ def call_findings(profile: Profile, call: ProfiledCall) -> Iterator[Finding]:
         return
     time = Quote(tr("device time per call"), figures.duration(device_us))
     if call.environment.on_gpu and call.host_us > device_us:
+        if "cuda-graphs" in in_use.techniques_throughout(profile):
+            why = tr("A graph launches the kernels already. The card waits for the code around it.")
+        else:
+            why = tr("In an eager loop the card waits for Python. Under a CUDA graph it does not.")
         yield Finding(
             Symptom.LAUNCH_BOUND,
             tr("Launch-bound: the host takes longer than the device"),
-            tr("In an eager loop the card waits for Python. Under a CUDA graph it does not."),
+            why,
             (Quote(tr("host time per call"), figures.duration(call.host_us)), time),
             "launches",
             1 - device_us / call.host_us,
@@ -187,6 +211,16 @@ def _roofline_bound(call: ProfiledCall, device_us: float, time: Quote) -> Iterat
         Quote("MBU", f"{mbu:.1f}%", Basis.ESTIMATED),
         Quote("MFU", f"{mfu:.1f}%", Basis.ESTIMATED),
     )
+    work_us, bound = max(mbu, mfu) / 100 * device_us, "memory" if mbu >= mfu else "compute"
+    roofline = Roofline(
+        work_us, bound, case.flops / case.bytes_moved, mfu / 100, mbu / 100, roofs.source
+    )
+    # A trace's times are CUPTI's, whatever the benchmark's timer is.
+    traced = replace(call.environment, timer=Timer.CUPTI)
+    left = headroom_of(CaseResult(case.name, case.parameters, roofline=roofline), traced, device_us)
+    if left and left.cause is FloorCause.LAUNCH:
+        yield _near_the_launch(left, (*shares, time))
+        return
     symptom = Symptom.MEMORY_BOUND if mbu >= mfu else Symptom.COMPUTE_BOUND
     yield Finding(
         symptom,
@@ -197,6 +231,21 @@ def _roofline_bound(call: ProfiledCall, device_us: float, time: Quote) -> Iterat
         ),
         tr("From the spec's formulas and the card's peaks. No hardware counter confirms it."),
         (*shares, time),
+        "total_us",
+        basis=Basis.ESTIMATED,
+    )
+
+
+def _near_the_launch(left: Headroom, shown: tuple[Quote, ...]) -> Finding:
+    floor = Quote(tr("a launch, assumed"), figures.duration(left.floor_us), Basis.ESTIMATED)
+    return Finding(
+        Symptom.LAUNCH_BOUND,
+        tr(
+            "Too little work for the roofline: at most {left:.1f}x is left",
+            left=left.speedup,
+        ),
+        tr("The spec's work takes less than an empty kernel is assumed to, so that is the floor."),
+        (*shown, floor),
         "total_us",
         basis=Basis.ESTIMATED,
     )

@@ -20,6 +20,7 @@ _SECTOR_BYTES = 32
 _EXCESS_PERCENT = 10
 _FEW_THREADS = 24
 _TAIL_SHARE = 0.2
+_NOTABLE_OVERLAP_PERCENT = 1
 # Even 16-byte accesses by a whole warp need no more sectors than this.
 _MOST_SECTORS = 16
 _FEW_SECTOR_BYTES = 16
@@ -116,7 +117,10 @@ def divergence(values: MetricValues) -> Iterator[Finding]:
 
 
 def idle_multiprocessors(values: MetricValues) -> Iterator[Finding]:
-    """A grid that is smaller than the card, or a last wave that fills little of it."""
+    """A grid that is smaller than the card, or a last wave that fills little of it.
+
+    Time in which other streams fill the card does not count.
+    """
     blocks, sms, waves = (values.get(name) for name in ("blocks", "sms", "waves"))
     if blocks and sms and 0 < blocks.number < sms.number:
         idle = 1 - blocks.number / sms.number
@@ -128,8 +132,18 @@ def idle_multiprocessors(values: MetricValues) -> Iterator[Finding]:
         why, target = tr("The last wave fills only part of the card."), "waves"
     else:
         return
+    shown = quotes(values, "blocks", "sms", "waves")
+    overlapped, filled = values.get("overlapped"), values.get("filled")
+    if overlapped and filled and overlapped.number >= _NOTABLE_OVERLAP_PERCENT:
+        unfilled_share = 1 - filled.number / 100
+        idle *= unfilled_share
+        why = tr(
+            "Even with other streams' kernels, part of the card is empty for {share:.0%} of its "
+            "time.",
+            share=unfilled_share,
+        )
+        shown += quotes(values, "overlapped", "filled")
     if idle >= _TAIL_SHARE and not is_saturated(values):
-        shown = quotes(values, "blocks", "sms", "waves")
         yield Finding(Symptom.TAIL_WAVE, title, why, shown, target, min(idle, headroom(values)))
 
 

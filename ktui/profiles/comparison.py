@@ -6,7 +6,6 @@ from enum import StrEnum
 
 from ktui.language import tr, translatable
 from ktui.model.profile import Profile, ProfiledKernel
-from ktui.profiles.finding import short_name
 from ktui.profiles.metrics import (
     METRICS,
     TOTALS,
@@ -16,6 +15,7 @@ from ktui.profiles.metrics import (
     totals_of,
     values_of,
 )
+from ktui.profiles.names import kernels_called, short_name, shown_names
 
 # Counters differ by this much between two profiles of one kernel.
 _NOISE_SHARE, _NOISE_POINTS = 0.05, 1
@@ -107,10 +107,18 @@ class Comparison:
         return MetricChange((METRICS | TOTALS)[metric], None, None)
 
     def _pair_named(self, kernel: str | None) -> KernelPair | None:
-        for pair in self.pairs:
-            if pair.before and short_name(pair.before) == kernel:
+        pairs = {pair.before: pair for pair in self.pairs if pair.before}
+        called = kernels_called(kernel, shown_names(pairs)) if kernel else []
+        for name, pair in pairs.items():
+            if name in called or not called:
                 return pair
-        return next((pair for pair in self.pairs if pair.before), None)
+        return None
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The shown name of each kernel in either profile, by its full name."""
+        sides = (side for pair in self.pairs for side in (pair.before, pair.after))
+        return shown_names(filter(None, sides))
 
 
 def compare(before: Profile, after: Profile) -> Comparison:

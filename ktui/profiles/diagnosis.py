@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ktui.model.evidence import ProfiledCall
+from ktui.model.headroom import LAUNCH_US
 from ktui.model.profile import Format, Profile, ProfiledKernel
-from ktui.profiles import causes, intensity, metrics, warps
+from ktui.profiles import causes, in_use, intensity, metrics, warps
 from ktui.profiles.bounds import call_findings, kernel_bound
 from ktui.profiles.finding import Finding
+from ktui.profiles.names import names_in
 
 _KERNELS_DIAGNOSED = 40
 # A bound says where to look, so it ranks as a small cause does.
@@ -15,7 +17,7 @@ _BOUND_WEIGHT = 0.1
 _NEGLIGIBLE_WEIGHT = 0.02
 _MINOR_KERNEL_SHARE = 0.005
 _STORED_COUNTERS = (
-    metrics.COUNTERS | intensity.COUNTERS | {warps.SM_THREADS, warps.SM_REGISTERS, warps.SM_SHARED}
+    metrics.COUNTERS | in_use.COUNTERS | {warps.SM_THREADS, warps.SM_REGISTERS, warps.SM_SHARED}
 )
 
 
@@ -30,12 +32,14 @@ def diagnose(profile: Profile, call: ProfiledCall | None = None) -> tuple[Findin
     """All that holds the call and its longest kernels back, the most time at stake first."""
     weighted: list[tuple[float, Finding]] = []
     if call:
+        used = tuple(sorted(in_use.techniques_throughout(profile)))
         for finding in call_findings(profile, call):
             if _weight(finding) >= _NEGLIGIBLE_WEIGHT:
-                weighted.append((_weight(finding), finding))
+                weighted.append((_weight(finding), replace(finding, in_use=used)))
     if has_cuda_kernels(profile, call):
+        names = names_in(profile)
         for kernel in profile.kernels[:_KERNELS_DIAGNOSED]:
-            weighted += _weighted_findings(kernel, _share_of(kernel, profile))
+            weighted += _weighted_findings(kernel, names[kernel.name], _share_of(kernel, profile))
     weighted.sort(key=lambda pair: -pair[0])
     return tuple(finding for _, finding in weighted)
 
@@ -47,18 +51,29 @@ def _share_of(kernel: ProfiledKernel, profile: Profile) -> float | None:
 
 
 def _weighted_findings(
-    kernel: ProfiledKernel, share: float | None
+    kernel: ProfiledKernel, shown_name: str, share: float | None
 ) -> Iterator[tuple[float, Finding]]:
     """The kernel's findings, with their stakes scaled by its `share` of the profile's time."""
     if share is not None and share < _MINOR_KERNEL_SHARE:
         return
-    for finding in _findings_in(kernel):
+    used = tuple(sorted(in_use.techniques_in(kernel)))
+    for found in _findings_in(kernel):
+        finding = replace(found, kernel=kernel.name, shown_name=shown_name, in_use=used)
+        if finding.at_stake:
+            finding = replace(finding, at_stake=min(finding.at_stake, _above_the_launch(kernel)))
         weight, stake = _weight(finding), finding.at_stake
         if share is not None:
             weight *= share
         if stake:
             stake = None if share is None else stake * share
-        yield weight, replace(finding, kernel=kernel.name, at_stake=stake)
+        yield weight, replace(finding, at_stake=stake)
+
+
+def _above_the_launch(kernel: ProfiledKernel) -> float:
+    """The share of a kernel's time that an empty kernel would not take."""
+    if not kernel.total_us:
+        return 1
+    return max(0, 1 - LAUNCH_US * kernel.launches / kernel.total_us)
 
 
 def _weight(finding: Finding) -> float:
@@ -87,8 +102,9 @@ def trimmed(profile: Profile) -> Profile:
     kernels = []
     for kernel in profile.kernels[:_KERNELS_DIAGNOSED]:
         counters = {
-            name: kernel.counters[name]
-            for name in sorted(_STORED_COUNTERS & kernel.counters.keys())
+            name: value
+            for name, value in sorted(kernel.counters.items())
+            if name in _STORED_COUNTERS or intensity.reads(name)
         }
         kernels.append(replace(kernel, counters=counters, advice=()))
     return replace(profile, kernels=tuple(kernels))

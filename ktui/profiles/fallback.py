@@ -1,4 +1,4 @@
-"""What can be known without hardware counters: Triton's own figures, and the CPU's operators."""
+"""What hardware counters do not say: Triton's own figures, a trace's, and the CPU's operators."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -7,8 +7,9 @@ from ktui.errors import InputError
 from ktui.language import tr
 from ktui.model.job import TritonKernel
 from ktui.model.profile import Format, Profile, ProfiledKernel
-from ktui.profiles.metrics import TRITON_SPILLS
+from ktui.profiles.metrics import FILLED, FROM_GRAPH, OVERLAPPED, TRITON_SPILLS
 from ktui.profiles.readers.kernel_totals import KernelTotals
+from ktui.profiles.signatures import function_name
 
 
 def with_triton_figures(profile: Profile, compiled: Iterable[TritonKernel]) -> Profile:
@@ -27,6 +28,32 @@ def with_triton_figures(profile: Profile, compiled: Iterable[TritonKernel]) -> P
         return replace(kernel, counters={**stated, **kernel.counters})
 
     return replace(profile, kernels=tuple(map(completed, profile.kernels)))
+
+
+def with_timeline(counted: Profile, traced: Profile | None) -> Profile:
+    """ncu's profile with what a trace of the same call shows: graphs, and other streams.
+
+    The two spell types differently, so kernels pair by their bare names. Namesakes get the least
+    of their figures.
+    """
+    namesakes: dict[str, list[ProfiledKernel]] = {}
+    for kernel in traced.kernels if traced else ():
+        namesakes.setdefault(_bare_name(kernel), []).append(kernel)
+
+    def completed(kernel: ProfiledKernel) -> ProfiledKernel:
+        counters = dict(kernel.counters)
+        twins = namesakes.get(_bare_name(kernel), [])
+        for name in (FROM_GRAPH, OVERLAPPED, FILLED):
+            if known := [each.counters[name] for each in twins if name in each.counters]:
+                counters[name] = min(known)
+        return replace(kernel, counters=counters)
+
+    return replace(counted, kernels=tuple(map(completed, counted.kernels)))
+
+
+def _bare_name(kernel: ProfiledKernel) -> str:
+    function = function_name(kernel.name)
+    return function.stem if function else kernel.name
 
 
 def of_operators(operators: Sequence[tuple[str, float]]) -> Profile:

@@ -1,18 +1,11 @@
 """A finding: one thing that holds a kernel back, with the figures that show it."""
 
-import re
 from dataclasses import dataclass
 from enum import StrEnum
 
 from ktui.language import tr
-from ktui.model.text import one_line
 from ktui.profiles.metrics import MetricValue, MetricValues
 from ktui.techniques.technique import Symptom
-
-_NAME_WIDTH, _READ_WIDTH = 48, 2000
-_ANONYMOUS = re.compile(r"(?:\(anonymous namespace\)|<?unnamed>)::")
-# PyTorch and CUTLASS launch everything through a few templates, and name the work inside.
-_OPERATION = re.compile(r"\b(?:\w*Functor\w*|\w+_kernel_(?:cuda|impl)|cutlass_\w+)\b")
 
 
 class Basis(StrEnum):
@@ -62,27 +55,17 @@ class Finding:
     """A rough share of the profile's time that a fix could save. It only orders findings."""
     basis: Basis = Basis.MEASURED
     kernel: str | None = None
+    shown_name: str | None = None
+    """The kernel's short name, which no other kernel of the profile has."""
+    in_use: tuple[str, ...] = ()
+    """The techniques that the profile shows to be in use already."""
 
     @property
     def headline(self) -> str:
         """The title, after the kernel's short name."""
-        return f"{short_name(self.kernel)}: {self.title}" if self.kernel else self.title
+        return f"{self.shown_name}: {self.title}" if self.shown_name else self.title
 
 
 def quotes(values: MetricValues, *names: str) -> tuple[Quote, ...]:
     """Those of the named metrics that the profile has."""
     return tuple(Quote.of(values[name]) for name in names if name in values)
-
-
-def short_name(kernel: str) -> str:
-    """A kernel's name without return type, namespaces, parameters and long template arguments."""
-    name = _ANONYMOUS.sub("", one_line(kernel)[:_READ_WIDTH].removeprefix("void "))
-    if "(" in name or "<" in name:
-        name = re.sub(r"^(?:\w+::)+(?=\w)", "", name)
-    brief = name.partition("(")[0] or name
-    if len(brief) > _NAME_WIDTH or brief.count("<") != brief.count(">"):
-        stem, _, arguments = name.partition("<")
-        operations = _OPERATION.findall(arguments.partition(">(")[0])
-        bare = stem.partition("(")[0] or name
-        brief = f"{operations[-1]}/{stem}" if operations else bare
-    return brief if len(brief) <= _NAME_WIDTH else brief[: _NAME_WIDTH - 1] + "…"

@@ -11,6 +11,10 @@ from ktui.model import figures
 from ktui.model.profile import Profile, ProfiledKernel
 
 TRITON_SPILLS = "triton.n_spills"
+# These three are worked out from a trace, over all of a kernel's launches.
+FROM_GRAPH = "timeline.from_graph.pct"
+OVERLAPPED = "timeline.overlapped.pct"
+FILLED = "timeline.filled.pct"
 _STALLS = (
     *("long_scoreboard", "short_scoreboard", "barrier", "membar", "mio_throttle", "lg_throttle"),
     *("tex_throttle", "drain", "math_pipe_throttle", "gmma", "wait", "no_instruction"),
@@ -43,6 +47,10 @@ class _Way:
 
 def _sum(*counters: str) -> _Way:
     return _Way(counters, lambda *values: sum(values))
+
+
+def _megabytes(*counters: str) -> _Way:
+    return _Way(counters, lambda *values: sum(values) / 1e6)
 
 
 def _ratio(part: str, whole: str, scale: float = 100) -> _Way:
@@ -116,7 +124,13 @@ def _throughputs() -> Iterator[Metric]:
         ),
         ("l2_throughput", translatable("L2 throughput"), "lts__throughput"),
         ("l1_throughput", translatable("L1 and shared throughput"), "l1tex__throughput"),
-        ("tensor_pipe", translatable("tensor pipe busy"), "sm__pipe_tensor_cycles_active"),
+        (
+            "tensor_pipe",
+            translatable("tensor pipe busy"),
+            # Ada has both, and ncu deprecates the second there.
+            "sm__pipe_tensor_cycles_active_v2",
+            "sm__pipe_tensor_cycles_active",
+        ),
         ("fma_pipe", translatable("FMA pipe busy"), "sm__pipe_fma_cycles_active"),
         ("fp64_pipe", translatable("FP64 pipe busy"), "sm__pipe_fp64_cycles_active"),
         ("alu_pipe", translatable("ALU pipe busy"), "sm__pipe_alu_cycles_active"),
@@ -129,9 +143,12 @@ def _throughputs() -> Iterator[Metric]:
 
 
 def _global_memory() -> Iterator[Metric]:
-    transfers = ("dram__bytes_read.sum", "dram__bytes_write.sum")
-    traffic = _Way(transfers, lambda read, written: (read + written) / 1e6)
-    yield _metric("dram_mb", translatable("DRAM traffic"), "MB", Better.LOWER, traffic)
+    traffic = (
+        _megabytes("dram__bytes_read.sum", "dram__bytes_write.sum"),
+        _megabytes("dram__bytes_op_read.sum", "dram__bytes_op_write.sum"),  # On GB20x.
+        _megabytes("dram__bytes.sum"),
+    )
+    yield _metric("dram_mb", translatable("DRAM traffic"), "MB", Better.LOWER, *traffic)
     yield _metric(
         "l1_hit", translatable("L1 hit rate"), "%", Better.NEITHER, "l1tex__t_sector_hit_rate.pct"
     )
@@ -236,9 +253,20 @@ def _launch() -> Iterator[Metric]:
     )
 
 
+def _timeline() -> Iterator[Metric]:
+    for name, wording, counter in (
+        ("from_graph", translatable("launches from a graph"), FROM_GRAPH),
+        ("overlapped", translatable("time beside other streams"), OVERLAPPED),
+        ("filled", translatable("time in which they fill the card"), FILLED),
+    ):
+        yield _metric(name, wording, "%", Better.NEITHER, counter)
+
+
 def _warps() -> Iterator[Metric]:
-    executed = "smsp__inst_executed.sum"
-    yield _metric("instructions", translatable("instructions executed"), "", Better.LOWER, executed)
+    executed = "smsp__inst_executed.sum", "sm__inst_executed.sum"
+    yield _metric(
+        "instructions", translatable("instructions executed"), "", Better.LOWER, *executed
+    )
     threads = _unless_zero("smsp__thread_inst_executed_per_inst_executed.ratio")
     yield _metric(
         "active_threads", translatable("active threads per warp"), "/ 32", Better.HIGHER, threads
@@ -250,9 +278,9 @@ def _warps() -> Iterator[Metric]:
             f"smsp__average_warps_issue_stalled_{reason}_per_issue_active.ratio",
             "smsp__average_warp_latency_per_inst_issued.ratio",
         )
-        yield _metric(
-            f"stall_{reason}", translatable("stalled on {reason}"), "%", Better.LOWER, share
-        )
+        direct = f"smsp__warp_issue_stalled_{reason}_per_warp_active.pct"
+        wording = translatable("stalled on {reason}")
+        yield _metric(f"stall_{reason}", wording, "%", Better.LOWER, share, direct)
 
 
 METRICS = {
@@ -263,6 +291,7 @@ METRICS = {
         *_global_memory(),
         *_shared_memory(),
         *_launch(),
+        *_timeline(),
         *_warps(),
     )
 }
@@ -282,7 +311,8 @@ COUNTERS = frozenset(chain.from_iterable(metric.counters for metric in METRICS.v
 """Every counter that some metric is worked out from."""
 
 
-def _read(metric: Metric, counters: Mapping[str, float]) -> MetricValue | None:
+def read_metric(metric: Metric, counters: Mapping[str, float]) -> MetricValue | None:
+    """A metric by the best of its ways that these counters allow."""
     for way in metric.ways:
         if all(name in counters for name in way.counters):
             number = way.combine(*(counters[name] for name in way.counters))
@@ -293,7 +323,7 @@ def _read(metric: Metric, counters: Mapping[str, float]) -> MetricValue | None:
 
 def values_of(kernel: ProfiledKernel) -> MetricValues:
     """The metrics of one kernel."""
-    found = {name: _read(metric, kernel.counters) for name, metric in METRICS.items()}
+    found = {name: read_metric(metric, kernel.counters) for name, metric in METRICS.items()}
     if kernel.total_us is not None and kernel.launches:
         found["kernel_us"] = MetricValue(METRICS["kernel_us"], kernel.total_us / kernel.launches)
     for name, shape in (("threads", kernel.block), ("blocks", kernel.grid)):
@@ -320,7 +350,7 @@ def _total_dram_mb(profile: Profile) -> float | None:
     """The DRAM traffic of all launches, unless some launch's is unknown."""
     traffic_mb, launches = [], 0
     for kernel in profile.kernels:
-        if traffic := _read(METRICS["dram_mb"], kernel.counters):
+        if traffic := read_metric(METRICS["dram_mb"], kernel.counters):
             traffic_mb.append(traffic.number * kernel.launches)
             launches += kernel.launches
     return sum(traffic_mb) if traffic_mb and launches == profile.launches else None

@@ -33,12 +33,14 @@ def ordering() -> dict[str, Any]:
 class Adviser:
     """Suggests techniques for one kernel.
 
-    `source` is the kernel's text, if known. `abandoned` is by technique.
+    `source` is the kernel's text, if known. `abandoned` is by technique. `in_source` has the ids
+    of the techniques that the source shows.
     """
 
     catalogue: Catalogue
     source: str
     abandoned: Mapping[str, tuple[Direction, ...]]
+    in_source: frozenset[str] = frozenset()
 
     def suggest(self, finding: Finding) -> list[Suggestion]:
         """A few untried techniques that treat the finding, and each abandoned one that does."""
@@ -48,13 +50,21 @@ class Adviser:
             self.catalogue.treating(finding.symptom),
             key=lambda each: first.index(each.id) if each.id in first else len(first),
         )
-        suited = (each for each in ranked if _suits(each, text))
+        suited = (
+            each for each in ranked if _suits(each, text) and not self._is_done(each, finding)
+        )
         untried = [each for each in suited if each.id not in self.abandoned][:_SHOWN]
         return [
             Suggestion(each, self.abandoned.get(each.id, ()))
             for each in ranked
             if each in untried or each.id in self.abandoned
         ]
+
+    def _is_done(self, technique: Technique, finding: Finding) -> bool:
+        """Whether it is in use. A knob can still be turned, and the finding may refute a sign."""
+        if technique.is_knob or technique.id in ordering()["refuted"].get(finding.symptom, ()):
+            return False
+        return technique.id in finding.in_use or technique.id in self.in_source
 
 
 def _suits(technique: Technique, text: str) -> bool:

@@ -9,7 +9,7 @@ from ktui.language import tr, translatable
 from ktui.profiles.bounds import busiest
 from ktui.profiles.causes import WARP_THREADS, headroom, is_saturated
 from ktui.profiles.finding import Basis, Finding, Quote, quotes
-from ktui.profiles.metrics import MetricValues
+from ktui.profiles.metrics import MetricValue, MetricValues
 from ktui.techniques.technique import Symptom
 
 SM_THREADS = "device__attribute_max_threads_per_multiprocessor"
@@ -77,7 +77,11 @@ def low_occupancy(
     achieved, ceiling = values.get("occupancy"), values.get("max_occupancy")
     if is_saturated(values):
         return  # More warps would only queue for the same unit.
-    if ceiling is None:
+    if ceiling is None and achieved:
+        if 0 < achieved.number < _LOW_OCCUPANCY_PERCENT:
+            found = _without_a_cause(values, achieved)
+            yield replace(found, at_stake=None) if _TUNED.search(name) else found
+    elif ceiling is None:
         if not _TUNED.search(name):
             yield from _estimated_occupancy(values, counters)
     elif 0 < ceiling.number <= _LOW_OCCUPANCY_PERCENT:
@@ -97,6 +101,17 @@ def low_occupancy(
             "occupancy",
             (1 - achieved.number / ceiling.number) * headroom(values) / 2,
         )
+
+
+def _without_a_cause(values: MetricValues, achieved: MetricValue) -> Finding:
+    return Finding(
+        Symptom.LOW_OCCUPANCY,
+        tr("Low occupancy: {share}", share=achieved),
+        tr("The profile does not say what limits it. ncu's Occupancy section would."),
+        quotes(values, "occupancy", "blocks", "threads", "sms", "waves"),
+        "occupancy",
+        (1 - achieved.number / 100) * headroom(values) / 2,
+    )
 
 
 def _limited(
@@ -146,6 +161,9 @@ def _estimated_occupancy(values: MetricValues, counters: Mapping[str, float]) ->
         "limit_registers": sm_registers // (registers_per_warp * warps),
         "limit_shared": sm_shared_bytes // shared_bytes if shared_bytes else math.inf,
     }
+    blocks, sms = values.get("blocks"), values.get("sms")
+    if blocks and sms and blocks.number < sms.number:
+        return  # Each block has a multiprocessor to itself, whatever its resources.
     percent = 100 * min(limits.values()) * warps * WARP_THREADS / sm_threads
     if 0 < percent < _LOW_OCCUPANCY_PERCENT:
         shown = (Quote(tr("theoretical occupancy"), f"{percent:.1f}%", Basis.ESTIMATED),)

@@ -10,8 +10,8 @@ from ktui.display.words import plain
 from ktui.language import translatable
 from ktui.model.evidence import ProfileRecord
 from ktui.model.profile import ProfiledKernel
-from ktui.profiles.finding import short_name
 from ktui.profiles.metrics import values_of
+from ktui.profiles.names import names_in
 
 from ..widgets.table import SortedTable
 
@@ -24,7 +24,6 @@ _METRICS = {
     "waves": translatable("waves"),
 }
 _WIDE_FROM = 120
-_NARROW_NAME = 18
 
 
 class KernelTable(SortedTable):
@@ -42,16 +41,15 @@ class KernelTable(SortedTable):
 
 def _columns(record: ProfileRecord, is_wide: bool) -> Iterator[Column[ProfiledKernel]]:
     profile = record.profile
+    names = names_in(profile) if is_wide else names_in(profile, display.NARROW_NAME_WIDTH)
 
     def name(kernel: ProfiledKernel) -> Text:
-        text = plain(short_name(kernel.name))
-        text.truncate(text.cell_len if is_wide else _NARROW_NAME, overflow="ellipsis")
-        return text
+        return plain(names[kernel.name])
 
     def bound(kernel: ProfiledKernel) -> Text:
         return display.bound(kernel, profile, record.call)
 
-    yield Column(translatable("name"), lambda k: short_name(k.name), name, is_numeric=False)
+    yield Column(translatable("name"), lambda k: names[k.name], name, is_numeric=False)
     yield Column(
         translatable("time"), lambda k: k.total_us or 0, lambda k: display.time(k.total_us)
     )

@@ -24,6 +24,7 @@ from ktui.model.evidence import ProfileRecord
 from ktui.model.profile import Format
 from ktui.profiles.comparison import compare
 from ktui.profiles.finding import Finding
+from ktui.profiles.names import names_in
 from ktui.profiles.suggestions import Adviser
 
 from ..widgets.basics import Rows, Scroller, titled
@@ -36,6 +37,13 @@ from .roofline import RooflinePlot
 
 _PAIRS_COMPARED = 12
 _ROOMY_FROM = 36
+
+
+def _narrow_names(record: ProfileRecord | None) -> dict[str, str]:
+    """The names that lead the findings' rows. A profile of one kernel needs none."""
+    if record is None or len(record.profile.kernels) < 2:
+        return {}
+    return names_in(record.profile, display.NARROW_NAME_WIDTH)
 
 
 class _Findings(Rows):
@@ -68,6 +76,7 @@ class EvidenceScreen(Screen[None], Guarded):
         self._wanted = profile_id
         self._records: tuple[ProfileRecord, ...] = ()
         self._findings: tuple[Finding, ...] = ()
+        self._names: dict[str, str] = {}
         self._detailed = "findings"
         self.record: ProfileRecord | None = None
 
@@ -117,6 +126,7 @@ class EvidenceScreen(Screen[None], Guarded):
         if record != self.record:
             self.record = record
             self._findings = profiles.findings_of(record) if record else ()
+            self._names = _narrow_names(record)
             self.query_one(KernelTable).show_profile(record)
         rows.set_options([self._finding_row(rank) for rank in range(len(self._findings))])
         rows.highlighted = (place or 0) if self._findings else None
@@ -134,7 +144,8 @@ class EvidenceScreen(Screen[None], Guarded):
         assert self.record
         finding = self._findings[index]
         made = profiles.bottleneck_of(self._state.memory, self.record, finding)
-        return display.finding_row(index + 1, finding, ids.short(made.id) if made else "")
+        name = self._names.get(finding.kernel or "", "")
+        return display.finding_row(index + 1, finding, ids.short(made.id) if made else "", name)
 
     @on(OptionList.OptionHighlighted, "#profiles")
     def _follow_profile(self) -> None:

@@ -21,6 +21,7 @@ from ktui.model.job import Environment
 from ktui.model.memory import Outcome, Proposal
 from ktui.profiles.diagnosis import diagnose
 from ktui.profiles.formats import read_profile
+from ktui.techniques.technique import Symptom
 
 pytestmark = pytest.mark.recorded
 
@@ -116,6 +117,31 @@ def test_a_decision_says_whether_the_targeted_metric_moved(project, tmp_path):
     said = recorded_target(project.memory.decisions[0])
     assert said.startswith("excess_sectors @ transpose_naive: 77.8% → 0.0%, improved")
     assert project.git("status", "--short") == ""
+
+
+def test_a_target_under_the_name_of_the_first_release_is_the_same_bottleneck(project, tmp_path):
+    hidden = "std::enable_if<((8)>(0)), void>::type demo::add_norm<8>"
+    record = profiles.add_profile(project.kernel, edited(tmp_path, "transpose_naive", hidden))
+    finding = profiles.nth_finding(record, 1)
+    made = profiles.make_bottleneck(project.kernel, record, finding)
+    path = project.kernel.memory_path
+    assert recorded_target(project.memory.bottlenecks[0]) == "excess_sectors @ add_norm<8>"
+    path.write_text(path.read_text().replace(r"@ add_norm\<8>", "@ enable_if"))
+    assert recorded_target(project.memory.bottlenecks[0]) == "excess_sectors @ enable_if"
+    assert profiles.make_bottleneck(project.kernel, record, finding) == made
+
+
+def test_a_technique_in_the_source_is_not_suggested(project):
+    record = profiles.add_profile(project.kernel, RAW)
+    launch_bound = replace(profiles.nth_finding(record, 1), symptom=Symptom.LAUNCH_BOUND)
+
+    def suggested(body):
+        project.write("kernel.py", f"import torch\n\ndef scale(x):\n    {body}\n    return x\n")
+        found = profiles.adviser(project.state).suggest(launch_bound)
+        return [each.technique.id for each in found]
+
+    assert "cuda-graphs" in suggested("# torch.cuda.CUDAGraph() may help")
+    assert "cuda-graphs" not in suggested("torch.cuda.CUDAGraph().replay()")
 
 
 def test_a_condition_tests_a_metric_of_the_source_that_stands(project):

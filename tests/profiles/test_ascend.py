@@ -245,6 +245,55 @@ def test_the_first_thing_to_check(checked, row, hint):
     assert hint in advice.first_check(checked([row]).rows[0])
 
 
+def first_check_of(tmp_path, rows, more_columns=""):
+    path = tmp_path / "kernel_details.csv"
+    path.write_text(table(rows, ",".join(filter(None, (DETAILS, more_columns)))))
+    report = check(path, AscendSettings(**PEAKS, mac_threshold=0))
+    return advice.first_check(min(report.rows, key=lambda row: row.line))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "name", "advises_nz", "advises_aligning"),
+    [
+        ("2,1000; 1000,4096", "mm", True, True),
+        ("2,1024; 1024,4096", "mm", True, False),
+        (f"2,1000; 256,63,16,16 {NZ}", "mm", False, True),
+        (f"64,1,16,16 {NZ}; 256,64,16,16 {NZ}", "mm", False, False),
+        ("2,1024; 1024,4096", "aclnnMatmulWeightNz_MatMulV2", False, False),
+    ],
+)
+def test_a_layout_that_is_in_order_is_not_advised(
+    tmp_path, inputs, name, advises_nz, advises_aligning
+):
+    said = first_check_of(tmp_path, [launch(900, name=name, inputs=inputs, outputs="2,4096")])
+    assert "memory-bound" in said
+    assert ("NZ" in said, "512 bytes" in said) == (advises_nz, advises_aligning)
+
+
+def test_a_graph_or_hf32_is_advised_only_to_a_launch_without_it(tmp_path):
+    short = launch(9, inputs="16,16; 16,16", outputs="16,16")
+    assert "capture it" in first_check_of(tmp_path, [[*short, 2**32 - 1]], "Model ID")
+    assert "capture it" not in first_check_of(tmp_path, [[*short, 26]], "Model ID")
+    wide = launch(200, inputs="400,640 FLOAT; 640,400 FLOAT")
+    assert "HF32" in first_check_of(tmp_path, [[*wide, "NO"]], "HF32 Eligible")
+    assert "HF32" not in first_check_of(tmp_path, [[*wide, "YES"]], "HF32 Eligible")
+
+
+@pytest.mark.parametrize(
+    ("other", "is_shared"),
+    [
+        ([*launch(300), 0, 3, "1736408883704600.5\t"], True),
+        ([*launch(300), 0, 3, "1736408883704900.5\t"], False),
+        ([*launch(300), 1, 3, "1736408883704600.5\t"], False),
+        ([*ALL_REDUCE, 0, 3, "1736408883704600.5\t"], False),
+    ],
+)
+def test_cores_are_not_said_to_idle_while_another_stream_has_them(tmp_path, other, is_shared):
+    row = [*launch(200, inputs="400,640; 640,400"), 0, 2, "1736408883704643.212\t"]
+    said = first_check_of(tmp_path, [row, other], "Device_id,Stream ID,Start Time(us)")
+    assert ("Other streams" in said, "Block Dim" in said) == (is_shared, not is_shared)
+
+
 @pytest.mark.parametrize(
     ("rows", "why"),
     [

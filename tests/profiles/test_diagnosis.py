@@ -1,5 +1,7 @@
 """Findings: from real counters of three transposes, and from counters set to show one thing."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,12 +10,13 @@ from profilers import SAMPLES
 from ktui.model.evidence import ProfiledCall, Roofs
 from ktui.model.job import Case, Environment, TritonKernel
 from ktui.model.profile import Format, Profile, ProfiledKernel
-from ktui.profiles import intensity, metrics, warps
+from ktui.profiles import flops, intensity, metrics, warps
 from ktui.profiles.comparison import Movement, compare
-from ktui.profiles.diagnosis import diagnose
-from ktui.profiles.fallback import with_triton_figures
-from ktui.profiles.finding import Basis, short_name
+from ktui.profiles.diagnosis import diagnose, trimmed
+from ktui.profiles.fallback import with_timeline, with_triton_figures
+from ktui.profiles.finding import Basis
 from ktui.profiles.formats import read_profile
+from ktui.profiles.names import short_name
 from ktui.profiles.suggestions import Adviser, ordering
 from ktui.techniques.catalogue import Symptom, load_catalogue
 
@@ -231,17 +234,84 @@ def test_the_order_of_suggestions_names_only_what_the_catalogue_has():
     assert order["needs"].keys() <= {*catalogue.categories, *catalogue.techniques}
 
 
+def suggested(found):
+    return {each.technique.id for each in Adviser(load_catalogue(), "", {}).suggest(found)}
+
+
+TENSOR = "sm__ops_path_tensor_src_{}.sum.per_second"
+BUSY_SM = {"name": "gemm", "sm_throughput": 85, "memory_throughput": 40}
+
+
 @pytest.mark.parametrize(
-    ("name", "short"),
+    ("values", "showing", "technique"),
     [
-        ("void (anonymous namespace)::tile<0>(const float *, int)", "tile<0>"),
-        ("aten::mul", "aten::mul"),
-        (
-            "void at::native::elementwise_kernel<4, at::native::AUnaryFunctor<float, float, "
-            "at::native::MulFunctor<float>>, std::array<char *, 2>>(int, T2, T3)",
-            "MulFunctor/elementwise_kernel",
-        ),
+        (BUSY_SM, {"tensor_pipe": 70}, "tensor-cores"),
+        (BUSY_SM, {"name": "cutlass_80_tensorop_s1688gemm"}, "tensor-cores"),
+        (BUSY_SM, {"counters": {TENSOR.format("bf16_dst_fp32"): 1e14}}, "half-precision"),
+        (BUSY_SM, {"name": "add<c10::BFloat16>(int)"}, "half-precision"),
+        (SLACK, {"load_sectors": (1600, 100), "load_sector_bytes": 32}, "vectorised-access"),
+        (SLACK, {"counters": {"smsp__inst_executed_op_ldgsts.sum": 9}}, "async-copy"),
+        ({"time_us": 3.0}, {"from_graph": 100}, "cuda-graphs"),
     ],
 )
-def test_names_are_shortened_to_what_tells_them_apart(name, short):
-    assert short_name(name) == short
+def test_what_a_kernel_does_already_is_not_suggested(values, showing, technique):
+    assert technique in suggested(diagnose(profile(kernel(**values)))[0])
+    stored = trimmed(profile(kernel(**values | showing)))
+    assert technique not in suggested(diagnose(stored)[0])
+
+
+def test_a_counter_outweighs_a_sign_in_the_source():
+    (idle,) = diagnose(profile(kernel("matmul", tensor_pipe=0, fma_pipe=25)))
+    adviser = Adviser(load_catalogue(), "tl.dot(a, b)", {}, frozenset({"tensor-cores"}))
+    assert adviser.suggest(idle)[0].technique.id == "tensor-cores"
+
+
+def test_a_traces_graph_is_known_to_ncus_profile_of_the_same_call():
+    traced = profile(kernel("void ns::k<float>(float*)", from_graph=100))
+    counted = with_timeline(profile(kernel("void k<float>(float *)")), traced)
+    (slow_host,) = diagnose(counted, call(host_us=500))
+    assert "already" in slow_host.explanation and "cuda-graphs" not in suggested(slow_host)
+
+
+def test_low_occupancy_needs_neither_a_duration_nor_its_ceiling():
+    assert titles(kernel(time_us=None, occupancy=8.3)) == ["Low occupancy: 8.3%"]
+    assert titles(kernel(time_us=None, occupancy=80)) == []
+
+
+def test_a_tiny_kernel_has_only_what_is_above_a_launch_to_gain():
+    tiny = replace(call(host_us=1), case=Case("tiny", "", flops=1e5, bytes_moved=1e5))
+    tiny = replace(tiny, roofs=Roofs(2000, 50, "datasheet"))
+    found = diagnose(profile(kernel(time_us=2.25, blocks=4, sms=132)), tiny)
+    assert "Too little work for the roofline: at most 1.5x is left" in [f.title for f in found]
+    assert found[0].title.startswith("Small grid") and found[0].at_stake == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        {"fp16_dst_fp32_sparsity_off": 3, "bf16_dst_fp32_sparsity_on": 1},  # Ampere and Ada
+        {"fp16": 3, "fp8_sparsity_off": 1},  # Hopper
+        {"fp16_dst_fp32": 1, "fp4_dst_fp32": 1, "fp4_fp6_fp8_dst_fp32": 2},  # GB100
+        {"fp8_dst_fp32_sparsity_off": 3, "fp4_fp6_dst_fp16_sparsity_off": 1},  # GB20x
+        {"fp16": 4, "fp16_dst_fp32": 4, "fp16_dst_fp32_sparsity_off": 4, "fp16_realtime": 4},
+    ],
+)
+def test_tensor_work_is_counted_once_on_each_architecture(paths):
+    counters = {TENSOR.format(path): tflops * 1e12 for path, tflops in paths.items()}
+    counters["dram__bytes.sum.per_second"] = 1e11
+    (point,) = intensity.points(trimmed(profile(kernel(counters=counters, tensor_pipe=50))), None)
+    assert (point.tflops, point.flops_per_byte) == (4, 40)
+
+
+def test_the_counters_that_ada_and_blackwell_name_otherwise():
+    counters = {
+        "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed": 30,
+        "sm__pipe_tensor_cycles_active_v2.avg.pct_of_peak_sustained_elapsed": 60,
+        "dram__bytes_op_read.sum": 3e6,
+        "dram__bytes_op_write.sum": 1e6,
+        "smsp__sass_thread_inst_executed_op_ffma2_pred_on.sum.per_cycle_elapsed": 1000,
+        flops.HERTZ: 2e9,
+    }
+    values = metrics.values_of(kernel(counters=counters))
+    assert (values["tensor_pipe"].number, values["dram_mb"].number) == (60, 4)
+    assert flops.ordinary_rate(counters) == 8e12

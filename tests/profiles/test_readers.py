@@ -480,7 +480,8 @@ def test_a_report_is_exported_by_ncu(read, tmp_path, monkeypatch):
     ncu = tmp_path / "ncu"
     ncu.write_text(f"""#!{sys.executable}
 import os, sys
-assert os.environ["LC_ALL"] == "C" and sys.argv[2].endswith(".ncu-rep")
+is_plain = open(sys.argv[2], "rb").read(4) == b"NVR\\0"
+assert os.environ["LC_ALL"] == "C" and sys.argv[2].endswith(".ncu-rep" if is_plain else ".ncu-repz")
 assert sys.argv[3:] == ["--csv", "--page", "raw", "--print-units", "base"]
 if b"good" not in open(sys.argv[2], "rb").read():
     print("==ERROR== Failed to load report file")
@@ -491,6 +492,33 @@ print(open({str(SAMPLES / "raw.csv")!r}).read())
     assert read(b"NVR\0good") == replace(read(sample("raw.csv")), format=Format.NCU_REPORT)
     with pytest.raises(InputError, match=r"could not read .*file: Failed to load"):
         read(b"NVR\0bad")
+    assert read(b"\x28\xb5\x2f\xfdgood") == read(b"NVR\0good")
+    with pytest.raises(InputError, match=r"Failed to load.*Not a report, or an older ncu"):
+        read(b"\x28\xb5\x2f\xfdbad")
+
+
+def row_label(name):
+    return {"args": {"name": name}, "ph": "M", "pid": 2, "name": "process_name", "sort_index": 0}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"rocprofiler-sdk-tool": [{"metadata": {"pid": 7}, "agents": [',
+        json.dumps({"traceEvents": [{}, row_label("CPU HIP API"), {"ph": "X", "dur": "5"}]}),
+        json.dumps({"traceEvents": [{}, row_label("COPY"), row_label("GPU0")]})[:-2],
+        json.dumps({"traceEvents": [row_label("HIPBLITKERNELS"), {"ph": "X", "cat": "GPU"}]}),
+    ],
+)
+def test_rocprofs_json_is_refused_by_name(read, text):
+    with pytest.raises(InputError, match="is from rocprof"):
+        read(text)
+
+
+def test_ncu_is_said_to_serialise_streams(read):
+    header = "ID,Kernel Name,Stream,Metric Name,Metric Unit,Metric Value\n0,a,7,Duration,us,2\n"
+    assert read(f"{header}1,b,7,Duration,us,2\n").notes == ()
+    assert "one at a time" in read(f"{header}1,b,9,Duration,us,2\n").notes[0]
 
 
 @pytest.mark.skipif(not find_ncu(), reason="ncu is not installed")

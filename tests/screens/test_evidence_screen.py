@@ -46,6 +46,17 @@ async def test_a_small_terminal_adds_sorts_and_compares(project, tmp_path):
         await app.opens("PeaksForm", "A")
 
 
+async def test_long_names_differ_in_a_small_terminals_table_and_findings(project, tmp_path):
+    start = "update_all_the_cached_tendencies_of_every_column_in_the_model_"
+    text = (SAMPLES / "raw.csv").read_text().replace("transpose_naive", f"{start}L992")
+    (tmp_path / "raw.csv").write_text(text.replace("transpose_tiled<0>", f"{start}L1013"))
+    add_profile(project.kernel, tmp_path / "raw.csv")
+    async with driving(project.root, (80, 24)) as app:
+        await app.opens("EvidenceScreen", "v")
+        await app.sees("[L992] Uncoalesced global access")
+        assert "[L1013] Shared-memory bank conflicts" in app.text
+
+
 async def test_sudo_asks_on_the_terminal_only_when_its_key_is_pressed(
     project, monkeypatch, tmp_path
 ):

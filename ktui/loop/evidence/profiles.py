@@ -18,12 +18,14 @@ from ktui.model.evidence import ProfileRecord
 from ktui.model.memory import Bottleneck, Direction, Memory
 from ktui.model.text import one_line
 from ktui.profiles.diagnosis import diagnose, trimmed
-from ktui.profiles.finding import Basis, Finding, short_name
+from ktui.profiles.finding import Basis, Finding
 from ktui.profiles.formats import read_profile
+from ktui.profiles.names import kernels_called, name_to_store, names_in
 from ktui.profiles.opening import OnBytesRead
 from ktui.profiles.records import Records
 from ktui.profiles.suggestions import Adviser
 from ktui.project.config import Kernel
+from ktui.source.anatomy.analysis import read_anatomy
 from ktui.storage import files
 from ktui.techniques.catalogue import load_catalogue
 
@@ -92,12 +94,23 @@ def adviser(state: KernelState | None) -> Adviser:
     for direction in state.memory.standing_directions:
         for technique in direction.techniques or dead_ends.look_up(direction.title).techniques:
             abandoned[technique] = (*abandoned.get(technique, ()), direction)
-    source = b"\n".join(state.candidate.source.values()).decode(errors="replace")
-    return Adviser(dead_ends.catalogue, source, abandoned)
+    candidate, catalogue = state.candidate, dead_ends.catalogue
+    texts = {path: content.decode(errors="replace") for path, content in candidate.source.items()}
+    try:
+        anatomy = read_anatomy(texts, candidate.file, candidate.function, catalogue)
+        in_source = frozenset(found.technique for found in anatomy.techniques)
+    except InputError:
+        in_source = frozenset()
+    return Adviser(catalogue, "\n".join(texts.values()), abandoned, in_source)
 
 
-def _target(finding: Finding) -> TargetMetric:
-    return TargetMetric(finding.target, short_name(finding.kernel) if finding.kernel else None)
+def _is_aimed_at(target: TargetMetric | None, record: ProfileRecord, finding: Finding) -> bool:
+    """Whether this is the finding's target, under its kernel's name of today or an older one."""
+    if target is None or target.metric != finding.target:
+        return False
+    if target.kernel is None:
+        return finding.kernel is None
+    return finding.kernel in kernels_called(target.kernel, names_in(record.profile))
 
 
 def _quoted(finding: Finding, basis: Basis) -> str:
@@ -108,9 +121,8 @@ def bottleneck_of(memory: Memory, record: ProfileRecord, finding: Finding) -> Bo
     """Find the bottleneck that was made of this finding, by its figures, in any language."""
     figures = _FIGURE.findall(_quoted(finding, Basis.MEASURED))
     for each in memory.bottlenecks:
-        is_alike = (
-            each.id and record.id in each.evidence and TargetMetric.of(each) == _target(finding)
-        )
+        is_cited = each.id and record.id in each.evidence
+        is_alike = is_cited and _is_aimed_at(TargetMetric.of(each), record, finding)
         if is_alike and figures in (_FIGURE.findall(text) for _, text in each.fields):
             return each
     return None
@@ -120,9 +132,10 @@ def make_bottleneck(kernel: Kernel, record: ProfileRecord, finding: Finding) -> 
     """Record a finding as a bottleneck and return its id. Doing it again makes no second one."""
     if known := bottleneck_of(KernelState.of(kernel).memory, record, finding):
         return known.id
+    name = name_to_store(finding.kernel, names_in(record.profile)) if finding.kernel else None
     fields: Fields = {
         Field.MEASURED: _quoted(finding, Basis.MEASURED),
         Field.ESTIMATED: _quoted(finding, Basis.ESTIMATED),
-        Field.TARGET: str(_target(finding)),
+        Field.TARGET: str(TargetMetric(finding.target, name)),
     }
     return add_bottleneck(kernel, finding.headline, (record.id,), fields)

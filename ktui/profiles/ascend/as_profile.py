@@ -19,7 +19,6 @@ __all__ = ["find_table", "is_header", "read_profile"]
 _DETAILS, _SUMMARY = "kernel_details", "op_summary"
 _LINES_TO_HEADER = 50
 _NAMED_TABLES = 8
-_COMMUNICATION = {"HCCL", "COMMUNICATION"}
 # Each launch of a collective has a name of its own, such as hcom_allReduce__483_2.
 _COLLECTIVE = re.compile(r"(hcom_[A-Za-z]+)_+\d[\d_]*")
 
@@ -112,7 +111,7 @@ def read_profile(path: Path, progress: OnBytesRead | None = None) -> Profile:
             collective = _COLLECTIVE.fullmatch(launch.name)
             name = collective[1] if collective else launch.name
             by_name[name].add(launch, table)
-            if collective or launch.cells[table.columns.core].strip() in _COMMUNICATION:
+            if collective or table.is_communication(launch):
                 communication_us += launch.duration_us or 0
     kernels = [kernel.profiled(name, table) for name, kernel in by_name.items()]
     times = [kernel.total_us for kernel in kernels if kernel.total_us is not None]

@@ -126,7 +126,7 @@ def grouped_matmul_swiglu(operator: Operator) -> Work:
 
 
 def _grouped(operator: Operator, result: _Matrix) -> Work:
-    x, weight = operator.input(0), _weight(operator)
+    x, weight = operator.input(0), weight_of(operator)
     right = _Matrix.of(weight)
     mnk = _solve(_Matrix.of(x), right, result)
     if mnk is None:
@@ -137,8 +137,8 @@ def _grouped(operator: Operator, result: _Matrix) -> Work:
     return replace(_work(x, weight, mnk, operator.bytes - unread), is_ceiling=True)
 
 
-def _weight(operator: Operator) -> Tensor:
-    """Some versions put x's scale and the group list before the weight."""
+def weight_of(operator: Operator) -> Tensor:
+    """A product's weight. Some versions put x's scale and the group list before the weight."""
     for tensor in operator.inputs[1:]:
         if len(tensor.shape) > 1 and tensor.dtype not in ("INT64", "FLOAT8_E8M0"):
             # Weights that were tiled beforehand can be listed as ND.

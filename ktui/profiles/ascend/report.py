@@ -64,6 +64,10 @@ class ModelledLaunch(msgspec.Struct, frozen=True, gc=False):
     actual_us: float
     mac_ratio: float | None
     reaches_threshold: bool
+    is_in_a_graph: bool = False
+    uses_hf32: bool = False
+    overlapped_share: float = 0
+    """The share of its time in which other streams' kernels ran on the cores too."""
 
     @property
     def efficiency(self) -> float:

@@ -1,9 +1,12 @@
 """The roofline check: each launch's time against the least that the card's peaks allow."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
 from sys import intern
+
+from msgspec.structs import replace
 
 from ktui.language import tr
 from ktui.profiles.ascend.as_profile import find_table
@@ -20,6 +23,7 @@ from ktui.profiles.ascend.settings import AscendSettings
 from ktui.profiles.ascend.table import AscendLaunch, Table, open_table
 from ktui.profiles.ascend.tensors import Unmodelled
 from ktui.profiles.opening import OnBytesRead
+from ktui.profiles.timeline import Overlap, Timeline
 
 
 @dataclass(slots=True)
@@ -44,9 +48,11 @@ class _Check:
         self._known: dict[tuple[str, ...], OperatorEstimate | _OpenGap] = {}
         self._gaps: dict[tuple[str, str], _OpenGap] = {}
         self._rows: list[ModelledLaunch] = []
+        self._timelines: defaultdict[str, Timeline[int]] = defaultdict(Timeline)
         self._has_mac_ratios = False
 
     def add(self, launch: AscendLaunch) -> None:
+        self._add_to_its_timeline(launch)
         cells = self._table.operator_cells(launch.cells)
         found = self._known.get(cells)
         if found is None:
@@ -59,10 +65,33 @@ class _Check:
         elif not launch.duration_us:
             self._gap(cells[0], tr("the row has no duration")).add(launch, reaches)
         else:
-            name, actual_us = intern(launch.name), launch.duration_us
-            self._rows.append(
-                ModelledLaunch(launch.line, name, found, found.theory_us, actual_us, ratio, reaches)
+            row = ModelledLaunch(
+                line=launch.line,
+                name=intern(launch.name),
+                estimate=found,
+                theory_us=found.theory_us,
+                actual_us=launch.duration_us,
+                mac_ratio=ratio,
+                reaches_threshold=reaches,
+                is_in_a_graph=self._table.is_in_a_graph(launch),
+                uses_hf32=self._table.uses_hf32(launch),
             )
+            self._rows.append(row)
+
+    def _add_to_its_timeline(self, launch: AscendLaunch) -> None:
+        columns, start_us = self._table.columns, self._table.start_on_the_cores_us(launch)
+        if start_us is not None and launch.duration_us:
+            timeline = self._timelines[launch.cells[columns.device]]
+            timeline.add(launch.line, launch.cells[columns.stream], start_us, launch.duration_us)
+
+    def _mark_overlaps(self) -> None:
+        overlaps: dict[int, Overlap] = {}
+        for timeline in self._timelines.values():
+            overlaps |= timeline.overlaps()
+        for index, row in enumerate(self._rows):
+            if overlap := overlaps.get(row.line):
+                share = min(1, overlap.shared_us / row.actual_us)
+                self._rows[index] = replace(row, overlapped_share=share)
 
     def _estimate(self, cells: tuple[str, ...]) -> OperatorEstimate | _OpenGap:
         try:
@@ -78,6 +107,7 @@ class _Check:
         return self._gaps.setdefault((kind.strip() or "N/A", reason), _OpenGap())
 
     def report(self) -> AscendReport:
+        self._mark_overlaps()
         ranked = sorted(self._rows, key=attrgetter("waste_us"), reverse=True)
         counted = [row for row in ranked if row.counted]
         gaps = [

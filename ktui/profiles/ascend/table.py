@@ -29,6 +29,10 @@ _PIPE_MAC_RATIO = re.compile("(aic)?mac(exe)?ratio")
 _TYPED_MAC_RATIO = re.compile(r"(aic)?mac(fp|int)\d+ratio")
 _SUM_LABELS = {"total", "sum", "grand total", "合计", "总计", "汇总"}
 _SAMPLED_ROWS = 200
+_NO_MODEL = str(2**32 - 1)
+_COMMUNICATION = {"HCCL", "COMMUNICATION"}
+_ON_THE_CORES = re.compile("AI_CORE|AI_VECTOR_CORE|MIX_AI[CV]")
+_EXACT_TIME = re.compile(r"[0-9]{1,16}(?:[.,][0-9]+)?")
 
 _NOT_A_LAUNCH = translatable("Rows skipped as not launches: {count}, the first on line {line}.")
 _RAGGED = translatable(
@@ -58,6 +62,11 @@ class Columns:
         self.name = self._find(*_NAME)
         self.type = self._find(*_TYPE)
         self.core = self._find(*_CORE)
+        self.device = self._find("deviceid")
+        self.stream = self._find("streamid")
+        self.start_us = self._find("starttime(us)", "taskstarttime(us)")
+        self.model = self._find("modelid")
+        self.hf32 = self._find("hf32eligible")
         self.tensors = [self._find(key) for key in _TENSORS]
         self.duration = next(iter(self._matching(_DURATION)), -1)
         self.mac_ratios = self._matching(_PIPE_MAC_RATIO)[:1] or self._matching(_TYPED_MAC_RATIO)
@@ -154,6 +163,26 @@ class Table:
                 self.ratio(0, cells[column], column)
             except InputError:
                 cells[column] = ""
+
+    def is_in_a_graph(self, launch: AscendLaunch) -> bool:
+        """Whether the launch belongs to a model, which is what CANN calls a graph."""
+        model = launch.cells[self.columns.model].strip()
+        return model.isdecimal() and model != _NO_MODEL
+
+    def uses_hf32(self, launch: AscendLaunch) -> bool:
+        """Whether the launch multiplies its FP32 operands as HF32."""
+        return launch.cells[self.columns.hf32].strip().upper() == "YES"
+
+    def is_communication(self, launch: AscendLaunch) -> bool:
+        """Whether the launch is a collective, and no kernel."""
+        return launch.cells[self.columns.core].strip() in _COMMUNICATION
+
+    def start_on_the_cores_us(self, launch: AscendLaunch) -> float | None:
+        """When a launch on the AI cores started, unless a spreadsheet has rounded that away."""
+        if not _ON_THE_CORES.fullmatch(launch.cells[self.columns.core].strip()):
+            return None
+        text = launch.cells[self.columns.start_us].strip()
+        return float(text.replace(",", ".")) if _EXACT_TIME.fullmatch(text) else None
 
     def mac_ratio(self, launch: AscendLaunch) -> float | None:
         """The share of the launch's time in which the cube multiplied, if the file says."""

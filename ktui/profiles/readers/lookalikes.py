@@ -1,7 +1,9 @@
 """What the lines above a table say, and why a file that has no table cannot be used."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from ktui.errors import InputError
 from ktui.language import tr, translatable
@@ -10,6 +12,13 @@ from ktui.model.text import one_line
 HEADER_WITHIN_LINES, HEADER_WITHIN_MB = 1_000_000, 128
 """How much a profiled program may print before its profile starts."""
 
+FROM_ROCPROF = translatable(
+    "{path} is from rocprof, which ktui does not read. Use a PyTorch profiler trace."
+)
+ROCPROFV3_KEY = "rocprofiler-sdk-tool"
+"""The one key at the top of rocprofv3's JSON."""
+
+_ROCPROF_ROWS = ("CPU HIP API", "CPU HSA API", "COPY", "HIPBLITKERNELS")
 _ERRORS_KEPT = 3
 _KIND_WITHIN_LINES = 10_000
 _SIGN_WITHIN_CHARACTERS = 400
@@ -29,9 +38,7 @@ _KINDS = {
         "{path} is the PyTorch profiler's printed table. Save a trace with export_chrome_trace."
     ),
     r"KernelName.*(?:BeginNs|DurationNs)|Name\W+Calls\W+TotalDurationNs"
-    r"|Kernel_Name.*Start_": translatable(
-        "{path} is from rocprof, which ktui does not read. Use a PyTorch profiler trace."
-    ),
+    r"|Kernel_Name.*Start_": FROM_ROCPROF,
     r"OP Type\W+Core Type\W+Count|Host Self Duration"
     r"|Level\W+API Name|Step\W+Computing": translatable(
         "{path} is another Ascend table. Use kernel_details.csv or op_summary, or their folder."
@@ -48,6 +55,14 @@ _KINDS = {
     ),
 }
 _PATTERNS = {re.compile(pattern): message for pattern, message in _KINDS.items()}
+
+
+def is_rocprof_label(event: Mapping[str, Any]) -> bool:
+    """Whether this event of a Chrome trace names a row as rocprof and rocprofv2 do."""
+    match event:
+        case {"name": "process_name", "args": {"name": str(label)}}:
+            return label in _ROCPROF_ROWS
+    return False
 
 
 class Preamble:

@@ -150,6 +150,7 @@ def _launch(row: dict[str, str], line: int) -> NcuLaunch:
         grid=row.get("grid size", ""),
         block=row.get("block size", ""),
         capability=row.get("cc", ""),
+        stream=tuple(row.get(name, "") for name in ("process id", "device", "stream")),
         invocations=Cell(row["invocations"], "", line) if "invocations" in row else None,
     )
 

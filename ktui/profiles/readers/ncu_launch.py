@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -45,6 +46,8 @@ class NcuLaunch:
     grid: str = ""
     block: str = ""
     capability: str = ""
+    stream: tuple[str, ...] = ()
+    """What tells its stream from the others: its process, its device, and last its own id."""
     invocations: Cell | None = None
     """In a summary, how many launches the cells are the averages of."""
     cells: dict[str, Cell] = field(default_factory=dict)
@@ -75,7 +78,10 @@ def profile_of(path: Path, format: Format, launches: Iterator[NcuLaunch]) -> Pro
     notation = Notation.of(text for text in samples if not _UNLOCALISED.fullmatch(text))
     figures = _Figures(path, notation)
     totals: KernelTotals[NcuLaunch] = KernelTotals()
+    streams: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
     for launch in chain(first, launches):
+        if launch.stream:
+            streams[launch.stream[:-1]].add(launch.stream[-1])
         count, each_us = figures.invocations(launch), figures.duration_us(launch)
         total_us = None if each_us is None else each_us * count
         totals.add(launch.name, launch, total_us, count)
@@ -83,6 +89,13 @@ def profile_of(path: Path, format: Format, launches: Iterator[NcuLaunch]) -> Pro
     notes = []
     if first[0].invocations:
         notes.append(tr("Counters are averages over each kernel's launches."))
+    if any(len(each) > 1 for each in streams.values()):
+        notes.append(
+            tr(
+                "These kernels are from several streams, and ncu runs them one at a time. "
+                "In the program, others may use the multiprocessors that one leaves idle."
+            )
+        )
     return totals.profile(format, figures.describe, device.text if device else None, notes)
 
 

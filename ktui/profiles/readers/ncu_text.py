@@ -17,6 +17,7 @@ _AFTER_NAME = re.compile(
 )
 _CAPABILITY = re.compile(r"CC ([\d.]+)")
 _INVOCATIONS = re.compile(r"(?<=Invocations )[\d.,]+|\d+(?= invocation)")
+_DEVICE, _STREAM = re.compile(r"Device \d+"), re.compile(r"Stream \d+")
 _RULER = re.compile(r"\s*-+(?: +-+)+\s*")
 _WIDE_SPACE = re.compile(r"\s{2,}|\t")
 _RULE = re.compile(r"\s*(?:OPT|INF|WRN|ERR|OK) +(.*)")
@@ -37,6 +38,7 @@ def launch_in(line: str, number: int = 0) -> NcuLaunch | None:
         grid=found["grid"] or "",
         block=found["block"] or "",
         capability=capability[1] if capability else "",
+        stream=tuple("".join(each.findall(found["facts"])) for each in (_DEVICE, _STREAM)),
         invocations=Cell(count[0].rstrip(","), "", number) if count else None,
     )
 

@@ -1,19 +1,17 @@
 """The PyTorch profiler's Chrome trace, from CUDA or ROCm."""
 
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ktui.errors import InputError
 from ktui.language import tr
 from ktui.model.profile import Format, Profile, ProfiledKernel
+from ktui.profiles.readers import lookalikes
 from ktui.profiles.readers.json_stream import Damaged, JsonStream
 from ktui.profiles.readers.kernel_totals import KernelTotals, dimensions, size_counters
-
-TraceEvent = dict[str, Any]
+from ktui.profiles.readers.trace_launches import TraceEvent, TraceLaunches, amount, arguments_of
 
 _START = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _EVENT_START = re.compile(r'\{\s*"ph"')
@@ -46,8 +44,10 @@ def read(path: Path, chunks: Iterator[str]) -> Profile | None:
     try:
         trace.read()
     except Damaged:
-        if trace.is_trace:
+        if trace.is_trace and (trace.totals or not trace.is_from_rocprof):
             raise
+    if trace.is_from_rocprof and not trace.totals:
+        raise InputError(tr(lookalikes.FROM_ROCPROF, path=path))
     if not trace.is_trace:
         return None
     if not trace.totals:
@@ -63,8 +63,9 @@ def read(path: Path, chunks: Iterator[str]) -> Profile | None:
 
 class _Trace:
     def __init__(self, stream: JsonStream) -> None:
-        self.is_trace = False
+        self.is_trace = self.is_from_rocprof = False
         self.totals: KernelTotals[TraceEvent] = KernelTotals()
+        self._launches = TraceLaunches()
         self._stream = stream
         self._devices: list[TraceEvent] = []
         self._first_launch: TraceEvent | None = None
@@ -74,12 +75,13 @@ class _Trace:
         if self._stream.take("["):
             # The format lets a bare list go unclosed.
             self._read_events()
-        while self._stream.take("{"):
+        while not self.is_from_rocprof and self._stream.take("{"):
             self._read_object()
 
     def profile(self) -> Profile:
         name = self._device(self._first_launch or {}).get("name")
         device = name if isinstance(name, str) else None
+        self._launches.finish(self._multiprocessors)
         notes = []
         if self._skipped:
             notes.append(
@@ -91,6 +93,9 @@ class _Trace:
         stream = self._stream
         while not stream.take("}"):
             key = stream.value()
+            if key == lookalikes.ROCPROFV3_KEY:
+                self.is_from_rocprof = True
+                return
             if key == "traceEvents" and stream.take("["):
                 self.is_trace = True
                 self._read_events()
@@ -116,14 +121,23 @@ class _Trace:
                 self.is_trace = True
                 if event["ph"] == "X" and str(event.get("cat")).strip().lower() == "kernel":
                     self._add(event)
+                elif event["ph"] == "X":
+                    self._launches.add_call(event)
+                elif event["ph"] == "M" and lookalikes.is_rocprof_label(event):
+                    self.is_from_rocprof = True
 
     def _add(self, event: TraceEvent) -> None:
-        launch = event["args"] if isinstance(event.get("args"), dict) else {}
+        name, launch = str(event.get("name") or "?"), arguments_of(event)
         self._first_launch = self._first_launch or launch
-        self.totals.add(str(event.get("name") or "?"), launch, _amount(event.get("dur")))
+        self.totals.add(name, launch, amount(event.get("dur")))
+        self._launches.add_kernel(name, event)
+
+    def _multiprocessors(self, device_id: str) -> float | None:
+        return amount(self._device({"device": device_id}).get("numSms"))
 
     def _device(self, launch: TraceEvent) -> TraceEvent:
-        used = (device for device in self._devices if device.get("id") == launch.get("device"))
+        wanted = str(launch.get("device"))
+        used = (device for device in self._devices if str(device.get("id")) == wanted)
         return next(used, self._devices[0] if self._devices else {})
 
     def _describe(self, kernel: ProfiledKernel, launch: TraceEvent) -> ProfiledKernel:
@@ -134,14 +148,7 @@ class _Trace:
             **{id_: launch.get(key) for key, id_ in _LAUNCH_IDS.items()},
             **size_counters(grid, block),
         }
-        amounts = {id_: _amount(value) for id_, value in values.items()}
-        counters = {id_: amount for id_, amount in amounts.items() if amount is not None}
+        numbers = {id_: amount(value) for id_, value in values.items()}
+        counters = {id_: number for id_, number in numbers.items() if number is not None}
+        counters |= self._launches.counters(kernel)
         return replace(kernel, grid=grid, block=block, counters=counters)
-
-
-def _amount(value: Any) -> float | None:
-    try:
-        amount = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return amount if 0 <= amount < math.inf else None
