@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.text import Text
@@ -17,6 +18,7 @@ from ktui.language import tr
 from ktui.model import figures, ids
 from ktui.model.evidence import ProfileRecord
 from ktui.model.gate import Errors, Fault, Problem
+from ktui.model.headroom import FloorCause, headroom_of
 from ktui.model.job import Objective
 from ktui.model.progress import Progress, Stage
 from ktui.model.run import CardReading, CaseResult, Latency, Run
@@ -24,6 +26,7 @@ from ktui.model.scan import coverage
 
 _NONE = Text("–", words.QUIET)
 # The widths from which there is room for the gate beside a finished run's times, and its errors.
+_MOSTLY_WORK = 1.05
 _GATE_FROM_CELLS = 44
 _GATE_ERRORS_FROM_CELLS = 64
 
@@ -122,13 +125,17 @@ def _median(latency: Latency | None) -> Text:
     return _time(latency.median_us if latency else None)
 
 
-def _roofline_cell(case: CaseResult) -> Text:
-    if case.roofline is None or case.candidate is None:
+def _roofline_cell(run: Run, case: CaseResult) -> Text:
+    left = headroom_of(case, run.environment)
+    if left is None:
         return _NONE
-    share = f"{case.roofline.floor_us / case.candidate.median_us:.0%}"
-    if case.roofline.lacks_a_peak:
+    share = f"{left.share:.0%}"
+    if left.cause is FloorCause.UNKNOWN:
         return plain(tr("{share} or more", share=share), words.QUIET)
-    return plain(f"{share} {tr(case.roofline.bound)}")
+    # The column has room for one word, so it goes to the assumption only where that matters.
+    if left.floor_us > _MOSTLY_WORK * left.work_us:
+        return plain(tr("{share} (assumed)", share=share))
+    return plain(f"{share} {tr(left.cause)}")
 
 
 @dataclass(frozen=True)
@@ -183,7 +190,7 @@ def _columns(run: Run) -> list[_Column]:
     if any(case.speedup_over_reference for case in run.cases):
         columns.append(_Column(tr("over reference"), _over_reference_cell, from_cells=120))
     if any(case.roofline for case in run.cases):
-        columns.append(_Column(tr("roofline est."), _roofline_cell, from_cells=104))
+        columns.append(_Column(tr("roofline est."), partial(_roofline_cell, run), from_cells=104))
     return columns
 
 

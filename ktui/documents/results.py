@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ktui.documents.attempts import Attempt
+from ktui.model.headroom import Headroom, assumption, headroom_of
 from ktui.model.job import Environment
 from ktui.model.run import CaseResult, Latency, RivalResult, Roofline, Run, Speedup, Status, Version
 from ktui.runs.comparability import Setup, Source, setup_of, source_of
@@ -74,10 +75,16 @@ class CaseProgress:
         roofline = self.case.roofline
         return None if roofline and roofline.lacks_a_peak else roofline
 
+    @property
+    def headroom(self) -> Headroom:
+        """What is left to the last version. Only for a case that has a `roofline`."""
+        left = headroom_of(self.case, self.last.run.environment, self.last.us)
+        assert left
+        return left
+
     def share(self, case_time: CaseTime) -> float:
-        """How much of the roof a time reaches."""
-        assert self.roofline
-        return self.roofline.floor_us / case_time.us
+        """How much of the floor's speed a time reaches."""
+        return self.headroom.floor_us / case_time.us
 
 
 @dataclass(frozen=True)
@@ -99,6 +106,12 @@ class Results:
     def modelled(self) -> tuple[CaseProgress, ...]:
         """The cases that have a roofline."""
         return tuple(each for each in self.cases if each.roofline)
+
+    @property
+    def assumption(self) -> str | None:
+        """The assumed cost of launching or of timing, if some case's floor rests on one."""
+        is_assumed = any(each.headroom.is_assumed for each in self.modelled)
+        return assumption(self.environment) if is_assumed else None
 
     @property
     def main_case(self) -> CaseProgress:

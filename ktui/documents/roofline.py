@@ -133,7 +133,9 @@ def _draw_bars(
     for share in (0, 0.25, 0.5, 0.75, 1):
         drawing.line([(x_of(share), _TOP), (x_of(share), bottom)], "ink" if share == 1 else "grid")
         drawing.text((x_of(share), bottom + 16), f"{share:.0%}", "quiet", "middle")
-    drawing.text((x_of(widest / 2), bottom + 33), say_plain("share-of-roof"), "quiet", "middle")
+    is_assumed = any(progress.headroom.is_assumed for progress, _ in cases)
+    caption = "roof-assumed" if is_assumed else "share-of-roof"
+    drawing.text((x_of(widest / 2), bottom + 33), say_plain(caption), "quiet", "middle")
     for index, (progress, colour) in enumerate(cases):
         y = _TOP + (bottom - _TOP) * (index + 0.5) / len(cases) + 8
         shares = _shares_of_roof(progress)

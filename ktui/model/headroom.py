@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ktui.language import tr
 from ktui.model.job import Environment, Timer
 from ktui.model.run import CaseResult
 
@@ -47,6 +48,17 @@ class Headroom:
     def is_assumed(self) -> bool:
         """Whether the floor rests on `LAUNCH_US` or `EVENTS_US`. Say so wherever it is shown."""
         return self.floor_us > self.work_us
+
+
+def assumption(environment: Environment | None) -> str:
+    """What a floor that `is_assumed` rests on, as a phrase."""
+    if environment and environment.timer is Timer.EVENTS:
+        return tr(
+            "assuming {launch:g} us for a launch and {events:g} us for CUDA events",
+            launch=LAUNCH_US,
+            events=EVENTS_US,
+        )
+    return tr("assuming {launch:g} us for a launch", launch=LAUNCH_US)
 
 
 def headroom_of(

@@ -77,6 +77,10 @@ def test_a_kernels_document_tells_its_history(history, shop):
     assert "| Use atomics | They contend | Rows get longer |" in dead_ends
     left = section(shop, "What is left to the roofline")
     assert "| large | 320 us | 100 us | bandwidth | 31% | 3.20x |" in left
+    assert "| small | 3.20 us | 1.50 us (assumed) | launch | 47% | 2.13x |" in left
+    assert "assuming 1.5 us for a launch. That was not measured" in left
+    state = shop.read("kernel-memory/scale/memory.md")
+    assert "small 47%; large 31% of the reachable speed (estimate, assuming 1.5 us" in state
     assert "large: 12% → 31%" in shop.read("docs/kernel-opt/scale.roofline.svg")
     assert re.findall(r">(D\d)<", shop.read("docs/kernel-opt/scale.progress.svg")) == [
         *("D1", "D2", "D3")

@@ -33,7 +33,7 @@ DOCUMENT_KEYS_BY_VALUE = {
     *set(Outcome) - {Outcome.VOID},
     *set(Status) - {Status.PASS, Status.INVALID},
     *(f"{outcome}-because" for outcome in (Outcome.DISCARD, Outcome.SHELVE)),
-    *(f"bound-{limit}" for limit in ("memory", "compute")),
+    *(f"bound-{limit}" for limit in ("memory", "compute", "launch")),
     *(f"peaks-{origin}" for origin in ("datasheet", "config", "measured")),
 }
 LESSON_KEYS_BY_VALUE = {

@@ -15,10 +15,11 @@ from ktui.loop.edits.patches import apply_patch
 from ktui.loop.history import milestones
 from ktui.loop.measure.starting import Options, start_bench
 from ktui.loop.overview import Step, overview
-from ktui.loop.propose.checklist import checklist
+from ktui.loop.propose.checklist import Mark, checklist
 from ktui.loop.propose.hypothesis import propose
 from ktui.loop.remember import notes
 from ktui.loop.setup import init_kernel
+from ktui.model.job import Case
 from ktui.model.memory import Outcome, Proposal
 from ktui.model.run import Verdict
 from ktui.runs.following import Follower
@@ -49,6 +50,17 @@ def test_the_checklist_blocks_each_thing_that_the_rules_forbid(project):
     assert blockers(project, run.id) == ""
     project.commit()
     assert "other source" in blockers(project, run.id)
+
+
+@pytest.mark.recorded
+def test_a_gain_past_the_assumed_launch_floor_is_remarked_on_and_not_blocked(project):
+    tiny = Case("tiny", "n=1", representative=True, flops=1e5, bytes_moved=3.35e5)
+    run = History(project, times={tiny: 3.0}).bench()
+    items = checklist(project.state, Proposal("An idea", (run.id,), 500), None).checks
+    remarks = [item.text for item in items if item.mark is Mark.REMARK]
+    assert "At most 100% is left (estimate, assuming 1.5 us for a launch)." in remarks
+    assert blockers(project, run.id, expect=500) == ""
+    assert "roofline allows only 2900" in blockers(project, run.id, expect=3000)
 
 
 @pytest.mark.recorded

@@ -12,8 +12,12 @@ from ktui.project.config import load_project
 
 _PARSER = MarkdownIt().enable(["table", "strikethrough"])
 _FIGURE = re.compile(r"(?<![A-Za-z\d-])\d[\d.]*(?: [um]?s\b|x\b|%)")
-# A prediction, the decision bar, the interval's level, and a product that names its runs.
-_NO_MEASUREMENT = re.compile(r"(?:predicted: |预期 )[\d.]+x|\b(?:3%|95%|1x)|[\d.]+x ?[(（]$")
+# A prediction, the decision bar, the interval's level, a product that names its runs, and what is
+# said to be assumed.
+_NO_MEASUREMENT = re.compile(
+    r"(?:predicted: |预期 )[\d.]+x|\b(?:3%|95%|1x)|[\d.]+x ?[(（]$"
+    r"|(?:assuming|假设一次启动需) [\d.]+ us|[\d.]+ us(?: \(assumed\)|（假设）)"
+)
 
 
 def docgen(shop, name="scale", language=None):

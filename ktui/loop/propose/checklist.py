@@ -1,7 +1,7 @@
 """The checklist that a proposal must pass to become a hypothesis."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 
@@ -16,6 +16,7 @@ from ktui.loop.remember.raced_values import raced_values
 from ktui.loop.state import KernelState
 from ktui.model import figures
 from ktui.model.evidence import Evidence, ProfileRecord
+from ktui.model.headroom import Headroom, assumption, headroom_of
 from ktui.model.job import Environment
 from ktui.model.memory import Memory, Proposal
 from ktui.model.run import Run
@@ -156,29 +157,51 @@ def _gain_checks(
         tr("{gain:g}% reaches the bar of {bar:g}%.", gain=expected, bar=bar),
         tr("{gain:g}% is under the bar of {bar:g}%.", gain=expected, bar=bar),
     )
-    headrooms = [_headroom_percent(state, run) for run in runs]
-    ceilings = [each for each in headrooms if each is not None]
-    if ceilings:
-        ceiling = max(ceilings)
+    headrooms = [(run, found) for run in runs if (found := _headrooms(state, run))]
+    if not headrooms:
+        if runs:
+            yield ChecklistItem(
+                Mark.REMARK, tr("No roofline is known, so the gain has no ceiling.")
+            )
+        return
+    ceiling = max(
+        _gain_percent(left.time_us / left.work_us for left in found) for _, found in headrooms
+    )
+    run, reachable = max(
+        ((run, _gain_percent(left.speedup for left in found)) for run, found in headrooms),
+        key=lambda pair: pair[1],
+    )
+    if reachable < ceiling and expected <= ceiling:
+        # What rests on an assumption is said, but blocks nothing.
+        text = tr(
+            "At most {ceiling:.0f}% is left (estimate, {assumption}).",
+            ceiling=reachable,
+            assumption=assumption(run.environment),
+        )
+        yield ChecklistItem(Mark.MET if expected <= reachable else Mark.REMARK, text)
+    else:
         yield _check(
             expected <= ceiling,
             tr("The roofline allows up to {ceiling:.0f}% (estimate).", ceiling=ceiling),
             tr("The roofline allows only {ceiling:.1f}% (estimate).", ceiling=ceiling),
         )
-    elif runs:
-        yield ChecklistItem(Mark.REMARK, tr("No roofline is known, so the gain has no ceiling."))
 
 
-def _headroom_percent(state: KernelState, run: Run) -> float | None:
-    """The gain over the hypothesis's starting point if every case ran at its floor."""
+def _gain_percent(speedups: Iterable[float]) -> float:
+    return (figures.geomean([max(1, each) for each in speedups]) - 1) * 100
+
+
+def _headrooms(state: KernelState, run: Run) -> list[Headroom]:
+    """What is left in each case from the hypothesis's starting point, if all have a roofline."""
     is_candidate = run.candidate.source_hash == state.without_change.version().source_hash
-    ratios = []
+    found = []
     for case in run.timed_cases:
         latency = case.candidate if is_candidate else case.baseline
-        if latency is None or case.roofline is None:
-            return None
-        ratios.append(max(1, latency.median_us / case.roofline.floor_us))
-    return (figures.geomean(ratios) - 1) * 100 if ratios else None
+        left = headroom_of(case, run.environment, latency.median_us) if latency else None
+        if left is None:
+            return []
+        found.append(left)
+    return found
 
 
 def _repeats(state: KernelState, proposal: Proposal, recalled: RecallResult) -> tuple[Match, ...]:
