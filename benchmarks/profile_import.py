@@ -15,7 +15,7 @@ from pathlib import Path
 READ = """
 import re, sys, time
 from pathlib import Path
-from ktui.profiles.reading import read_profile
+from ktui.profiles.formats import read_profile
 
 def peak_mb():
     return int(re.search(r"VmHWM:\\s+(\\d+)", Path("/proc/self/status").read_text())[1]) / 1024
