@@ -20,11 +20,10 @@ from ktui.profiles.readers.ncu_report import find_ncu
 CAPABILITIES = {"ga100": 80, "ga102": 86, "ad102": 89, "gh100": 90, "gb100": 100, "gb202": 120}
 BEFORE_HOPPER, BLACKWELL = ("ga100", "ga102", "ad102"), ("gb100", "gb202")
 KNOWN_ABSENT = {
-    # Only Hopper has warpgroup products, and TMA and clusters came with it.
+    # Only Hopper has warpgroup products, and TMA came with it.
     "stall_gmma": BEFORE_HOPPER + BLACKWELL,
     in_use.WGMMA: BEFORE_HOPPER + BLACKWELL,
     in_use.TMA: BEFORE_HOPPER,
-    in_use.CLUSTER_SIZE: BEFORE_HOPPER,
     # Blackwell has no such reason for a stall.
     "stall_imc_miss": BLACKWELL,
 }

@@ -9,12 +9,10 @@ from ktui.profiles.metrics import MetricValues, values_of
 
 WGMMA = "sm__inst_executed_pipe_tensor_op_gmma.avg.pct_of_peak_sustained_active"
 TMA = "l1tex__m_xbar2l1tex_read_bytes_mem_global_op_tma_ld.sum"
-CLUSTER_SIZE = "launch__cluster_size"
 
 _BY_COUNTER = {
     WGMMA: ("wgmma", "tensor-cores"),
     TMA: ("tma", "async-copy", "vectorised-access"),
-    CLUSTER_SIZE: ("clusters",),
     "smsp__inst_executed_op_ldgsts.sum": ("async-copy",),
     "smsp__inst_executed_op_ldsm.sum": ("ldmatrix",),
 }
@@ -49,7 +47,8 @@ _BY_GRAPH = ("cuda-graphs", "lighter-dispatch", "no-host-sync", "preallocation")
 _HALF_PATH = re.compile(r"(?:fp|bf)16(?!_bf16_tf32)|fp[468]|int")
 
 _MOSTLY_PERCENT = 50
-_BUSY_TENSOR_PERCENT = 1
+# A kernel without any matrix product can read over 1%.
+_BUSY_TENSOR_PERCENT = 5
 # A warp's 16-byte loads take 16 sectors, and use all of each.
 _WIDE_SECTORS, _FULL_SECTOR_BYTES = 15, 30
 
