@@ -39,7 +39,7 @@ _LOOK_FOR_A_SAVE_EVERY_S = 0.025
 _LOOK_AT_RUN_EVERY_S = 5
 _NEED_A_KERNEL = {"bench", "check", "watch", "propose", "try_edit", "decide", "history"}
 _NEED_A_KERNEL |= {"edit_source", "edit_spec", "evidence", "collect", "documents", "study", "undo"}
-_NEED_A_KERNEL |= {"tune", "races", "scan"}
+_NEED_A_KERNEL |= {"tune", "races", "scan", "code", "code_diff"}
 
 
 def _going_race(kernel: Kernel) -> str | None:
@@ -271,6 +271,18 @@ class KtuiApp(InOrderApp, Guarded):
 
     async def action_evidence(self, profile_id: str = "") -> None:
         await self._steps.evidence(profile_id)
+
+    async def action_code(
+        self, of: str = "", kernel: str = "", line: tuple[str, int] | None = None
+    ) -> None:
+        from .code.opening import open_code
+
+        await open_code(self, self.workbench, of, kernel, line)
+
+    async def action_code_diff(self, of: str = "", case: str = "") -> None:
+        from .code.opening import open_diff
+
+        await open_diff(self, self.workbench, of, case)
 
     async def action_collect(self, as_root: bool = False) -> None:
         await self._steps.collect(as_root)

@@ -24,6 +24,12 @@ def ask_device(
     return find_device(root, project.settings if project else Settings())
 
 
+def can_run_on_a_gpu(kernel: Kernel) -> bool:
+    """Whether the kernel's runs go to a GPU, or to a cluster that may have one."""
+    device = kernel_device(kernel)
+    return device is None or device.on_gpu
+
+
 def slurm_partition(kernel: Kernel) -> str | None:
     """The partition that the kernel's runs go to: empty for the default, None if they run here."""
     if kernel.settings.slurm and slurm.is_used(kernel.settings):

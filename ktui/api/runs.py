@@ -92,6 +92,11 @@ def stop(run: RunHandle) -> Run:
     return run.wait()
 
 
+def explained(run: RunHandle) -> Run:
+    """Wait until a finished run knows what its edit did to the machine code, and return it."""
+    return run._folder.read_explained()
+
+
 def record_path(run: RunHandle) -> Path:
     """The file that appears when the run has ended. Looking for it is cheaper than polling."""
     return run._folder.record

@@ -7,15 +7,16 @@ import click
 from rich.console import Console, Group
 
 from ktui.api import RunHandle
-from ktui.api.runs import opening_lint
+from ktui.api.runs import explained, opening_lint
 from ktui.cli.output import console, report
 from ktui.display import run as display
 from ktui.display import words
 from ktui.display.lint import in_brief
+from ktui.display.ran import code_change
 from ktui.language import tr
 from ktui.model.gate import Fault
 from ktui.model.progress import Stage
-from ktui.model.run import Run, Status
+from ktui.model.run import Mode, Run, Status
 from ktui.model.scan import crossovers
 from ktui.model.text import printable
 
@@ -64,10 +65,11 @@ def show_lint(handle: RunHandle) -> None:
 
 
 def _say_what_is_awaited(handle: RunHandle) -> None:
-    """Only at the start: following every sample would take CPU time from the run."""
+    """In a benchmark only at the start, as following every sample would take CPU time from it."""
     said = None
     for progress in handle.updates():
-        if progress.stage not in (Stage.QUEUED, Stage.STARTING, Stage.WAITING):
+        has_started = progress.stage not in (Stage.QUEUED, Stage.STARTING, Stage.WAITING)
+        if has_started and progress.run.mode is not Mode.PROFILE:
             return
         if progress.awaited and progress.activity != said:
             said = progress.activity
@@ -88,6 +90,9 @@ def conclude(handle: RunHandle, run: Run, as_json: bool) -> int:
     if as_json and run.problem:
         click.echo(printable(run.problem.summary), err=True)
     report(as_json, run_fields(handle, run), Group(*parts))
+    if run.code_change and not as_json:
+        # The verdict is on the screen by now, and has not waited for this.
+        console().print(code_change(explained(handle)))
     return 0 if run.status is Status.PASS else 1
 
 

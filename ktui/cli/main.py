@@ -46,6 +46,7 @@ _COMMANDS = {
     "accept": "upkeep",
     "merge": "upkeep",
     "profile": "profiles",
+    "code": "code",
     "roofline": "roofline",
     "recall": "knowledge",
     "brief": "knowledge",

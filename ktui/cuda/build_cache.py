@@ -19,8 +19,10 @@ from ktui.language import tr
 from ktui.model.gate import Fault, Invalid, Problem
 from ktui.storage.disk_cache import cache_home
 
-_FORMAT = 1
+_FORMAT = 2
 _RECORD = "build.json"
+# Generated source and PTX are shown beside the library's machine code.
+_KEPT = (".cu", ".ptx")
 _HASH_DIGITS = 24
 _BUILDS_KEPT = 200
 _ABANDONED_AFTER_S = 3600
@@ -93,7 +95,7 @@ def _record(built: BuiltLibrary, root: Path, started: float) -> None:
         if started < path.stat().st_mtime <= time.time():
             raise changed_meanwhile(name)
     folder = built.path.parent
-    _remove(each for each in folder.iterdir() if each != built.path)
+    _remove(each for each in folder.iterdir() if each != built.path and each.suffix not in _KEPT)
     record = {"library": built.path.name, "log": built.log, "inputs": inputs}
     (folder / "draft").write_text(json.dumps(record))
     (folder / "draft").replace(folder / _RECORD)

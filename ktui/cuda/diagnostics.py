@@ -51,8 +51,8 @@ class Failure:
             if Path(file).parent != folder:
                 continue
             lines = decoded(Path(file).read_bytes()).split("\n")[:line]
-            if likeliest := max(_occurrences(lines, texts), default=None):
-                return replace(self, places=((likeliest.file, likeliest.line),))
+            if place := copied_from(lines, texts):
+                return replace(self, places=(place,))
         return self
 
     def problem(self, root: Path, file: str | None = None) -> Problem:
@@ -81,6 +81,12 @@ class _Occurrence(NamedTuple):
     agreeing_lines_above: int
     file: str
     line: int
+
+
+def copied_from(lines: list[str], texts: Mapping[str, str]) -> tuple[str, int] | None:
+    """The file and the line in `texts` that the last of these generated lines likely came from."""
+    likeliest = max(_occurrences(lines, texts), default=None)
+    return (likeliest.file, likeliest.line) if likeliest else None
 
 
 def _occurrences(lines: list[str], texts: Mapping[str, str]) -> Iterator[_Occurrence]:
@@ -129,14 +135,19 @@ def resources_in(log: str) -> tuple[Resources, ...]:
     Kernels that spill come first, then those with the most registers.
     """
     entries = list(_ENTRY.finditer(log))
-    names = _demangled("\n".join(each["name"] for each in entries)).split("\n")
+    names = readable_names([each["name"] for each in entries])
     found = []
     for entry, name in zip(entries, names, strict=False):
         shared = re.search(r"(\d+) bytes smem", entry["rest"])
         shared_bytes = int(shared[1]) if shared else 0
         local_bytes = (int(entry["stack"]), int(entry["stores"]), int(entry["loads"]))
-        found.append(Resources(_short(name), int(entry["registers"]), shared_bytes, *local_bytes))
+        found.append(Resources(name, int(entry["registers"]), shared_bytes, *local_bytes))
     return tuple(sorted(found, key=lambda each: (not each.spills, -each.registers, each.name)))
+
+
+def readable_names(symbols: list[str]) -> list[str]:
+    """Each kernel's name with its template arguments, and without its parameters."""
+    return [_short(name) for name in _demangled("\n".join(symbols)).splitlines()]
 
 
 def _demangled(text: str) -> str:

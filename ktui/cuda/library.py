@@ -52,11 +52,23 @@ class Library:
     launcher: Declared
     build: Build
 
+    @property
+    def ptx(self) -> list[Path]:
+        """The PTX that its kernels were assembled from."""
+        return sorted(self.path.parent.glob("*.ptx"))
 
-def build_library(program: Program, side: Side, card: str | None) -> Library:
+
+def build_library(
+    program: Program,
+    side: Side,
+    card: str | None,
+    packages: Iterable[str] = (),
+    show_log: bool = True,
+) -> Library:
     """Build a side's launcher, or find it in the cache.
 
-    `card` is the architecture to build for, unless the flags name one.
+    `card` is the architecture to build for, unless the flags name one. CUTLASS is looked for in
+    `packages`, and then among those of this Python.
     """
     nvcc = toolkit.find_nvcc(program.nvcc)
     version = toolkit.nvcc_version(nvcc) if nvcc else None
@@ -67,8 +79,8 @@ def build_library(program: Program, side: Side, card: str | None) -> Library:
     own = [sides.own_flag(program, flag) for flag in asked]
     paths, folders = [program.file, *linked_sources(own)], include_folders(own)
     sources = sides.read_sources(program, paths, folders)
-    flags = toolkit.complete_flags(own, card, toolkit.find_cutlass(sys.path))
-    job = _Job(program, nvcc, flags, sources)
+    flags = toolkit.complete_flags(own, card, toolkit.find_cutlass([*packages, *sys.path]))
+    job = _Job(program, nvcc, flags, sources, show_log)
     recipe = (
         (nvcc, version, toolkit.said_by(toolkit.host_compiler(flags), "--version")),
         sorted(
@@ -88,8 +100,9 @@ class _Job:
     """One run of nvcc. It is in the side's root, so a relative path is to that side's own file."""
 
     def __init__(
-        self, program: Program, nvcc: str, flags: list[str], sources: dict[str, str]
+        self, program: Program, nvcc: str, flags: list[str], sources: dict[str, str], show_log: bool
     ) -> None:
+        self._show_log = show_log
         self._program = program
         self._root = Path(program.root)
         self._nvcc = nvcc
@@ -137,7 +150,8 @@ class _Job:
                 stderr=output,
             )
         log = bytes(printed).decode(errors="replace")
-        print(log, end="")
+        if self._show_log:
+            print(log, end="")
         sides.read_sources(program, self._sources, ())  # Raises if one was edited meanwhile.
         if done.returncode or not launcher or not library.exists():
             raise self._failure(log, entry)

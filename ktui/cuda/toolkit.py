@@ -118,6 +118,12 @@ def host_compiler(flags: Sequence[str]) -> str:
     return f"{named}/gcc" if Path(named).is_dir() else named
 
 
+def site_folders(python: str) -> list[str]:
+    """Where another Python's environment keeps its packages, found without starting it."""
+    environment = Path(shutil.which(python) or python).absolute().parent.parent
+    return [str(folder) for folder in environment.glob("lib/python3*/site-packages")]
+
+
 def find_cutlass(python_path: Iterable[str]) -> list[Path]:
     """CUTLASS's include folders, from CUTLASS_PATH or else from the wheel `nvidia-cutlass`."""
     homes = [Path(entry, "cutlass_library/source") for entry in python_path]

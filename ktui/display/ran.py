@@ -8,6 +8,8 @@ from ktui.display import words
 from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model import figures
+from ktui.model.code_change import CodeChange
+from ktui.model.code_words import change_in_words
 from ktui.model.gate import Side
 from ktui.model.launch import Pin
 from ktui.model.run import CaseResult, Run
@@ -28,6 +30,20 @@ def what_ran(run: Run) -> list[Text]:
         more = tr("More configs in the run's report: {count}.", count=hidden)
         lines.append(plain(more, words.QUIET))
     return [joined(plain("·", words.QUIET), line) for line in lines]
+
+
+def change_lines(change: CodeChange | None) -> Text:
+    """What an edit did to the machine code, in the reader's language."""
+    if change is None:
+        return Text()
+    style = words.QUIET if change.same_code is None else ""
+    return joined(*(plain(line, style) for line in change_in_words(change)), between="\n")
+
+
+def code_change(run: Run) -> Text:
+    """The same with a label, for a run that has it."""
+    lines = change_lines(run.code_change)
+    return joined(plain(tr("Machine code"), words.QUIET), lines, between="  ") if lines else lines
 
 
 def _clock_and_power(case: CaseResult) -> Text | None:

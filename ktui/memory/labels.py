@@ -26,6 +26,8 @@ class Field(Enum):
     RESULT = ("Result", "结果")
     CASES = ("Cases", "用例")
     PEAK_MEMORY = ("Peak memory", "峰值内存")
+    MACHINE_CODE = ("Machine code", "机器码")
+    LINE = ("Line of code", "代码行")
     CAUTIONS = ("Cautions", "警示")
     EXPECTED = ("Expected gain", "预期收益")
     RECOMMENDED = ("Recommended", "建议")

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import final
 
+from ktui.model.code import SourceLine
 from ktui.model.job import Case, Environment
+from ktui.model.launch import Launch
 from ktui.model.profile import Profile
 from ktui.model.run import Run, Version
 
@@ -33,6 +35,17 @@ class ProfiledCall:
 
 
 @final
+@dataclass(frozen=True)
+class KernelLines:
+    """The source lines that most of a kernel's metrics come from, by the metric's short name."""
+
+    launch: Launch
+    kernel: str
+    is_sampled: bool
+    culprits: dict[str, tuple[SourceLine, ...]]
+
+
+@final
 @dataclass(frozen=True, kw_only=True)
 class ProfileRecord:
     """A profile, with the source that it was taken of.
@@ -50,6 +63,7 @@ class ProfileRecord:
     shortfalls: tuple[str, ...] = ()
     """Why it holds less than was asked for."""
     profile: Profile
+    lines: tuple[KernelLines, ...] = ()
 
     @property
     def device(self) -> str | None:

@@ -208,7 +208,8 @@ def draw(ran: Ran | None) -> str:
 def same_code(run: Run) -> str:
     """A sentence on the cases in which two unlike sources ran the same code, if there are any."""
     cases = ", ".join(case.name for case in run.cases if case.same_code)
-    if not cases or run.unchanged:
+    is_said_already = run.code_change is not None and run.code_change.same_code
+    if not cases or run.unchanged or is_said_already:
         return ""
     return tr(
         "Both sides launched the same instructions in {cases}. Their arguments may still differ.",

@@ -9,7 +9,7 @@ from typing import Any, final
 
 from ktui.language import Language, tr
 from ktui.model.gate import Fault, Invalid, Problem
-from ktui.model.launch import Pin, Ran
+from ktui.model.launch import Binary, Pin, Ran
 
 PROGRAM_DEVICE = "program"
 """The device of a benchmark program, which ktui cannot see."""
@@ -180,6 +180,8 @@ class Case:
     timed_pass: Pass = Pass.FORWARD
     in_verdict: bool = True
     """False for a pass that is timed only lest it hide a loss."""
+    is_stated: bool = False
+    """Whether the spec itself names this case as `REPRESENTATIVE`."""
 
 
 def require_cases(names: Sequence[str], known: Sequence[str]) -> None:
@@ -251,6 +253,7 @@ class Observation:
     host_us: float
     unseen_us: float = 0
     path: str | None = None
+    binaries: tuple[Binary, ...] = ()
 
 
 @dataclass(frozen=True)

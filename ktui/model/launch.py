@@ -1,6 +1,7 @@
 """What a side ran in one case: the kernels that it launched, and the configs that were pinned."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, field
 from typing import final
 
 COPY, FILL = "memcpy", "memset"
@@ -13,7 +14,8 @@ _SHARED_PREFIXES = (COPY, FILL, "at::", "void at::")
 class Launch:
     """A kernel that one call launches `count` times.
 
-    `code` is a hash of its instructions, or None where the binary was not at hand.
+    `code` is a hash of its instructions, or None where the binary was not at hand. `listing` is
+    the id under which its disassembly is stored.
     """
 
     name: str
@@ -23,11 +25,41 @@ class Launch:
     shared_bytes: int | None = None
     code: str | None = None
     count: int = 1
+    listing: str | None = field(default=None, compare=False)
 
     @property
     def is_identified(self) -> bool:
         """Whether an equal launch on the other side must run the same instructions."""
         return self.code is not None or self.name.startswith(_SHARED_PREFIXES)
+
+
+@dataclass(frozen=True)
+class TritonFiles:
+    """What Triton keeps beside a cubin. `file` defines the kernel, if it is the program's own."""
+
+    package: str
+    ttgir: str | None
+    file: str | None
+
+
+@dataclass(frozen=True)
+class Binary:
+    """A cubin or a library, with the symbols that were launched on a card of `architecture`.
+
+    `version` changes with the source that is shown beside its code. `ptx` are the files that it
+    was assembled from, where those were kept.
+    """
+
+    path: str
+    version: str
+    symbols: tuple[str, ...] = ()
+    architecture: str | None = None
+    ptx: tuple[str, ...] = ()
+    triton: TritonFiles | None = None
+
+    def listing_id(self, symbol: str) -> str:
+        """The id under which one of its kernels is stored."""
+        return hashlib.sha256(repr((self.version, symbol)).encode()).hexdigest()[:16]
 
 
 @final

@@ -11,6 +11,7 @@ from typing import final
 
 from ktui.language import tr, translatable
 from ktui.model.build import Build
+from ktui.model.code_change import CodeChange
 from ktui.model.gate import (
     Caution,
     CautionCode,
@@ -171,7 +172,7 @@ class CaseResult:
     tier: str | None = None
     """The name of the spec's tier that the case is from, if any."""
     representative: bool = False
-    """Whether this is the case that is profiled."""
+    """Whether this is the case that stands for the others."""
     gate: GateReport | None = None
     """The inputs that the candidate passed with, and its largest errors."""
     baseline: Latency | None = None
@@ -318,6 +319,8 @@ class Run:
     environment: Environment | None = None
     builds: tuple[Build, ...] = ()
     """For CUDA source, how each side was compiled."""
+    code_change: CodeChange | None = field(default=None, compare=False)
+    """What the edit did to the machine code. None without an edit, a GPU or a valid result."""
     telemetry: CardReading | None = None
     """The card's worst reading during the run."""
     problem: Problem | None = None
@@ -343,6 +346,12 @@ class Run:
         ratios = [case.memory_ratio for case in self.timed_cases]
         known = [ratio for ratio in ratios if ratio]
         return geometric_mean(known) if known and known == ratios else None
+
+    @property
+    def listings(self) -> set[str]:
+        """The ids of the machine code that either side launched."""
+        sides = (ran for case in self.cases for ran in (case.baseline_ran, case.candidate_ran))
+        return {each.listing for ran in sides if ran for each in ran.launches if each.listing}
 
     @property
     def unchanged(self) -> bool:

@@ -11,11 +11,15 @@ from ktui.model.run import CardReading, Speedup
 
 
 class Staged(msgspec.Struct, frozen=True, tag=True):
-    """The run has reached a stage. `awaited` says what it is waiting for."""
+    """The run has reached a stage. `awaited` says what it is waiting for.
+
+    `done` is how much of the stage is over, from 0 to 1, where that is known.
+    """
 
     stage: Stage
     case: str | None = None
     awaited: str | None = None
+    done: float = 0
 
 
 class Restarted(msgspec.Struct, frozen=True, tag=True):

@@ -3,12 +3,15 @@
 import itertools
 import json
 import shutil
+import time
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
 from ktui import __version__
 from ktui.language import Language
+from ktui.model.code_change import CodeChange
+from ktui.model.code_words import change_in_words
 from ktui.model.job import Environment, Program
 from ktui.model.run import Run
 from ktui.model.share import Share
@@ -16,6 +19,8 @@ from ktui.project.config import Settings
 from ktui.runs.job_folder import JobFolder, cancel_all
 from ktui.runs.report import report
 from ktui.storage import files
+
+_POLL_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,10 @@ class Request:
     must_match: Environment | None = None
     profiles_folder: str | None = None
     """Where to record a profile, for a run that ends with one."""
+    profiled_case: str | None = None
+    """The case of the profile that this one will be compared with."""
+    runs_folder: str | None = None
+    """Where listings of machine code are stored. A share's own folder lies deeper."""
     sudo: bool = False
     sanitize: bool = False
     tries_layouts: bool = False
@@ -61,6 +70,7 @@ class RunFolder(JobFolder):
         self.report = path / "report.md"
         self.events = self.live / "events.jsonl"
         self.ready = self.live / "ready"
+        self._code_change = path / "code-change.json"
 
     def share(self, index: int) -> "RunFolder":
         """The folder of one of the jobs that this run's cases are spread over."""
@@ -81,7 +91,33 @@ class RunFolder(JobFolder):
     def read(self) -> Run:
         """Return the record of a finished run."""
         with files.naming(self.record):
-            return _read_run(self.record, self.record.stat().st_mtime_ns)
+            run = _read_run(self.record, self.record.stat().st_mtime_ns)
+        if not (run.code_change and run.code_change.is_pending):
+            return run
+        # In this order, as the runner writes the file before it lets go of the lock.
+        is_being_read = self.is_locked()
+        if self._code_change.exists():
+            return replace(run, code_change=files.read_json(self._code_change, CodeChange))
+        if is_being_read:
+            return run
+        unknown = CodeChange(same_code=None)
+        return replace(run, code_change=replace(unknown, summary=change_in_words(unknown)))
+
+    def read_explained(self) -> Run:
+        """Return that record once it says what the edit did, which may be after the verdict."""
+        change = self.read().code_change
+        if change and change.is_pending:
+            self.wait_for_listings()
+        return self.read()
+
+    def wait_for_listings(self) -> None:
+        """Wait for the runner of a finished run, which stays until it has read the binaries."""
+        while self.is_locked():
+            time.sleep(_POLL_S)
+
+    def write_code_change(self, change: CodeChange) -> None:
+        """Store what the edit did, for a record that was written before that was known."""
+        files.write_json(self._code_change, change)
 
     def read_request(self) -> Request:
         """Return the request as it was given to `write_request`."""

@@ -3,6 +3,7 @@
 from ktui.language import tr
 from ktui.model import figures
 from ktui.model.gate import Problem, Side
+from ktui.model.headroom import FloorCause, assumption, headroom_of
 from ktui.model.job import Pass
 from ktui.model.launch import Launch
 from ktui.model.markdown import escape
@@ -20,7 +21,7 @@ def report(run: Run) -> str:
     blocks += [f"> **{tr('Note')}:** {escape(each)}" for each in _remarks(run) if each != trouble]
     if run.problem:
         blocks += _problem(run.problem)
-    blocks += [*_cases(run), *_rivals(run), *_scan(run)]
+    blocks += [*_cases(run), *_code_change(run), *_rivals(run), *_scan(run)]
     blocks += [*_tolerances(run), *_what_ran(run), *_builds(run)]
     blocks += [f"## {tr('To repeat')}", _code(run.command)]
     return "\n\n".join(blocks) + "\n"
@@ -92,7 +93,33 @@ def _cases(run: Run) -> list[str]:
     head = [tr("case"), tr("parameters"), tr("speed-up"), tr("over reference"), "FLOP/B"]
     ratios = [[*head, "MFU", "MBU", tr("roofline")], *map(_ratios, timed)]
     caveat = tr("Roofline figures are estimates from the spec's formulas and the card's peaks.")
-    return [f"## {tr('Cases')}", _table(times), _table(ratios), caveat]
+    return [f"## {tr('Cases')}", _table(times), _table(ratios), caveat, *_assumed_floors(run)]
+
+
+def _assumed_floors(run: Run) -> list[str]:
+    """A paragraph on the cases that cannot reach their roofline, if there are any."""
+    floors = []
+    for case in run.cases:
+        left = headroom_of(case, run.environment)
+        if left and left.is_assumed and left.cause is not FloorCause.UNKNOWN:
+            floors.append(f"{case.name} {figures.duration(left.floor_us)} ({left.speedup:.2f}x)")
+    if not floors:
+        return []
+    return [
+        tr(
+            "The least time, and the speed-up that is left at most, {assumption}: {floors}.",
+            assumption=assumption(run.environment),
+            floors="; ".join(floors),
+        )
+    ]
+
+
+def _code_change(run: Run) -> list[str]:
+    change = run.code_change
+    if change is None or change.is_pending:
+        return []
+    lines = (f"- {escape(line)}" for line in change.summary)
+    return [f"## {tr('Machine code')}", "\n".join(lines)]
 
 
 def _rivals(run: Run) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ktui.language import tr
 from ktui.machine.telemetry import worst_of
+from ktui.model.code_change import CodeChange
 from ktui.model.gate import Caution, Fault, Problem
 from ktui.model.job import Cache, Environment, Pass, Regime, backward_name
 from ktui.model.progress import Progress, Stage
@@ -48,6 +49,7 @@ def _pooled(runs: Sequence[Run]) -> Run:
         environment=_environment(described, runs),
         separate_processes=any(run.separate_processes for run in runs),
         cautions=_cautions(runs),
+        code_change=_code_change(runs),
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
         telemetry=worst_of([run.telemetry for run in runs if run.telemetry]),
         measuring_s=max(run.measuring_s for run in runs),
@@ -80,6 +82,12 @@ def _rows(described: Run, checked: Mapping[str, CaseResult]) -> Iterator[CaseRes
             backward = checked.get(backward_name(case.name))
             if backward and backward.timed_pass is Pass.BACKWARD:
                 yield backward
+
+
+def _code_change(runs: Sequence[Run]) -> CodeChange | None:
+    """That of the first share whose code differs, or else is not known."""
+    changes = [run.code_change for run in runs if run.code_change]
+    return min(changes, key=lambda each: (False, None, True).index(each.same_code), default=None)
 
 
 def _cautions(runs: Sequence[Run]) -> tuple[Caution, ...]:

@@ -31,6 +31,7 @@ def invalidated(run: Run, problem: Problem) -> Run:
         resolution_percent=None,
         confirmed=False,
         trace=(),
+        code_change=None,
         cases=cases,
     )
 

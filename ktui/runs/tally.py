@@ -16,7 +16,8 @@ _BLOCKS_SHOWN = 64
 _TRACE_POINTS = 120
 _GATE_SHARE = 0.3
 _ALMOST_DONE = 0.99
-_PROFILING = {Stage.TRACING: 0.4, Stage.COUNTING: 0.6, Stage.TIMELINE: 0.9}
+_PROFILING = {Stage.TRACING: 0.3, Stage.COUNTING: 0.4, Stage.TIMELINE: 0.9}
+_COUNTING_SHARE = 0.5
 
 
 @dataclass
@@ -167,6 +168,6 @@ class Tally:
         checked = sum(case.gate is not None for case in run.cases) / (len(run.cases) or 1)
         measured = min(1, run.measuring_s / self._budget_s)
         fraction = min(_ALMOST_DONE, _GATE_SHARE * checked + (1 - _GATE_SHARE) * measured)
-        fraction = max(fraction, _PROFILING.get(self.staged.stage, 0))
         now = self.staged
+        fraction = max(fraction, _PROFILING.get(now.stage, 0) + _COUNTING_SHARE * now.done)
         return Progress(run, now.stage, now.case, fraction, tuple(self._blocks), now.awaited)

@@ -252,7 +252,11 @@ class _Versioned(msgspec.Struct):
 def read_json(path: Path, kind: type[T]) -> T:
     """Decode a stored JSON file into the dataclass `kind`."""
     confined(path)
-    content = read_bytes(path).removeprefix(codecs.BOM_UTF8)
+    return decode_json(path, read_bytes(path).removeprefix(codecs.BOM_UTF8), kind)
+
+
+def decode_json(path: Path, content: bytes, kind: type[T]) -> T:
+    """The same for content that has been read from `path`."""
     try:
         with refusing_deep_nesting(path):
             check_format(path, msgspec.json.decode(content, type=_Versioned).format)

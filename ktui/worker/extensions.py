@@ -35,6 +35,7 @@ from ktui.worker.namespace import Namespace, entered
 _BUILDER = "torch.utils.cpp_extension"
 _INLINE = ("cpp_sources", "cuda_sources")
 _FLAGS = ("extra_cflags", "extra_cuda_cflags")
+_FOR_NVCC = ("-Xptxas=-v", "-lineinfo")
 _NOT_OF_THE_RESULT = ("build_directory", "verbose", "keep_intermediates", "use_pch")
 _READ_BY_TORCH = ("CXX", "CC", "CUDA_HOME", "TORCH_CUDA_ARCH_LIST", "NVCC_", "CPATH")
 _OPERATOR_LIBRARY = re.compile(r"\bTORCH_LIBRARY(?:_FRAGMENT)?\s*\(\s*(\w+)")
@@ -220,7 +221,7 @@ class _Extension:
         private = [] if "clang" in _host_compiler() else ["-fno-gnu-unique"]
         added = {
             "extra_cflags": private,
-            "extra_cuda_cflags": ["-Xptxas=-v", *(f"-Xcompiler={flag}" for flag in private)],
+            "extra_cuda_cflags": [*_FOR_NVCC, *(f"-Xcompiler={flag}" for flag in private)],
         }
         for key, flags in added.items():
             options[key] = [*map(self._anchored, options[key]), *flags, *renaming]

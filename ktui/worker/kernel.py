@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from torch import Tensor
 
+from ktui.cuda.cubins import instruction_hashes
 from ktui.language import tr
 from ktui.model.build import Build, is_native
 from ktui.model.gate import Fault, Invalid, Problem, Side
@@ -19,7 +20,6 @@ from ktui.model.imports import content_hash
 from ktui.model.job import Program
 from ktui.worker import device
 from ktui.worker.blame import blame
-from ktui.worker.cubins import instruction_hashes
 from ktui.worker.entries import find_entry
 from ktui.worker.extensions import extension_builds, extension_libraries
 from ktui.worker.failures import is_timer_bug
@@ -102,14 +102,19 @@ class LoadedKernel:
         return list(extension_builds(self.namespace, self.side))
 
     @cached_property
-    def native_code(self) -> dict[str, str]:
-        """A hash of the instructions of each kernel in the side's own libraries, by its symbol."""
+    def libraries(self) -> list[Path]:
+        """The side's own compiled libraries, once it has been called."""
         paths = [self.namespace.root / each for each in own_libraries(self.namespace)]
         paths += extension_libraries(self.namespace)
         if isinstance(self.function, Launcher):
             paths.append(self.function.path)
+        return list(filter(_can_be_hashed, paths))
+
+    @cached_property
+    def native_code(self) -> dict[str, str]:
+        """A hash of the instructions of each kernel in those libraries, by its symbol."""
         hashes: dict[str, str] = {}
-        for path in filter(_can_be_hashed, paths):
+        for path in self.libraries:
             hashes |= instruction_hashes(path.read_bytes())
         return hashes
 

@@ -45,6 +45,7 @@ class Launcher:
         library = build_library(program, side, device.architecture())
         self.build = library.build
         self.path = library.path
+        self.ptx = library.ptx
         self._declared = library.launcher
         self._library = loaded = ctypes.CDLL(str(library.path))
         loaded.ktui_parameters.restype = ctypes.POINTER(_Type)

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
+from ktui.cuda.cubins import instruction_hashes
 from ktui.model.launch import Launch
-from ktui.worker.cubins import instruction_hashes
 
 _WARP = 32
 _LONGEST_NAME = 240

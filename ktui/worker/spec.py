@@ -267,11 +267,15 @@ class Spec:
                 raise self.fault(tr("two cases are named {name}.", name=min(repeated)))
             self._parameters |= cases
         last = list(quick)[-1]
-        representative = self._optional("REPRESENTATIVE", last, self._is_case, repr(last))
+        stated = self._optional("REPRESENTATIVE", None, self._is_case, repr(last))
         for cases, tier, timed in groups:
             for name in cases:
                 self.cases[name] = replace(
-                    self._case(name), timed=timed, tier=tier, representative=name == representative
+                    self._case(name),
+                    timed=timed,
+                    tier=tier,
+                    representative=name == (stated or last),
+                    is_stated=name == stated,
                 )
 
     def _case(self, name: str) -> Case:

@@ -20,6 +20,7 @@ from ktui.display import run as display
 from ktui.display import words
 from ktui.display.change import to_be_done
 from ktui.display.profile import MOVEMENT_STYLES
+from ktui.display.ran import change_lines
 from ktui.display.words import joined, plain
 from ktui.errors import KtuiError
 from ktui.language import tr
@@ -29,6 +30,7 @@ from ktui.model.progress import Progress, Stage
 
 from ..widgets.basics import Scroller, titled
 from ..widgets.choice import Choice
+from ..widgets.keys import shortcut
 from .condition import ConditionFields
 from .files import FileList, FileRow
 from .form import Form, Operation, field, line_input
@@ -43,6 +45,11 @@ class DecisionForm(Form):
 
     SIZE = "large"
     AUTO_FOCUS = "Choice"
+    BINDINGS = [
+        shortcut(
+            "ctrl+o", "code_diff", "machine code", "show what the edit did to the machine code"
+        )
+    ]
 
     def __init__(self, kernel: Kernel, weighed: Weighed, offers: Mapping[str, str]) -> None:
         review, self._previews = weighed
@@ -71,6 +78,13 @@ class DecisionForm(Form):
         yield field(tr("Reason"), line_input("reason"))
         yield ConditionFields(self._offers)
         yield Static(id="effect")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "code_diff" or bool(self._review.run and self._review.run.code_change)
+
+    async def action_code_diff(self) -> None:
+        assert self._review.run
+        await self.app.run_action(f"code_diff({self._review.run.id!r})")
 
     async def catch_up(self, state: KernelState) -> None:
         """Show the new review. The chosen outcome stays, lest it change just before a key press."""
@@ -123,6 +137,7 @@ class DecisionForm(Form):
             rows.append(
                 (tr("Target metric"), plain(target, MOVEMENT_STYLES[target.change.movement]))
             )
+        rows.append((tr("Machine code"), change_lines(run.code_change) if run else None))
         rows.append((tr("Recommended"), recommendation))
         if review.cautions:
             counts = Counter(each.code.value for each in review.cautions)

@@ -114,9 +114,16 @@ class DecisionsPane(Pane[Decision]):
     SECTION = Section.DECISIONS
     TITLE = translatable("Decision log")
     WHEN_EMPTY = translatable("No decisions yet.")
-    NEEDS_ENTRY = ("open_run", "void")
+    NEEDS_ENTRY = ("open_run", "open_code", "void")
     BINDINGS = [
         shortcut("enter", "open_run", "run", "open the run that it cites"),
+        shortcut("i", "open_code('code')", "code", "show the code that its run launched"),
+        shortcut(
+            "I",
+            "open_code('code_diff')",
+            "show what its edit did to the machine code",
+            in_bar=False,
+        ),
         shortcut("x", "void", "void", "void it with a new entry"),
         shortcut("a", "accept", "accept changes to past decisions", in_bar=False),
     ]
@@ -127,9 +134,9 @@ class DecisionsPane(Pane[Decision]):
         seen = self.workbench.view.overview
         if action == "accept" and not (seen and seen.altered):
             return tr("No past decision has been edited or deleted.")
-        return (
-            tr("This entry cites no run.") if action == "open_run" and not self.entry.run else None
-        )
+        if action in ("open_run", "open_code") and not self.entry.run:
+            return tr("This entry cites no run.")
+        return None
 
     def action_accept(self) -> None:
         from ktui.api import notes
@@ -145,6 +152,9 @@ class DecisionsPane(Pane[Decision]):
 
     async def action_open_run(self) -> None:
         await self.app.run_action(f"open_run({self.entry.run!r})")
+
+    async def action_open_code(self, action: str) -> None:
+        await self.app.run_action(f"{action}({self.entry.run!r})")
 
     def action_void(self) -> None:
         from ktui.api import decisions

@@ -1,6 +1,9 @@
 """A run, live or finished: gate, blocks, speed-up, distributions, cases and telemetry."""
 
 import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -10,9 +13,10 @@ from textual.screen import Screen
 from textual.widgets import ProgressBar, Static
 
 from ktui.api import RunHandle
-from ktui.api.runs import record_path
+from ktui.api.runs import explained, record_path
 from ktui.display import lint, words
 from ktui.display import run as display
+from ktui.display.ran import code_change
 from ktui.display.rivals import RivalRows, has_rivals
 from ktui.display.scan import crossover_lines, scan_title
 from ktui.display.words import joined, plain
@@ -27,7 +31,7 @@ from ktui.model.scan import curves
 from ..widgets.basics import Scroller, titled
 from ..widgets.dialogs import Notice
 from ..widgets.keys import HELP, Guarded, KeyBar, shortcut, why_not
-from ..workbench import Workbench
+from ..workbench import Workbench, in_daemon_thread
 from .distributions import Distributions
 from .scan_plot import ScanPlot
 from .speedup import SpeedupPlot
@@ -50,6 +54,8 @@ class RunScreen(Screen[None], Guarded):
         shortcut("h", "app.propose", "hypothesis", "propose a hypothesis"),
         shortcut("t", "app.try_edit", "try an edit", "try a ready demo edit"),
         shortcut("b", "app.bench", "again", "benchmark the working tree"),
+        shortcut("I", "code_diff", "diff", "show what the edit did to the machine code"),
+        shortcut("i", "code", "code", "show the source with the cost of each line"),
         shortcut("o", "edit_source", "source", "open the kernel in $EDITOR"),
         shortcut("l", "lint", "lint", "show the lint's findings and fixes"),
         shortcut("v", "output", "output", "show what the kernels printed"),
@@ -77,6 +83,7 @@ class RunScreen(Screen[None], Guarded):
         with Horizontal(id="run-state"):
             yield Static(id="headline")
             yield ProgressBar(1, show_eta=False, show_percentage=False)
+        yield Static(id="code-change")
         yield Static(id="lint")
         with Horizontal(id="charts"):
             yield titled(SpeedupPlot(classes="box"), tr("Speed-up"))
@@ -156,8 +163,16 @@ class RunScreen(Screen[None], Guarded):
         if answer.finished:
             self._timer.stop()
             self._end_timer.stop()
+            if answer.run.code_change and answer.run.code_change.is_pending:
+                self.run_worker(self._wait_for_code_change(answer))
             if self._was_live:
                 self.app.run_worker(self._after(answer.run))
+
+    async def _wait_for_code_change(self, finished: Progress) -> None:
+        with suppress(KtuiError):
+            run = await in_daemon_thread(partial(explained, self.handle))
+            self.progress = replace(finished, run=run)
+            self.call_later(self._show, self.progress)
 
     async def _after(self, run: Run) -> None:
         await self._workbench.after_run(run)
@@ -167,7 +182,17 @@ class RunScreen(Screen[None], Guarded):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "lint":
             return bool(self.progress and self.progress.run.lint)
+        if action == "code":
+            return bool(self.progress and self.progress.finished and self.progress.run.listings)
+        if action == "code_diff":
+            return bool(self.progress and self.progress.run.code_change)
         return action != "profile" or bool(self.progress and self.progress.run.profile)
+
+    async def action_code(self) -> None:
+        await self.app.run_action(f"code({self.handle.id!r})")
+
+    async def action_code_diff(self) -> None:
+        await self.app.run_action(f"code_diff({self.handle.id!r})")
 
     def action_lint(self) -> None:
         assert self.progress
@@ -190,6 +215,7 @@ class RunScreen(Screen[None], Guarded):
             self._text("run-title", self._title(run))
             self._text("gpu-trouble", display.gpu_trouble(run))
             self._text("headline", _headline(progress))
+            self._text("code-change", code_change(run))
             self._text("lint", lint.in_brief(run.lint, 4 if self.has_class("-tall") else 1))
             self.query_one(ProgressBar).progress = progress.fraction
             self.set_class(progress.finished, "finished")

@@ -14,10 +14,10 @@ from hardware import SANDBOXED, stand_in
 from projects import TRITON
 from rich.console import Console
 
+from ktui.cuda.cubins import instruction_hashes
 from ktui.display.run import summary
 from ktui.model.launch import Launch, Pin, Ran, same_code
 from ktui.model.run import Status
-from ktui.worker.cubins import instruction_hashes
 
 OWN = Launch("scale", (4, 1, 1), (128, 1, 1), 32, 0, "0123456789ab")
 TORCHS = Launch("void at::native::vectorized_elementwise_kernel<4>(int)", (4, 1, 1), (128, 1, 1))

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from ktui.code.store import CodeStore
 from ktui.errors import Refusal
 from ktui.language import tr
 from ktui.loop.decide.best import describe_best
@@ -21,6 +22,7 @@ from ktui.memory.document import Fields
 from ktui.memory.labels import Field
 from ktui.memory.store import Edit
 from ktui.model import figures, ids
+from ktui.model.code_words import change_in_words
 from ktui.model.figures import today
 from ktui.model.imports import content_hash
 from ktui.model.markdown import Link
@@ -77,6 +79,8 @@ def decide(
         decision_id = new_decision_id(state.memory)
         reason = reason if one_line(reason) else review.because
         fields = _decision_fields(state, review, outcome, reason, planned)
+        if review.run:
+            CodeStore(kernel.runs_folder).cite(review.run.listings)
         edit.document.append_entry(Section.DECISIONS, decision_id, review.hypothesis.title, fields)
         edit.document.remove_entry(Section.STATE, review.hypothesis.id)
         work = FileWork(
@@ -144,6 +148,7 @@ def _decision_fields(
         Field.RESULT: _result(review) or labels.UNMEASURED,
         Field.CASES: figures.changes(review.run) if review.run else None,
         Field.PEAK_MEMORY: figures.peaks(review.run, only_changed=True) if review.run else None,
+        Field.MACHINE_CODE: _machine_code(state, review.run) if review.run else None,
         Field.CAUTIONS: " ".join(map(figures.caution, review.cautions)),
         Field.TARGET: str(review.target_change or ""),
         Field.RECOMMENDED: labels.OUTCOMES[review.recommended],
@@ -160,6 +165,11 @@ def _decision_fields(
         Field.NOTES: _notes(hypothesis),
         Field.DATE: today(),
     }
+
+
+def _machine_code(state: KernelState, run: Run) -> str:
+    change = state.folder(run.id).read_explained().code_change
+    return "\n".join(change_in_words(change)) if change else ""
 
 
 def _result(review: Review) -> str:

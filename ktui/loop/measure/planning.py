@@ -88,6 +88,7 @@ class RunPlan:
     must_match: Environment | None = None
     notes: tuple[str, ...] = ()
     profiles_folder: Path | None = None
+    profiled_case: str | None = None
     sudo: bool = False
     sanitize: bool = False
     doubts_layouts: bool = False
@@ -116,6 +117,8 @@ def request_for(plan: RunPlan, folder: JobFolder, root: Path) -> Request:
         baseline=baseline,
         must_match=plan.must_match,
         profiles_folder=str(plan.profiles_folder) if plan.profiles_folder else None,
+        profiled_case=plan.profiled_case,
+        runs_folder=str(plan.runs_folder),
         sudo=plan.sudo,
         sanitize=plan.sanitize,
         tries_layouts=plan.mode in (Mode.CHECK, Mode.FULL) or plan.doubts_layouts,

@@ -14,6 +14,7 @@ from ktui.loop.measure.baselines import baseline_snapshot, read_baseline
 from ktui.loop.measure.planning import Options, RunPlan, request_for
 from ktui.loop.state import KernelState
 from ktui.model import figures
+from ktui.model.evidence import ProfileRecord
 from ktui.model.gate import CautionCode
 from ktui.model.imports import import_folders
 from ktui.model.job import Scan, SpecFormat
@@ -51,7 +52,7 @@ def start_check(
 def start_profile(
     kernel: Kernel, options: Options = _AS_CONFIGURED, *, sudo: bool = False
 ) -> RunFolder:
-    """Run the gate, then profile the representative case. `sudo` needs `sudo.login` first."""
+    """Run the gate, then profile one case. `sudo` needs `sudo.login` first."""
     if spec_formats.is_program(kernel.spec):
         raise Refusal(
             tr(
@@ -60,14 +61,27 @@ def start_profile(
                 kernel=kernel.name,
             )
         )
+    state = idle(kernel)
     plan = replace(
-        _gate_plan(idle(kernel), options),
+        _gate_plan(state, options),
         words=["profile", "collect", kernel.name],
         mode=Mode.PROFILE,
         profiles_folder=kernel.profiles_folder,
+        profiled_case=_cited_case(state),
         sudo=sudo,
     )
     return _start(plan, kernel.root)
+
+
+def _cited_case(state: KernelState) -> str | None:
+    """An edit is profiled in the case of its hypothesis's profile, so that the two compare."""
+    hypothesis = state.memory.hypothesis
+    if hypothesis is None:
+        return None
+    bottleneck = state.memory.bottleneck_of(hypothesis)
+    cited = state.cited([*(bottleneck.evidence if bottleneck else ()), *hypothesis.evidence])
+    calls = [each.call for each in cited if isinstance(each, ProfileRecord) and each.call]
+    return calls[-1].case.name if calls else None
 
 
 def idle(kernel: Kernel) -> KernelState:
@@ -127,7 +141,11 @@ def start_bench(
     if full:
         profiles_folder = None if spec_formats.is_program(kernel.spec) else kernel.profiles_folder
         plan = replace(
-            plan, words=[*plan.words, "--full"], mode=Mode.FULL, profiles_folder=profiles_folder
+            plan,
+            words=[*plan.words, "--full"],
+            mode=Mode.FULL,
+            profiles_folder=profiles_folder,
+            profiled_case=_cited_case(state),
         )
     if named_baseline:
         plan = _against_named(plan, state, named_baseline)

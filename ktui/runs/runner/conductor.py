@@ -28,8 +28,10 @@ from ktui.runs.folder import Request, RunFolder
 from ktui.runs.runner import layouts, passes, roofline
 from ktui.runs.runner.bugs import reporting_bugs
 from ktui.runs.runner.deadline import Deadline
+from ktui.runs.runner.disassembling import Disassembler
 from ktui.runs.runner.gating import Gating
 from ktui.runs.runner.postmortem import located
+from ktui.runs.runner.profiled_case import case_to_profile, eligible_cases
 from ktui.runs.runner.rivals import RivalTiming
 from ktui.runs.runner.timing import Timed, Timing, require_match
 from ktui.runs.start.staging import check_unchanged
@@ -68,6 +70,8 @@ class Runner:
         self._lock = threading.Lock()
         self._tally = Tally(request.run, request.settings.budget_s)
         self._gating: Gating | None = None
+        self._disassembler = Disassembler(folder, request)
+        self._times_us: dict[str, float] = {}
         self._deadline = Deadline(
             request.settings.timeout_s, folder.cancel, also_cancelled_by or folder.cancel
         )
@@ -89,7 +93,7 @@ class Runner:
         """Check, time and perhaps profile. Return the record, which is invalid if that failed."""
         output = self._folder.output_log
         try:
-            run = self._attempt()
+            run = self._disassembler.completed(self._attempt())
         finally:
             output.refresh()
         if not output.is_cut:
@@ -150,8 +154,23 @@ class Runner:
 
         workers = self._backend.workers
         races = workers.races if workers else {}
-        collector = Collector(self._folder, self._request, self._emit, self._deadline, races)
-        return collector.completed(run, next(case for case in self._cases if case.representative))
+        collector = Collector(
+            self._folder, self._request, self._emit, self._deadline, races, self._disassembler
+        )
+        return collector.completed(run, case_to_profile(self._request, self._cases, self._times_us))
+
+    def _observe(self, workers: WorkerBackend) -> None:
+        """A profile without a benchmark must find out what each case launches, and takes."""
+        cases = [case.name for case in eligible_cases(self._request, self._cases)]
+        for case in cases:
+            self._emit(events.Staged(Stage.WARMING, case))
+            workers.warm(case)
+        workers.start_clock(self._settings.timer, self._settings.cache)
+        for case in cases:
+            observed = workers.observe(Side.CANDIDATE, case)
+            self._times_us[case] = observed.device_us
+            self._disassembler.start(Side.CANDIDATE, observed)
+            self._emit(events.Observed(case, Side.CANDIDATE, observed.ran))
 
     def _emit(self, event: events.Event) -> None:
         with self._lock:
@@ -179,7 +198,11 @@ class Runner:
         turns: dict[str, LongTurn] = {}
         if request.baseline and any(case.timed for case in self._cases):
             run, turns = self._time(self._planned(gating), gating, card)
+            latencies = {case.name: case.candidate for case in run.cases}
+            self._times_us = {name: each.median_us for name, each in latencies.items() if each}
         else:
+            if workers and request.profiles_folder:
+                self._observe(workers)
             run = status.concluded(self._tally.run(), ())
         for side in list(gating.loaded):
             gating.note_loaded(side)
@@ -270,7 +293,8 @@ class Runner:
         self, cases: list[Case], gating: Gating, card: Card | None
     ) -> tuple[Run, dict[str, LongTurn]]:
         known = {case.name: case for case in cases}
-        timing = Timing(self._backend, self._request, self._emit, self._deadline.seconds_left, card)
+        seconds_left, start_reading = self._deadline.seconds_left, self._disassembler.start
+        timing = Timing(self._backend, self._request, self._emit, seconds_left, card, start_reading)
         timed = timing.run(cases, self._environment, gating)
         run = self._tally.run()
         assert run.environment

@@ -1,5 +1,6 @@
 """Nsight Compute and Nsight Systems, each around a fresh process that makes one call."""
 
+import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from ktui.runs.runner.tools import Tools, last_words
 MOST_LAUNCHES = 32
 """ncu replays each launch some forty times."""
 
+_PROFILING = re.compile(r'==PROF== Profiling "(.*?)"')
 _NO_PERMISSION = "ERR_NVGPUCTRPERM"
 
 
@@ -27,8 +29,19 @@ class Nsight:
     tools: Tools
     job: Callable[[], ProfilingJob]
 
-    def count(self, cache: Cache, as_root: bool) -> Profile:
-        """Hardware counters, from ncu."""
+    @property
+    def report(self) -> Path:
+        """Where ncu leaves its counters."""
+        return self.tools.folder / "counters.ncu-rep"
+
+    def count(self, cache: Cache, as_root: bool, on_launch: Callable[[int, str], None]) -> Profile:
+        """Hardware counters, from ncu. `on_launch` is told which launch it is at, and its name."""
+
+        def watch(printed: str) -> bool:
+            if begun := _PROFILING.findall(printed):
+                on_launch(len(begun), begun[-1])
+            return False
+
         ncu = find_ncu()
         if ncu is None:
             raise InputError(
@@ -37,15 +50,16 @@ class Nsight:
                     "would install Nsight Compute, and put ncu on the PATH."
                 )
             )
-        report = self.tools.folder / "counters.ncu-rep"
+        report = self.report
         command = [
             *(ncu, "--set", "full", "--profile-from-start", "off", "--clock-control", "none"),
             *("--cache-control", "all" if cache is Cache.COLD else "none"),
             *("--target-processes", "all", "--launch-count", str(MOST_LAUNCHES)),
-            *("--force-overwrite", "--export", report.stem),
+            # Without the suffix, newer versions would compress it and name it otherwise.
+            *("--force-overwrite", "--export", report.name),
         ]
         try:
-            self._around_the_call("ncu", command, report, as_root)
+            self._around_the_call("ncu", command, report, as_root, watch)
         finally:
             if as_root and report.exists():
                 # Should the login have run out, the report can still be read and removed.
@@ -69,8 +83,15 @@ class Nsight:
             self.tools.run(summary, rows.fileno())
         return read_profile(table)
 
-    def _around_the_call(self, tool: str, command: list[str], report: Path, as_root: bool) -> None:
-        ended = self.tools.around(tool, command, ToolJob(profiling=self.job()), as_root)
+    def _around_the_call(
+        self,
+        tool: str,
+        command: list[str],
+        report: Path,
+        as_root: bool,
+        watch: Callable[[str], bool] | None = None,
+    ) -> None:
+        ended = self.tools.around(tool, command, ToolJob(profiling=self.job()), as_root, watch)
         if ended.status or not report.exists():
             raise InputError(_why_it_failed(tool, ended.output))
 

@@ -1,4 +1,4 @@
-"""A run's last part: profiling one call of the representative case, with the best tool at hand.
+"""A run's last part: profiling one call of one case, with the best tool at hand.
 
 The PyTorch profiler goes first. It needs no permission, so it is what remains if ncu fails.
 """
@@ -7,25 +7,30 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+from ktui.code.sampling import record_lines
 from ktui.errors import InputError
 from ktui.language import tr
-from ktui.model.evidence import ProfiledCall, ProfileRecord, Roofs
+from ktui.model.code import SampledKernel
+from ktui.model.evidence import KernelLines, ProfiledCall, ProfileRecord, Roofs
 from ktui.model.gate import Fault, Invalid, Problem
 from ktui.model.job import Case, Environment, Profiler, ProfilingJob, Races, Rehearsal, TuningSetup
 from ktui.model.profile import Profile
 from ktui.model.progress import Stage
 from ktui.model.run import Mode, Run
 from ktui.profiles.diagnosis import trimmed
-from ktui.profiles.fallback import of_operators, with_triton_figures
+from ktui.profiles.fallback import of_operators, with_timeline, with_triton_figures
 from ktui.profiles.formats import read_profile
+from ktui.profiles.readers.ncu_source import read_samples
 from ktui.profiles.records import Records
 from ktui.runs import events
 from ktui.runs.backends.link import WorkerLink
 from ktui.runs.folder import Request, RunFolder
 from ktui.runs.runner import roofline
 from ktui.runs.runner.deadline import Deadline
+from ktui.runs.runner.disassembling import Disassembler
 from ktui.runs.runner.nsight import MOST_LAUNCHES, Nsight
 from ktui.runs.runner.tools import BACKSTOP_S, Tools
 from ktui.runs.status import fallen_short
@@ -43,9 +48,12 @@ class Collector:
         emit: Callable[[events.Event], None],
         deadline: Deadline,
         races: Races,
+        disassembler: Disassembler,
     ) -> None:
         """`races` are the run's, so that the profile is of the configs that were checked."""
         self._races = races
+        self._disassembler = disassembler
+        self._samples: tuple[SampledKernel, ...] = ()
         self._folder = folder
         self._request = request
         self._emit = emit
@@ -98,7 +106,7 @@ class Collector:
             nsight = Nsight(tools, lambda: self._job(case))
             self._emit(events.Staged(Stage.COUNTING, case.name))
             with self._attempt(self._shortfalls):
-                self._count(nsight)
+                self._count(nsight, case)
             self._emit(events.Staged(Stage.TIMELINE, case.name))
             with self._attempt(self._notes):
                 self._adopt_timeline(nsight.trace(), "nsys")
@@ -160,11 +168,32 @@ class Collector:
                 self._call, device_us=timeline.total_us, launches=timeline.launches, traced_by=tool
             )
 
-    def _count(self, nsight: Nsight) -> None:
-        self._profile = nsight.count(self._request.settings.cache, self._request.sudo)
+    def _count(self, nsight: Nsight, case: Case) -> None:
+        traced = self._call.launches if self._call else None
+
+        @cache
+        def announce(number: int, kernel: str) -> None:
+            total = max(number, min(traced or MOST_LAUNCHES, MOST_LAUNCHES))
+            wording = tr("{case}, launch {number} of {total}: {kernel}")
+            awaited = wording.format(case=case.name, number=number, total=total, kernel=kernel)
+            self._emit(events.Staged(Stage.COUNTING, case.name, awaited, (number - 1) / total))
+
+        counted = nsight.count(self._request.settings.cache, self._request.sudo, announce)
+        self._profile = with_timeline(counted, self._profile)
+        with self._attempt(self._notes):
+            self._samples = read_samples(nsight.report)
         if self._profile.launches >= MOST_LAUNCHES:
             note = tr("ncu profiles only the first {count} launches.", count=MOST_LAUNCHES)
             self._notes.append(note)
+
+    def _store_code(self, run: Run, profile_id: str) -> tuple[KernelLines, ...]:
+        """Keep the samples with the listings that they belong to, and return the lines at fault."""
+        profiled = self._call.case.name if self._call else None
+        ran = next((case.candidate_ran for case in run.cases if case.name == profiled), None)
+        listings = self._disassembler.listings(ran.launches if ran else ())
+        if failure := self._disassembler.failure:
+            self._notes.append(tr("Findings name no lines. {why}", why=failure))
+        return record_lines(self._disassembler.store, profile_id, listings, self._samples)
 
     def _record(self, run: Run) -> ProfileRecord | None:
         if not (self._profile and self._rehearsal and self._request.profiles_folder):
@@ -172,8 +201,10 @@ class Collector:
         assert run.environment
         profile = trimmed(with_triton_figures(self._profile, self._rehearsal.triton))
         records = Records(Path(self._request.profiles_folder))
+        profile_id = records.new_id()
         record = ProfileRecord(
-            id=records.new_id(),
+            id=profile_id,
+            lines=self._store_code(run, profile_id),
             started=run.started,
             source=run.candidate,
             spec=run.spec,

@@ -76,12 +76,15 @@ class Sampler:
             self._emit(events.Warmed(case, found[case]))
         return found
 
-    def observe(self, workers: KernelCalls) -> dict[tuple[str, Side], Observation]:
+    def observe(
+        self, workers: KernelCalls, on_observed: Callable[[Side, Observation], None]
+    ) -> dict[tuple[str, Side], Observation]:
         """What each side launches. Call this once the clock has started."""
         found = {}
         for case, side in product(self._cases, Side):
             with _within(case):
                 found[case, side] = workers.observe(side, case)
+            on_observed(side, found[case, side])
             self._emit(events.Observed(case, side, found[case, side].ran))
         return found
 

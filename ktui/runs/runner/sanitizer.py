@@ -189,7 +189,7 @@ class Sanitizer:
         ]
         job = ToolJob(sanitizing=self._job)
         tools = replace(self._tools, variables=variables or {})
-        return tools.around(tool, command, job, is_enough=lambda text: bool(_findings(tool, text)))
+        return tools.around(tool, command, job, watch=lambda text: bool(_findings(tool, text)))
 
     def _read(self, tool: str, ended: ToolExit) -> Sanitized:
         progress, cases = self._tools.folder / f"{tool}-job.case", tuple(self._job.pins)

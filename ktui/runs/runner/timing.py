@@ -64,6 +64,7 @@ class Timing:
         emit: Callable[[events.Event], None],
         seconds_left: Callable[[], float],
         card: Card | None,
+        on_observed: Callable[[Side, Observation], None],
     ) -> None:
         self._backend = backend
         self._request = request
@@ -71,6 +72,7 @@ class Timing:
         self._emit = emit
         self._seconds_left = seconds_left
         self._card = card
+        self._on_observed = on_observed
         self._sensor = Sensor(card, emit)
         self._seen: dict[tuple[str, Side], Observation] = {}
 
@@ -125,7 +127,7 @@ class Timing:
         elif clock.timer is Timer.WALL:
             self._note(tr("There is no GPU: these are CPU times, by the wall clock."))
         if workers := self._backend.workers:
-            self._seen.update(self._sampler.observe(workers))
+            self._seen.update(self._sampler.observe(workers, self._on_observed))
 
     def _fall_back_if_cupti_is_blind(self) -> None:
         """Work that a side moved out of CUPTI's sight would otherwise count as a gain."""

@@ -55,11 +55,11 @@ class Tools:
         command: list[str],
         job: ToolJob,
         as_root: bool = False,
-        is_enough: Callable[[str], bool] | None = None,
+        watch: Callable[[str], bool] | None = None,
     ) -> ToolExit:
         """Run the command, followed by that of a process which does the job.
 
-        The tool is ended early once what it has printed `is_enough`.
+        `watch` is shown all that the tool has printed so far, and returns whether to end it early.
         """
         job_file, log = self.folder / f"{name}-job.json", self.folder / f"{name}.log"
         job_file.write_bytes(wire.encode(job))
@@ -72,7 +72,7 @@ class Tools:
             fcntl.flock(lifeline, fcntl.LOCK_EX)
             with self._started(command, pipe) as process:
                 try:
-                    self._wait(process, partial(_has_enough, log, is_enough))
+                    self._wait(process, partial(_has_enough, log, watch))
                 finally:
                     fcntl.flock(lifeline, fcntl.LOCK_UN)
         printed.refresh()
@@ -124,8 +124,8 @@ def _text_of(log: Path) -> str:
     return log.read_text(errors="replace") if log.exists() else ""
 
 
-def _has_enough(log: Path, is_enough: Callable[[str], bool] | None) -> bool:
-    return is_enough is not None and is_enough(_text_of(log))
+def _has_enough(log: Path, watch: Callable[[str], bool] | None) -> bool:
+    return watch is not None and watch(_text_of(log))
 
 
 def last_words(lines: list[str]) -> str:

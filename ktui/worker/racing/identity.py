@@ -3,8 +3,8 @@
 import hashlib
 from collections.abc import Sequence
 
+from ktui.cuda.cubins import host_code
 from ktui.model.launch import Launch
-from ktui.worker.cubins import host_code
 from ktui.worker.kernel import LoadedKernel
 from ktui.worker.launcher import Launcher
 from ktui.worker.launches import TritonLaunch

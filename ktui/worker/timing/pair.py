@@ -25,6 +25,7 @@ from ktui.model.job import (
 from ktui.model.launch import Ran
 from ktui.worker import device
 from ktui.worker.backward import forget_gradients
+from ktui.worker.binaries import locate
 from ktui.worker.footprint import peak_bytes
 from ktui.worker.gate.answer import not_finite
 from ktui.worker.gate.checks import TIMED, Gate
@@ -172,9 +173,10 @@ class Pair:
                 call()
             look = clock.look_at(call, pace)
         if look.launches is None:
-            launches = [each.launch for each in by_triton]
+            launches, binaries = locate([each.launch for each in by_triton], by_triton, kernel)
         else:
-            launches = list(identified(look.launches, by_triton, kernel.native_code))
+            launches, binaries = locate(look.launches, by_triton, kernel)
+            launches = list(identified(launches, by_triton, kernel.native_code))
         ran = Ran(counted(launches), look.launches is not None, kernel.tuners.pins(self._case))
         call_us = forward_us + max(look.device_us, pace.host_us)
         # By the letter, as the buffers may have moved by then.
@@ -182,7 +184,7 @@ class Pair:
             lambda: self._calls[letter](), lambda: self._calls[letter].prepare(), call_us
         )
         path = self._path(letter) if kernel.other_tuners.found else None
-        return Observation(ran, look.device_us, pace.host_us, look.unseen_us, path)
+        return Observation(ran, look.device_us, pace.host_us, look.unseen_us, path, binaries)
 
     def _path(self, letter: str) -> str:
         """A hash of the lines that every call runs, which leaves out an occasional log."""

@@ -1,4 +1,4 @@
-"""Hashing the instructions of the kernels in a GPU binary.
+"""The kernels in a GPU binary, and hashes of their instructions.
 
 A comment or a moved line changes a cubin's debug sections, and not its instructions.
 """
@@ -14,6 +14,7 @@ _CUDA_MACHINE = 190
 # Where the section table is, the size of its entries, their count, and the one that holds names.
 _HEADER = struct.Struct("<40xQ10xHHH")
 _SECTION = struct.Struct("<I20xQQ")
+_SYMBOL = struct.Struct("<I20x")
 _INSTRUCTIONS = ".text."
 # Only a kernel has a section for its parameters. Other instructions are functions that it may call.
 _PARAMETERS = ".nv.constant0."
@@ -34,6 +35,16 @@ def instruction_hashes(binary: bytes) -> dict[str, str]:
             if instructions:
                 parts[kernel] += [instructions, *shared]
     return {name: hashlib.sha256(b"".join(each)).hexdigest()[:12] for name, each in parts.items()}
+
+
+def symbol_indices(cubin: bytes) -> dict[str, int]:
+    """Return each symbol's place in a cubin's table, by which nvdisasm picks functions."""
+    sections = next(_cubins(cubin), {})
+    names, table = sections.get(".strtab", b""), sections.get(".symtab", b"")
+    return {
+        names[name_at : names.index(b"\0", name_at)].decode(errors="replace"): index
+        for index, (name_at,) in enumerate(_SYMBOL.iter_unpack(table))
+    }
 
 
 def host_code(library: bytes) -> list[bytes]:

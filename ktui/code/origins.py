@@ -1,0 +1,100 @@
+"""From the paths in a binary's line tables to the user's lines.
+
+Those paths are of the day on which it was compiled. A cache may since have served the binary to
+another copy of the project, such as a baseline's export.
+"""
+
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from ktui.cuda.diagnostics import copied_from
+from ktui.cuda.includes import decoded
+from ktui.model.code import CallChain, SourceLine
+from ktui.model.job import Program
+
+# Code in such a folder is a library's, even where the repository has a copy of it.
+_LIBRARY_FOLDERS = {"cute", "cutlass", "cub", "thrust", "third_party", "3rdparty", "thirdparty"}
+
+
+class Frame(NamedTuple):
+    """A line as the compiler recorded it. Line 0 stands for none."""
+
+    path: str
+    line: int
+
+
+class Origins:
+    """Finds the user's lines in one program. `build_folder` holds source that was generated."""
+
+    def __init__(self, program: Program, build_folder: Path) -> None:
+        self._program = program
+        self._build_folder = build_folder
+        self._library_folders = _LIBRARY_FOLDERS.difference(PurePosixPath(program.file).parts)
+        self._known_as: dict[str, str] = {}
+        self._texts = dict(program.frozen)
+        self.chain = cache(self._chain)
+        self._file = cache(self._find_file)
+        self._own_line = cache(self._find_own_line)
+
+    def know(self, path: str, file: str) -> None:
+        """Say that the binary's `path` is this file, whatever it is called."""
+        self._known_as[path] = file
+
+    def text_of(self, file: str) -> str:
+        """The text of a file that a chain has named."""
+        return self._texts[file]
+
+    def _chain(self, frames: tuple[Frame, ...]) -> CallChain:
+        """The frames, innermost first, that are the user's. Failing that, the outermost."""
+        frames = tuple(frame for frame in frames if frame.line)
+        own = [line for frame in frames if (line := self._own_line(frame))]
+        if not own and frames:
+            outermost = frames[-1]
+            file = self._file(outermost.path) or self._read(outermost.path)
+            own = [SourceLine(file, outermost.line)] if file else []
+        return tuple(dict.fromkeys(own))
+
+    def _find_own_line(self, frame: Frame) -> SourceLine | None:
+        if Path(frame.path).parent == self._build_folder and self._read(frame.path):
+            lines = self._texts[frame.path].split("\n")[: frame.line]
+            with_cuda = {file: text for file, text in self._program.frozen.items() if "__" in text}
+            found = copied_from(lines, with_cuda)
+            return SourceLine(*found) if found else None
+        file = self._file(frame.path)
+        if file is None or self._library_folders.intersection(PurePosixPath(file).parts):
+            return None
+        return SourceLine(file, frame.line)
+
+    def _find_file(self, path: str) -> str | None:
+        """The program's file whose name is the longest end of this path."""
+        if path in self._known_as:
+            return self._known_as[path]
+        program = self._program
+        resolved = Path(program.root, path).resolve()
+        parts = resolved.parts
+        ends = ("/".join(parts[start:]) for start in range(1, len(parts)))
+        file = next((end for end in ends if end in program.frozen), None)
+        if file is None or not resolved.is_file():
+            return file
+        if resolved in (Path(root, file).resolve() for root in (program.root, program.origin)):
+            return file
+        # A library may have a file of the same name, such as Triton's `standard.py`.
+        is_export = resolved.is_relative_to(program.origin) and "exports" in parts
+        return file if is_export or _text_at(resolved) == program.frozen[file] else None
+
+    def _read(self, path: str) -> str | None:
+        """Take in a file from outside the project, and return its name."""
+        if path not in self._texts:
+            text = _text_at(Path(self._program.root, path))
+            if text is None:
+                return None
+            self._texts[path] = text
+        return path
+
+
+def _text_at(path: Path) -> str | None:
+    try:
+        return decoded(path.read_bytes())
+    except OSError:
+        return None

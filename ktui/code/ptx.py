@@ -1,0 +1,62 @@
+"""Reading PTX, and the source line of each of its lines."""
+
+import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from ktui.code.origins import Frame
+
+_FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"([^"]*)"', re.MULTILINE)
+_LOCATION = re.compile(r"\.loc\s+(\d+ \d+ \d+)(?:.*inlined_at (\d+ \d+ \d+))?")
+# Triton up to 3.6 has the calls only in a comment: `// standard.py:170:27 @[ flash.py:20:51 ]`.
+_CALLER = re.compile(r"@\[ (.+?):(\d+)(?::\d+)?(?= )")
+_ENTRY = re.compile(r"\.entry\s+([\w$]+)")
+_COMMENT = re.compile(r"\s*//.*")
+
+
+class PtxLine(NamedTuple):
+    """A statement or a label, with its frames, innermost first."""
+
+    text: str
+    frames: tuple[Frame, ...]
+
+
+def read_ptx(module: str, other_paths: Iterable[str] = ()) -> dict[str, dict[int, PtxLine]]:
+    """Return each kernel's lines by their numbers, under its symbol.
+
+    `other_paths` are files that a comment may name, though no instruction is their own.
+    """
+    paths = dict(_FILE.findall(module))
+    by_name = {PurePosixPath(path).name: path for path in (*other_paths, *paths.values())}
+    kernels: dict[str, dict[int, PtxLine]] = {}
+    body: dict[int, PtxLine] | None = None
+    latest: dict[str, tuple[Frame, ...]] = {}
+    frames: tuple[Frame, ...] = ()
+    for number, line in enumerate(module.split("\n"), 1):
+        text = " ".join(_COMMENT.sub("", line).split())
+        if entry := _ENTRY.search(text):
+            body, frames = kernels.setdefault(entry[1], {}), ()
+        elif ".func" in text.split() or text.startswith((".section", ".file")):
+            body = None
+        elif location := _LOCATION.match(text):
+            place, inlined_at = location.groups()
+            if inlined_at:
+                callers = latest.get(inlined_at, (_frame(inlined_at, paths),))
+            else:
+                named = _CALLER.findall(line)
+                callers = tuple(Frame(by_name.get(name, name), int(row)) for name, row in named)
+            frames = latest[place] = (_frame(place, paths), *callers)
+        elif body is not None and _is_code(text):
+            body[number] = PtxLine(text, frames)
+    return kernels
+
+
+def _frame(place: str, paths: dict[str, str]) -> Frame:
+    file, line, _ = place.split()
+    return Frame(paths.get(file, ""), int(line))
+
+
+def _is_code(text: str) -> bool:
+    """Declarations, braces and the debugger's labels are not."""
+    return bool(text.strip("{}(); ")) and not text.startswith((".", "$L__tmp", "$L__func"))
