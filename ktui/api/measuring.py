@@ -143,7 +143,7 @@ def scan(
 def collect_profile(
     kernel: Kernel, *, sudo: bool = False, **options: Unpack[RunOptions]
 ) -> RunHandle:
-    """Check the working tree, then profile its representative case.
+    """Check the working tree, then profile the case that takes the most time.
 
     The finished run's `profile` is the id of the evidence. `sudo` runs ncu as root, and needs a
     login to sudo that is still valid.

@@ -55,7 +55,7 @@ def _report(
     **more: object,
 ) -> None:
     call = record.call if record else None
-    findings = diagnose(found, call)
+    findings = profiles.findings_of(record) if record else diagnose(found)
     adviser = profiles.adviser_for(kernel)
     if as_json:
         print_json(_fields(found, record, findings, adviser) | more)
@@ -84,6 +84,7 @@ def _fields(
         {
             "rank": rank,
             **vars(finding),
+            "lines": [line._asdict() for line in finding.lines],
             "suggestions": [
                 {
                     "technique": each.technique.id,
@@ -129,7 +130,7 @@ def add(kernel: Kernel, file: Path, top: int, as_json: bool) -> None:
 @_top_option
 @run_options.gate_options
 def collect(kernel: Kernel, as_root: bool, top: int, as_json: bool, **options: Any) -> int:
-    """Check the working tree, then profile its representative case."""
+    """Check the working tree, then profile the case that takes the most time."""
     with run_options.login(as_root):
         started = api.collect_profile(kernel, sudo=as_root, **options)
     run = following.follow(started)

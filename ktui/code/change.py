@@ -9,6 +9,7 @@ from ktui.language import tr
 from ktui.model.code import CodeFacts
 from ktui.model.code_change import CodeChange, CodeState, KernelChange
 from ktui.model.code_words import change_in_words
+from ktui.model.kernel_names import stem_of
 from ktui.model.launch import Launch
 from ktui.model.run import CaseResult
 
@@ -76,7 +77,7 @@ def paired(
         lambda launch: launch,
         lambda launch: (launch.name, launch.code),
         lambda launch: launch.name,
-        lambda launch: launch.name.removeprefix("void ").replace("(", "<").partition("<")[0],
+        lambda launch: stem_of(launch.name),
     ]
     left = list(old)
     partners: dict[int, Launch] = {}

@@ -1,16 +1,13 @@
 """Joining a profiler's counts to listings, and naming the lines behind each metric."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 
 from ktui.code.costs import KernelCosts, LineCost
 from ktui.code.store import CodeStore
 from ktui.model.code import Listing, SampledKernel, SourceLine, mnemonic_of
-from ktui.model.evidence import KernelLines
+from ktui.model.evidence import HOTTEST, KernelLines
+from ktui.model.kernel_names import are_one_kernel, stem_of
 from ktui.model.launch import Launch
-
-HOTTEST = "samples"
-"""Among the culprits, the lines with the most samples of any kind."""
 
 _LINES_NAMED = 3
 _LEAST_PART = 0.1
@@ -40,7 +37,7 @@ def matched(
 ) -> dict[str, SampledKernel]:
     """Give each listing, under its key, the counts that were taken of the very same instructions.
 
-    Instances of a template may differ only in constants. They are then told apart by the numbers
+    Instances of a template may differ only in constants. They are then told apart by the arguments
     in their names, and where that fails they get no counts.
     """
     found = {}
@@ -49,37 +46,17 @@ def matched(
         alike = [
             each
             for each in sampled
-            if each.mnemonics == mnemonics and _stem(each.name) == _stem(listing.name)
+            if each.mnemonics == mnemonics and stem_of(each.name) == stem_of(listing.name)
         ]
         has_twins = any(
-            each.name != listing.name and _stem(each.name) == _stem(listing.name)
+            each.name != listing.name and stem_of(each.name) == stem_of(listing.name)
             for each in listings.values()
         )
         if len(alike) > 1 or has_twins:
-            alike = [each for each in alike if _arguments(each.name) == _arguments(listing.name)]
+            alike = [each for each in alike if are_one_kernel(each.name, listing.name)]
         if len(alike) == 1:
             found[key] = alike[0]
     return found
-
-
-def is_named_alike(one: str, other: str) -> bool:
-    """Whether two tools' spellings, such as `k<(int)4>(float *)` and `k<4>`, are of one kernel."""
-    return _stem(one) == _stem(other) and _arguments(one) == _arguments(other)
-
-
-def _bare(name: str) -> str:
-    return re.sub(r"\(anonymous namespace\)::|<unnamed>::", "", name)
-
-
-def _stem(name: str) -> str:
-    return re.split(r"[\s:]", re.split(r"[<(]", _bare(name))[0].strip())[-1]
-
-
-def _arguments(name: str) -> list[str]:
-    """The numbers and the types' names between a template's brackets."""
-    inside = re.sub(r"\((?:unsigned )?\w+(?: long)?\)(?=-?\d)", "", _bare(name)).partition("(")[0]
-    inside = inside.partition("<")[2].replace("true", "1").replace("false", "0")
-    return re.findall(r"\d+(?=[ul]*\b)|\w+", re.sub(r"(?<=\d)[ul]+\b", "", inside))
 
 
 def culprits(costs: KernelCosts) -> dict[str, tuple[SourceLine, ...]]:

@@ -11,13 +11,13 @@ from ktui.display.words import joined, plain, spaced
 from ktui.language import tr
 from ktui.model import figures, ids
 from ktui.model.evidence import ProfiledCall, ProfileRecord
+from ktui.model.kernel_names import names_in
 from ktui.model.profile import Format, Profile, ProfiledKernel
 from ktui.profiles.bounds import bound_word, kernel_bound
 from ktui.profiles.comparison import Comparison, MetricChange, Movement
 from ktui.profiles.diagnosis import has_cuda_kernels
 from ktui.profiles.finding import Basis, Finding
 from ktui.profiles.metrics import values_of
-from ktui.profiles.names import names_in
 from ktui.profiles.suggestions import Suggestion
 
 NONE = Text("–", words.QUIET)
@@ -153,13 +153,18 @@ def finding_body(
         table.add_row(plain(quote.label), plain(quote.text, "bold"), joined(basis, target))
     counters = dict.fromkeys(name for quote in finding.quotes for name in quote.counters)
     parts: list[RenderableType] = [
-        joined(plain(finding.explanation), _stake(finding)),
+        joined(_lines(finding), plain(finding.explanation), _stake(finding)),
         table,
         Group(*_suggestions(suggestions, roomy)),
     ]
     if not roomy:
         return Group(*parts)
     return spaced(*parts, plain("\n".join(counters), words.QUIET))
+
+
+def _lines(finding: Finding) -> Text | None:
+    places = ", ".join(map(str, finding.lines))
+    return plain(tr("At {lines}.", lines=places), f"bold {words.ACCENT}") if places else None
 
 
 def _stake(finding: Finding) -> Text | None:

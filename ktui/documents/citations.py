@@ -11,6 +11,7 @@ from ktui.documents.results import CaseProgress, CaseTime
 from ktui.documents.roofline import percent
 from ktui.documents.wording import say
 from ktui.model import figures, ids
+from ktui.model.code_words import change_in_words
 from ktui.model.evidence import Evidence, ProfileRecord
 from ktui.model.run import CaseResult, RivalResult, Run, Speedup, Status
 from ktui.profiles.finding import Basis, Quote
@@ -124,6 +125,15 @@ class Citations:
     def cases(self, run: Run) -> Markup:
         """Cite both versions' times in each case of a run."""
         return joined((self._case(run, case) for case in run.cases), say("semicolon"))
+
+    def machine_code(self, run: Run) -> Markup:
+        """Cite what a run's edit did to the machine code, if that is known."""
+        change = run.code_change
+        if change is None or not change.kernels:
+            return Markup()
+        return joined(
+            (self.figure(run, line) for line in change_in_words(change)), say("semicolon")
+        )
 
     def setup(self, run: Run) -> Markup:
         """Say how a run's set-up differs from the one that the kernel's document names."""

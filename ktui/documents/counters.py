@@ -7,7 +7,7 @@ from ktui.model import ids
 from ktui.model.evidence import ProfileRecord
 from ktui.model.memory import Bottleneck, Decision, Memory
 from ktui.profiles.comparison import MetricChange, compare
-from ktui.profiles.diagnosis import diagnose
+from ktui.profiles.diagnosis import diagnose_recorded
 from ktui.profiles.finding import Finding
 
 _FINDINGS_SHOWN = 3
@@ -51,7 +51,7 @@ def read_metric(
 
 def main_findings(record: ProfileRecord) -> tuple[Finding, ...]:
     """Diagnose a profile, as far as a document has room for it."""
-    return diagnose(record.profile, record.call)[:_FINDINGS_SHOWN]
+    return diagnose_recorded(record)[:_FINDINGS_SHOWN]
 
 
 def _profiles(

@@ -11,6 +11,7 @@ from ktui.model.code_change import (
     KernelChange,
     access_name,
 )
+from ktui.model.kernel_names import shown_names
 
 Counts = Mapping[str, int]
 
@@ -98,10 +99,11 @@ def change_in_words(change: CodeChange) -> tuple[str, ...]:
     telling = [each for each in kernels if each.state is not CodeState.SAME or each.old != each.new]
     if change.same_code and not telling:
         return (tr("The machine code is the same."),)
+    names = shown_names((each.name for each in kernels), _NAME_LIMIT)
     lines = []
     for kernel in telling[:_KERNELS_DESCRIBED]:
         clauses = tr("; ").join(_clauses(kernel, change.is_launched))
-        lines.append(f"{_brief(kernel.name)}: {clauses}" if len(kernels) > 1 else clauses)
+        lines.append(f"{names[kernel.name]}: {clauses}" if len(kernels) > 1 else clauses)
     if hidden := len(telling[_KERNELS_DESCRIBED:]):
         lines.append(tr("More kernels: {count}.", count=hidden))
     if not telling:
@@ -111,15 +113,6 @@ def change_in_words(change: CodeChange) -> tuple[str, ...]:
     if change.why_unknown:
         lines.append(change.why_unknown)
     return tuple(lines)
-
-
-def _brief(name: str) -> str:
-    """A name without its namespaces and parameters, and without long template arguments."""
-    name = name.replace("(anonymous namespace)::", "").removeprefix("void ").partition("(")[0]
-    stem, bracket, arguments = name.partition("<")
-    stem = stem.rpartition("::")[2]
-    whole = stem + bracket + arguments
-    return whole if len(whole) <= _NAME_LIMIT else stem[:_NAME_LIMIT]
 
 
 def _clauses(kernel: KernelChange, is_launched: bool) -> Iterator[str]:

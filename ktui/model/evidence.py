@@ -5,9 +5,13 @@ from typing import final
 
 from ktui.model.code import SourceLine
 from ktui.model.job import Case, Environment
+from ktui.model.kernel_names import are_one_kernel
 from ktui.model.launch import Launch
 from ktui.model.profile import Profile
 from ktui.model.run import Run, Version
+
+HOTTEST = "samples"
+"""Among a kernel's culprits, the lines that cause the most samples of any kind."""
 
 
 @final
@@ -64,6 +68,12 @@ class ProfileRecord:
     """Why it holds less than was asked for."""
     profile: Profile
     lines: tuple[KernelLines, ...] = ()
+
+    def lines_of(self, kernel: str) -> KernelLines | None:
+        """The lines of a kernel that the profiler names so, unless it ran as several binaries."""
+        named = [each for each in self.lines if are_one_kernel(each.kernel, kernel)]
+        codes = {each.launch.listing for each in named}
+        return named[0] if len(codes) == 1 else None
 
     @property
     def device(self) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ktui.language import tr, translatable
+from ktui.model.kernel_names import kernels_called, short_name, shown_names
 from ktui.model.profile import Profile, ProfiledKernel
 from ktui.profiles.metrics import (
     METRICS,
@@ -15,7 +16,6 @@ from ktui.profiles.metrics import (
     totals_of,
     values_of,
 )
-from ktui.profiles.names import kernels_called, short_name, shown_names
 
 # Counters differ by this much between two profiles of one kernel.
 _NOISE_SHARE, _NOISE_POINTS = 0.05, 1

@@ -3,19 +3,28 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ktui.model.evidence import ProfiledCall
+from ktui.model.code import SourceLine
+from ktui.model.evidence import HOTTEST, ProfiledCall, ProfileRecord
 from ktui.model.headroom import LAUNCH_US
+from ktui.model.kernel_names import names_in
 from ktui.model.profile import Format, Profile, ProfiledKernel
 from ktui.profiles import causes, in_use, intensity, metrics, warps
 from ktui.profiles.bounds import call_findings, kernel_bound
 from ktui.profiles.finding import Finding
-from ktui.profiles.names import names_in
+from ktui.techniques.technique import Symptom
 
 _KERNELS_DIAGNOSED = 40
 # A bound says where to look, so it ranks as a small cause does.
 _BOUND_WEIGHT = 0.1
 _NEGLIGIBLE_WEIGHT = 0.02
 _MINOR_KERNEL_SHARE = 0.005
+_CULPRITS_OF = {
+    Symptom.UNCOALESCED: "excess_sectors",
+    Symptom.SPILLS: "spills",
+    Symptom.MEMORY_BOUND: HOTTEST,
+    Symptom.COMPUTE_BOUND: HOTTEST,
+    Symptom.LATENCY_BOUND: HOTTEST,
+}
 _STORED_COUNTERS = (
     metrics.COUNTERS | in_use.COUNTERS | {warps.SM_THREADS, warps.SM_REGISTERS, warps.SM_SHARED}
 )
@@ -42,6 +51,22 @@ def diagnose(profile: Profile, call: ProfiledCall | None = None) -> tuple[Findin
             weighted += _weighted_findings(kernel, names[kernel.name], _share_of(kernel, profile))
     weighted.sort(key=lambda pair: -pair[0])
     return tuple(finding for _, finding in weighted)
+
+
+def diagnose_recorded(record: ProfileRecord) -> tuple[Finding, ...]:
+    """The same for a recorded profile, whose findings may also name lines."""
+    findings = diagnose(record.profile, record.call)
+    return tuple(replace(each, lines=_lines_behind(each, record)) for each in findings)
+
+
+def _lines_behind(finding: Finding, record: ProfileRecord) -> tuple[SourceLine, ...]:
+    kernel = record.lines_of(finding.kernel) if finding.kernel else None
+    if kernel is None:
+        return ()
+    metric = finding.target
+    if not metric.startswith("stall_"):
+        metric = _CULPRITS_OF.get(finding.symptom, metric)
+    return kernel.culprits.get(metric, ())
 
 
 def _share_of(kernel: ProfiledKernel, profile: Profile) -> float | None:

@@ -7,9 +7,9 @@ from ktui.errors import InputError
 from ktui.language import tr
 from ktui.model.job import TritonKernel
 from ktui.model.profile import Format, Profile, ProfiledKernel
+from ktui.model.signatures import function_name
 from ktui.profiles.metrics import FILLED, FROM_GRAPH, OVERLAPPED, TRITON_SPILLS
 from ktui.profiles.readers.kernel_totals import KernelTotals
-from ktui.profiles.signatures import function_name
 
 
 def with_triton_figures(profile: Profile, compiled: Iterable[TritonKernel]) -> Profile:

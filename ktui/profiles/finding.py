@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ktui.language import tr
+from ktui.model.code import SourceLine
 from ktui.profiles.metrics import MetricValue, MetricValues
 from ktui.techniques.technique import Symptom
 
@@ -59,6 +60,8 @@ class Finding:
     """The kernel's short name, which no other kernel of the profile has."""
     in_use: tuple[str, ...] = ()
     """The techniques that the profile shows to be in use already."""
+    lines: tuple[SourceLine, ...] = ()
+    """The source lines that most of it comes from, the worst first."""
 
     @property
     def headline(self) -> str:

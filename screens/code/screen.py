@@ -19,7 +19,7 @@ from ktui.display import words
 from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model.code import CodeStage, SourceLine
-from ktui.profiles.names import shown_names
+from ktui.model.kernel_names import shown_names
 
 from ..widgets.basics import titled
 from ..widgets.dialogs import Picker

@@ -9,9 +9,9 @@ from ktui.display.tables import Column, TableView
 from ktui.display.words import plain
 from ktui.language import translatable
 from ktui.model.evidence import ProfileRecord
+from ktui.model.kernel_names import names_in
 from ktui.model.profile import ProfiledKernel
 from ktui.profiles.metrics import values_of
-from ktui.profiles.names import names_in
 
 from ..widgets.table import SortedTable
 

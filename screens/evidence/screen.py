@@ -21,10 +21,10 @@ from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model import ids
 from ktui.model.evidence import ProfileRecord
+from ktui.model.kernel_names import names_in
 from ktui.model.profile import Format
 from ktui.profiles.comparison import compare
 from ktui.profiles.finding import Finding
-from ktui.profiles.names import names_in
 from ktui.profiles.suggestions import Adviser
 
 from ..widgets.basics import Rows, Scroller, titled
@@ -58,6 +58,7 @@ class EvidenceScreen(Screen[None], Guarded):
     BINDINGS = [
         shortcut("m", "bottleneck", "bottleneck", "make this finding a bottleneck (also Enter)"),
         shortcut("h", "propose", "hypothesis", "propose one for this finding"),
+        shortcut("i", "code", "code", "show the source at this finding's line"),
         shortcut("P", "app.collect", "collect", "collect a profile"),
         shortcut("a", "add", "add", "add a profiler's file"),
         shortcut("c", "compare", "compare", "compare with another profile"),
@@ -196,6 +197,8 @@ class EvidenceScreen(Screen[None], Guarded):
     def why_not(self, action: str) -> str | None:
         if action == "bottleneck" and self.finding is None:
             return tr("There is no finding to act on.")
+        if action == "code" and not (self.record and self.record.lines):
+            return tr("This profile has no machine code of this project's kernels.")
         if action == "compare" and len(self._records) < 2:
             return tr("Comparing needs a second profile.")
         return why_not(self, "app.propose") if action in ("propose", "bottleneck", "add") else None
@@ -214,6 +217,17 @@ class EvidenceScreen(Screen[None], Guarded):
     async def action_propose(self) -> None:
         bottleneck = await self._make_bottleneck() or ""
         await self.app.run_action(f"propose({bottleneck!r})")
+
+    async def action_code(self) -> None:
+        assert self.record
+        finding, item = self.finding, self.query_one(KernelTable).item
+        if self._detailed == "kernels" or finding is None:
+            name, line = item.name if item else None, None
+        else:
+            name, line = finding.kernel, tuple(finding.lines[0]) if finding.lines else None
+        kernel = self.record.lines_of(name) if name else None
+        arguments = self.record.id, kernel.kernel if kernel else "", line
+        await self.app.run_action(f"code{arguments!r}")
 
     def action_add(self) -> None:
         async def added(profile_id: str | None) -> None:

@@ -9,6 +9,7 @@ from profilers import SAMPLES
 
 from ktui.model.evidence import ProfiledCall, Roofs
 from ktui.model.job import Case, Environment, TritonKernel
+from ktui.model.kernel_names import short_name
 from ktui.model.profile import Format, Profile, ProfiledKernel
 from ktui.profiles import flops, intensity, metrics, warps
 from ktui.profiles.comparison import Movement, compare
@@ -16,7 +17,6 @@ from ktui.profiles.diagnosis import diagnose, trimmed
 from ktui.profiles.fallback import with_timeline, with_triton_figures
 from ktui.profiles.finding import Basis
 from ktui.profiles.formats import read_profile
-from ktui.profiles.names import short_name
 from ktui.profiles.suggestions import Adviser, ordering
 from ktui.techniques.catalogue import Symptom, load_catalogue
 

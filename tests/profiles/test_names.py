@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ktui.profiles.names import kernels_called, name_to_store, short_name, shown_names
+from ktui.model.kernel_names import kernels_called, name_to_store, short_name, shown_names
 
 ENABLED = "std::enable_if<(((8)>(0)))&&demo::Pack<Half>::exists, void>::type demo::norm<8>(int)"
 PLAIN = "void at::elementwise_kernel<128, 4, at::SomeOperationWithALongName<float, float>>(int)"

@@ -13,7 +13,7 @@ from ktui.loop.lineage import cited_run_id
 from ktui.loop.state import KernelState
 from ktui.model import ids
 from ktui.model.build import is_native
-from ktui.model.code import CodeFacts
+from ktui.model.code import CodeFacts, Listing
 from ktui.model.evidence import ProfileRecord
 from ktui.model.launch import Launch, Ran
 from ktui.model.run import CaseResult, Run
@@ -76,6 +76,14 @@ def stored_view(
         raise Refusal(tr("A run is still going."))
     folder.wait_for_listings()
     return _view_of_run(state, folder.read(), case, needs_baseline)
+
+
+def launched_today(state: KernelState) -> dict[Launch, Listing]:
+    """Return all that the latest run of today's source launched, in any case."""
+    runs = (run for run in reversed(state.runs) if _has_code(state, run, None))
+    run = next((run for run in runs if state.is_of_today(run)), None)
+    launches = [each for case in run.cases for each in _launches(case.candidate_ran)] if run else []
+    return {each.launch: each.listing for each in _kernels(state, launches, ())}
 
 
 def _is_on_gpu(run: Run) -> bool:

@@ -1,7 +1,6 @@
 """Making a source line a bottleneck."""
 
 from ktui.code.costs import LineCost
-from ktui.code.sampling import is_named_alike
 from ktui.code.view import CodeView, KernelCode
 from ktui.code.words import line_figures, stall_in_brief
 from ktui.errors import Refusal
@@ -13,9 +12,9 @@ from ktui.memory import labels
 from ktui.memory.document import Fields
 from ktui.memory.labels import Field
 from ktui.model.code import SourceLine
+from ktui.model.kernel_names import are_one_kernel, name_to_store, names_in
 from ktui.model.text import one_line
 from ktui.profiles.metrics import METRICS
-from ktui.profiles.names import name_to_store, names_in
 from ktui.project.config import Kernel
 
 _SOURCE_QUOTED = 100
@@ -50,7 +49,7 @@ def _target(state: KernelState, code: KernelCode, line: LineCost) -> TargetMetri
     """The kernel's metric that mending this line should move."""
     record = next((each for each in state.profiles if each.id == code.profile), None)
     shown = names_in(record.profile) if record else {}
-    name = next((each for each in shown if is_named_alike(each, code.listing.name)), None)
+    name = next((each for each in shown if are_one_kernel(each, code.listing.name)), None)
     if line.sector_ratio:
         metric = "excess_sectors"
     elif line.conflict_ways:

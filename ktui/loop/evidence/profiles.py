@@ -5,23 +5,28 @@ import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ktui.code.sampling import matched, record_lines
+from ktui.code.store import CodeStore
 from ktui.dead_ends.recall import DeadEnds
 from ktui.errors import InputError
 from ktui.language import tr
+from ktui.loop.evidence.code import launched_today
 from ktui.loop.remember.notes import add_bottleneck
 from ktui.loop.remember.targets import TargetMetric
 from ktui.loop.state import KernelState
 from ktui.memory.document import Fields
 from ktui.memory.labels import Field
 from ktui.model import ids
-from ktui.model.evidence import ProfileRecord
+from ktui.model.evidence import KernelLines, ProfileRecord
+from ktui.model.kernel_names import kernels_called, name_to_store, names_in
 from ktui.model.memory import Bottleneck, Direction, Memory
 from ktui.model.text import one_line
-from ktui.profiles.diagnosis import diagnose, trimmed
+from ktui.profiles.diagnosis import diagnose_recorded, trimmed
 from ktui.profiles.finding import Basis, Finding
 from ktui.profiles.formats import read_profile
-from ktui.profiles.names import kernels_called, name_to_store, names_in
 from ktui.profiles.opening import OnBytesRead
+from ktui.profiles.readers.ncu_report import is_report
+from ktui.profiles.readers.ncu_source import read_samples
 from ktui.profiles.records import Records
 from ktui.profiles.suggestions import Adviser
 from ktui.project.config import Kernel
@@ -37,8 +42,10 @@ def add_profile(kernel: Kernel, path: Path, progress: OnBytesRead | None = None)
     state, records = KernelState.of(kernel), Records(kernel.profiles_folder)
     source, spec = state.candidate.version(state.git.head), state.spec.version()
     profile = read_profile(path, progress)
+    profile_id = records.new_id()
     record = ProfileRecord(
-        id=records.new_id(),
+        id=profile_id,
+        lines=_lines_in_report(state, profile_id, path) if is_report(path) else (),
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         source=source,
         spec=spec,
@@ -49,6 +56,17 @@ def add_profile(kernel: Kernel, path: Path, progress: OnBytesRead | None = None)
         with files.naming(path):
             shutil.copyfile(path, records.make_raw_folder(record.id) / path.name)
     return records.write(record)
+
+
+def _lines_in_report(state: KernelState, profile_id: str, path: Path) -> tuple[KernelLines, ...]:
+    """Give a report's samples to those of today's launched kernels that have its instructions."""
+    launched = launched_today(state)
+    if not launched:
+        return ()
+    sampled = read_samples(path)
+    codes = matched({each.facts.code: each for each in launched.values()}, sampled)
+    own = {launch: each for launch, each in launched.items() if each.facts.code in codes}
+    return record_lines(CodeStore(state.kernel.runs_folder), profile_id, own, sampled)
 
 
 def find_profile(kernel: Kernel, typed_id: str) -> ProfileRecord:
@@ -62,7 +80,7 @@ def find_profile(kernel: Kernel, typed_id: str) -> ProfileRecord:
 
 def findings_of(record: ProfileRecord) -> tuple[Finding, ...]:
     """Diagnose a recorded profile. The finding with the most time at stake comes first."""
-    return diagnose(record.profile, record.call)
+    return diagnose_recorded(record)
 
 
 def nth_finding(record: ProfileRecord, rank: int) -> Finding:
@@ -134,6 +152,7 @@ def make_bottleneck(kernel: Kernel, record: ProfileRecord, finding: Finding) -> 
         return known.id
     name = name_to_store(finding.kernel, names_in(record.profile)) if finding.kernel else None
     fields: Fields = {
+        Field.LINE: ", ".join(map(str, finding.lines)),
         Field.MEASURED: _quoted(finding, Basis.MEASURED),
         Field.ESTIMATED: _quoted(finding, Basis.ESTIMATED),
         Field.TARGET: str(TargetMetric(finding.target, name)),

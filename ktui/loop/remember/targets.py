@@ -92,7 +92,8 @@ def _profile_of_the_edit(state: KernelState, before: ProfileRecord) -> ProfileRe
     if not state.change.own:
         return None
     for each in reversed(state.profiles):
-        is_alike = not mismatch(before.profile, each.profile)
+        is_other_case = before.call and each.call and before.call.case.name != each.call.case.name
+        is_alike = not (is_other_case or mismatch(before.profile, each.profile))
         if each.source.source_hash == edited and each.id != before.id and is_alike:
             return each
     return None

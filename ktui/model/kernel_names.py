@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from ktui.model.profile import Profile
+from ktui.model.signatures import FunctionName, first_type, function_name, lambda_owner
 from ktui.model.text import one_line
-from ktui.profiles.signatures import FunctionName, first_type, function_name, lambda_owner
 
 _WIDTH, _READ_WIDTH = 48, 4000
 # A name keeps this much of its start, whatever is added to tell it from others.
@@ -15,6 +15,7 @@ _LONGEST_MARK, _MOST_MARKS = 24, 3
 _WORD = re.compile(r"[^\W_]+")
 # PyTorch and CUTLASS launch everything through a few templates, and name the work inside.
 _OPERATION = re.compile(r"\b(?:\w*Functor\w*|\w+_kernel_(?:cuda|impl)|cutlass_\w+)\b")
+_CAST_OR_SUFFIX = re.compile(r"\([\w: ]+\)(?=-?\d)|(?<=\d)[ul]+\b")
 _LAUNCHER = "gpu_kernel_impl"
 _SAYS_NOTHING = re.compile(r"_*(?:device_|cuda_|global_)?[kK]ernel(?:\d|_impl|_entry)?|run|main")
 
@@ -67,6 +68,24 @@ def kernels_called(name: str, shown: Mapping[str, str]) -> list[str]:
         and short_name(kernel).startswith(start.removesuffix("…"))
         and set(words) <= set(_WORD.findall(kernel))
     ]
+
+
+def stem_of(kernel: str) -> str:
+    """A kernel's own name, without scopes, template arguments or parameters."""
+    function = function_name(kernel if "(" in kernel else f"{kernel}()")
+    return function.stem if function else kernel
+
+
+def are_one_kernel(one: str, other: str) -> bool:
+    """Whether two tools' spellings, such as `k<(int)4>(float *)` and `k<4u>`, are of one kernel."""
+    return stem_of(one) == stem_of(other) and _argument_words(one) == _argument_words(other)
+
+
+def _argument_words(kernel: str) -> list[str]:
+    function = function_name(kernel)
+    arguments = _CAST_OR_SUFFIX.sub("", function.arguments if function else "")
+    words = re.findall(r"\w+", arguments)
+    return [{"true": "1", "false": "0"}.get(word, word) for word in words]
 
 
 def _marked(families: Mapping[str, str], short: Mapping[str, str], width: int) -> dict[str, str]:
