@@ -16,12 +16,11 @@ from ktui.model.code import (
     mnemonic_of,
 )
 
-NOT_STALLS = ("selected", "not_selected")
-"""A warp in these states was ready to issue."""
-
+# A warp in these states was ready to issue.
+_NOT_STALLS = ("selected", "not_selected")
 # The compiler's subroutines call each other, and the user's may call themselves.
 _DEEPEST_CALL = 4
-_NOTABLE_WASTE = 0.1
+_NOTABLE_WASTE, _NOTABLE_WAIT = 0.1, 0.02
 
 
 def _tally() -> defaultdict[str, float]:
@@ -62,7 +61,7 @@ class LineCost:
     @property
     def stall(self) -> str | None:
         """Its main stall, or `selected` for a line whose warps mostly had nothing to wait for."""
-        waits = {name: share for name, share in self.stalls.items() if name not in NOT_STALLS}
+        waits = {name: share for name, share in self.stalls.items() if name not in _NOT_STALLS}
         ready = self.share - sum(waits.values())
         if ready > max(waits.values(), default=0):
             return "selected"
@@ -80,8 +79,9 @@ class LineCost:
 
     @property
     def awaited(self) -> SourceLine | None:
-        """The line that it waits for the most."""
-        return max(self.awaits, key=self.awaits.__getitem__, default=None)
+        """The line that it waits for the most, if that wait is worth a mention."""
+        notable = [line for line, share in self.awaits.items() if share >= _NOTABLE_WAIT]
+        return max(notable, key=self.awaits.__getitem__, default=None)
 
 
 class KernelCosts:

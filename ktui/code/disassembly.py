@@ -124,7 +124,7 @@ class _Reader:
             raise InputError(tr("ktui reads machine code from sm_70 on."))
         resources = self._resources(cubin, architecture)
         modules = self._ptx(architecture)
-        origins = Origins(self.program, Path(self.binary.path).parent)
+        origins = Origins(self.program, self.binary)
         for symbol, name in zip(symbols, readable_names(symbols), strict=True):
             section, ptx_lines = sections.get(symbol, ""), modules.get(symbol, {})
             sass, ptx = _traced(section, ptx_lines, origins, self.binary.triton)

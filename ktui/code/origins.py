@@ -4,6 +4,7 @@ Those paths are of the day on which it was compiled. A cache may since have serv
 another copy of the project, such as a baseline's export.
 """
 
+import os
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from ktui.cuda.diagnostics import copied_from
 from ktui.cuda.includes import decoded
 from ktui.model.code import CallChain, SourceLine
 from ktui.model.job import Program
+from ktui.model.launch import Binary
 
 # Code in such a folder is a library's, even where the repository has a copy of it.
 _LIBRARY_FOLDERS = {"cute", "cutlass", "cub", "thrust", "third_party", "3rdparty", "thirdparty"}
@@ -25,11 +27,12 @@ class Frame(NamedTuple):
 
 
 class Origins:
-    """Finds the user's lines in one program. `build_folder` holds source that was generated."""
+    """Finds the user's lines in one of a program's binaries."""
 
-    def __init__(self, program: Program, build_folder: Path) -> None:
+    def __init__(self, program: Program, binary: Binary) -> None:
         self._program = program
-        self._build_folder = build_folder
+        self._build_folder = Path(binary.path).parent
+        self._roots = [root for root in (binary.built_in, program.root, program.origin) if root]
         self._library_folders = _LIBRARY_FOLDERS.difference(PurePosixPath(program.file).parts)
         self._known_as: dict[str, str] = {}
         self._texts = dict(program.frozen)
@@ -38,8 +41,10 @@ class Origins:
         self._own_line = cache(self._find_own_line)
 
     def know(self, path: str, file: str) -> None:
-        """Say that the binary's `path` is this file, whatever it is called."""
+        """Say that the binary's `path` is this file, which also tells where it was compiled."""
         self._known_as[path] = file
+        if path.endswith(f"/{file}"):
+            self._roots.insert(0, path.removesuffix(f"/{file}"))
 
     def text_of(self, file: str) -> str:
         """The text of a file that a chain has named."""
@@ -67,21 +72,15 @@ class Origins:
         return SourceLine(file, frame.line)
 
     def _find_file(self, path: str) -> str | None:
-        """The program's file whose name is the longest end of this path."""
+        """The program's file that a path stands for, if it is not a library's."""
         if path in self._known_as:
             return self._known_as[path]
-        program = self._program
-        resolved = Path(program.root, path).resolve()
-        parts = resolved.parts
-        ends = ("/".join(parts[start:]) for start in range(1, len(parts)))
-        file = next((end for end in ends if end in program.frozen), None)
-        if file is None or not resolved.is_file():
-            return file
-        if resolved in (Path(root, file).resolve() for root in (program.root, program.origin)):
-            return file
-        # A library may have a file of the same name, such as Triton's `standard.py`.
-        is_export = resolved.is_relative_to(program.origin) and "exports" in parts
-        return file if is_export or _text_at(resolved) == program.frozen[file] else None
+        whole = Path(os.path.normpath(Path(self._roots[0], path)))
+        ends = [str(whole.relative_to(root)) for root in self._roots if whole.is_relative_to(root)]
+        if not ends and not whole.exists():
+            # It was built on another machine or in a container, so only its end can tell.
+            ends = ["/".join(whole.parts[start:]) for start in range(1, len(whole.parts))]
+        return next((end for end in ends if end in self._program.frozen), None)
 
     def _read(self, path: str) -> str | None:
         """Take in a file from outside the project, and return its name."""

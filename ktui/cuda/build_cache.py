@@ -60,6 +60,13 @@ def cached(recipe: object, root: Path, build: Callable[[Path], BuiltLibrary]) ->
     return BuiltLibrary(built.path, built.log, inputs, time.time() - started)
 
 
+def built_in(library: Path) -> str | None:
+    """The root that a cached library's line tables name. It may be another copy of the project."""
+    with suppress(OSError, ValueError, LookupError):
+        return str(json.loads(library.with_name(_RECORD).read_bytes())["root"])
+    return None
+
+
 def changed_meanwhile(path: str) -> Invalid:
     """The error for a source that was edited during its build."""
     message = tr("{path} changed while it was being built. Run again.", path=path)
@@ -96,7 +103,7 @@ def _record(built: BuiltLibrary, root: Path, started: float) -> None:
             raise changed_meanwhile(name)
     folder = built.path.parent
     _remove(each for each in folder.iterdir() if each != built.path and each.suffix not in _KEPT)
-    record = {"library": built.path.name, "log": built.log, "inputs": inputs}
+    record = {"library": built.path.name, "log": built.log, "inputs": inputs, "root": str(root)}
     (folder / "draft").write_text(json.dumps(record))
     (folder / "draft").replace(folder / _RECORD)
 

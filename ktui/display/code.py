@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from rich.cells import cell_len
+from rich.console import Group, RenderableType
 from rich.syntax import Syntax
 from rich.text import Text
 
@@ -92,7 +93,9 @@ class Gutter:
             bar = plain(_bar(line.share / self._most, self._bar_cells), style)
             remark = plain(stall_in_brief(line), "" if line.share >= _WARM else words.QUIET)
         awaited = line.awaited
-        if awaited and line.awaits[awaited] > max(line.share, 2 * LEAST_SHARE):
+        if awaited and line.share >= _WARM:
+            remark = joined(remark, plain(f"←{_near(awaited, line.place)}", words.ACCENT))
+        elif awaited:
             remark = plain(tr("waits for {line}", line=_near(awaited, line.place)), words.ACCENT)
         elif line.called > max(line.share, LEAST_SHARE):
             remark = plain(tr("calls {share}", share=percent(line.called)), words.QUIET)
@@ -168,10 +171,10 @@ def caveats(code: KernelCode) -> list[str]:
     return found
 
 
-def line_detail(costs: KernelCosts, line: LineCost) -> Text:
+def line_detail(costs: KernelCosts, line: LineCost) -> RenderableType:
     """A line's figures, the line that it waits for, and what its stall means."""
     figures = [plain(each) for each in line_figures(costs, line)]
-    if (awaited := line.awaited) and line.awaits[awaited] >= LEAST_SHARE:
+    if awaited := line.awaited:
         wording = tr("waits for line {line} in {share} of the samples")
         waiting = wording.format(
             line=_near(awaited, line.place), share=percent(line.awaits[awaited])
@@ -179,7 +182,9 @@ def line_detail(costs: KernelCosts, line: LineCost) -> Text:
         figures.insert(1, plain(waiting, words.ACCENT))
     is_telling = line.stall and line.share >= LEAST_SHARE
     meaning = glossary.explain_stall(line.stall or "") if is_telling else None
-    return joined(joined(*figures, between=" · "), plain(meaning or "", words.QUIET), between="\n")
+    first_row = joined(*figures, between=" · ")
+    first_row.no_wrap, first_row.overflow = True, "ellipsis"
+    return Group(first_row, plain(meaning or "", words.QUIET))
 
 
 def code_row(code: KernelCode, stage: CodeStage, index: int) -> Text:

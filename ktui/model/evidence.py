@@ -70,10 +70,11 @@ class ProfileRecord:
     lines: tuple[KernelLines, ...] = ()
 
     def lines_of(self, kernel: str) -> KernelLines | None:
-        """The lines of a kernel that the profiler names so, unless it ran as several binaries."""
+        """The lines of a kernel that the profiler names so, if no other could be meant."""
+        namesakes = [each for each in self.profile.kernels if are_one_kernel(each.name, kernel)]
         named = [each for each in self.lines if are_one_kernel(each.kernel, kernel)]
         codes = {each.launch.listing for each in named}
-        return named[0] if len(codes) == 1 else None
+        return named[0] if len(codes) == len(namesakes) == 1 else None
 
     @property
     def device(self) -> str | None:

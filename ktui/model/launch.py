@@ -47,7 +47,8 @@ class Binary:
     """A cubin or a library, with the symbols that were launched on a card of `architecture`.
 
     `version` changes with the source that is shown beside its code. `ptx` are the files that it
-    was assembled from, where those were kept.
+    was assembled from, where those were kept. `built_in` is the root of the copy of the project
+    that it was built from, where that is known.
     """
 
     path: str
@@ -56,6 +57,7 @@ class Binary:
     architecture: str | None = None
     ptx: tuple[str, ...] = ()
     triton: TritonFiles | None = None
+    built_in: str | None = None
 
     def listing_id(self, symbol: str) -> str:
         """The id under which one of its kernels is stored."""

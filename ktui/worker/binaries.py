@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ktui.cuda.build_cache import built_in
 from ktui.model.launch import Binary, Launch, TritonFiles
 from ktui.worker import device
 from ktui.worker.kernel import LoadedKernel
@@ -72,6 +73,7 @@ def _library_with(launch: Launch, side: LoadedKernel) -> Binary | None:
             version=_hashed(str(path), path.stat().st_mtime_ns, frozen),
             architecture=device.architecture(),
             ptx=tuple(map(str, ptx)),
+            built_in=built_in(path),
         )
     return None
 

@@ -1,19 +1,28 @@
 """Finding the code off the screen's thread, and opening its screens."""
 
+import asyncio
+from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 from textual.app import App
 
 from ktui.api.code import code_of, newest_code
 from ktui.code.view import CodeView
+from ktui.errors import KtuiError
 from ktui.language import tr
-from ktui.model.build import is_native
 from ktui.model.code import SourceLine
 
-from ..workbench import Workbench
+from ..widgets.dialogs import Notice
+from ..workbench import Workbench, in_daemon_thread
 from .diff import CodeDiffScreen
 from .screen import CodeScreen
 from .source import SourceRows
+
+T = TypeVar("T")
+
+_KEYS_WAIT_S = 1
+_TOAST_S = 600
 
 
 async def open_code(
@@ -26,24 +35,43 @@ async def open_code(
         named = (each for each in view.kernels if each.listing.name == name)
         return view, SourceRows(next(named, view.kernels[0]))
 
-    _say_if_slow(app, workbench, of)
-    if loaded := await workbench.attempt(load):
-        app.clear_notifications()
+    def show(loaded: tuple[CodeView, SourceRows]) -> None:
         app.push_screen(CodeScreen(workbench, *loaded, SourceLine(*line) if line else None))
+
+    await _load_and_show(app, load, show)
 
 
 async def open_diff(app: App[None], workbench: Workbench, of: str, case: str) -> None:
     """Open what the edit of that run or decision did, or else today's."""
-    find = partial(code_of, workbench.kernel, of, case=case or None, with_baseline=True)
-    _say_if_slow(app, workbench, of)
-    view = await workbench.attempt(find)
-    app.clear_notifications()
-    if view and view.change:
-        app.push_screen(CodeDiffScreen(workbench.kernel.name, view))
-    elif view:
-        app.notify(tr("This run has no baseline to compare with."), severity="warning")
+
+    def show(view: CodeView) -> None:
+        if view.change:
+            app.push_screen(CodeDiffScreen(workbench.kernel.name, view))
+        else:
+            app.notify(tr("This run has no baseline to compare with."), severity="warning")
+
+    load = partial(code_of, workbench.kernel, of, case=case or None, with_baseline=True)
+    await _load_and_show(app, load, show)
 
 
-def _say_if_slow(app: App[None], workbench: Workbench, of: str) -> None:
-    if is_native(workbench.kernel.file) and not of:
-        app.notify(tr("Reading the machine code. nvcc may have to build it first."), timeout=600)
+async def _load_and_show(app: App[None], load: Callable[[], T], show: Callable[[T], None]) -> None:
+    """Keys wait for stored code, and not for nvcc. A user who has moved on is left alone."""
+    loading, asked_from = asyncio.ensure_future(in_daemon_thread(load)), app.screen
+
+    async def finish() -> None:
+        try:
+            loaded = await loading
+        except KtuiError as error:
+            app.clear_notifications()
+            app.push_screen(Notice(error.title, str(error)))
+            return
+        app.clear_notifications()
+        if app.screen is asked_from:
+            show(loaded)
+
+    await asyncio.wait([loading], timeout=_KEYS_WAIT_S)
+    if loading.done():
+        await finish()
+        return
+    app.notify(tr("Reading the machine code. nvcc may have to build it first."), timeout=_TOAST_S)
+    app.run_worker(finish(), group="code", exclusive=True)

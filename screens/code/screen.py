@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from rich.console import RenderableType
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
@@ -176,7 +177,8 @@ class CodeScreen(Screen[None], Guarded):
         self._show_detail()
 
     def _show_detail(self) -> None:
-        detail, line = Text(), self._line
+        detail: RenderableType = Text()
+        line = self._line
         if self.focused is self._machine and self._shown:
             row = self.code.listing.rows(self._stage)[self._shown[self._machine.cursor]]
             detail = display.mnemonic_detail(row.text, self._stage)

@@ -9,6 +9,7 @@ from msgspec import structs
 from ktui.code.change import is_same_code, kernel_changes, summarised
 from ktui.code.disassembly import architecture_number, disassemble
 from ktui.code.view import CodeView, KernelCode, longest_first
+from ktui.cuda.build_cache import built_in
 from ktui.cuda.library import build_library
 from ktui.cuda.toolkit import site_folders
 from ktui.errors import InputError, Refusal
@@ -58,8 +59,13 @@ def _kernels(
             raise InputError(invalid.within(side, None).problem.summary) from invalid
         if not library.build.kernels:
             return []
-        ptx = tuple(map(str, library.ptx))
-        binary = Binary(str(library.path), side, architecture=architecture, ptx=ptx)
+        binary = Binary(
+            path=str(library.path),
+            version=side,
+            architecture=architecture,
+            ptx=tuple(map(str, library.ptx)),
+            built_in=built_in(library.path),
+        )
         listings = disassemble(binary, program, python)
     if not listings:
         raise InputError(tr("The build holds no machine code. Its flags may ask for PTX alone."))
