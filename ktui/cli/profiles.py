@@ -96,7 +96,9 @@ def _fields(
         }
         for rank, finding in enumerate(findings, start=1)
     ]
-    recorded = {k: v for k, v in vars(record).items() if k != "profile"} if record else {}
+    recorded = (
+        {k: v for k, v in vars(record).items() if k not in ("profile", "lines")} if record else {}
+    )
     return {**recorded, **fields}
 
 

@@ -173,10 +173,9 @@ def _traced(
     ptx |= {number: CodeRow(ptx[number].text, chain) for number, chain in restored.items()}
 
     def trace(frames: tuple[Frame, ...], number: int | None) -> CallChain:
-        if number in restored:
-            return restored[number]
-        # Triton's PTX may know of calls that its line table lacks.
-        if triton and number in ptx_lines and len(ptx_lines[number].frames) > len(frames):
+        # The PTX knows best. The line table lacks older Triton's calls, and ptxas may count each
+        # line of inline assembly as another line of the source.
+        if number in ptx and (ptx[number].chain or number in restored):
             return ptx[number].chain
         return origins.chain(frames)
 

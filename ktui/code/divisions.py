@@ -12,8 +12,9 @@ from ktui.cuda.includes import without_comments
 from ktui.model.code import CallChain, CodeRow, SourceLine, opcode_of
 
 _OPERATORS = {"div.s64": "/", "div.u64": "/", "rem.s64": "%", "rem.u64": "%"}
-# Before the slow path: or, and, setp and bra. After it: the fast path, and a label to join.
-_ROWS_BEFORE, _LABELS_AFTER = 4, 2
+_UPPER_HALF = "-4294967296;"
+# Before the slow path: and, setp and bra. After it: the fast path, and a label to join.
+_ROWS_BEFORE, _LABELS_AFTER = 3, 2
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,10 @@ def _divisions(rows: list[CodeRow]) -> Iterator[_Division]:
     for index, row in enumerate(rows):
         operator = _OPERATORS.get(opcode_of(row.text))
         start = index - _ROWS_BEFORE
-        if operator is None or row.chain or start < 0 or opcode_of(rows[start].text) != "or.b64":
+        if operator is None or row.chain or start < 0 or not rows[start].text.endswith(_UPPER_HALF):
             continue
+        if start and opcode_of(rows[start - 1].text) == "or.b64":
+            start -= 1  # Both operands are tested.
         labels = (each for each in range(index, len(rows)) if rows[each].text.endswith(":"))
         for count, label in enumerate(labels, 1):
             if count == _LABELS_AFTER:
@@ -68,13 +71,17 @@ def _dividing_lines(
     before: CallChain, after: CallChain, operator: str, text_of: Callable[[str], str]
 ) -> list[CallChain]:
     """A chain for each use of the operator between two lines, unless a number follows it."""
-    if not (before and after) or before[0].file != after[0].file:
+    # They are compared in the innermost function that both lie in.
+    callers: CallChain = ()
+    while len(before) > 1 and len(after) > 1 and before[-1] == after[-1]:
+        callers, before, after = (after[-1], *callers), before[:-1], after[:-1]
+    if not (before and after) or before[-1].file != after[-1].file:
         return []
-    file = after[0].file
-    first, last = sorted((before[0].line, after[0].line))
+    file = after[-1].file
+    first, last = sorted((before[-1].line, after[-1].line))
     lines = without_comments(text_of(file), keep_literals=False).split("\n")
     return [
-        (SourceLine(file, number), *after[1:])
+        (SourceLine(file, number), *callers)
         for number, text in enumerate(lines[first - 1 : last], first)
         for _ in re.finditer(rf"{operator}(?!=?\s*[\d.])", text)
     ]
