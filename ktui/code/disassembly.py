@@ -173,8 +173,8 @@ def _traced(
     ptx |= {number: CodeRow(ptx[number].text, chain) for number, chain in restored.items()}
 
     def trace(frames: tuple[Frame, ...], number: int | None) -> CallChain:
-        # The PTX knows best. The line table lacks older Triton's calls, and ptxas may count each
-        # line of inline assembly as another line of the source.
+        # The PTX knows best. The line table lacks older Triton's calls, and misplaces the inline
+        # assembly of newer ones.
         if number in ptx and (ptx[number].chain or number in restored):
             return ptx[number].chain
         return origins.chain(frames)

@@ -12,6 +12,7 @@ _LOCATION = re.compile(r"\.loc\s+(\d+ \d+ \d+)(?:.*inlined_at (\d+ \d+ \d+))?")
 # Triton up to 3.6 has the calls only in a comment: `// standard.py:170:27 @[ flash.py:20:51 ]`.
 _CALLER = re.compile(r"@\[ (.+?):(\d+)(?::\d+)?(?= )")
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)")
+_INLINE_ASSEMBLY = re.compile(r"^\s*// (begin|end) inline asm")
 _COMMENT = re.compile(r"\s*//.*")
 
 
@@ -33,9 +34,14 @@ def read_ptx(module: str, other_paths: Iterable[str] = ()) -> dict[str, dict[int
     body: dict[int, PtxLine] | None = None
     latest: dict[str, tuple[Frame, ...]] = {}
     frames: tuple[Frame, ...] = ()
+    is_in_assembly = False
     for number, line in enumerate(module.split("\n"), 1):
         text = " ".join(_COMMENT.sub("", line).split())
-        if entry := _ENTRY.search(text):
+        if marker := _INLINE_ASSEMBLY.search(line):
+            is_in_assembly = marker[1] == "begin"
+        elif is_in_assembly and text.startswith(".loc"):
+            pass  # Newer compilers count each of its lines as one more line of the source.
+        elif entry := _ENTRY.search(text):
             body, frames = kernels.setdefault(entry[1], {}), ()
         elif ".func" in text.split() or text.startswith((".section", ".file")):
             body = None
