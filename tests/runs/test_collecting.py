@@ -1,6 +1,8 @@
 """Collecting with the real runner and worker. Only ncu, nsys and sudo are stand-ins."""
 
 import os
+import re
+from dataclasses import replace
 
 import profilers
 import psutil
@@ -13,10 +15,11 @@ from threaded import runner_in_a_thread  # noqa: F401
 from ktui.loop.evidence.profiles import find_profile
 from ktui.loop.measure import starting
 from ktui.model.gate import Fault
-from ktui.model.job import Profiler
+from ktui.model.job import Case, Profiler
 from ktui.model.run import Status
 from ktui.runs.folder import cancel
 from ktui.runs.following import Follower
+from ktui.runs.runner.profiled_case import case_to_profile
 
 WITH_NCU = starting.Options(profiler=Profiler.NCU, budget=BRIEF_S)
 
@@ -107,3 +110,26 @@ def test_stopping_ncu_in_a_full_run_keeps_the_benchmark_and_the_trace(project, t
     run = Follower(folder).wait()
     assert (run.status, bool(run.speedup)) == (Status.PROFILE_PARTIAL, True)
     assert find_profile(project.kernel, run.profile).profile.launches == 16
+
+
+def test_the_longest_case_is_profiled_unless_one_is_named_and_ncu_shows_its_progress(
+    project, tools
+):
+    launches = '==PROF== Profiling "first" - 0: 0%...100%\\n==PROF== Profiling "second" - 1: 0%'
+    announces = (
+        f"if \"--import\" not in arguments: print('{launches}', flush=True); time.sleep(0.3)"
+    )
+    tools.install(ncu=f"{announces}\n{profilers.REPORTS}")
+    cases = 'CASES = {"huge": {"n": 1 << 20}, "tiny": {"n": 4}}\n'
+    project.write("spec.py", project.read("spec.py") + cases)
+    done = project.ktui("profile", "collect", "scale", "--profiler=ncu", "--json")
+    assert re.search(r"ncu huge, launch 2 of \d+: second", done.stderr)
+
+    request = project.state.folders[-1].read_request()
+    short, long, close = (Case(name, "") for name in ("short", "long", "close"))
+    times_us = {"short": 1, "long": 10, "close": 9}
+    assert case_to_profile(request, [long, close, short], times_us) is close
+    stated = replace(short, is_stated=True)
+    assert case_to_profile(request, [long, stated], times_us) is stated
+    cited = replace(request, profiled_case="long")
+    assert case_to_profile(cited, [long, stated], times_us) is long
