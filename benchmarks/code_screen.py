@@ -82,7 +82,8 @@ def main():
         app.press("a", then="All SASS")
         app.tmux("send-keys", "Tab", "Home")
         time.sleep(0.5)
-        print("pages of all the SASS:", key_times(app, ["NPage"] * (KEYS // 2)), flush=True)
+        pages = min(KEYS, kernel["counts"]["instructions"] // 50)
+        print("pages of all the SASS:", key_times(app, ["NPage"] * pages), flush=True)
 
 
 if __name__ == "__main__":

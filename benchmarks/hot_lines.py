@@ -14,6 +14,8 @@ from scratch_project import app_in, commit, ktui
 
 PLANTED = Path(__file__).with_name("planted")
 FAULTS = ("uncoalesced", "conflict", "spill", "division")
+PROGRESS = "Reading counters with ncu large, launch 1 of 1"
+ENDS = ("Findings", "INVALID")
 LANGUAGES = {"cuda": "faults.cu", "triton": "faults.py"}
 
 
@@ -29,8 +31,13 @@ def measure(root, language, fault):
     name, file = f"{language}-{fault}", LANGUAGES[language]
     ktui(root, "init", name, "--entry", f"{file}:{fault}", "--spec", f"{fault}_spec.py")
     with app_in(root, name) as app:
-        app.press("P", then="Reading counters with ncu large, launch 1 of", patience_s=60)
-        app.wait(lambda text: "Findings" in text, patience_s=60)
+        app.tmux("send-keys", "P")
+        app.wait(lambda text: any(each in text for each in (PROGRESS, *ENDS)), patience_s=90)
+        showed_progress = PROGRESS in app.text
+        app.wait(lambda text: any(each in text for each in ENDS), patience_s=60)
+        if "Findings" not in app.text:
+            print(f"{name}: no profile\n{app.text.strip()}", flush=True)
+            return
         app.press("Escape", then="Current state")
         app.press("i", then="SASS of line", patience_s=20)
         under_cursor = next(row for row in app.text.splitlines() if row.startswith("│▸"))
@@ -41,6 +48,7 @@ def measure(root, language, fault):
     is_found = source[lines[0]["line"] - 1].endswith("planted")
     is_shown = f" {lines[0]['line']} " in under_cursor
     print(f"{name:20} planted is hottest: {is_found and is_shown}; by raw samples: {by_ncu}")
+    print(f"    progress was shown: {showed_progress}")
     print("   ", " ".join(under_cursor.split("│")[1].split()), flush=True)
 
 

@@ -66,7 +66,19 @@ def kernel_changes(
     old: Sequence[Launch], new: Sequence[Launch], facts_of: FactsOf
 ) -> tuple[KernelChange, ...]:
     """Compare the launches of one call on each side."""
-    return tuple(_compared(before, after, facts_of) for before, after in paired(old, new))
+    pairs = paired(_by_binary(old), _by_binary(new))
+    return tuple(_compared(before, after, facts_of) for before, after in pairs)
+
+
+def _by_binary(launches: Sequence[Launch]) -> list[Launch]:
+    """One binary's launches as one, which has no size if there were several."""
+    merged: dict[object, Launch] = {}
+    for launch in launches:
+        key = launch.name, launch.code or launch.listing
+        if earlier := merged.get(key):
+            launch = replace(earlier, grid=(), block=(), count=earlier.count + launch.count)
+        merged[key] = launch
+    return list(merged.values())
 
 
 def paired(

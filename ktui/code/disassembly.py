@@ -21,9 +21,17 @@ from ktui.cuda.cubins import instruction_hashes, symbol_indices
 from ktui.cuda.diagnostics import readable_names
 from ktui.errors import InputError
 from ktui.language import tr
-from ktui.model.code import CallChain, CodeFacts, CodeRow, Instruction, Listing, opcode_of
+from ktui.model.code import (
+    CallChain,
+    CodeFacts,
+    CodeRow,
+    Instruction,
+    Listing,
+    SourceLine,
+    opcode_of,
+)
 from ktui.model.job import Program
-from ktui.model.launch import Binary, TritonFiles
+from ktui.model.launch import Binary
 from ktui.storage import files
 
 _ARCHITECTURE = re.compile(r"sm_(\d+)[af]?", re.IGNORECASE)
@@ -124,10 +132,11 @@ class _Reader:
             raise InputError(tr("ktui reads machine code from sm_70 on."))
         resources = self._resources(cubin, architecture)
         modules = self._ptx(architecture)
-        origins = Origins(self.program, self.binary)
+        operations = read_ttgir(self._ttgir)
+        origins = self._origins(operations)
         for symbol, name in zip(symbols, readable_names(symbols), strict=True):
             section, ptx_lines = sections.get(symbol, ""), modules.get(symbol, {})
-            sass, ptx = _traced(section, ptx_lines, origins, self.binary.triton)
+            sass, ptx = _traced(section, ptx_lines, origins)
             if not sass or symbol not in resources:
                 raise InputError(tr("nvdisasm showed no instructions for {name}.", name=name))
             facts = CodeFacts(
@@ -137,12 +146,18 @@ class _Reader:
                 counts={**resources[symbol], **census(sass)},
                 opcodes=Counter(opcode_of(each.text) for each in sass),
             )
-            operations = read_ttgir(self._ttgir)
             ttgir = tuple(CodeRow(text, origins.chain(frames)) for text, frames in operations)
             rows: Sequence[Instruction | CodeRow] = (*sass, *ptx, *ttgir)
             named = dict.fromkeys(line.file for row in rows for line in reversed(row.chain))
             sources = {file: origins.text_of(file) for file in named}
             yield symbol, Listing(name, facts, sass, ptx, ttgir, sources)
+
+    def _origins(self, operations: list[tuple[str, tuple[Frame, ...]]]) -> Origins:
+        origins, triton = Origins(self.program, self.binary), self.binary.triton
+        definition = next((at for text, at in operations if "tt.func public" in text), None)
+        if definition and triton and triton.file and triton.line:
+            origins.know(definition[0], SourceLine(triton.file, triton.line))
+        return origins
 
     def _resources(self, cubin: Path, architecture: str) -> dict[str, dict[str, int]]:
         counts_reserved = architecture_number(architecture) >= _COUNTS_RESERVED_FROM
@@ -159,17 +174,13 @@ class _Reader:
 
 
 def _traced(
-    section: str, ptx_lines: dict[int, PtxLine], origins: Origins, triton: TritonFiles | None
+    section: str, ptx_lines: dict[int, PtxLine], origins: Origins
 ) -> tuple[tuple[Instruction, ...], tuple[CodeRow, ...]]:
     """A kernel's SASS and PTX, with the user's lines."""
-    first = next((line.frames[-1] for line in ptx_lines.values() if line.frames), None)
-    if triton and triton.file and first:
-        # Triton's cache serves one binary to equal kernels in files of different names.
-        origins.know(first.path, triton.file)
     ptx = {
         number: CodeRow(text, origins.chain(frames)) for number, (text, frames) in ptx_lines.items()
     }
-    restored = {} if triton else restored_lines(ptx, origins.text_of)
+    restored = restored_lines(ptx, origins.text_of)
     ptx |= {number: CodeRow(ptx[number].text, chain) for number, chain in restored.items()}
 
     def trace(frames: tuple[Frame, ...], number: int | None) -> CallChain:

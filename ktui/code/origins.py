@@ -35,14 +35,20 @@ class Origins:
         self._roots = [root for root in (binary.built_in, program.root, program.origin) if root]
         self._library_folders = _LIBRARY_FOLDERS.difference(PurePosixPath(program.file).parts)
         self._known_as: dict[str, str] = {}
+        self._moved = Frame("", 0), 0
         self._texts = dict(program.frozen)
         self.chain = cache(self._chain)
         self._file = cache(self._find_file)
         self._own_line = cache(self._find_own_line)
 
-    def know(self, path: str, file: str) -> None:
-        """Say that the binary's `path` is this file, which also tells where it was compiled."""
+    def know(self, then: Frame, now: SourceLine) -> None:
+        """Say where the kernel's first line has got to since it was compiled.
+
+        Triton's cache overlooks a file's name and place, and the length of a kernel's decorators.
+        """
+        path, file = then.path, now.file
         self._known_as[path] = file
+        self._moved = then, now.line - then.line
         if path.endswith(f"/{file}"):
             self._roots.insert(0, path.removesuffix(f"/{file}"))
 
@@ -69,7 +75,9 @@ class Origins:
         file = self._file(frame.path)
         if file is None or self._library_folders.intersection(PurePosixPath(file).parts):
             return None
-        return SourceLine(file, frame.line)
+        start, distance = self._moved
+        has_moved = frame.path == start.path and frame.line >= start.line
+        return SourceLine(file, frame.line + distance if has_moved else frame.line)
 
     def _find_file(self, path: str) -> str | None:
         """The program's file that a path stands for, if it is not a library's."""

@@ -1,14 +1,17 @@
 """Joining a profiler's counts to listings, and naming the lines behind each metric."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 from ktui.code.costs import KernelCosts, LineCost
 from ktui.code.store import CodeStore
-from ktui.model.code import Listing, SampledKernel, SourceLine, mnemonic_of
+from ktui.model.code import Instruction, Listing, SampledKernel, SourceLine, mnemonic_of
 from ktui.model.evidence import HOTTEST, KernelLines
 from ktui.model.kernel_names import are_one_kernel, stem_of
 from ktui.model.launch import Launch
 
+_HEXADECIMAL = re.compile(r"-?0x[0-9a-f]+")
+_WITH_ADDRESS = ("BRA", "BRX", "BSSY", "CALL", "RET", "LEPC")
 _LINES_NAMED = 3
 _LEAST_PART = 0.1
 
@@ -35,28 +38,34 @@ def record_lines(
 def matched(
     listings: Mapping[str, Listing], sampled: Sequence[SampledKernel]
 ) -> dict[str, SampledKernel]:
-    """Give each listing, under its key, the counts that were taken of the very same instructions.
-
-    Instances of a template may differ only in constants. They are then told apart by the arguments
-    in their names, and where that fails they get no counts.
-    """
+    """Give each listing, under its key, the counts that were taken of those very instructions."""
     found = {}
     for key, listing in listings.items():
-        mnemonics = tuple(mnemonic_of(each.text) for each in listing.sass)
-        alike = [
-            each
-            for each in sampled
-            if each.mnemonics == mnemonics and stem_of(each.name) == stem_of(listing.name)
-        ]
-        has_twins = any(
-            each.name != listing.name and stem_of(each.name) == stem_of(listing.name)
-            for each in listings.values()
-        )
-        if len(alike) > 1 or has_twins:
-            alike = [each for each in alike if are_one_kernel(each.name, listing.name)]
-        if len(alike) == 1:
-            found[key] = alike[0]
+        alike = [each for each in sampled if _is_of(each, listing)]
+        # Instances of a template may have the same instructions.
+        named = [each for each in alike if are_one_kernel(each.name, listing.name)]
+        if len(named or alike) == 1:
+            found[key] = (named or alike)[0]
     return found
+
+
+def _is_of(sampled: SampledKernel, listing: Listing) -> bool:
+    if stem_of(sampled.name) != stem_of(listing.name) or len(sampled.texts) != len(listing.sass):
+        return False
+    return all(map(_agrees, sampled.texts, listing.sass))
+
+
+def _agrees(sampled: str, own: Instruction) -> bool:
+    """Versions of the tools spell modifiers differently, and the loader fills addresses in."""
+    if mnemonic_of(sampled) != mnemonic_of(own.text):
+        return False
+    has_address = own.targets or "(" in own.text or mnemonic_of(own.text) in _WITH_ADDRESS
+    return bool(has_address) or _numbers(sampled) == _numbers(own.text)
+
+
+def _numbers(text: str) -> list[int]:
+    values = (int(each, 16) % (1 << 32) for each in _HEXADECIMAL.findall(text))
+    return [value for value in values if value]
 
 
 def culprits(costs: KernelCosts) -> dict[str, tuple[SourceLine, ...]]:

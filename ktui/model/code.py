@@ -128,8 +128,8 @@ class InstructionCounts:
 
 @dataclass(frozen=True)
 class SampledKernel:
-    """The counts of all launches of one binary. `mnemonics` tells which binary that was."""
+    """The counts of all launches of one binary. `texts` tells which binary that was."""
 
     name: str
-    mnemonics: tuple[str, ...]
+    texts: tuple[str, ...]
     counts: tuple[InstructionCounts, ...]

@@ -35,11 +35,12 @@ class Launch:
 
 @dataclass(frozen=True)
 class TritonFiles:
-    """What Triton keeps beside a cubin. `file` defines the kernel, if it is the program's own."""
+    """What Triton keeps beside a cubin, and where the kernel's `def` is in the user's files."""
 
     package: str
     ttgir: str | None
-    file: str | None
+    file: str | None = None
+    line: int | None = None
 
 
 @dataclass(frozen=True)

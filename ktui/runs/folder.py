@@ -16,7 +16,7 @@ from ktui.model.job import Environment, Program
 from ktui.model.run import Run
 from ktui.model.share import Share
 from ktui.project.config import Settings
-from ktui.runs.job_folder import JobFolder, cancel_all
+from ktui.runs.job_folder import JobFolder, cancel_all, is_held
 from ktui.runs.report import report
 from ktui.storage import files
 
@@ -70,6 +70,8 @@ class RunFolder(JobFolder):
         self.report = path / "report.md"
         self.events = self.live / "events.jsonl"
         self.ready = self.live / "ready"
+        self.reading_lock = self.live / "reading.lock"
+        """Held while binaries are being read after the verdict."""
         self._code_change = path / "code-change.json"
 
     def share(self, index: int) -> "RunFolder":
@@ -95,7 +97,7 @@ class RunFolder(JobFolder):
         if not (run.code_change and run.code_change.is_pending):
             return run
         # In this order, as the runner writes the file before it lets go of the lock.
-        is_being_read = self.is_locked()
+        is_being_read = is_held(self.reading_lock)
         if self._code_change.exists():
             return replace(run, code_change=files.read_json(self._code_change, CodeChange))
         if is_being_read:
@@ -112,12 +114,14 @@ class RunFolder(JobFolder):
 
     def wait_for_listings(self) -> None:
         """Wait for the runner of a finished run, which stays until it has read the binaries."""
-        while self.is_locked():
+        while is_held(self.reading_lock):
             time.sleep(_POLL_S)
 
     def write_code_change(self, change: CodeChange) -> None:
         """Store what the edit did, for a record that was written before that was known."""
         files.write_json(self._code_change, change)
+        if self.record.exists():
+            files.write_atomically(self.report, report(self.read()))
 
     def read_request(self) -> Request:
         """Return the request as it was given to `write_request`."""

@@ -77,14 +77,7 @@ class JobFolder:
 
     def is_locked(self) -> bool:
         """Whether a runner on this machine holds the lock, which is freed however it ends."""
-        try:
-            with self.lock.open("rb") as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        except OSError:
-            return False
-        return False
+        return is_held(self.lock)
 
     def why_it_stopped(self) -> Problem:
         """Say what has ended a runner that left no record."""
@@ -113,6 +106,18 @@ class JobFolder:
                 return output.read().decode(errors="replace").strip()
         except OSError:
             return ""
+
+
+def is_held(lock: Path) -> bool:
+    """Whether a process has locked this file."""
+    try:
+        with lock.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except OSError:
+        return False
+    return False
 
 
 def cancel_all(folders: Iterable[JobFolder]) -> None:

@@ -5,6 +5,7 @@ import mmap
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,31 +14,35 @@ from ktui.model.launch import Binary, Launch, TritonFiles
 from ktui.worker import device
 from ktui.worker.kernel import LoadedKernel
 from ktui.worker.launcher import Launcher
-from ktui.worker.launches import TritonLaunch
+from ktui.worker.launches import TritonLaunch, readable
 
 
 def locate(
     launches: Sequence[Launch], by_triton: Sequence[TritonLaunch], side: LoadedKernel
 ) -> tuple[list[Launch], tuple[Binary, ...]]:
-    """Return the launches with their listings' ids, and the binaries to make those from.
+    """Give launches readable names, hashes and their listings' ids. Return their binaries too.
 
-    The launches are still named by their symbols. Those of torch and of libraries get no id.
+    The kernels of torch and of other libraries get neither a hash nor an id.
     """
     pending = list(by_triton)
+    library_with = cache(partial(_library_with, side))
     symbols: dict[Binary, dict[str, None]] = {}
-    libraries: dict[str, Binary | None] = {}
     located = []
     for launch in launches:
-        if pending and pending[0].kernel.name == launch.name:
-            binary = _of_triton(pending.pop(0).kernel, side)
+        symbol = launch.name
+        if pending and pending[0].kernel.name == symbol:
+            own = pending.pop(0)
+            code, binary = own.launch.code, _of_triton(own.kernel, side)
         else:
-            if launch.name not in libraries:
-                libraries[launch.name] = _library_with(launch, side)
-            binary = libraries[launch.name]
+            # A copy or a fill has no grid.
+            code, binary = (
+                side.native_code.get(symbol),
+                library_with(symbol) if launch.grid else None,
+            )
         if binary:
-            symbols.setdefault(binary, {})[launch.name] = None
-            launch = replace(launch, listing=binary.listing_id(launch.name))
-        located.append(launch)
+            symbols.setdefault(binary, {})[symbol] = None
+        listing = binary.listing_id(symbol) if binary else None
+        located.append(replace(launch, name=readable(symbol), code=code, listing=listing))
     return located, tuple(replace(each, symbols=tuple(symbols[each])) for each in symbols)
 
 
@@ -49,22 +54,27 @@ def _of_triton(kernel: Any, side: LoadedKernel) -> Binary | None:
     function = getattr(getattr(kernel.src, "fn", None), "fn", None)
     file = side.namespace.relative(function.__code__.co_filename) if function else None
     text = side.namespace.program.frozen.get(file or "")
-    package = sys.modules["triton"].__path__[0]
+    files = TritonFiles(sys.modules["triton"].__path__[0], paths.get(".ttgir"))
+    if function and text:
+        files = replace(files, file=file, line=_def_line(text, function.__code__.co_firstlineno))
     return Binary(
         path=paths[".cubin"],
         version=_hashed(kernel.hash, file, text),
         ptx=(paths[".ptx"],),
-        triton=TritonFiles(package, paths.get(".ttgir"), file if text else None),
+        triton=files,
     )
 
 
-def _library_with(launch: Launch, side: LoadedKernel) -> Binary | None:
+def _def_line(text: str, first_decorator: int) -> int | None:
+    rest = enumerate(text.split("\n")[first_decorator - 1 :], first_decorator)
+    return next((number for number, line in rest if line.lstrip().startswith("def ")), None)
+
+
+def _library_with(side: LoadedKernel, symbol: str) -> Binary | None:
     """A library registers each kernel by its symbol, even where the code itself is compressed."""
-    if not launch.grid:
-        return None  # A copy or a fill.
     for path in side.libraries:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
-            if content.find(launch.name.encode() + b"\0") < 0:
+            if content.find(symbol.encode() + b"\0") < 0:
                 continue
         frozen = sorted(side.namespace.program.frozen.items())
         ptx = side.function.ptx if isinstance(side.function, Launcher) else ()

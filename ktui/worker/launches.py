@@ -3,7 +3,7 @@
 import hashlib
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -54,8 +54,9 @@ def triton_launches() -> Iterator[list[TritonLaunch]]:
         return
 
     def noting(kernel: Any, grid: Sequence[int], stream: object, *arguments: object) -> Any:
-        signature = repr([_described(each) for each in _at_run_time(kernel, arguments)])
-        launched.append(TritonLaunch(kernel, tuple(map(int, grid)), signature))
+        if all(grid):  # Triton comes here for an empty grid too, and then launches nothing.
+            signature = repr([_described(each) for each in _at_run_time(kernel, arguments)])
+            launched.append(TritonLaunch(kernel, tuple(map(int, grid)), signature))
         return original(kernel, grid, stream, *arguments)
 
     compiled.launch_metadata = noting
@@ -79,20 +80,8 @@ def _described(argument: object) -> object:
     return argument if isinstance(argument, (int, float, str)) else type(argument).__name__
 
 
-def identified(
-    launches: Iterable[Launch], by_triton: Sequence[TritonLaunch], native: Mapping[str, str]
-) -> Iterator[Launch]:
-    """CUPTI's launches with their hashes and readable names. `native` has hashes by symbol."""
-    pending = [each.launch for each in by_triton]
-    for launch in launches:
-        if pending and pending[0].name == launch.name:
-            code = pending.pop(0).code
-        else:
-            code = native.get(launch.name)
-        yield replace(launch, name=_readable(launch.name), code=code)
-
-
-def _readable(symbol: str) -> str:
+def readable(symbol: str) -> str:
+    """A kernel's name as a run records it."""
     name: str = torch._C._demangle(symbol) if symbol.startswith("_Z") else symbol
     if len(name) <= _LONGEST_NAME:
         return name

@@ -30,6 +30,7 @@ from .lines import Lines
 from .source import SourceRows
 
 _ROOMY_FROM_CELLS = 140
+_BREAKPOINTS = frozenset(("-narrow", "-wide", "-short", "-tall"))
 
 
 class CodeScreen(Screen[None], Guarded):
@@ -83,6 +84,8 @@ class CodeScreen(Screen[None], Guarded):
         return self.code.costs.lines.get(self.place) if self.place else None
 
     def compose(self) -> ComposeResult:
+        # Textual would set the classes of its breakpoints only after the first frame.
+        self.add_class(*_BREAKPOINTS & self.app.screen_stack[-2].classes)
         yield Static(id="run-title")
         yield Static(id="resources")
         with Container(id="code"):
@@ -96,7 +99,7 @@ class CodeScreen(Screen[None], Guarded):
         self._show_kernel(self._rows, self._start)
 
     def on_resize(self) -> None:
-        self._rows.is_roomy = self.size.width >= _ROOMY_FROM_CELLS
+        self._rows.is_roomy = self.app.size.width >= _ROOMY_FROM_CELLS
 
     def _show_kernel(self, rows: SourceRows, start: SourceLine | None = None) -> None:
         self._rows = rows

@@ -121,15 +121,16 @@ def test_triton_is_traced_through_its_library_and_a_broken_binary_is_never_the_s
         pytest.skip("Triton is not installed")
     (tmp_path / "first.py").write_text(TRITON)
     subprocess.run([sys.executable, "first.py"], cwd=tmp_path, check=True, capture_output=True)
-    # Triton's cache serves the same binary to a copy of the file under another name.
-    program = Program("/elsewhere", "copy.py", "run", {"copy.py": TRITON}, "/elsewhere")
+    # Triton's cache serves that binary to a copy under another name, with a longer decorator.
+    copy = TRITON.replace("@triton.jit\ndef softmax", "@triton.jit(\n)\ndef softmax")
+    program = Program("/elsewhere", "copy.py", "run", {"copy.py": copy}, "/elsewhere")
     files = TritonFiles(
-        triton.submodule_search_locations[0], f"{tmp_path}/softmax.ttgir", "copy.py"
+        triton.submodule_search_locations[0], f"{tmp_path}/softmax.ttgir", "copy.py", 10
     )
     binary = Binary(f"{tmp_path}/softmax.cubin", "", ptx=(f"{tmp_path}/softmax.ptx",), triton=files)
     listing = disassemble(binary, program, sys.executable)["softmax"]
     costs = KernelCosts(listing)
-    load, maximum, call = (SourceLine("copy.py", line) for line in (10, 6, 11))
+    load, maximum, call = (SourceLine("copy.py", line) for line in (11, 6, 12))
     assert list(listing.sources) == ["copy.py"]
     assert costs.census_of(costs.lines[load])["load_128"] == 1
     assert costs.census_of(costs.lines[maximum])["barriers"] >= 1

@@ -123,6 +123,10 @@ def test_another_launch_of_the_same_code_is_told(sides):
     change = sides.change(([sides.launch(LOAD)], [sides.launch(LOAD, threads=256)]))
     assert change.same_code is True
     assert change.summary == ("the machine code is the same; 128 to 256 threads a block",)
+    twice = [sides.launch(LOAD), sides.launch(LOAD, threads=256)]
+    assert sides.change((twice, twice[:1])).summary == (
+        "the machine code is the same; 2 to 1 launches",
+    )
 
 
 def test_a_fusion_names_the_kernel_that_is_gone_and_a_renamed_one_is_still_compared(sides):

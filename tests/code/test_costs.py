@@ -98,7 +98,7 @@ max.f32 %r1, %r2, %r3;
 def test_the_source_page_is_read_by_each_launchs_own_columns_and_launches_add_up():
     lines = SOURCE_PAGE.read_text().splitlines()
     gather, transpose = samples_in(lines)
-    assert (gather.name, len(gather.mnemonics)) == ("gather_kernel", 38)
+    assert (gather.name, len(gather.texts)) == ("gather_kernel", 38)
     assert sum(each.excess_sectors for each in gather.counts) == 28 * (1 << 22) // 32
     assert sum(each.excess_wavefronts for each in gather.counts) == 0
     assert sum(each.excess_wavefronts for each in transpose.counts) > 0
@@ -107,15 +107,15 @@ def test_the_source_page_is_read_by_each_launchs_own_columns_and_launches_add_up
 
 
 def test_samples_go_only_to_the_binary_that_they_were_taken_of():
-    def listing(name, text="FADD R0"):
+    def listing(name, text="IMAD R0, R1, -0x3"):
         return Listing(name, None, (Instruction(text),))
 
     sampled = [
-        SampledKernel(f"void ns::k<(int){size}, (bool)1>(float *)", ("FADD",), ())
+        SampledKernel(f"void ns::k<(int){size}, (bool)1>(float *)", ("IMAD R0, R1, -0x3",), ())
         for size in (4, 8)
     ]
-    listings = {"a": listing("ns::k<8, true>"), "b": listing("ns::k<16, true>")}
-    listings |= {"c": listing("ns::k<4u, true>", "FMUL R0"), "d": listing("other")}
+    listings = {"a": listing("ns::k<8u, true>"), "b": listing("ns::k<16, true>")}
+    listings |= {"c": listing("ns::k<4, true>", "IMAD R0, R1, 0x21"), "d": listing("other")}
     assert matched(listings, sampled) == {"a": sampled[1]}
 
 

@@ -11,7 +11,6 @@ from ktui.model.gate import Side
 from ktui.model.job import Observation
 from ktui.model.launch import Binary, Launch, Ran
 from ktui.runs.runner import disassembling
-from ktui.runs.start.process import locked_for_its_runner
 
 pytestmark = pytest.mark.recorded
 
@@ -41,18 +40,15 @@ def test_a_slow_reader_leaves_its_summary_beside_the_record_and_a_failure_is_not
 
     folder.record.unlink()
     try:
-        with locked_for_its_runner(folder):
-            folder.write(reader.completed(run))
-            assert folder.read().verdict is run.verdict
-            assert folder.read().code_change.is_pending
-        # A runner that has been killed leaves nothing to wait for.
-        assert "not known" in folder.read_explained().code_change.summary[0]
-        others = set(threading.enumerate())
+        folder.write(reader.completed(run))
+        assert folder.read().verdict is run.verdict
+        assert folder.read().code_change.is_pending
     finally:
         may_end.set()
-    for thread in others:
-        if "_leave_change" in thread.name:
-            thread.join()
-    change = folder.read().code_change
+    change = folder.read_explained().code_change
     assert change.same_code is None
     assert change.summary == ("the machine code is not known", "nvdisasm is broken.")
+    assert "nvdisasm is broken." in folder.report.read_text()
+    # A runner that was killed meanwhile leaves nothing to wait for.
+    (folder.path / "code-change.json").unlink()
+    assert "not known" in folder.read_explained().code_change.summary[0]

@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from groups import imports_torch
@@ -41,14 +42,16 @@ def test_the_code_is_the_same_only_where_every_launch_is_known_to_be(old, new, s
 
 @imports_torch
 def test_launches_get_readable_names_their_hashes_and_a_count():
-    from ktui.worker.launches import counted, identified
+    from ktui.worker.binaries import locate
+    from ktui.worker.launches import counted
     from ktui.worker.timing.cupti import Activity
 
     symbol = "_Z5scalePf"
     records = [
         Activity(n, 0, 1, 7, symbol.encode(), (32, 4, 1, 1, 128, 1, 1, 16, 48)) for n in (1, 2)
     ]
-    launches = identified([each.launch for each in records], [], {symbol: "abc"})
+    side = SimpleNamespace(native_code={symbol: "abc"}, libraries=[])
+    launches, _ = locate([each.launch for each in records], [], side)
     assert counted(launches) == (Launch("scale(float*)", (4, 1, 1), (128, 1, 1), 32, 64, "abc", 2),)
 
 

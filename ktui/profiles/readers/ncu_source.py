@@ -44,14 +44,14 @@ def samples_in(lines: Iterable[str]) -> tuple[SampledKernel, ...]:
     """Read the page, and add up the launches of each binary."""
     launches: dict[tuple[str, tuple[str, ...]], list[list[InstructionCounts]]] = {}
     for name, rows in _launches(lines):
-        mnemonics = [mnemonic_of(row["Source"]) for row in rows]
-        length = length_without_padding(mnemonics)
+        texts = [" ".join(row["Source"].split()) for row in rows]
+        length = length_without_padding([mnemonic_of(text) for text in texts])
         counts = [_counts(row) for row in rows[:length]]
-        launches.setdefault((name, tuple(mnemonics[:length])), []).append(counts)
+        launches.setdefault((name, tuple(texts[:length])), []).append(counts)
     return tuple(
-        SampledKernel(name, mnemonics, tuple(map(_total, zip(*each, strict=True))))
-        for (name, mnemonics), each in launches.items()
-        if mnemonics
+        SampledKernel(name, texts, tuple(map(_total, zip(*each, strict=True))))
+        for (name, texts), each in launches.items()
+        if texts
     )
 
 

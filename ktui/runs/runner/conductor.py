@@ -165,7 +165,7 @@ class Runner:
         for case in cases:
             self._emit(events.Staged(Stage.WARMING, case))
             workers.warm(case)
-        workers.start_clock(self._settings.timer, self._settings.cache)
+        workers.start_clock(None, self._settings.cache)
         for case in cases:
             observed = workers.observe(Side.CANDIDATE, case)
             self._times_us[case] = observed.device_us

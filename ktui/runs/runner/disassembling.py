@@ -1,11 +1,14 @@
 """Reading the binaries that a run's sides launch, while the run goes on."""
 
+import fcntl
+import os
 import threading
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 from ktui.code.change import change_in_cases, summarised
 from ktui.code.disassembly import disassemble
@@ -87,20 +90,28 @@ class Disassembler:
 
     def completed(self, run: Run) -> Run:
         """Add what the edit did. If that is not known yet, it is left beside the record later."""
-        place = run.environment
-        if run.problem or run.baseline is None or run.unchanged or not (place and place.on_gpu):
+        if run.problem:
+            self._pool.shutdown(wait=False, cancel_futures=True)
             return run
-        if self._request.share.count > 1:
-            wait(self._jobs)  # The record of the whole is made from the shares' records alone.
-        if all(job.done() for job in self._jobs):
-            return replace(run, code_change=self._change(run))
-        threading.Thread(target=self._leave_change, args=(run,)).start()
+        if "SLURM_JOB_ID" in os.environ and self._request.settings.slurm:
+            wait(self._jobs)  # Those who follow a job from another machine cannot see a lock.
+        if self._is_done():
+            return replace(run, code_change=self._change(run)) if _measured_an_edit(run) else run
+        lock = self._folder.reading_lock.open("wb")
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        threading.Thread(target=self._finish_late, args=(run, lock)).start()
+        if not _measured_an_edit(run):
+            return run
         return replace(run, code_change=summarised(CodeChange(same_code=None, is_pending=True)))
 
-    def _leave_change(self, run: Run) -> None:
-        wait(self._jobs)
-        with suppress(InputError):
-            self._folder.write_code_change(self._change(run))
+    def _is_done(self) -> bool:
+        return all(job.done() for job in self._jobs)
+
+    def _finish_late(self, run: Run, lock: BinaryIO) -> None:
+        with lock, suppress(InputError):
+            wait(self._jobs)
+            if _measured_an_edit(run):
+                self._folder.write_code_change(self._change(run))
 
     def _change(self, run: Run) -> CodeChange:
         why_unknown = self.failure or tr("ktui reads only Triton's kernels and the project's own.")
@@ -109,3 +120,8 @@ class Disassembler:
     def _facts_of(self, launch: Launch) -> CodeFacts | None:
         listing = self._listings.get(launch.listing or "")
         return listing.facts if listing else None
+
+
+def _measured_an_edit(run: Run) -> bool:
+    is_on_gpu = run.environment is not None and run.environment.on_gpu
+    return is_on_gpu and run.baseline is not None and not run.unchanged

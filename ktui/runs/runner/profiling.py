@@ -193,7 +193,15 @@ class Collector:
         listings = self._disassembler.listings(ran.launches if ran else ())
         if failure := self._disassembler.failure:
             self._notes.append(tr("Findings name no lines. {why}", why=failure))
-        return record_lines(self._disassembler.store, profile_id, listings, self._samples)
+        lines = record_lines(self._disassembler.store, profile_id, listings, self._samples)
+        unsampled = dict.fromkeys(each.kernel for each in lines if not each.is_sampled)
+        if self._samples and unsampled:
+            note = tr(
+                "ncu has no samples of the very binary that the run launched for: {kernels}.",
+                kernels=", ".join(unsampled),
+            )
+            self._notes.append(note)
+        return lines
 
     def _record(self, run: Run) -> ProfileRecord | None:
         if not (self._profile and self._rehearsal and self._request.profiles_folder):

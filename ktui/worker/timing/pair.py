@@ -33,7 +33,7 @@ from ktui.worker.gate.draws import SPEC, draw
 from ktui.worker.gate.gradients import right_gradients
 from ktui.worker.gate.switches import switches_kept
 from ktui.worker.kernel import LoadedKernel
-from ktui.worker.launches import counted, identified, triton_launches
+from ktui.worker.launches import counted, triton_launches
 from ktui.worker.tensors import Inputs, cloned, refilled
 from ktui.worker.timing.audit import audit_gradients, audit_outputs
 from ktui.worker.timing.back_to_back import BackToBack, back_to_back_us
@@ -172,11 +172,8 @@ class Pair:
             with triton_launches() as by_triton:
                 call()
             look = clock.look_at(call, pace)
-        if look.launches is None:
-            launches, binaries = locate([each.launch for each in by_triton], by_triton, kernel)
-        else:
-            launches, binaries = locate(look.launches, by_triton, kernel)
-            launches = list(identified(launches, by_triton, kernel.native_code))
+        seen = [each.launch for each in by_triton] if look.launches is None else look.launches
+        launches, binaries = locate(seen, by_triton, kernel)
         ran = Ran(counted(launches), look.launches is not None, kernel.tuners.pins(self._case))
         call_us = forward_us + max(look.device_us, pace.host_us)
         # By the letter, as the buffers may have moved by then.
