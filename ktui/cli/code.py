@@ -1,6 +1,7 @@
 """`ktui code`: a kernel's source with the cost of each line, its machine code, or their diff."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import click
@@ -17,11 +18,11 @@ from ktui.code.costs import KernelCosts, LineCost
 from ktui.code.view import CodeView, KernelCode
 from ktui.display import code as display
 from ktui.display import words
-from ktui.display.ran import change_lines
 from ktui.display.words import joined, plain
 from ktui.errors import InputError, Refusal
 from ktui.language import tr
 from ktui.model.code import CodeStage, SourceLine
+from ktui.model.kernel_names import stem_of
 
 _ROOMY_FROM_CELLS = 110
 _CONTEXT_LINES = 2
@@ -38,6 +39,7 @@ _CONTEXT_LINES = 2
 @click.option("--arch", metavar="sm_NN", help="Build CUDA source for this architecture.")
 @click.option("--from", "of", metavar="ID", help="A run, profile or decision, in place of today.")
 @click.option("--case", metavar="NAME", help="The code that this case launched.")
+@click.option("--name", metavar="TEXT", help="Only the kernels whose names hold this text.")
 @json_option
 def code(
     kernel: Kernel,
@@ -46,6 +48,7 @@ def code(
     arch: str | None,
     of: str | None,
     case: str | None,
+    name: str | None,
     as_json: bool,
 ) -> None:
     """Show a kernel's source with what each line costs, or its machine code.
@@ -63,6 +66,8 @@ def code(
         view = find(_benchmarked(kernel))
     if diff and view.change is None:
         raise Refusal(tr("This run has no baseline to compare with."))
+    if name:
+        view = _narrowed(view, name)
     chosen = CodeStage(stage) if stage else None
     if chosen and not any(each.listing.rows(chosen) for each in view.kernels):
         raise Refusal(tr("This binary came without {stage}.", stage=chosen.name))
@@ -70,8 +75,20 @@ def code(
         print_json(_fields(view, chosen))
         return
     screen = console()
-    lines = _diff(view, chosen or CodeStage.SASS) if diff else _kernels(view, chosen, screen.width)
+    is_roomy = screen.width >= _ROOMY_FROM_CELLS or not screen.is_terminal
+    lines = _diff(view, chosen or CodeStage.SASS) if diff else _kernels(view, chosen, is_roomy)
     screen.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def _narrowed(view: CodeView, text: str) -> CodeView:
+    """A diff's summary stays that of all the kernels."""
+    kernels = tuple(each for each in view.kernels if text in each.listing.name)
+    if not kernels:
+        known = ", ".join(dict.fromkeys(map(stem_of, view.names)))
+        raise InputError(
+            tr("No kernel's name holds {text}. There are: {known}.", text=text, known=known)
+        )
+    return replace(view, kernels=kernels, unread=())
 
 
 def _benchmarked(kernel: Kernel) -> str:
@@ -82,14 +99,15 @@ def _benchmarked(kernel: Kernel) -> str:
     return run.id
 
 
-def _kernels(view: CodeView, stage: CodeStage | None, width_cells: int) -> Iterator[Text]:
+def _kernels(view: CodeView, stage: CodeStage | None, is_roomy: bool) -> Iterator[Text]:
     for each in view.kernels:
         yield joined(
-            plain(each.listing.name, "bold"), plain(display.origin(view, each), words.QUIET)
+            plain(view.names[each.listing.name], "bold"),
+            plain(display.origin(view, each), words.QUIET),
         )
         yield display.resources(each)
         yield from (plain(f"! {caveat}", words.UNSURE) for caveat in display.caveats(each))
-        yield from _stage(each, stage) if stage else _source(each, width_cells >= _ROOMY_FROM_CELLS)
+        yield from _stage(each, stage) if stage else _source(each, is_roomy)
         yield Text()
     if view.unread:
         yield plain(tr("More kernels, without machine code: {count}.", count=len(view.unread)))
@@ -122,7 +140,7 @@ def _stage(code: KernelCode, stage: CodeStage) -> Iterator[Text]:
 
 
 def _diff(view: CodeView, stage: CodeStage) -> Iterator[Text]:
-    yield change_lines(view.change)
+    yield display.summary(view)
     lines = list(display.diff_lines(view, stage))
     cells = display.place_cells(lines)
     yield from (display.diff_line(line, cells) for line in lines)
@@ -139,7 +157,7 @@ def _fields(view: CodeView, stage: CodeStage | None) -> dict[str, object]:
         lines = display.diff_lines(view, stage or CodeStage.SASS)
         fields |= {
             "same_code": view.change.same_code,
-            "summary": change_lines(view.change).plain.splitlines(),
+            "summary": display.summary(view).plain.splitlines(),
             "changes": view.change.kernels,
             "diff": [f"{each.row.sign} {each.text}" if each.row else each.text for each in lines],
         }

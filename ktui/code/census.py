@@ -1,5 +1,6 @@
 """Counting a kernel's instructions by what they do."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -20,6 +21,8 @@ _KINDS = {
     "matrix_moves": ("LDSM", "STSM"),
     "tma": ("UTMALDG", "UTMASTG", "UTMAREDG", "UTMAPF", "UBLKCP", "UBLKRED", "UBLKPF"),
     "barriers": ("BAR", "UCGABAR_WAIT"),
+    "mbarriers": ("SYNCS", "ARRIVES"),
+    "tensor_memory": ("LDTM", "STTM"),
     "atomics": ("ATOM", "ATOMG", "ATOMS", "RED", "REDG"),
     "shuffles": ("SHFL",),
     "special_functions": ("MUFU",),
@@ -27,6 +30,7 @@ _KINDS = {
     "calls": ("CALL",),
 }
 _KIND_OF = {mnemonic: kind for kind, mnemonics in _KINDS.items() for mnemonic in mnemonics}
+_DIVIDES = re.compile(r"_(?:div|rem|(?:dbl)?rcp)_")
 _NEVER = "@!PT "
 
 
@@ -42,7 +46,7 @@ def kind_of(text: str) -> str | None:
     if mnemonic.endswith("MMA"):
         # A product into no registers only ends a group of them.
         return None if "gdesc[URZ]" in text else "tensor_core"
-    if mnemonic == "CALL" and ("_div_" in text or "_rem_" in text):
+    if mnemonic == "CALL" and _DIVIDES.search(text):
         return "divisions"
     return _KIND_OF.get(mnemonic)
 

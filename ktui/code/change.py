@@ -122,6 +122,8 @@ def _compared(old: Launch | None, new: Launch | None, facts_of: FactsOf) -> Kern
         return KernelChange(name=new.name, state=state, old=counts_of(old), new=counts_of(new))
     if before.code == after.code:
         state = CodeState.SAME
+    elif before.text == after.text:
+        state = CodeState.OTHER_DATA
     elif before.outline == after.outline:
         state = CodeState.RENAMED
     else:

@@ -4,7 +4,7 @@ import hashlib
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -72,6 +72,18 @@ def disassemble(binary: Binary, program: Program, python: str) -> dict[str, List
     }
 
 
+def _distinct_names(symbols: list[str]) -> list[str]:
+    """Overloads differ only in their parameters, which their symbols spell."""
+    names = readable_names(symbols)
+    uses = Counter(names)
+    pairs = zip(names, symbols, strict=True)
+    return [name if uses[name] == 1 else f"{name} [{symbol}]" for name, symbol in pairs]
+
+
+def _hash_of(rows: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(rows).encode()).hexdigest()[:12]
+
+
 def _text_of(path: str) -> str:
     return files.read_bytes(Path(path)).decode(errors="replace")
 
@@ -134,7 +146,7 @@ class _Reader:
         modules = self._ptx(architecture)
         operations = read_ttgir(self._ttgir)
         origins = self._origins(operations)
-        for symbol, name in zip(symbols, readable_names(symbols), strict=True):
+        for symbol, name in zip(symbols, _distinct_names(symbols), strict=True):
             section, ptx_lines = sections.get(symbol, ""), modules.get(symbol, {})
             sass, ptx = _traced(section, ptx_lines, origins)
             if not sass or symbol not in resources:
@@ -142,7 +154,8 @@ class _Reader:
             facts = CodeFacts(
                 architecture=architecture,
                 code=hashes[symbol],
-                outline=hashlib.sha256("\n".join(sass_outline(sass)).encode()).hexdigest()[:12],
+                text=_hash_of(each.text for each in sass),
+                outline=_hash_of(sass_outline(sass)),
                 counts={**resources[symbol], **census(sass)},
                 opcodes=Counter(opcode_of(each.text) for each in sass),
             )

@@ -86,6 +86,8 @@ def occupancy(
         blocks = min(limits.values())
         is_full = blocks * warps == sm.warps
         limiters = () if is_full else tuple(name for name in limits if limits[name] == blocks)
+        if threads is None:
+            limiters = tuple(each for each in limiters if each in ("registers", "shared"))
         return Occupancy(100 * blocks * warps / sm.warps, limiters, size, threads is not None)
 
     sizes = [threads] if threads else range(_MOST_THREADS, 0, -_WARP)

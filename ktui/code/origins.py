@@ -5,6 +5,8 @@ another copy of the project, such as a baseline's export.
 """
 
 import os
+import re
+from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -14,9 +16,13 @@ from ktui.cuda.includes import decoded
 from ktui.model.code import CallChain, SourceLine
 from ktui.model.job import Program
 from ktui.model.launch import Binary
+from ktui.storage.encoding import encoding_of
 
 # Code in such a folder is a library's, even where the repository has a copy of it.
 _LIBRARY_FOLDERS = {"cute", "cutlass", "cub", "thrust", "third_party", "3rdparty", "thirdparty"}
+# nvdisasm turns a path's last backslash into a slash.
+_OCTAL = re.compile(rb"(?:\\|(?<=\\[23][0-7]{2})/)([23][0-7]{2})")
+_HEXADECIMAL = re.compile(rb"\\([0-9A-F]{2})")
 
 
 class Frame(NamedTuple):
@@ -24,6 +30,12 @@ class Frame(NamedTuple):
 
     path: str
     line: int
+
+
+def unescaped(path: str, base: int = 8) -> str:
+    """A path whose bytes beyond ASCII a compiler has written as numbers after backslashes."""
+    escape = _OCTAL if base == 8 else _HEXADECIMAL
+    return os.fsdecode(escape.sub(lambda found: bytes([int(found[1], base)]), os.fsencode(path)))
 
 
 class Origins:
@@ -54,7 +66,14 @@ class Origins:
 
     def text_of(self, file: str) -> str:
         """The text of a file that a chain has named."""
-        return self._texts[file]
+        text = self._texts[file]
+        if "\N{REPLACEMENT CHARACTER}" in text:
+            # A compiler takes any bytes in a comment. A reader needs their encoding, such as GBK.
+            with suppress(OSError):
+                content = Path(self._program.root, file).read_bytes()
+                if decoded(content) == text:
+                    return decoded(content.decode(encoding_of(content), "replace").encode())
+        return text
 
     def _chain(self, frames: tuple[Frame, ...]) -> CallChain:
         """The frames, innermost first, that are the user's. Failing that, the outermost."""

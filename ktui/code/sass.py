@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ktui.code.origins import Frame
+from ktui.code.origins import Frame, unescaped
 from ktui.model.code import (
     INSTRUCTION_BYTES,
     CallChain,
@@ -67,7 +67,10 @@ def read_sass(section: str, trace: Tracer) -> tuple[Instruction, ...]:
             ptx_line = int(row["line"])
         else:
             inner = () if frames_are_used else frames
-            frames, frames_are_used = (*inner, Frame(row["file"], int(row["line"]))), False
+            frames, frames_are_used = (
+                (*inner, Frame(unescaped(row["file"]), int(row["line"]))),
+                False,
+            )
     length = length_without_padding([mnemonic_of(row.text) for row in rows])
     return tuple(_instruction(row, labels) for row in rows[:length])
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from ktui.code.origins import Frame
+from ktui.code.origins import Frame, unescaped
 
 _DEFINITION = re.compile(r"^(#loc\d*) = (.*)$", re.MULTILINE)
 _PART = re.compile(r'(?P<alias>#loc\d*)|"(?P<path>[^"]+)":(?P<line>\d+)')
@@ -14,7 +14,7 @@ _OPERATION = re.compile(r'(?:^|= )"?([a-z_]+\.[\w.]+)')
 
 def paths_in(module: str) -> list[str]:
     """The files that its locations name."""
-    return [part["path"] for part in _PART.finditer(module) if part["path"]]
+    return [unescaped(part["path"], 16) for part in _PART.finditer(module) if part["path"]]
 
 
 def operation_of(text: str) -> str:
@@ -32,7 +32,7 @@ def read_ttgir(module: str) -> list[tuple[str, tuple[Frame, ...]]]:
             if part["alias"]:
                 yield from frames_of(definitions.get(part["alias"], ""))
             else:
-                yield Frame(part["path"], int(part["line"]))
+                yield Frame(unescaped(part["path"], 16), int(part["line"]))
 
     @cache
     def frames_of(location: str) -> tuple[Frame, ...]:

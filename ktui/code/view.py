@@ -8,6 +8,7 @@ from ktui.code.costs import KernelCosts
 from ktui.code.occupancy import Occupancy, occupancy
 from ktui.model.code import CodeStage, InstructionCounts, Listing
 from ktui.model.code_change import CodeChange
+from ktui.model.kernel_names import shown_names
 from ktui.model.launch import Launch
 
 
@@ -50,10 +51,17 @@ class CodeView:
     cases: tuple[str, ...] = ()
     unread: tuple[str, ...] = ()
     """The names of launched kernels that have no listing, such as torch's."""
+    is_unedited: bool = False
+    """Whether the baseline is the same source."""
     has_baseline: bool = False
     """Whether its run had one. The next two are filled in only where they were asked for."""
     baseline: tuple[KernelCode, ...] = ()
     change: CodeChange | None = None
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """A short name for each kernel, by its full name. No two are alike."""
+        return shown_names(each.listing.name for each in self.kernels)
 
     @property
     def pairs(self) -> list[tuple[KernelCode, KernelCode]]:

@@ -141,20 +141,20 @@ def resources_in(log: str) -> tuple[Resources, ...]:
         shared = re.search(r"(\d+) bytes smem", entry["rest"])
         shared_bytes = int(shared[1]) if shared else 0
         local_bytes = (int(entry["stack"]), int(entry["stores"]), int(entry["loads"]))
-        found.append(Resources(name, int(entry["registers"]), shared_bytes, *local_bytes))
+        found.append(Resources(_short(name), int(entry["registers"]), shared_bytes, *local_bytes))
     return tuple(sorted(found, key=lambda each: (not each.spills, -each.registers, each.name)))
 
 
 def readable_names(symbols: list[str]) -> list[str]:
     """Each kernel's name with its template arguments, and without its parameters."""
-    return [_short(name) for name in _demangled("\n".join(symbols)).splitlines()]
+    return _demangled("\n".join(symbols)).replace("(anonymous namespace)::", "").splitlines()
 
 
 def _demangled(text: str) -> str:
     mangled = list(dict.fromkeys(_MANGLED.findall(text)))
     if not mangled:
         return text
-    plain = said_by("c++filt", "--no-params", *mangled).split("\n")
+    plain = said_by("c++filt", "--no-params", "--no-recurse-limit", *mangled).split("\n")
     if len(plain) != len(mangled):
         return text
     names = dict(zip(mangled, plain, strict=True))
@@ -162,5 +162,4 @@ def _demangled(text: str) -> str:
 
 
 def _short(name: str) -> str:
-    name = name.replace("(anonymous namespace)::", "")
     return name if len(name) <= _NAME_LIMIT else f"{name[: _NAME_LIMIT - 1]}…"

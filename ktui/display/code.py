@@ -16,6 +16,7 @@ from ktui.code.ttgir import operation_of
 from ktui.code.view import CodeView, KernelCode
 from ktui.code.words import LEAST_SHARE, line_figures, percent, stall_in_brief
 from ktui.display import words
+from ktui.display.ran import change_lines
 from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model.code import INSTRUCTION_BYTES, CodeStage, SourceLine, opcode_of
@@ -227,6 +228,12 @@ def mnemonic_detail(text: str, stage: CodeStage) -> Text:
     return joined(plain(opcode, f"bold {words.ACCENT}"), plain(meaning), between="  ")
 
 
+def summary(view: CodeView) -> Text:
+    """What the edit did, if there is one."""
+    unedited = plain(tr("There is no edit."), words.UNSURE) if view.is_unedited else None
+    return joined(unedited, change_lines(view.change), between="\n")
+
+
 @dataclass(frozen=True)
 class DiffLine:
     """A line of the full diff. One without a `row` is a heading."""
@@ -240,7 +247,7 @@ def diff_lines(view: CodeView, stage: CodeStage) -> Iterator[DiffLine]:
     for old, new in view.pairs:
         for hunk in hunks(old.listing, new.listing, stage):
             removed, added = (sum(row.sign == sign for row in hunk) for sign in "-+")
-            yield DiffLine(f"@@ {new.listing.name} -{removed} +{added}")
+            yield DiffLine(f"@@ {view.names[new.listing.name]}: -{removed} +{added}")
             yield from (DiffLine(row.text.strip(), row) for row in hunk)
 
 

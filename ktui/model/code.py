@@ -84,7 +84,9 @@ class CodeFacts:
 
     architecture: str
     code: str
-    """A hash of the instructions' bytes, as in `Launch`."""
+    """A hash of the instructions' bytes and of the binary's constant data, as in `Launch`."""
+    text: str
+    """A hash of the instructions as they are spelt."""
     outline: str
     """A hash of the instructions without the names of registers and labels."""
     counts: Mapping[str, int]

@@ -19,8 +19,10 @@ class CodeState(StrEnum):
 
     SAME = "same"
     """Every byte of its instructions is the same."""
+    OTHER_DATA = "other-data"
+    """The same instructions, in a binary whose constant data or shared functions differ."""
     RENAMED = "renamed"
-    """The same instructions in the same order, on other registers or with other constant data."""
+    """The same instructions in the same order, on other registers."""
     CHANGED = "changed"
     ADDED = "added"
     """Only the candidate launches it."""

@@ -35,6 +35,14 @@ _KIND_WORDS = {
         translatable("{count} ldmatrix or stmatrix"),
     ),
     "barriers": (translatable("{count} barrier"), translatable("{count} barriers")),
+    "mbarriers": (
+        translatable("{count} mbarrier operation"),
+        translatable("{count} mbarrier operations"),
+    ),
+    "tensor_memory": (
+        translatable("{count} tensor-memory move"),
+        translatable("{count} tensor-memory moves"),
+    ),
     "atomics": (translatable("{count} atomic"), translatable("{count} atomics")),
     "shuffles": (translatable("{count} shuffle"), translatable("{count} shuffles")),
     "divisions": (
@@ -61,11 +69,13 @@ _RESOURCE_WORDS = {
 
 def kinds_in_words(counts: Counts) -> list[str]:
     """A phrase for each kind of instruction that was counted, such as `4 128-bit loads`."""
-    phrases = [_accesses(kind, _widths(counts, kind)) for kind in ACCESS_KINDS]
+    phrases = {kind: _accesses(kind, _widths(counts, kind)) for kind in ACCESS_KINDS}
     for kind, (one, many) in _KIND_WORDS.items():
         if count := counts.get(kind):
-            phrases.append(tr(one if count == 1 else many, count=count))
-    return [phrase for phrase in phrases if phrase]
+            phrases[kind] = tr(one if count == 1 else many, count=count)
+    # A narrow screen cuts the list short.
+    telling_first = sorted(phrases, key=lambda kind: kind not in ("tensor_core", "tma"))
+    return [phrases[kind] for kind in telling_first if phrases[kind]]
 
 
 def spills_in_words(counts: Counts) -> str:
@@ -93,6 +103,13 @@ def _accesses(kind: str, widths: Mapping[int, int]) -> str:
 
 def change_in_words(change: CodeChange) -> tuple[str, ...]:
     """A line for each kernel that differs, or one for all if none does."""
+    if change.is_launched:
+        return _kernels_in_words(change)
+    caveat = tr("Nothing was run, so the launches and the host's code were not compared.")
+    return (*_kernels_in_words(change), caveat)
+
+
+def _kernels_in_words(change: CodeChange) -> tuple[str, ...]:
     kernels = change.kernels
     if change.is_pending:
         return (tr("The machine code is still being read."),)
@@ -128,7 +145,9 @@ def _clauses(kernel: KernelChange, is_launched: bool) -> Iterator[str]:
     elif kernel.state is CodeState.SAME:
         yield tr("the machine code is the same")
     elif kernel.state is CodeState.RENAMED:
-        yield tr("the same instructions, on other registers or constant data")
+        yield tr("the same instructions, on other registers")
+    elif kernel.state is CodeState.OTHER_DATA:
+        yield tr("the same instructions, but their file's constant data differs")
     else:
         yield from list(_kinds_changed(old, new)) or [_opcodes_changed(kernel)]
     for name, wording in _RESOURCE_WORDS.items():

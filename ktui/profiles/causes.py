@@ -43,12 +43,18 @@ def _load_of(values: MetricValues, *units: str) -> float:
     return _UNKNOWN_SHARE
 
 
+def _above_dram(values: MetricValues, needed: float = 1) -> float:
+    """The share of the time that could go before DRAM is at its peak, given this much work."""
+    dram = values.get("dram_throughput")
+    return max(0, 1 - needed * dram.number / 100) if dram else 1
+
+
 def uncoalesced(values: MetricValues) -> Iterator[Finding]:
     """Global accesses that waste most of each sector, by the best counter that there is."""
     sectors = busiest(values, "load_sectors", "store_sectors")
     uses = [values[name] for name in ("load_sector_bytes", "store_sector_bytes") if name in values]
     least_used = min(uses, key=lambda use: use.number, default=None)
-    why = tr("Neighbouring threads touch distant addresses, so most of each sector is wasted.")
+    why = tr("Neighbouring threads touch distant addresses, so a request needs many sectors.")
     if excess := values.get("excess_sectors"):
         waste, target = excess.number / 100, "excess_sectors"
     elif sectors and sectors.number > _MOST_SECTORS:
@@ -64,6 +70,11 @@ def uncoalesced(values: MetricValues) -> Iterator[Finding]:
     accesses = ("load_sector_bytes", "load_sectors", "store_sector_bytes", "store_sectors")
     shown = quotes(values, "excess_sectors", *accesses)
     stake = waste * _load_of(values, "memory_throughput")
+    if "l1_hit" in values and "l2_hit" in values:
+        # Where the caches serve the extra sectors, DRAM has as much to do afterwards.
+        missed = (1 - values["l1_hit"].number / 100) * (1 - values["l2_hit"].number / 100)
+        needed = min(1, (1 - waste) / missed) if missed > 0 else 1
+        stake = min(stake, _above_dram(values, needed))
     yield Finding(Symptom.UNCOALESCED, tr("Uncoalesced global access"), why, shown, target, stake)
 
 
@@ -71,13 +82,14 @@ def bank_conflicts(values: MetricValues) -> Iterator[Finding]:
     """Shared-memory accesses that take turns at a bank."""
     excess = values.get("excess_wavefronts")
     if excess and excess.number >= _EXCESS_PERCENT:
+        stake = excess.number / 100 * _load_of(values, "shared_throughput", "l1_throughput")
         yield Finding(
             Symptom.BANK_CONFLICTS,
             tr("Shared-memory bank conflicts"),
             tr("Threads of a warp hit the same bank, and their accesses take turns."),
             quotes(values, "excess_wavefronts", "bank_conflicts", "shared_throughput"),
             "excess_wavefronts",
-            excess.number / 100 * _load_of(values, "shared_throughput", "l1_throughput"),
+            min(stake, _above_dram(values)),
         )
 
 
@@ -125,6 +137,8 @@ def idle_multiprocessors(values: MetricValues) -> Iterator[Finding]:
     if blocks and sms and 0 < blocks.number < sms.number:
         idle = 1 - blocks.number / sms.number
         title = tr("Small grid: {blocks} blocks for {sms} SMs", blocks=blocks, sms=sms)
+        if blocks.number == 1:
+            title = tr("Small grid: 1 block for {sms} SMs", sms=sms)
         why, target = tr("The other multiprocessors have nothing to do."), "blocks"
     elif waves and waves.number > 1:
         idle = 1 - waves.number / math.ceil(waves.number)

@@ -1,12 +1,13 @@
 """From a profile to its findings, the most time at stake first."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ktui.model.code import SourceLine
 from ktui.model.evidence import HOTTEST, ProfiledCall, ProfileRecord
 from ktui.model.headroom import LAUNCH_US
-from ktui.model.kernel_names import names_in
+from ktui.model.kernel_names import names_in, stem_of
 from ktui.model.profile import Format, Profile, ProfiledKernel
 from ktui.profiles import causes, in_use, intensity, metrics, warps
 from ktui.profiles.bounds import call_findings, kernel_bound
@@ -18,6 +19,10 @@ _KERNELS_DIAGNOSED = 40
 _BOUND_WEIGHT = 0.1
 _NEGLIGIBLE_WEIGHT = 0.02
 _MINOR_KERNEL_SHARE = 0.005
+# These use few blocks on purpose, and their time goes to the links and to the other ranks.
+_COLLECTIVE = re.compile(
+    r"nccl|rccl|all_?(?:reduce|gather|to_?all)|reduce_?scatter|cross_device", re.I
+)
 _CULPRITS_OF = {
     Symptom.UNCOALESCED: "excess_sectors",
     Symptom.SPILLS: "spills",
@@ -79,7 +84,8 @@ def _weighted_findings(
     kernel: ProfiledKernel, shown_name: str, share: float | None
 ) -> Iterator[tuple[float, Finding]]:
     """The kernel's findings, with their stakes scaled by its `share` of the profile's time."""
-    if share is not None and share < _MINOR_KERNEL_SHARE:
+    is_minor = share is not None and share < _MINOR_KERNEL_SHARE
+    if is_minor or _COLLECTIVE.search(stem_of(kernel.name)):
         return
     used = tuple(sorted(in_use.techniques_in(kernel)))
     for found in _findings_in(kernel):

@@ -9,7 +9,6 @@ from textual.widgets import Static
 from ktui.code.view import CodeView
 from ktui.display import code as display
 from ktui.display import words
-from ktui.display.ran import change_lines
 from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model.code import CodeStage
@@ -49,7 +48,7 @@ class CodeDiffScreen(Screen[None]):
             between="  ",
         )
         yield Static(title, id="run-title")
-        yield Static(change_lines(view.change), id="code-summary")
+        yield Static(display.summary(view), id="code-summary")
         yield self._box
         yield Static(id="line-detail")
         yield KeyBar()

@@ -20,7 +20,6 @@ from ktui.display import words
 from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model.code import CodeStage, SourceLine
-from ktui.model.kernel_names import shown_names
 
 from ..widgets.basics import titled
 from ..widgets.dialogs import Picker
@@ -29,7 +28,7 @@ from ..workbench import Workbench
 from .lines import Lines
 from .source import SourceRows
 
-_ROOMY_FROM_CELLS = 140
+_ROOMY_FROM_CELLS, _TALL_FROM_ROWS = 140, 36
 _BREAKPOINTS = frozenset(("-narrow", "-wide", "-short", "-tall"))
 
 
@@ -99,7 +98,16 @@ class CodeScreen(Screen[None], Guarded):
         self._show_kernel(self._rows, self._start)
 
     def on_resize(self) -> None:
-        self._rows.is_roomy = self.app.size.width >= _ROOMY_FROM_CELLS
+        width_cells, height_rows = self.app.size
+        self._rows.is_roomy = width_cells >= _ROOMY_FROM_CELLS
+        caveats = [plain(f"! {each}", words.UNSURE) for each in display.caveats(self.code)]
+        resources = display.resources(self.code).wrap(self.app.console, max(width_cells - 2, 1))
+        room = 1 if caveats and height_rows < _TALL_FROM_ROWS else 2
+        shown = resources[:room]
+        if len(resources) > room:
+            shown[-1].truncate(width_cells - 3)
+            shown[-1].append("…")
+        self.query_one("#resources", Static).update(joined(*caveats, *shown, between="\n"))
 
     def _show_kernel(self, rows: SourceRows, start: SourceLine | None = None) -> None:
         self._rows = rows
@@ -108,9 +116,6 @@ class CodeScreen(Screen[None], Guarded):
         if not code.listing.rows(self._stage):
             self._stage = CodeStage.SASS
         self._shows_all = not rows.places
-        caveats = (plain(f"! {each}", words.UNSURE) for each in display.caveats(code))
-        resources = joined(*caveats, display.resources(code), between="\n")
-        self.query_one("#resources", Static).update(resources)
         start = start or (ranking[0].place if ranking else None)
         self._source.show(len(rows.places), rows.parts, rows.index_of(start))
         if code.costs.samples:
@@ -125,12 +130,11 @@ class CodeScreen(Screen[None], Guarded):
         overview, view = self._workbench.view.overview, self.view
         today = overview.source_hash if overview else None
         is_outdated = today and not today.startswith(view.source_hash)
-        names = shown_names(each.listing.name for each in view.kernels)
         position = f"{view.kernels.index(self.code) + 1}/{len(view.kernels)}"
         title = joined(
             plain(f" {self._workbench.kernel.name} ", f"bold reverse {words.ACCENT}"),
             plain(tr("outdated"), words.UNSURE) if is_outdated else None,
-            plain(names[self.code.listing.name], "bold"),
+            plain(view.names[self.code.listing.name], "bold"),
             plain(position, words.QUIET) if len(view.kernels) > 1 else None,
             plain(display.origin(view, self.code), words.QUIET),
             between="  ",
@@ -272,11 +276,10 @@ class CodeScreen(Screen[None], Guarded):
             if code and (rows := await self._workbench.attempt(partial(SourceRows, code))):
                 self._show_kernel(rows)
 
-        kernels = self.view.kernels
-        names = shown_names(each.listing.name for each in kernels)
+        kernels, names = self.view.kernels, self.view.names
         choices = [(plain(names[each.listing.name]), each) for each in kernels]
         self.app.push_screen(
-            Picker(tr("Launched kernels"), choices, kernels.index(self.code)), picked
+            Picker(self._workbench.kernel.name, choices, kernels.index(self.code)), picked
         )
 
     def action_pick_case(self) -> None:

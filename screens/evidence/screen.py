@@ -20,8 +20,9 @@ from ktui.display.run import profile_brief
 from ktui.display.words import joined, plain
 from ktui.language import tr
 from ktui.model import ids
+from ktui.model.code import SourceLine
 from ktui.model.evidence import ProfileRecord
-from ktui.model.kernel_names import names_in
+from ktui.model.kernel_names import names_in, short_name
 from ktui.model.profile import Format
 from ktui.profiles.comparison import compare
 from ktui.profiles.finding import Finding
@@ -199,6 +200,9 @@ class EvidenceScreen(Screen[None], Guarded):
             return tr("There is no finding to act on.")
         if action == "code" and not (self.record and self.record.lines):
             return tr("This profile has no machine code of this project's kernels.")
+        name, _ = self._place_in_code()
+        if action == "code" and self.record and name and not self.record.lines_of(name):
+            return tr("This profile has no machine code for {kernel}.", kernel=short_name(name))
         if action == "compare" and len(self._records) < 2:
             return tr("Comparing needs a second profile.")
         return why_not(self, "app.propose") if action in ("propose", "bottleneck", "add") else None
@@ -218,15 +222,18 @@ class EvidenceScreen(Screen[None], Guarded):
         bottleneck = await self._make_bottleneck() or ""
         await self.app.run_action(f"propose({bottleneck!r})")
 
-    async def action_code(self) -> None:
-        assert self.record
+    def _place_in_code(self) -> tuple[str | None, SourceLine | None]:
+        """The kernel and the line that the detail is about."""
         finding, item = self.finding, self.query_one(KernelTable).item
         if self._detailed == "kernels" or finding is None:
-            name, line = item.name if item else None, None
-        else:
-            name, line = finding.kernel, tuple(finding.lines[0]) if finding.lines else None
+            return item.name if item else None, None
+        return finding.kernel, finding.lines[0] if finding.lines else None
+
+    async def action_code(self) -> None:
+        assert self.record
+        name, line = self._place_in_code()
         kernel = self.record.lines_of(name) if name else None
-        arguments = self.record.id, kernel.kernel if kernel else "", line
+        arguments = self.record.id, kernel.kernel if kernel else "", tuple(line) if line else None
         await self.app.run_action(f"code{arguments!r}")
 
     def action_add(self) -> None:

@@ -20,7 +20,7 @@ from ktui.model.job import Program
 from ktui.model.launch import Binary, Launch, TritonFiles
 
 CUDA = """\
-#include "twice.cuh"
+#include "两倍.cuh"
 #include "third_party/root.cuh"
 __global__ void scale(const float* x, float* y, long long cols, long long rows) {
     __shared__ float tile[256];
@@ -34,6 +34,11 @@ __global__ void scale(const float* x, float* y, long long cols, long long rows) 
     y[wrapped] = tile[255 - threadIdx.x] + deep;
 }
 extern "C" void run(const float* x, float* y, int n) { scale<<<n, 256>>>(x, y, n, n); }
+"""
+TWICE = """\
+__noinline__ __device__ float twice(float v) {
+    return __expf(v) * 2;  // 先取指数，然后再乘以二
+}
 """
 TRITON = """\
 import sys, triton, triton.language as tl
@@ -61,7 +66,7 @@ for stage in ("cubin", "ptx", "ttgir"):
 def set_up(shop):
     shop.start_repository()
     shop.write("scale.cu", CUDA)
-    shop.write("twice.cuh", "__device__ float twice(float v) {\n    return __expf(v) * 2;\n}\n")
+    (shop.root / "两倍.cuh").write_bytes(TWICE.encode("gbk"))
     shop.write("third_party/root.cuh", "__device__ float root(float v) { return rsqrtf(v); }\n")
     shop.write("spec.py", SPEC)
     shop.commit()
@@ -81,20 +86,23 @@ def test_cuda_is_shown_by_line_and_compared_without_a_gpu(shop, tmp_path):
         assert lines["scale.cu", line]["divisions"] == 1
         assert lines["scale.cu", line]["instructions"] > 50
     # The user's own header has its lines. A library's counts for the line that calls it.
-    assert lines["twice.cuh", 2]["special_functions"] == 1
+    assert lines["两倍.cuh", 2]["special_functions"] == 1
     assert lines["scale.cu", 11]["special_functions"] == 1
     assert not any("third_party" in file for file, _ in lines)
     loads = [row["source"] for row in kernel["code"] if row["text"].startswith("ld.global.v4")]
     assert loads == ["scale.cu:6"]
+    assert any(row["text"].startswith("ex2.") for row in kernel["code"])
 
     # Another copy of the project is served the cached build, whose line tables name the first.
     other = Workshop(tmp_path / "other")
     other.copy_from(shop)
     shop.write("scale.cu", "// Something else entirely.\n")
-    other.write("twice.cuh", "// A comment.\n" + other.read("twice.cuh"))
+    assert "// 先取指数，然后再乘以二" in other.ktui("code", "scale", "--name=sca").stdout
+    other.write("两倍.cuh", "// A comment.\n" + TWICE)
     same = other.json("code", "scale", "--diff")
     assert (same["same_code"], same["diff"]) == (True, [])
-    assert same["summary"] == ["The machine code is the same."]
+    assert same["summary"][0] == "The machine code is the same."
+    assert "launches and the host's code were not compared" in same["summary"][1]
 
     other.write("scale.cu", CUDA.replace("v.y + v.z", "1").replace("(row + 5) % rows", "row"))
     shown = other.ktui("code", "scale", "--diff").stdout

@@ -1,6 +1,7 @@
 """Comparing two versions of a kernel, and saying the result."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -24,6 +25,7 @@ def listing_of(*texts, registers=32):
     facts = CodeFacts(
         architecture="sm_90a",
         code=repr(texts),
+        text=repr(texts),
         outline=repr(sass_outline(sass)),
         counts={"registers": registers, **census(sass)},
         opcodes=Counter(opcode_of(each.text) for each in sass),
@@ -163,3 +165,11 @@ def test_a_line_is_followed_into_the_edited_file():
     assert line_in_edited("a\nb\nc\n", "new\nnewer\na\nB\nc\n", 3) == 5
     assert line_in_edited("a\nb\nc\n", "new\na\nB\nc\n", 2) == 3
     assert line_in_edited("a\nb\nc\n", "c\n", 3) == 1
+
+
+def test_other_constant_data_is_not_the_same_code(sides):
+    old = sides.launch(LOAD)
+    new = replace(old, code="other", listing="other")
+    sides.facts["other"] = replace(sides.facts[old.listing], code="other")
+    change = sides.change(([old], [new]))
+    assert (change.same_code, change.kernels[0].state) == (False, "other-data")

@@ -315,3 +315,20 @@ def test_the_counters_that_ada_and_blackwell_name_otherwise():
     values = metrics.values_of(kernel(counters=counters))
     assert (values["tensor_pipe"].number, values["dram_mb"].number) == (60, 4)
     assert flops.ordinary_rate(counters) == 8e12
+
+
+def test_what_is_at_stake_ends_where_dram_is_at_its_peak():
+    def stake(**values):
+        findings = diagnose(profile(kernel(memory_throughput=90, dram_throughput=88, **values)))
+        return next(each.at_stake for each in findings if each.symptom in ACCESS)
+
+    assert stake(excess_wavefronts=(90, 100), shared_throughput=90) == pytest.approx(0.12)
+    # The caches serve the extra sectors in the first, and DRAM does in the second.
+    assert stake(excess_sectors=(66, 100), l1_hit=64, l2_hit=50) == pytest.approx(0.12)
+    assert stake(excess_sectors=(66, 100), l1_hit=0, l2_hit=0) == pytest.approx(0.66 * 0.9)
+
+
+def test_a_collective_gets_no_advice_on_its_grid():
+    few_blocks = {"blocks": 8, "sms": 148}
+    assert titles(kernel("scale", **few_blocks)) == ["Small grid: 8 blocks for 148 SMs"]
+    assert titles(kernel("void multimem_all_reduce_kernel<16>(int)", **few_blocks)) == []

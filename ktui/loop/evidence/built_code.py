@@ -39,7 +39,10 @@ def built_view(state: KernelState, architecture: str | None, needs_baseline: boo
     old, new = ([each.launch for each in side] for side in (baseline, view.kernels))
     changes = kernel_changes(old, new, lambda launch: facts[launch.listing])
     change = CodeChange(same_code=is_same_code(changes), kernels=changes, is_launched=False)
-    return replace(view, baseline=tuple(baseline), change=summarised(change))
+    is_unedited = state.baseline.source == state.candidate.source
+    return replace(
+        view, baseline=tuple(baseline), change=summarised(change), is_unedited=is_unedited
+    )
 
 
 def _kernels(

@@ -152,6 +152,7 @@ def _view_of_run(state: KernelState, run: Run, name: str | None, needs_baseline:
         case=case.name,
         cases=tuple(cases),
         unread=tuple(dict.fromkeys(each.name for each in launches if each.listing not in facts)),
+        is_unedited=run.unchanged,
         has_baseline=case.baseline_ran is not None,
         baseline=tuple(baseline),
         change=change,
