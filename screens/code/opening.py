@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 _KEYS_WAIT_S = 1
 _TOAST_S = 600
+_BREAKPOINTS = frozenset(("-narrow", "-wide", "-short", "-tall"))
 
 
 async def open_code(
@@ -36,7 +37,10 @@ async def open_code(
         return view, SourceRows(next(named, view.kernels[0]))
 
     def show(loaded: tuple[CodeView, SourceRows]) -> None:
-        app.push_screen(CodeScreen(workbench, *loaded, SourceLine(*line) if line else None))
+        screen = CodeScreen(workbench, *loaded, SourceLine(*line) if line else None)
+        # Textual would set the classes of its breakpoints only after the first frame.
+        screen.add_class(*_BREAKPOINTS & app.screen.classes)
+        app.push_screen(screen)
 
     await _load_and_show(app, load, show)
 

@@ -29,7 +29,6 @@ from .lines import Lines
 from .source import SourceRows
 
 _ROOMY_FROM_CELLS, _TALL_FROM_ROWS = 140, 36
-_BREAKPOINTS = frozenset(("-narrow", "-wide", "-short", "-tall"))
 
 
 class CodeScreen(Screen[None], Guarded):
@@ -83,8 +82,6 @@ class CodeScreen(Screen[None], Guarded):
         return self.code.costs.lines.get(self.place) if self.place else None
 
     def compose(self) -> ComposeResult:
-        # Textual would set the classes of its breakpoints only after the first frame.
-        self.add_class(*_BREAKPOINTS & self.app.screen_stack[-2].classes)
         yield Static(id="run-title")
         yield Static(id="resources")
         with Container(id="code"):
