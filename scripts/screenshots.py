@@ -4,6 +4,7 @@
 
 FOLDER is docs/images by default. Every run in a picture is measured while the script runs, on the
 GPU if there is one. The race needs a GPU, and is left out without one. The Ascend table is made up.
+The code screen shows a profile that was recorded on an H100.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "tests/support"), str(ROOT / "benchmarks")]
 
+import sampled  # noqa: E402
 from driving import driving  # noqa: E402
 from tuning_subjects import GEMM, ktui, project  # noqa: E402
 
@@ -149,8 +151,20 @@ async def race(folder, size):
         yield "race", app
 
 
+async def code(folder, size):
+    folder.mkdir()
+    sampled.unpack(folder)
+    async with driving(folder, size, "cuda-uncoalesced") as app:
+        await app.opens("CodeScreen", "i")
+        await asyncio.sleep(SETTLE_S)
+        yield "code", app
+
+
 async def tour(folder, size):
     """Yield the app at each screen, with a name for the picture."""
+    async with aclosing(code(folder.with_name("planted"), size)) as stops:
+        async for stop in stops:
+            yield stop
     device = find_device(folder, Settings())
     if device.on_gpu:
         async with aclosing(race(folder.with_name("gemm"), size)) as stops:

@@ -22,6 +22,9 @@ def stall_in_brief(line: LineCost) -> str:
     """A line's main stall in two or three words. It is empty for a line without samples."""
     if line.stall in ("long_scoreboard", "lg_throttle") and line.local_sectors > line.sectors:
         return tr("local memory")
+    if line.stall == "short_scoreboard":
+        # The same stall covers special functions, conversions and reading a thread's index.
+        return tr("shared memory") if line.wavefronts else tr("special unit")
     return stall_words(line.stall) if line.stall else ""
 
 

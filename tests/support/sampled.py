@@ -1,6 +1,6 @@
 """A project whose runs and profiles are from an H100, for tests that have no GPU.
 
-It has the kernels of benchmarks/planted, each with a profile. `triton-uncoalesced` also has a
+It has kernels of benchmarks/planted, each with a profile. `triton-uncoalesced` also has a
 benchmark of `edit`. To record it afresh, on a GPU with ncu:
 
     python benchmarks/hot_lines.py FOLDER && python tests/support/sampled.py FOLDER
@@ -29,6 +29,8 @@ def unpack(root):
     """As it was before the edit. Its memory files are new, and hold no hypothesis."""
     shop = Workshop(root)
     shop.start_repository()
+    shop.git("config", "user.name", "Test")
+    shop.git("config", "user.email", "test@example.invalid")
     for file in FILES.values():
         shutil.copy(PLANTED / file, root)
     for fault in FAULTS:

@@ -1,0 +1,89 @@
+"""The code screen and its diff, on runs and profiles from an H100, with no GPU or tool at hand."""
+
+import pytest
+import sampled
+from driving import driving
+
+from ktui import api
+from ktui.loop.measure import devices
+from ktui.loop.state import KernelState
+
+
+@pytest.fixture(scope="module")
+def _template(tmp_path_factory):
+    return sampled.unpack(tmp_path_factory.mktemp("sampled"))
+
+
+@pytest.fixture
+def planted(shop, _template, monkeypatch):
+    shop.copy_from(_template)
+    card = state_of(shop, "cuda-uncoalesced").runs[0].environment
+    monkeypatch.setattr(devices, "probe", lambda python: card)
+    return shop
+
+
+def state_of(shop, name):
+    return KernelState.of(api.open_project(shop.root).kernel(name))
+
+
+def memory_of(shop, name):
+    return state_of(shop, name).memory
+
+
+def under_cursor(app):
+    return [row for row in app.text.splitlines() if row.startswith("│▸")]
+
+
+@pytest.mark.parametrize("language", ["cuda"])
+@pytest.mark.parametrize("fault", ["uncoalesced"])
+def test_the_hottest_line_is_the_planted_one(_template, language, fault):
+    (kernel,) = _template.json("code", f"{language}-{fault}")["kernels"]
+    hottest = kernel["lines"][0]
+    assert _template.read(hottest["file"]).split("\n")[hottest["line"] - 1].endswith("planted")
+    assert 0.9 < sum(line["share"] for line in kernel["lines"]) < 1.01
+
+
+async def test_from_a_finding_to_its_line_its_instructions_the_editor_and_a_hypothesis(
+    planted, monkeypatch, tmp_path
+):
+    editor = tmp_path / "vi"
+    editor.write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/opened\n')
+    editor.chmod(0o755)
+    monkeypatch.setenv("VISUAL", str(editor))
+    async with driving(planted.root, (80, 24), "cuda-uncoalesced") as app:
+        await app.opens("EvidenceScreen", "v")
+        assert "At faults.cu:11." in app.text
+        await app.opens("CodeScreen", "i")
+        source, instruction = under_cursor(app)
+        assert "global memory" in source and "8x 11" in source and "LDG.E" in instruction
+        assert "waits for 11" in app.text or "←11" in app.text
+        await app.press("tab")
+        assert "LDG.E  Load from global memory" in app.text
+        await app.press("s")
+        assert "PTX of line 11" in app.text
+        await app.press("tab", "n")
+        assert "PTX of line 11" not in app.text
+        await app.press("N", "m")
+        (bottleneck,) = memory_of(planted, "cuda-uncoalesced").bottlenecks
+        fields = dict(bottleneck.fields)
+        assert fields["Line of code"].startswith("faults.cu:11 float far = y[")
+        assert fields["Target metric"] == "excess_sectors @ gather_kernel"
+        await app.opens("HypothesisForm", "h")
+        assert "faults.cu:11: global memory" in app.text
+        await app.opens("CodeScreen", "escape")
+        planted.write("faults.cu", "// One more line.\n" + planted.read("faults.cu"))
+        await app.press("o")
+        assert (tmp_path / "opened").read_text() == f"+12 {planted.root}/faults.cu\n"
+        await app.sees("outdated")
+
+
+def test_a_damaged_or_missing_listing_is_named(planted):
+    folder = planted.root / "kernel-memory/cuda-uncoalesced/runs/code/cited"
+    listing = next(path for path in folder.iterdir() if not path.name.startswith("P"))
+    listing.write_bytes(listing.read_bytes()[:100])
+    assert listing.name in planted.json("code", "cuda-uncoalesced", "--from=P1", status=2)["error"]
+    listing.unlink()
+    assert (
+        "no machine code"
+        in planted.json("code", "cuda-uncoalesced", "--from=P1", status=1)["error"]
+    )
