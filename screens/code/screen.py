@@ -46,7 +46,7 @@ class CodeScreen(Screen[None], Guarded):
         shortcut("m", "bottleneck", "bottleneck", "make this line a bottleneck"),
         shortcut("h", "propose", "hypothesis", "propose one for this line"),
         shortcut("I", "diff", "diff", "show what the edit did to the machine code"),
-        shortcut("K", "pick_kernel", "kernels", "choose another launched kernel"),
+        shortcut("K", "pick_kernel", "kernel list", "choose another launched kernel"),
         shortcut("c", "pick_case", "cases", "choose another case"),
         shortcut("a", "whole", "all code", "show all the machine code, or only this line's"),
         shortcut("P", "app.collect", "collect", "collect a profile"),
