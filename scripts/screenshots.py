@@ -154,7 +154,7 @@ async def race(folder, size):
 async def code(folder, size):
     folder.mkdir()
     sampled.unpack(folder)
-    async with driving(folder, size, "cuda-uncoalesced") as app:
+    async with driving(folder, size, "triton-uncoalesced") as app:
         await app.opens("CodeScreen", "i")
         await asyncio.sleep(SETTLE_S)
         yield "code", app

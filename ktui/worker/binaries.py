@@ -16,6 +16,9 @@ from ktui.worker.kernel import LoadedKernel
 from ktui.worker.launcher import Launcher
 from ktui.worker.launches import TritonLaunch, readable
 
+# Reading all of a small library takes hardly longer than reading one of its kernels.
+_FEW_KERNELS = 4
+
 
 def locate(
     launches: Sequence[Launch], by_triton: Sequence[TritonLaunch], side: LoadedKernel
@@ -44,6 +47,16 @@ def locate(
         listing = binary.listing_id(symbol) if binary else None
         located.append(replace(launch, name=readable(symbol), code=code, listing=listing))
     return located, tuple(replace(each, symbols=tuple(symbols[each])) for each in symbols)
+
+
+def foreseen(side: LoadedKernel, cases: Sequence[str]) -> tuple[Binary, ...]:
+    """The binaries that these cases are likely to launch, by what the gate has seen."""
+    by_triton = [each for case in cases for each in side.gated_launches.get(case, {}).values()]
+    launches = [each.launch for each in by_triton]
+    if len(side.native_code) <= _FEW_KERNELS:
+        launches += [Launch(symbol, grid=(1,)) for symbol in side.native_code]
+    _, binaries = locate(launches, by_triton, side)
+    return binaries
 
 
 def _of_triton(kernel: Any, side: LoadedKernel) -> Binary | None:

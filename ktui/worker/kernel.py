@@ -26,6 +26,7 @@ from ktui.worker.failures import is_timer_bug
 from ktui.worker.gate.bands import Bands
 from ktui.worker.gate.switches import switches_kept
 from ktui.worker.launcher import Launcher
+from ktui.worker.launches import TritonLaunch, triton_launches
 from ktui.worker.namespace import Namespace
 from ktui.worker.native import own_libraries
 from ktui.worker.operators import keep_operators_apart
@@ -60,6 +61,8 @@ class LoadedKernel:
         """The formats that NumPy lacks, and that Triton's interpreter has been seen to imitate."""
         self.tuners = Tuners()
         self.other_tuners = OtherTuners(self.namespace)
+        self.gated_launches: dict[str, dict[str, TritonLaunch]] = {}
+        """For each case, a launch of every binary that Triton has launched in the gate."""
         self._weights: Mapping[str, Tensor] = {}
         self._files_run: set[str] = set()
         if is_native(program.file):
@@ -154,6 +157,14 @@ class LoadedKernel:
         if self.builds():
             self.other_tuners.note_native_source()
         return returned
+
+    @contextmanager
+    def noting_launches(self) -> Iterator[None]:
+        """Add what Triton launches meanwhile to `gated_launches`."""
+        with triton_launches() as launched:
+            yield
+        noted = self.gated_launches.setdefault(self.tuners.case or "", {})
+        noted |= {each.kernel.hash: each for each in launched}
 
     def lines_run(self, work: Callable[[], object]) -> set[tuple[str, int]]:
         """The side's own lines that a call runs."""

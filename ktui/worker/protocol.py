@@ -44,7 +44,7 @@ from ktui.model.job import (
     TuningSetup,
 )
 from ktui.model.knobs import ConfigList
-from ktui.model.launch import Pin
+from ktui.model.launch import Binary, Pin
 
 
 class BenchmarkCalls(Protocol):
@@ -128,6 +128,9 @@ class KernelCalls(Protocol):
 
     def interpreted(self) -> bool:
         """Return whether Triton's interpreter ran either side."""
+
+    def foreseen_binaries(self, side: Side, cases: list[str]) -> tuple[Binary, ...]:
+        """Return those that a side is likely to launch, so that reading them can begin early."""
 
     def observe(self, side: Side, case: str) -> Observation:
         """Return what one warm call launches, and its times. It comes after `start_clock`."""

@@ -46,8 +46,9 @@ from ktui.model.job import (
     backward_name,
 )
 from ktui.model.knobs import ConfigList
-from ktui.model.launch import Pin
+from ktui.model.launch import Binary, Pin
 from ktui.worker import device, preloading, spare, wire
+from ktui.worker.binaries import foreseen
 from ktui.worker.extensions import keep_extensions_apart
 from ktui.worker.failures import failure_of
 from ktui.worker.forks import end_children_that_return
@@ -255,6 +256,9 @@ class Session(WorkerCalls):
         steering.is_timing = True
         self._clock, fallback = start_clock(timer, cache)
         return StartedClock(self._clock.timer, self._clock.cache, fallback)
+
+    def foreseen_binaries(self, side: Side, cases: list[str]) -> tuple[Binary, ...]:
+        return foreseen(self._kernels[side], cases)
 
     def observe(self, side: Side, case: str) -> Observation:
         return self._pairs[case].observe(self._clock, side)

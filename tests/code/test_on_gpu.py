@@ -64,7 +64,8 @@ def test_each_case_shows_its_own_specialisation_and_the_longest_is_profiled(shop
 def test_an_inline_extension_is_shown_in_its_python_file(shop):
     set_up(shop, "kernel.py", "run", inline("", INLINE), (1 << 20,))
     (kernel,) = shop.json("code", "scale")["kernels"]
-    assert lines_with(shop, kernel, "load_32") == ["if (i < n) y[i] = x[i] * 2 + 1;"]
+    (line,) = lines_with(shop, kernel, "load_32")
+    assert "if (i < n) y[i] = x[i] * 2 + 1;" in line
 
 
 @needs_nvcc

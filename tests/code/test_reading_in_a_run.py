@@ -8,7 +8,6 @@ from projects import FAST
 
 from ktui.errors import InputError
 from ktui.model.gate import Side
-from ktui.model.job import Observation
 from ktui.model.launch import Binary, Launch, Ran
 from ktui.runs.runner import disassembling
 
@@ -32,7 +31,7 @@ def test_a_slow_reader_leaves_its_summary_beside_the_record_and_a_failure_is_not
     for side in Side:
         binary = Binary("kernel.so", side, ("k",))
         rans[side] = Ran((Launch("k", code=side, listing=binary.listing_id("k")),), True)
-        reader.start(side, Observation(rans[side], 1, 1, binaries=(binary,)))
+        reader.start(side, [binary])
     case = replace(
         run.cases[0], baseline_ran=rans[Side.BASELINE], candidate_ran=rans[Side.CANDIDATE]
     )

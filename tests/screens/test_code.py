@@ -3,8 +3,10 @@
 import pytest
 import sampled
 from driving import driving
+from published import docgen, shown
 
 from ktui import api
+from ktui.language import Language
 from ktui.loop.measure import devices
 from ktui.loop.state import KernelState
 
@@ -17,7 +19,7 @@ def _template(tmp_path_factory):
 @pytest.fixture
 def planted(shop, _template, monkeypatch):
     shop.copy_from(_template)
-    card = state_of(shop, "cuda-uncoalesced").runs[0].environment
+    card = state_of(shop, sampled.EDITED).runs[0].environment
     monkeypatch.setattr(devices, "probe", lambda python: card)
     return shop
 
@@ -34,8 +36,8 @@ def under_cursor(app):
     return [row for row in app.text.splitlines() if row.startswith("│▸")]
 
 
-@pytest.mark.parametrize("language", ["cuda"])
-@pytest.mark.parametrize("fault", ["uncoalesced"])
+@pytest.mark.parametrize("language", sampled.FILES)
+@pytest.mark.parametrize("fault", sampled.FAULTS)
 def test_the_hottest_line_is_the_planted_one(_template, language, fault):
     (kernel,) = _template.json("code", f"{language}-{fault}")["kernels"]
     hottest = kernel["lines"][0]
@@ -77,13 +79,39 @@ async def test_from_a_finding_to_its_line_its_instructions_the_editor_and_a_hypo
         await app.sees("outdated")
 
 
+async def test_what_an_edit_did_is_on_the_run_in_the_form_the_log_and_the_documents(planted):
+    sampled.edit(planted)
+    shown_code = planted.json("code", sampled.EDITED, "--diff")
+    (summary,) = shown_code["summary"]
+    assert shown_code["same_code"] is False and "of 128 bits" in summary
+    start = summary[:30]
+    planted.json("propose", sampled.EDITED, "Wider", "--evidence", shown_code["run"], "--expect=5")
+    async with driving(planted.root, (160, 50), sampled.EDITED) as app:
+        await app.opens("HistoryScreen", "r")
+        await app.opens("RunScreen", "enter")
+        await app.sees(f"Machine code  {start}")
+        await app.opens("DecisionForm", "d")
+        assert start in app.text
+        await app.opens("CodeDiffScreen", "ctrl+o")
+        assert "+ LDG.E.128" in app.text
+        await app.press("s", "s")
+        assert "TTGIR" in app.text and "+ #blocked" in app.text
+    planted.json("decide", sampled.EDITED, "keep", "--reason", "It is wider.")
+    decision = memory_of(planted, sampled.EDITED).decisions[0]
+    assert dict(decision.fields)["Machine code"] == summary
+    docgen(planted, sampled.EDITED, Language.ZH)
+    (page,) = planted.root.glob(f"docs/*/{sampled.EDITED}*.md")
+    assert "条 128 位" in shown(page)
+
+    # A clone has the code that the decision cites.
+    planted.git("clean", "-fdX")
+    assert planted.json("code", sampled.EDITED, "--diff", "--from", decision.id)["diff"]
+
+
 def test_a_damaged_or_missing_listing_is_named(planted):
-    folder = planted.root / "kernel-memory/cuda-uncoalesced/runs/code/cited"
+    folder = planted.root / "kernel-memory/triton-spill/runs/code/cited"
     listing = next(path for path in folder.iterdir() if not path.name.startswith("P"))
     listing.write_bytes(listing.read_bytes()[:100])
-    assert listing.name in planted.json("code", "cuda-uncoalesced", "--from=P1", status=2)["error"]
+    assert listing.name in planted.json("code", "triton-spill", "--from=P1", status=2)["error"]
     listing.unlink()
-    assert (
-        "no machine code"
-        in planted.json("code", "cuda-uncoalesced", "--from=P1", status=1)["error"]
-    )
+    assert "no machine code" in planted.json("code", "triton-spill", "--from=P1", status=1)["error"]

@@ -1,6 +1,6 @@
 """A project whose runs and profiles are from an H100, for tests that have no GPU.
 
-It has kernels of benchmarks/planted, each with a profile. `triton-uncoalesced` also has a
+It has the kernels of benchmarks/planted, each with a profile. `triton-uncoalesced` also has a
 benchmark of `edit`. To record it afresh, on a GPU with ncu:
 
     python benchmarks/hot_lines.py FOLDER && python tests/support/sampled.py FOLDER

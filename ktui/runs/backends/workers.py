@@ -28,7 +28,7 @@ from ktui.model.job import (
     Tuner,
     TuningSetup,
 )
-from ktui.model.launch import Pin
+from ktui.model.launch import Binary, Pin
 from ktui.runs.backends.contract import WorkerBackend
 from ktui.runs.backends.libraries import Libraries
 from ktui.runs.backends.link import WorkerLink
@@ -208,6 +208,9 @@ class Workers(WorkerBackend):
 
     def other_tuner(self, side: Side) -> Tuner | None:
         return self._worker_of(side).other_tuner(side)
+
+    def foreseen_binaries(self, side: Side, cases: list[str]) -> tuple[Binary, ...]:
+        return self._worker_of(side).foreseen_binaries(side, cases)
 
     def observe(self, side: Side, case: str) -> Observation:
         return self._worker_of(side).observe(side, case)

@@ -169,7 +169,7 @@ class Runner:
         for case in cases:
             observed = workers.observe(Side.CANDIDATE, case)
             self._times_us[case] = observed.device_us
-            self._disassembler.start(Side.CANDIDATE, observed)
+            self._disassembler.start(Side.CANDIDATE, observed.binaries)
             self._emit(events.Observed(case, Side.CANDIDATE, observed.ran))
 
     def _emit(self, event: events.Event) -> None:
@@ -294,6 +294,11 @@ class Runner:
     ) -> tuple[Run, dict[str, LongTurn]]:
         known = {case.name: case for case in cases}
         seconds_left, start_reading = self._deadline.seconds_left, self._disassembler.start
+        workers = self._backend.workers
+        if workers and self._environment.on_gpu:
+            # nvdisasm takes half a second, which is longer than a short run measures.
+            for side in Side:
+                start_reading(side, workers.foreseen_binaries(side, list(known)))
         timing = Timing(self._backend, self._request, self._emit, seconds_left, card, start_reading)
         timed = timing.run(cases, self._environment, gating)
         run = self._tally.run()
@@ -303,7 +308,6 @@ class Runner:
             self._rated(each, known[each.name], timed) if each.name in known else each
             for each in run.cases
         )
-        workers = self._backend.workers
         run = replace(
             run,
             cases=results,

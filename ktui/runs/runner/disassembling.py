@@ -18,7 +18,6 @@ from ktui.language import tr
 from ktui.model.code import CodeFacts, Listing
 from ktui.model.code_change import CodeChange
 from ktui.model.gate import Invalid, Side
-from ktui.model.job import Observation
 from ktui.model.launch import Binary, Launch
 from ktui.model.run import Run
 from ktui.runs.folder import Request, RunFolder
@@ -41,9 +40,9 @@ class Disassembler:
         self._listings: dict[str, Listing] = {}
         self._failures: list[str] = []
 
-    def start(self, side: Side, observed: Observation) -> None:
-        """Begin on those of a call's kernels that have not been begun."""
-        for binary in observed.binaries:
+    def start(self, side: Side, binaries: Iterable[Binary]) -> None:
+        """Begin on those of their kernels that have not been begun."""
+        for binary in binaries:
             ids = {symbol: binary.listing_id(symbol) for symbol in binary.symbols}
             symbols = tuple(symbol for symbol in ids if ids[symbol] not in self._started)
             if symbols and len(self._jobs) < _MOST_BINARIES:
@@ -95,22 +94,22 @@ class Disassembler:
             return run
         if "SLURM_JOB_ID" in os.environ and self._request.settings.slurm:
             wait(self._jobs)  # Those who follow a job from another machine cannot see a lock.
-        if self._is_done():
-            return replace(run, code_change=self._change(run)) if _measured_an_edit(run) else run
-        lock = self._folder.reading_lock.open("wb")
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        threading.Thread(target=self._finish_late, args=(run, lock)).start()
-        if not _measured_an_edit(run):
-            return run
-        return replace(run, code_change=summarised(CodeChange(same_code=None, is_pending=True)))
-
-    def _is_done(self) -> bool:
-        return all(job.done() for job in self._jobs)
+        is_done = all(job.done() for job in self._jobs)
+        # Equal hashes tell all, without a listing.
+        is_same = all(case.same_code for case in run.cases if case.candidate)
+        is_known = is_done or is_same or all(each in self._listings for each in run.listings)
+        if _measured_an_edit(run):
+            run = replace(run, code_change=self._change(run) if is_known else _pending())
+        if not is_done:
+            lock = self._folder.reading_lock.open("wb")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            threading.Thread(target=self._finish_late, args=(run, lock)).start()
+        return run
 
     def _finish_late(self, run: Run, lock: BinaryIO) -> None:
         with lock, suppress(InputError):
             wait(self._jobs)
-            if _measured_an_edit(run):
+            if run.code_change and run.code_change.is_pending:
                 self._folder.write_code_change(self._change(run))
 
     def _change(self, run: Run) -> CodeChange:
@@ -120,6 +119,10 @@ class Disassembler:
     def _facts_of(self, launch: Launch) -> CodeFacts | None:
         listing = self._listings.get(launch.listing or "")
         return listing.facts if listing else None
+
+
+def _pending() -> CodeChange:
+    return summarised(CodeChange(same_code=None, is_pending=True))
 
 
 def _measured_an_edit(run: Run) -> bool:

@@ -11,6 +11,7 @@ from time import monotonic
 from ktui.language import tr
 from ktui.model.gate import Invalid, Side
 from ktui.model.job import Batch, Observation, Preparation
+from ktui.model.launch import Binary
 from ktui.model.progress import Stage
 from ktui.model.run import Speedup, Verdict
 from ktui.runs import events
@@ -77,14 +78,14 @@ class Sampler:
         return found
 
     def observe(
-        self, workers: KernelCalls, on_observed: Callable[[Side, Observation], None]
+        self, workers: KernelCalls, on_binaries: Callable[[Side, tuple[Binary, ...]], None]
     ) -> dict[tuple[str, Side], Observation]:
         """What each side launches. Call this once the clock has started."""
         found = {}
         for case, side in product(self._cases, Side):
             with _within(case):
                 found[case, side] = workers.observe(side, case)
-            on_observed(side, found[case, side])
+            on_binaries(side, found[case, side].binaries)
             self._emit(events.Observed(case, side, found[case, side].ran))
         return found
 

@@ -8,6 +8,7 @@ from ktui.machine.telemetry import Card, worst_of
 from ktui.model import figures
 from ktui.model.gate import Caution, Fault, Invalid, Problem, Side
 from ktui.model.job import Cache, Case, Environment, LongTurn, Observation, Regime, Timer, Tuner
+from ktui.model.launch import Binary
 from ktui.model.run import CardReading
 from ktui.runs import events
 from ktui.runs.backends.contract import Backend, WorkerBackend
@@ -64,7 +65,7 @@ class Timing:
         emit: Callable[[events.Event], None],
         seconds_left: Callable[[], float],
         card: Card | None,
-        on_observed: Callable[[Side, Observation], None],
+        on_binaries: Callable[[Side, tuple[Binary, ...]], None],
     ) -> None:
         self._backend = backend
         self._request = request
@@ -72,7 +73,7 @@ class Timing:
         self._emit = emit
         self._seconds_left = seconds_left
         self._card = card
-        self._on_observed = on_observed
+        self._on_binaries = on_binaries
         self._sensor = Sensor(card, emit)
         self._seen: dict[tuple[str, Side], Observation] = {}
 
@@ -127,7 +128,7 @@ class Timing:
         elif clock.timer is Timer.WALL:
             self._note(tr("There is no GPU: these are CPU times, by the wall clock."))
         if workers := self._backend.workers:
-            self._seen.update(self._sampler.observe(workers, self._on_observed))
+            self._seen.update(self._sampler.observe(workers, self._on_binaries))
 
     def _fall_back_if_cupti_is_blind(self) -> None:
         """Work that a side moved out of CUPTI's sight would otherwise count as a gain."""

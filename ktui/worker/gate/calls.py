@@ -77,7 +77,7 @@ class GuardedCall:
             with kernel.bands.watching(self._named, poisons=not self._is_first):
                 if self._is_first:
                     return kernel.perform_first(work), set()
-                with kernel.tracing() as steps:
+                with kernel.noting_launches(), kernel.tracing() as steps:
                     return kernel.perform(work), steps
         except Invalid:
             # A stray write is the better explanation, if the card can still be asked.
