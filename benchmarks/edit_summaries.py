@@ -106,7 +106,9 @@ def check(title, run, old_binary, new_binary):
         {name: count for name, count in kernel[side].items() if name.startswith(prefixes)}
         for side in ("old", "new")
     ]
-    is_right = stated == [old, new] and change["same_code"] is (old_bytes == new_bytes)
+    # Equal code is told by its hash, perhaps before its instructions have been counted.
+    is_same = old_bytes == new_bytes
+    is_right = change["same_code"] is is_same and (is_same or stated == [old, new])
     speedup = run["speedup"]["geomean"]
     print(f"{title}: {speedup:.2f}x; agrees: {is_right}; ready with the verdict: {was_ready}")
     print("   ", *change["summary"], flush=True)

@@ -1,6 +1,6 @@
 """What each source line costs: its instructions and, given ncu's counts, its samples."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -137,8 +137,8 @@ class KernelCosts:
             latest = index if counted.executed else latest
             for chain, part in self._owners[index].items():
                 _add_traffic(self._line(chain[0]), counted, part)
-            for stall, samples in counted.stalls.items():
-                share = samples / self.samples
+            for reported, samples in counted.stalls.items():
+                stall, share = waits.named(index, reported), samples / self.samples
                 for chain, part in self._owners[index].items():
                     self._line(chain[0]).landed += share * part
                 if stall in congested:
@@ -185,6 +185,12 @@ class KernelCosts:
     def census_of(self, line: LineCost) -> dict[str, int]:
         """Count a line's own instructions by kind."""
         return census(self.listing.sass[index] for index in line.own)
+
+    def callers_of(self, line: LineCost) -> list[SourceLine]:
+        """The user's lines that a line is inlined at, the one with the most instructions first."""
+        chains = (self.listing.sass[index].chain for index in line.own)
+        callers = Counter(chain[1] for chain in chains if len(chain) > 1)
+        return [place for place, _ in callers.most_common()]
 
     def rows_of(self, place: SourceLine, stage: CodeStage) -> list[int]:
         """The indices of the rows that were made from a line, or from what is inlined there."""

@@ -35,7 +35,7 @@ from ktui.model.launch import Binary
 from ktui.storage import files
 
 _ARCHITECTURE = re.compile(r"sm_(\d+)[af]?", re.IGNORECASE)
-_TARGET = re.compile(r"\.target\s+(sm_\w+)|EF_CUDA_(SM\d+)")
+_TARGET = re.compile(r"\.target\s+(sm_\w+)|EF_CUDA_SM(\d+)")
 _RESOURCES = re.compile(r"Function (\S+):\s+REG:(\d+) STACK:(\d+) SHARED:(\d+)")
 # Instructions name their lines of PTX by number, so a dumped module must start where it did.
 _AS_NVCC_BEGINS = 8 * "\n" + ".version"
@@ -70,6 +70,15 @@ def disassemble(binary: Binary, program: Program, python: str) -> dict[str, List
         for symbol, listings in found.items()
         if len({listing.facts.code for listing in listings}) == 1
     }
+
+
+def _architecture_in(printed: str) -> str:
+    """The target that nvdisasm names, which for an older kind of cubin it does by flags."""
+    found = _TARGET.search(printed)
+    name = (found[1] or f"sm_{found[2]}") if found else None
+    if name is None or architecture_number(name) < _OLDEST_ARCHITECTURE:
+        raise InputError(tr("ktui reads machine code from sm_70 on."))
+    return f"{name}a" if name[-1].isdigit() and "EF_CUDA_ACCELERATORS" in printed else name
 
 
 def _distinct_names(symbols: list[str]) -> list[str]:
@@ -138,10 +147,7 @@ class _Reader:
         functions = ",".join(str(indices[symbol]) for symbol in symbols)
         options = ("-c", "-hex", "-gi", "-gp", "-ndf", "-fun", functions)
         printed = self.tools.run("nvdisasm", *options, cubin)
-        sections, target = sections_in(printed), _TARGET.search(printed)
-        architecture = (target[1] or f"sm_{target[2].removeprefix('SM')}") if target else ""
-        if not target or architecture_number(architecture) < _OLDEST_ARCHITECTURE:
-            raise InputError(tr("ktui reads machine code from sm_70 on."))
+        sections, architecture = sections_in(printed), _architecture_in(printed)
         resources = self._resources(cubin, architecture)
         modules = self._ptx(architecture)
         operations = read_ttgir(self._ttgir)

@@ -54,7 +54,7 @@ class Occupancy:
         figure = wording.format(percent=f"{self.percent:.0f}%")
         if not self.limiters:
             return figure
-        limiter = ", ".join(tr(_LIMITER_WORDS[each]) for each in self.limiters)
+        limiter = tr(", ").join(tr(_LIMITER_WORDS[each]) for each in self.limiters)
         return tr("{figure}, limited by {limiter}", figure=figure, limiter=limiter)
 
 

@@ -48,6 +48,13 @@ class Waits:
             self._set_by[index] |= 1 << bit
             self._on_scoreboard[scoreboard] |= 1 << bit
 
+    def named(self, index: int, stall: str) -> str:
+        """ncu counts the wait for a warpgroup's matrix product as one at a barrier."""
+        is_after_barrier = any(self._is(each, "BAR") for each in self._before[index])
+        if stall == "barrier" and self._is(index, "WARPGROUP") and not is_after_barrier:
+            return "gmma"
+        return stall
+
     def awaited(self, index: int, stall: str) -> Blame:
         """What an instruction was waiting for, or nothing if its stall was no wait for another."""
         if stall == "barrier":

@@ -25,6 +25,8 @@ def stall_in_brief(line: LineCost) -> str:
     if line.stall == "short_scoreboard":
         # The same stall covers special functions, conversions and reading a thread's index.
         return tr("shared memory") if line.wavefronts else tr("special unit")
+    if line.stall == "mio_throttle" and not line.wavefronts:
+        return tr("special unit queue")
     return stall_words(line.stall) if line.stall else ""
 
 

@@ -181,6 +181,9 @@ def line_detail(costs: KernelCosts, line: LineCost) -> RenderableType:
             line=_near(awaited, line.place), share=percent(line.awaits[awaited])
         )
         figures.insert(1, plain(waiting, words.ACCENT))
+    if callers := costs.callers_of(line):
+        places = ", ".join(_near(each, line.place) for each in callers)
+        figures.append(plain(tr("inlined at {lines}", lines=places), words.ACCENT))
     is_telling = line.stall and line.share >= LEAST_SHARE
     meaning = glossary.explain_stall(line.stall or "") if is_telling else None
     first_row = joined(*figures, between=" · ")

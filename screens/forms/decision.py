@@ -36,6 +36,7 @@ from .files import FileList, FileRow
 from .form import Form, Operation, field, line_input
 
 _BAR_CELLS = 24
+_TALL_FROM_ROWS, _LABEL_AND_MARGINS_CELLS = 36, 28
 
 Weighed = tuple[Review, Mapping[Outcome, Preview]]
 
@@ -137,13 +138,22 @@ class DecisionForm(Form):
             rows.append(
                 (tr("Target metric"), plain(target, MOVEMENT_STYLES[target.change.movement]))
             )
-        rows.append((tr("Machine code"), change_lines(run.code_change) if run else None))
+        rows.append((tr("Machine code"), self._code_change()))
         rows.append((tr("Recommended"), recommendation))
         if review.cautions:
             counts = Counter(each.code.value for each in review.cautions)
             codes = (code if count == 1 else f"{code} ({count})" for code, count in counts.items())
             rows.append((tr("Cautions"), plain(", ".join(codes), words.UNSURE)))
         return words.facts(rows)
+
+    def _code_change(self) -> Text | None:
+        """A short screen has room for two rows of it. The diff's screen has it all."""
+        run, (width_cells, height_rows) = self._review.run, self.app.size
+        lines = change_lines(run.code_change) if run else None
+        if lines and height_rows < _TALL_FROM_ROWS:
+            lines = joined(*lines.split(), between=" · ")
+            lines.truncate(2 * max(1, width_cells - _LABEL_AND_MARGINS_CELLS), overflow="ellipsis")
+        return lines
 
     def _proof(self) -> list[Static]:
         review, run = self._review, self._review.run

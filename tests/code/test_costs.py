@@ -166,3 +166,16 @@ def test_occupancy_names_its_limiter_and_is_a_bound_without_a_launch():
     assert occupancy("sm_90a", 32, 100_000, 256).limiters == ("shared",)
     assert occupancy("sm_80", 64, 0, None).words == "occupancy up to 50%, limited by registers"
     assert occupancy("sm_990", 32, 0, 128) is None
+
+
+def test_the_wait_for_a_warpgroups_product_is_not_called_a_barrier():
+    costs = costs_of(
+        row(1, "HGMMA.64x64x16.F32 R0, gdesc[UR4], R0, gsb0"),
+        row(2, "WARPGROUP.DEPBAR.LE gsb0, 0x0", stalls={"barrier": 30}),
+        row(3, "BAR.SYNC 0x0"),
+        row(4, "WARPGROUP.ARRIVE", stalls={"barrier": 10}),
+    )
+    assert [(line.place.line, line.stall) for line in costs.ranking] == [
+        (2, "gmma"),
+        (3, "barrier"),
+    ]
