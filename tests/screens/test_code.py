@@ -85,6 +85,9 @@ async def test_what_an_edit_did_is_on_the_run_in_the_form_the_log_and_the_docume
     (summary,) = shown_code["summary"]
     assert shown_code["same_code"] is False and "of 128 bits" in summary
     start = summary[:30]
+    assert (
+        f"Machine code  {start}" in planted.ktui("watch", sampled.EDITED, shown_code["run"]).stdout
+    )
     planted.json("propose", sampled.EDITED, "Wider", "--evidence", shown_code["run"], "--expect=5")
     async with driving(planted.root, (160, 50), sampled.EDITED) as app:
         await app.opens("HistoryScreen", "r")
