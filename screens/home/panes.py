@@ -154,7 +154,7 @@ class DecisionsPane(Pane[Decision]):
         await self.app.run_action(f"open_run({self.entry.run!r})")
 
     async def action_open_code(self, action: str) -> None:
-        await self.app.run_action(f"{action}({self.entry.run!r})")
+        await self.app.run_action(f"{action}({self.entry.id or self.entry.run!r})")
 
     def action_void(self) -> None:
         from ktui.api import decisions

@@ -1,11 +1,14 @@
 """The code screen and its diff, on runs and profiles from an H100, with no GPU or tool at hand."""
 
+import re
+
 import pytest
 import sampled
 from driving import driving
 from published import docgen, shown
 
 from ktui import api
+from ktui.api.code import NotLaunched, code_of
 from ktui.language import Language
 from ktui.loop.measure import devices
 from ktui.loop.state import KernelState
@@ -118,3 +121,29 @@ def test_a_damaged_or_missing_listing_is_named(planted):
     assert listing.name in planted.json("code", "triton-spill", "--from=P1", status=2)["error"]
     listing.unlink()
     assert "no machine code" in planted.json("code", "triton-spill", "--from=P1", status=1)["error"]
+
+
+async def test_no_diff_is_shown_for_what_no_benchmark_compared(planted, monkeypatch):
+    monkeypatch.setattr("ktui.cli.code.can_run_on_a_gpu", lambda kernel: False)
+    assert planted.json("code", "triton-spill")["kernels"]
+    assert "No benchmark" in planted.json("code", "triton-spill", "--diff", status=1)["error"]
+
+    sampled.edit(planted)
+    earlier = planted.json("code", sampled.EDITED, "--diff")["run"]
+    planted.commit()
+    planted.json("propose", sampled.EDITED, "Prefetch", "--evidence", earlier, "--expect=5")
+    planted.json("decide", sampled.EDITED, "shelve", "--reason=No time", "--reconsider-if=Later")
+    refusal = planted.json("code", sampled.EDITED, "--from=D1", "--diff", status=1)
+    assert "No stored run measured the edit" in refusal["error"]
+    # The entry names its evidence, which is a run of the earlier edit.
+    async with driving(planted.root, (80, 24), sampled.EDITED) as app:
+        await app.opens("Notice", "4", "I")
+        assert "No stored run measured the edit" in app.text
+
+
+def test_a_run_from_before_listings_were_kept_asks_for_another(planted):
+    sampled.edit(planted)
+    record = state_of(planted, sampled.EDITED).folders[-1].record
+    record.write_text(re.sub(r',"listing":"\w+"', "", record.read_text()))
+    with pytest.raises(NotLaunched):
+        code_of(state_of(planted, sampled.EDITED).kernel)

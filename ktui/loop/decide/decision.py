@@ -80,6 +80,7 @@ def decide(
         reason = reason if one_line(reason) else review.because
         fields = _decision_fields(state, review, outcome, reason, planned)
         if review.run:
+            state.folder(review.run.id).wait_for_listings()
             CodeStore(kernel.runs_folder).cite(review.run.listings)
         edit.document.append_entry(Section.DECISIONS, decision_id, review.hypothesis.title, fields)
         edit.document.remove_entry(Section.STATE, review.hypothesis.id)

@@ -37,16 +37,15 @@ def todays_view(
         fits = state.is_up_to_date if needs_baseline else state.is_of_today
         runs = (run for run in reversed(state.runs) if run.baseline or not needs_baseline)
         for run in runs:
-            # Another run would not find code in a Python kernel that launches only libraries'.
-            is_all_foreign = (
-                run.timed_cases and not run.listings and _is_on_gpu(run) and not is_cuda
-            )
-            if (_has_code(state, run, case) or is_all_foreign) and not run.scan and fits(run):
+            is_telling = _has_code(state, run, case) or (_is_all_libraries(run) and not is_cuda)
+            if is_telling and not run.scan and fits(run):
                 return _view_of_run(state, run, case, needs_baseline)
     if is_cuda and case:
         raise NotLaunched(tr("No run has launched this source in {case}. Benchmark it.", case=case))
     if is_cuda:
         return built_view(state, architecture, needs_baseline)
+    if needs_baseline:
+        raise NotLaunched(tr("No benchmark on a GPU has compared this source with its baseline."))
     raise NotLaunched(
         tr("No run has launched this source on a GPU, so there is no machine code. Benchmark it.")
     )
@@ -70,7 +69,7 @@ def stored_view(
     if decision_id := ids.resolve(typed_id, decisions):
         run_id = cited_run_id(decisions[decision_id])
     if run_id is None:
-        raise Refusal(tr("This entry cites no run."))
+        raise Refusal(tr("No stored run measured the edit of {id}.", id=decision_id))
     folder = state.folder(run_id)
     if not folder.record.exists():
         raise Refusal(tr("A run is still going."))
@@ -86,8 +85,10 @@ def launched_today(state: KernelState) -> dict[Launch, Listing]:
     return {each.launch: each.listing for each in _kernels(state, launches, ())}
 
 
-def _is_on_gpu(run: Run) -> bool:
-    return run.environment is not None and run.environment.on_gpu
+def _is_all_libraries(run: Run) -> bool:
+    """Whether it launched only kernels such as torch's, so that another run would find no code."""
+    launches = [each for case in run.timed_cases for each in _launches(case.candidate_ran)]
+    return bool(launches) and not any(each.listing or each.code for each in launches)
 
 
 def _launches(ran: Ran | None) -> tuple[Launch, ...]:
@@ -104,7 +105,8 @@ def _has_code(state: KernelState, run: Run, case: str | None) -> bool:
     store = CodeStore(state.kernel.runs_folder)
     cases = _cases_with_code(run)
     # A run of all the cases can say that the spec has no such case.
-    if case and not (run.timed_cases and not run.is_partial):
+    has_every_case = run.timed_cases and not run.is_partial
+    if case and not has_every_case:
         cases = [each for each in cases if each.name == case]
     launches = (launch for each in cases for launch in _launches(each.candidate_ran))
     return any(store.has(launch.listing) for launch in launches if launch.listing)
